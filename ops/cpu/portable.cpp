@@ -1,0 +1,6 @@
+// The kernels for any processor: 16-byte vectors are NEON on Arm and SSE2 on x86.
+#include "platform.h"
+
+#define SNN_VECTOR_BYTES 16
+#define SNN_RUN run_portable
+#include "kernels.h"

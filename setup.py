@@ -1,0 +1,65 @@
+"""Build the CPU kernels as a plain shared library. Without a compiler, installing goes on."""
+
+from __future__ import annotations
+
+import os
+import runpy
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_ext import build_ext
+
+ROOT = Path(__file__).resolve().parent
+FILES = runpy.run_path(str(ROOT / "snnkit" / "_files.py"))
+SOURCES = [path.relative_to(ROOT).as_posix() for path in FILES["kernel_sources"]()]
+
+# No contraction into fused multiply-adds: membranes must round as PyTorch's do.
+GNU_FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fvisibility=hidden", "-pthread"]
+MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise", "/EHsc"]
+
+
+class BuildLibrary(build_ext):
+    """ctypes loads the library, so it has no Python entry point and no version in its name."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + (".dll" if os.name == "nt" else ".so")
+
+    def get_export_symbols(self, ext: Extension) -> list[str]:
+        return []
+
+    def build_extension(self, ext: Extension) -> None:
+        msvc = self.compiler.compiler_type == "msvc"
+        ext.extra_compile_args = MSVC_FLAGS if msvc else GNU_FLAGS
+        ext.extra_link_args = [] if msvc else ["-pthread"]
+        super().build_extension(ext)
+
+
+class AnyPythonWheel(bdist_wheel):
+    """One wheel serves every Python and torch version on its platform."""
+
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
+
+
+KERNELS = Extension(
+    "snnkit.backends._kernels",
+    sources=[name for name in SOURCES if name.endswith(".cpp")],
+    depends=SOURCES,
+    define_macros=[("SNN_SOURCE_DIGEST", f"{FILES['kernel_digest']()}u")],
+    language="c++",
+    optional=True,
+)
+PACKAGES = [
+    ".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("snnkit/**/__init__.py")
+]
+SHIPPED = {f"snnkit._{folder}": folder for folder in ("data", "notebooks", "ops")}
+
+setup(
+    packages=[*PACKAGES, *SHIPPED],
+    package_dir=SHIPPED,
+    package_data={"snnkit": ["py.typed"], **{name: ["**/*"] for name in SHIPPED}},
+    include_package_data=False,
+    ext_modules=[KERNELS],
+    cmdclass={"build_ext": BuildLibrary, "bdist_wheel": AnyPythonWheel},
+)

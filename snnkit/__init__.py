@@ -1,0 +1,62 @@
+"""Spiking neural networks in PyTorch, to learn from and to train quickly. See `docs/api.md`."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+from snnkit import datasets, encode, losses, models, surrogate
+from snnkit._checks import NonFiniteError
+from snnkit.backends import backend
+from snnkit.leaky import LI, LIF, CubaLIF
+from snnkit.network import PerStep, Residual, Sequential
+from snnkit.neuron import Neuron
+from snnkit.population import accuracy, counts, predict
+from snnkit.standardize import Standardize
+from snnkit.state import NetworkState, State, Trace
+from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LI",
+    "LIF",
+    "CubaLIF",
+    "Evaluation",
+    "History",
+    "NetworkState",
+    "Neuron",
+    "NonFiniteError",
+    "PerStep",
+    "Residual",
+    "Sequential",
+    "Standardize",
+    "State",
+    "Trace",
+    "Trainer",
+    "TrainingWarning",
+    "accuracy",
+    "backend",
+    "counts",
+    "datasets",
+    "encode",
+    "evaluate",
+    "fit",
+    "losses",
+    "models",
+    "predict",
+    "surrogate",
+]
+
+# Imported on first use, so that `import snnkit` costs little more than `import torch`.
+_LAZY = ("course", "plot", "widgets")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _LAZY:
+        return importlib.import_module(f"snnkit.{name}")
+    raise AttributeError(f"module 'snnkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_LAZY]

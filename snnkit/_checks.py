@@ -1,0 +1,127 @@
+"""Checks on arguments. Each error says what arrived, what was expected and what to do."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, Collection
+
+import torch
+from torch import Tensor
+
+
+class NonFiniteError(FloatingPointError, ValueError):
+    """A NaN or an infinity turned up. Raised by `fit`, it carries the `History` so far."""
+
+    history: Any = None
+
+
+def _never() -> bool:
+    return False
+
+
+_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", _never)
+
+
+def is_traced(x: Tensor) -> bool:
+    """Whether `x` stands in for real values, as under compile, export, JIT tracing or vmap."""
+    return (
+        _is_compiling()
+        or torch.jit.is_tracing()
+        or type(x) not in (Tensor, torch.nn.Parameter)
+        or torch._C._are_functorch_transforms_active()
+    )
+
+
+def is_readable(x: Tensor) -> bool:
+    """Whether the values of `x` can be read without stalling a device or breaking a trace."""
+    return x.device.type == "cpu" and not is_traced(x)
+
+
+def wide(dtype: torch.dtype) -> torch.dtype:
+    """The dtype for decays, state and counts: float32, or float64 for float64 data."""
+    return torch.float64 if dtype == torch.float64 else torch.float32
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """Return `value` as an int of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, got {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}.")
+    return int(value)
+
+
+def positive(name: str, value: Any) -> float:
+    """Return `value` as a finite float above zero."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, got {value!r}.")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and above 0, got {value}.")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value` if it is among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return value
+
+
+def tensor(name: str, x: Any) -> Tensor:
+    """Return `x` as a dense tensor."""
+    if not isinstance(x, Tensor):
+        raise TypeError(
+            f"{name} must be a tensor, got {type(x).__name__}. Convert it with torch.as_tensor."
+        )
+    return x if x.layout == torch.strided else x.to_dense()
+
+
+def floats(name: str, x: Any, dtype: torch.dtype | None = None) -> Tensor:
+    """Return `x` as a dense floating-point tensor; booleans and integers become `dtype`."""
+    x = tensor(name, x)
+    if x.is_floating_point():
+        return x
+    if x.dtype == torch.uint8 or x.is_complex():
+        raise TypeError(
+            f"{name} must hold real floating-point values, got {x.dtype}. "
+            "For pixels pass x / 255; for spikes or counts pass x.float()."
+        )
+    return x.to(dtype or torch.get_default_dtype())
+
+
+def all_finite(x: Tensor) -> bool:
+    """Whether `x` has no NaN or infinity. A finite sum settles it in one quick pass."""
+    x = x.detach()
+    return math.isfinite(x.sum(dtype=wide(x.dtype))) or bool(x.isfinite().all())
+
+
+def finite(name: str, x: Tensor) -> None:
+    """Refuse NaN and infinity, wherever the values can be read."""
+    if is_readable(x) and not all_finite(x):
+        raise NonFiniteError(
+            f"{name} must be finite, but {int((~x.isfinite()).sum())} of its {x.numel()} values "
+            "are NaN or infinite. Check the data (torch.nan_to_num can clean it) and the weights."
+        )
+
+
+def labels_for(labels: Any, batch: int, classes: int) -> Tensor:
+    """Return `labels` as `[batch]` int64 class numbers."""
+    labels = tensor("labels", labels)
+    if labels.shape != (batch,):
+        raise ValueError(
+            f"labels must have shape [{batch}], one class number per sample, got "
+            f"{list(labels.shape)}. Use labels.flatten() for a column or labels.argmax(1) for "
+            "one-hot rows, and check that the spikes are [time, batch, outputs]."
+        )
+    if labels.is_floating_point() or labels.is_complex():
+        raise TypeError(f"labels must be integers, got {labels.dtype}. Pass labels.long().")
+    labels = labels.long()
+    if batch and is_readable(labels):
+        low, high = map(int, labels.aminmax())
+        if low < 0 or high >= classes:
+            raise ValueError(
+                f"labels must lie from 0 to {classes - 1} for classes={classes}, got labels from "
+                f"{low} to {high}. Number the classes from 0, or raise classes."
+            )
+    return labels

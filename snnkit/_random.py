@@ -1,0 +1,41 @@
+"""Seed a block of code without disturbing the random numbers of the program around it."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import contextmanager
+from typing import Iterator
+
+import torch
+
+from snnkit import _checks
+
+
+def derive(seed: int, *purpose: object) -> int:
+    """An independent seed for each purpose, such as ("step", 12)."""
+    digest = hashlib.sha256(repr((seed, *purpose)).encode()).digest()
+    return int.from_bytes(digest[:7], "big")
+
+
+@contextmanager
+def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the generators of the CPU and `device`, and restore them after. None does nothing."""
+    generators = [] if seed is None else [torch.default_generator, *_generators_of(device)]
+    saved = [generator.get_state() for generator in generators]
+    try:
+        for generator in generators:
+            generator.manual_seed(_checks.whole_number("seed", seed, least=0))
+        yield
+    finally:
+        for generator, state in zip(generators, saved):
+            generator.set_state(state)
+
+
+def _generators_of(device: torch.device | None) -> list[torch.Generator]:
+    if device is not None and device.type == "cuda":
+        torch.cuda.init()
+        index = torch.cuda.current_device() if device.index is None else device.index
+        return [torch.cuda.default_generators[index]]
+    if device is not None and device.type == "mps":
+        return [torch.mps._get_default_mps_generator()]
+    return []

@@ -1,0 +1,170 @@
+"""The fused C++ neuron as an autograd function, with the signature of the reference loop."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable, NamedTuple, Optional, Sequence
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit.backends import abi, kinds, library, reference
+from snnkit.backends.reference import Dynamics, Result
+from snnkit.state import State
+
+Tensors = Sequence[Optional[Tensor]]
+
+
+def obstacle(x: Tensor, neuron: Dynamics) -> str | None:
+    """Why the kernel cannot run this neuron on this tensor, or None if it can."""
+    if _checks.is_traced(x):
+        return "the input is traced, transformed or of a tensor subclass"
+    if x.device.type != "cpu" or neuron.beta.device.type != "cpu":
+        return f"the input is on {x.device} and the neuron on {neuron.beta.device}"
+    if torch.autograd.forward_ad._current_level >= 0:
+        return "the kernel has no forward-mode gradient"
+    if type(neuron.surrogate) not in kinds.SURROGATES:
+        return f"the surrogate {type(neuron.surrogate).__name__} is not a built-in one"
+    if neuron.feedback is not None:
+        return f"the neuron is recurrent through a module, {type(neuron.feedback).__name__}"
+    return library.problem()
+
+
+class Inputs(NamedTuple):
+    """The tensors that a layer of neurons depends on, in the order of `abi.LayerGradients`."""
+
+    x: Tensor
+    membrane: Tensor | None
+    current: Tensor | None
+    spikes: Tensor | None
+    alpha: Tensor | None
+    beta: Tensor
+    threshold: Tensor
+    self_weight: Tensor | None
+
+    @classmethod
+    def of(cls, x: Tensor, state: State | None, neuron: Dynamics) -> Inputs:
+        tensors: Any = (x, *(state or (None, None, None)), *neuron[:4])
+        return cls._make(map(dense, tensors))
+
+    def on_reference(self, steps: int, neuron: Dynamics, record: bool) -> Result:
+        """The same work on the reference loop."""
+        state = None if self.membrane is None else State._make(self[1:4])
+        neuron = Dynamics._make((*self[4:], *neuron[4:]))
+        return reference.integrate(self.x, steps, state, neuron, record)
+
+    def layer(self, steps: int, neuron: Dynamics) -> abi.Layer:
+        """The kernel's description of this layer."""
+        length, batch, channels, *inner = self.x.shape
+        return abi.Layer(
+            steps,
+            batch,
+            channels,
+            math.prod(inner),
+            length != steps,
+            kinds.RESETS.index(neuron.reset),
+            neuron.detach_reset,
+            *kinds.surrogate_code(neuron.surrogate),
+            *((None, 0) if s is None else (s.data_ptr(), s.numel()) for s in self[4:]),
+            self.x.data_ptr(),
+            addresses(self[1:4]),
+        )
+
+
+class Gradients:
+    """Room for the wanted gradients of `Inputs`, for a kernel to fill."""
+
+    def __init__(self, inputs: Inputs, wanted: Sequence[bool]) -> None:
+        x = inputs.x
+        self.inputs = inputs
+        self.tensors = [
+            x.new_empty(x.shape[1:] if place else x.shape) if wanted[place] else None
+            for place in range(len(inputs))
+        ]
+        x_address, *rest = addresses(self.tensors)
+        self.struct = abi.LayerGradients(x_address, tuple(rest[:3]), *rest[3:])
+
+    def result(self) -> list[Tensor | None]:
+        """The gradients, with each setting's summed over the neurons that share it."""
+        return [
+            None if gradient is None or like is None else gradient.sum_to_size(like.shape)
+            for gradient, like in zip(self.tensors, self.inputs)
+        ]
+
+
+def dense(x: Tensor | None) -> Tensor | None:
+    """`x` with its values laid out in order in memory, as the kernels expect."""
+    return None if x is None else x.resolve_neg().contiguous()
+
+
+def addresses(tensors: Tensors) -> tuple[int | None, ...]:
+    return tuple(None if tensor is None else tensor.data_ptr() for tensor in tensors)
+
+
+def needs_reference(arriving: Tensors) -> bool:
+    """Whether this backward pass is itself being differentiated or batched."""
+    return torch.is_grad_enabled() or any(
+        g is not None and (_checks.is_traced(g) or not torch._C._has_storage(g)) for g in arriving
+    )
+
+
+def differentiate(
+    compute: Callable[..., Tensors], inputs: Tensors, wanted: Sequence[bool], arriving: Tensors
+) -> list[Tensor | None]:
+    """Backward through `compute(*inputs)` by autograd, so that it can be differentiated again."""
+    again = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views keep the inputs apart, in case one was computed from another.
+        views = [None if x is None else x.view_as(x) for x in inputs]
+        pairs = [
+            (output, gradient)
+            for output, gradient in zip(compute(*views), arriving)
+            if output is not None and output.requires_grad and gradient is not None
+        ]
+    if not pairs:
+        return [None] * len(inputs)
+    outputs, gradients = zip(*pairs)
+    sources: Any = [view for view, want in zip(views, wanted) if want]
+    found = iter(
+        torch.autograd.grad(outputs, sources, gradients, create_graph=again, allow_unused=True)
+    )
+    return [next(found) if want else None for want in wanted]
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, steps: int, neuron: Dynamics, record: bool, *tensors: Any) -> Tensors:
+        inputs = Inputs(*tensors)
+        shape = (steps, *inputs.x.shape[1:])
+        z, u, i = (inputs.x.new_empty(shape) if keep else None for keep in (True, record, record))
+        call = abi.NeuronCall(inputs.layer(steps, neuron), addresses((u, i, z)))
+        library.get().run("neuron_forward", inputs.x.dtype, call)
+        ctx.save_for_backward(*inputs)
+        ctx.set_materialize_grads(False)
+        ctx.steps, ctx.neuron = steps, neuron
+        return z, u, i
+
+    @staticmethod
+    def backward(ctx: Any, *arriving: Tensor | None) -> Tensors:
+        inputs, wanted = Inputs._make(map(dense, ctx.saved_tensors)), ctx.needs_input_grad[3:]
+        if needs_reference(arriving):
+
+            def compute(*tensors: Any) -> Tensors:
+                return Inputs(*tensors).on_reference(ctx.steps, ctx.neuron, record=True)
+
+            return None, None, None, *differentiate(compute, inputs, wanted, arriving)
+
+        gz, gu, gi = arriving
+        held = gz is not None and gz.stride(0) == 0  # as after a sum over time
+        given = dense(gu), dense(gi), dense(gz[:1] if gz is not None and held else gz)
+        gradients = Gradients(inputs, wanted)
+        layer = inputs.layer(ctx.steps, ctx.neuron)
+        call = abi.NeuronCall(layer, addresses(given), held, gradients.struct)
+        library.get().run("neuron_backward", inputs.x.dtype, call)
+        return None, None, None, *gradients.result()
+
+
+def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
+    """`reference.integrate`, for a neuron and tensor with no `obstacle`."""
+    return Result(*_Fused.apply(steps, neuron, record, *Inputs.of(x, state, neuron)))

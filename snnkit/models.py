@@ -1,0 +1,154 @@
+"""The two networks of the paper's Table I, with weights that make every layer fire."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import math
+from typing import Callable, Sequence, Union
+
+from torch import nn
+
+from snnkit import _checks
+from snnkit._random import seeded
+from snnkit.leaky import LIF
+from snnkit.network import Sequential, as_shape
+
+__all__ = ["csnn", "dsnn"]
+
+NeuronChoice = Union[nn.Module, Callable[..., nn.Module], None]
+
+
+def dsnn(
+    widths: int | Sequence[int] = (1000,),
+    *,
+    input_shape: Sequence[int] = (1, 28, 28),
+    classes: int = 10,
+    population: int = 1,
+    neuron: NeuronChoice = None,
+    scaling: nn.Module | None = None,
+    seed: int | None = None,
+) -> Sequential:
+    """The dense network, by default 784-1000-10.
+
+    Args:
+        widths: the size of each hidden layer.
+        input_shape: the shape of one sample at one step.
+        classes, population: the output layer has `population` neurons for each class.
+        neuron: a neuron to copy for each layer, `LIF(beta=0.9)` by default; or a function that
+            makes one, given the layer's width if it takes an argument.
+        scaling: a first layer, such as `Standardize.from_data(data.train)`.
+        seed: fixes the weights. By default they come from torch's global generator.
+
+    >>> dsnn(widths=(256, 128), population=50)(torch.rand(8, 1, 28, 28), steps=1).shape
+    torch.Size([1, 8, 500])
+    """
+    shape = as_shape("input_shape", input_shape)
+    with seeded(seed):
+        layers: list[nn.Module] = [nn.Flatten()]
+        features = math.prod(shape)
+        for width in as_shape("widths", widths):
+            layers += [nn.Linear(features, width), _make(neuron, width)]
+            features = width
+        return _finish(layers, features, classes, population, neuron, scaling, shape)
+
+
+def csnn(
+    widths: int | Sequence[int] = (12, 64),
+    *,
+    input_shape: Sequence[int] = (1, 28, 28),
+    classes: int = 10,
+    population: int = 1,
+    neuron: NeuronChoice = None,
+    scaling: nn.Module | None = None,
+    seed: int | None = None,
+    kernel_size: int = 5,
+) -> Sequential:
+    """The convolutional network, by default 5C12-MP2-5C64-MP2-10.
+
+    Each stage is a convolution, 2 x 2 max pooling and a neuron. `widths` are the stages' channel
+    counts, and the other arguments are those of `dsnn`.
+
+    >>> csnn(input_shape=(3, 32, 32))(torch.rand(8, 3, 32, 32), steps=5).shape
+    torch.Size([5, 8, 10])
+    """
+    shape = as_shape("input_shape", input_shape)
+    if len(shape) != 3:
+        raise ValueError(
+            f"csnn needs images, input_shape=(channels, height, width), got {shape}. "
+            "For other inputs, use dsnn."
+        )
+    kernel_size = _checks.whole_number("kernel_size", kernel_size)
+    with seeded(seed):
+        layers: list[nn.Module] = []
+        channels, *size = shape
+        for width in as_shape("widths", widths):
+            layers += [nn.Conv2d(channels, width, kernel_size), nn.MaxPool2d(2)]
+            layers.append(_make(neuron, width))
+            channels, size = width, [(side - kernel_size + 1) // 2 for side in size]
+            if min(size) < 1:
+                raise ValueError(
+                    f"An input of {shape} shrinks to nothing under widths={widths} and "
+                    f"kernel_size={kernel_size}. Use fewer stages or a smaller kernel."
+                )
+        layers.append(nn.Flatten())
+        features = channels * math.prod(size)
+        return _finish(layers, features, classes, population, neuron, scaling, shape)
+
+
+def _make(neuron: NeuronChoice, width: int) -> nn.Module:
+    if neuron is None:
+        return LIF(beta=0.9)
+    if isinstance(neuron, nn.Module):
+        return copy.deepcopy(neuron)
+    if callable(neuron):
+        parameters = inspect.signature(neuron).parameters.values()
+        required = [p for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+        if not required:
+            return neuron()
+        if len(required) == 1 and not isinstance(neuron, type):
+            return neuron(width)
+    raise TypeError(
+        "neuron must be a neuron such as LIF(beta=0.9), or a function from a layer's width to one, "
+        f"such as lambda n: LIF(0.9, recurrent=nn.Linear(n, n)); got {neuron!r}."
+    )
+
+
+def _finish(
+    layers: list[nn.Module],
+    features: int,
+    classes: int,
+    population: int,
+    neuron: NeuronChoice,
+    scaling: nn.Module | None,
+    input_shape: tuple[int, ...],
+) -> Sequential:
+    """Add the read-out, and initialise the synapses."""
+    outputs = _checks.whole_number("classes", classes)
+    outputs *= _checks.whole_number("population", population)
+    layers = [*layers, nn.Linear(features, outputs), _make(neuron, outputs)]
+    synapses = [layer for layer in layers if isinstance(layer, (nn.Linear, nn.Conv2d))]
+    _initialise(synapses, scaled=scaling is not None)
+    return Sequential(*([] if scaling is None else [scaling]), *layers, input_shape=input_shape)
+
+
+def _initialise(synapses: Sequence[nn.Linear | nn.Conv2d], scaled: bool) -> None:
+    """Draw weights under which a few neurons in a hundred fire at once, in every layer.
+
+    torch's defaults leave currents far below the threshold, so deep or short runs stay silent.
+    """
+    for layer in synapses:
+        # The typical size of an input: 1 if standardised, and 1/3 for pixels and sparse spikes.
+        size = 1 if scaled and layer is synapses[0] else 1 / 3
+        if layer is synapses[-1]:
+            spread, bias = 0.3, 0.5  # every class starts out firing
+        elif isinstance(layer, nn.Conv2d):
+            spread, bias = 0.5, 0.0  # pooling picks the largest of four currents
+        else:
+            spread, bias = 0.8, -0.2
+        fan_in = layer.weight[0].numel()
+        nn.init.normal_(layer.weight, std=spread / size / math.sqrt(fan_in))
+        if layer is synapses[-1] and fan_in > 1:
+            layer.weight.detach().sub_(layer.weight.detach().mean(1, keepdim=True))
+        if layer.bias is not None:
+            nn.init.constant_(layer.bias, bias)

@@ -1,0 +1,112 @@
+"""What a neuron remembers between steps (`State`) and what a run records (`Trace`)."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any, Callable, Dict, NamedTuple
+
+from torch import Tensor
+
+from snnkit import _checks
+
+
+def map_state(state: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    """Apply `change` to each tensor of a named tuple."""
+    return state._make(None if value is None else change(value) for value in state)
+
+
+def _to(state: Any, *args: Any, **kwargs: Any) -> Any:
+    def move(value: Tensor) -> Tensor:
+        moved = value.to(*args, **kwargs)
+        if moved.is_floating_point() and moved.dtype != _checks.wide(moved.dtype):
+            return value.to(moved.device, _checks.wide(value.dtype))
+        return moved
+
+    return map_state(state, move)
+
+
+def _detach(state: Any) -> Any:
+    return map_state(state, Tensor.detach)
+
+
+class State(NamedTuple):
+    """A built-in neuron after one step. Each field is `[B, ...]`, in at least float32.
+
+    `membrane` is the value before its reset, which `spikes` triggers on the next step.
+    """
+
+    membrane: Tensor
+    current: Tensor
+    spikes: Tensor
+
+    def to(self, *args: Any, **kwargs: Any) -> State:
+        """Move or cast as `Tensor.to` does, but never below float32."""
+        return _to(self, *args, **kwargs)
+
+    def detach(self) -> State:
+        """The same values with no past: gradients stop here."""
+        return _detach(self)
+
+
+@functools.lru_cache(maxsize=None)
+def _with_methods(kind: type) -> type:
+    def reduce(state: Any) -> tuple[Any, ...]:
+        return as_state, (kind(*state),)
+
+    members = {"__slots__": (), "to": _to, "detach": _detach, "__reduce__": reduce}
+    return type(kind.__name__, (kind,), members)
+
+
+def as_state(state: Any) -> Any:
+    """Give a custom neuron's named tuple `.to()` and `.detach()`, through a subclass."""
+    return state if hasattr(state, "detach") else _with_methods(type(state))(*state)  # type: ignore[arg-type]
+
+
+class NetworkState(Dict[str, Any]):
+    """The state of every neuron in a network, keyed by its path, such as "2" or "3.1"."""
+
+    def to(self, *args: Any, **kwargs: Any) -> NetworkState:
+        """Move or cast as `Tensor.to` does, but never below float32."""
+        return NetworkState({path: _to(state, *args, **kwargs) for path, state in self.items()})
+
+    def detach(self) -> NetworkState:
+        """The same values with no past: gradients stop here."""
+        return NetworkState({path: _detach(state) for path, state in self.items()})
+
+
+@dataclass(repr=False, eq=False)
+class Trace:
+    """Everything that happened in `run`. Its tensors are `[T, B, ...]` and differentiable.
+
+    `fields` has each state field over time, and each is an attribute too. For a network they
+    are the last neuron's, and `layers` has every neuron's own trace, keyed by its path.
+    """
+
+    output: Tensor
+    state: Any
+    spikes: Tensor | None = None
+    fields: dict[str, Tensor] = field(default_factory=dict)
+    layers: dict[str, Trace] = field(default_factory=dict)
+
+    @property
+    def membrane(self) -> Tensor | None:
+        """The membrane before its reset, or None if the neuron has no such field."""
+        return self.fields.get("membrane")
+
+    @property
+    def current(self) -> Tensor | None:
+        """The current into the membrane, or None if the neuron has no such field."""
+        return self.fields.get("current")
+
+    def __getattr__(self, name: str) -> Tensor:
+        fields = self.__dict__.get("fields", {})
+        if name not in fields:
+            raise AttributeError(f"This trace has no field {name!r}; it has {list(fields)}.")
+        return fields[name]
+
+    def __repr__(self) -> str:
+        return (
+            f"Trace(output={list(self.output.shape)}, fields={list(self.fields)}, "
+            f"layers={list(self.layers)})"
+        )
