@@ -1,0 +1,75 @@
+"""Read the binary form of CIFAR-10, unpacked or straight from its archive."""
+
+from __future__ import annotations
+
+import gzip
+import tarfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from snnkit.datasets.containers import Data, Samples
+
+ARCHIVE = "cifar-10-binary.tar.gz"
+CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+_BATCHES = (*(f"data_batch_{n}.bin" for n in range(1, 6)), "test_batch.bin")
+_RECORD = 1 + 3 * 32 * 32
+_REMEDY = "Replace it, or delete it to download it again."
+
+
+def _unpacked(folder: Path) -> Path | None:
+    places = (folder / "cifar-10-batches-bin", folder)
+    return next((p for p in places if all((p / name).is_file() for name in _BATCHES)), None)
+
+
+def missing(folder: Path) -> list[str]:
+    """The files that `folder` lacks."""
+    return [] if _unpacked(folder) or (folder / ARCHIVE).is_file() else [ARCHIVE]
+
+
+def _records(content: bytes, source: object) -> np.ndarray:
+    if not content or len(content) % _RECORD:
+        raise ValueError(
+            f"{source} holds {len(content):,} bytes, which is no whole number of CIFAR-10's "
+            f"{_RECORD:,}-byte records. {_REMEDY}"
+        )
+    records = np.frombuffer(content, np.uint8).reshape(-1, _RECORD)
+    if records[:, 0].max() > 9:
+        raise ValueError(f"{source} has the label {records[:, 0].max()}, not 0 to 9. {_REMEDY}")
+    return records
+
+
+def _from_archive(path: Path) -> list[np.ndarray]:
+    found = {}
+    try:
+        with tarfile.open(path) as archive:
+            for member in archive:
+                name = member.name.rpartition("/")[2]
+                file = archive.extractfile(member) if name in _BATCHES and member.isfile() else None
+                if file is not None:
+                    found[name] = _records(file.read(), f"{name} in {path}")
+            while archive.fileobj.read(1 << 20):  # gzip checks its sum only at the very end
+                pass
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path} is damaged ({str(error).splitlines()[0]}). {_REMEDY}") from None
+    lacking = [name for name in _BATCHES if name not in found]
+    if lacking:
+        raise ValueError(f"{path} lacks {', '.join(lacking)}. {_REMEDY}")
+    return [found[name] for name in _BATCHES]
+
+
+def _samples(batches: list[np.ndarray]) -> Samples:
+    records = torch.from_numpy(np.concatenate(batches))
+    return Samples(records[:, 1:].reshape(-1, 3, 32, 32), records[:, 0].long())
+
+
+def read(folder: Path) -> Data:
+    """The five training batches and the test batch."""
+    place = _unpacked(folder)
+    if place is None:
+        batches = _from_archive(folder / ARCHIVE)
+    else:
+        batches = [_records((place / name).read_bytes(), place / name) for name in _BATCHES]
+    return Data(_samples(batches[:5]), _samples(batches[5:]), len(CLASSES), CLASSES)

@@ -1,0 +1,75 @@
+"""Where the public data sets live, and how to fetch them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    mirrors: tuple[str, ...]  # addresses in which {} stands for the file's name
+    md5: dict[str, str]
+
+
+SOURCES = {
+    "mnist": Source(
+        ("https://ossci-datasets.s3.amazonaws.com/mnist/{}", "http://yann.lecun.com/exdb/mnist/{}"),
+        {
+            "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+            "train-labels-idx1-ubyte.gz": "d53e105ee54ea40749a09fcbcd1e9432",
+            "t10k-images-idx3-ubyte.gz": "9fb629c4189551a2d022fa330f9573f3",
+            "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
+        },
+    ),
+    "fashion-mnist": Source(
+        ("http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/{}",),
+        {
+            "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+            "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
+            "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
+            "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+        },
+    ),
+    "cifar10": Source(
+        ("https://www.cs.toronto.edu/~kriz/{}", "https://cave.cs.toronto.edu/kriz/{}"),
+        {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
+    ),
+}
+
+
+def fetch(name: str, files: list[str], folder: Path) -> None:
+    """Download `files` into `folder`. Each appears only once it is whole and its sum is right."""
+    import pooch
+
+    source = SOURCES[name]
+    pooch.get_logger().setLevel("WARNING")
+    for done, file in enumerate(files):
+        faults = []
+        for mirror in source.mirrors:
+            downloader = pooch.HTTPDownloader(progressbar=True, timeout=30)
+            try:
+                pooch.retrieve(
+                    mirror.format(file), f"md5:{source.md5[file]}", file, folder, None, downloader
+                )
+                break
+            except ValueError:
+                faults.append(f"{mirror.format(file)} sent a file with the wrong checksum")
+            except OSError as error:  # network errors are of this kind too
+                faults.append(f"{mirror.format(file)} failed with {_brief(error)}")
+        else:
+            wanted = "".join(
+                f"\n  {rest}: {source.mirrors[0].format(rest)}" for rest in files[done:]
+            )
+            raise OSError(
+                f"Could not download {name}: {'; '.join(faults)}.\n"
+                f"Fetch these elsewhere and put them in {folder}:{wanted}\n"
+                'To use another folder, pass root= or set DATASETS_DIR. The "digits" sample '
+                "needs no download."
+            )
+
+
+def _brief(error: OSError) -> str:
+    response = getattr(error, "response", None)
+    if response is not None:
+        return f"HTTP status {response.status_code}"
+    return error.strerror if isinstance(error.strerror, str) else type(error).__name__

@@ -1,0 +1,93 @@
+"""Read the IDX files of MNIST and Fashion-MNIST, compressed or not."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snnkit.datasets.containers import Data, Samples
+
+STEMS = (
+    "train-images-idx3-ubyte",
+    "train-labels-idx1-ubyte",
+    "t10k-images-idx3-ubyte",
+    "t10k-labels-idx1-ubyte",
+)
+FASHION_CLASSES = (
+    "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
+    "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
+)  # fmt: skip
+# The two data sets share their file names, so their first training labels tell them apart.
+_FIRST_LABELS = {(5, 0, 4, 1, 9, 2, 1, 3): "mnist", (9, 0, 0, 3, 0, 2, 7, 2): "fashion-mnist"}
+
+
+def _locate(folder: Path, stem: str) -> Path | None:
+    names = (stem + ".gz", stem, stem.replace("-idx", ".idx"))  # the last is how 7-Zip unpacks it
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def missing(folder: Path) -> list[str]:
+    """The files that `folder` lacks."""
+    return [stem + ".gz" for stem in STEMS if _locate(folder, stem) is None]
+
+
+def identify(folder: Path) -> str | None:
+    """Whether `folder` holds "mnist" or "fashion-mnist"; None for anything else."""
+    path = _locate(folder, STEMS[1])
+    return path and _FIRST_LABELS.get(tuple(read_array(path, axes=1)[:8].tolist()))
+
+
+def read_array(path: Path, axes: int) -> Tensor:
+    """One file: unsigned bytes with `axes` axes."""
+
+    def damaged(fault: str) -> ValueError:
+        return ValueError(f"{path} {fault}. Replace it, or delete it to download it again.")
+
+    with path.open("rb") as file:
+        compressed = file.read(2) == b"\x1f\x8b"  # browsers unpack a download but keep its name
+    try:
+        with gzip.open(path) if compressed else path.open("rb") as stream:
+            header = stream.read(4 + 4 * axes)
+            if len(header) < 4 + 4 * axes or header[:4] != bytes([0, 0, 8, axes]):
+                kind = "labels" if axes == 1 else "images"
+                raise damaged(f"is not an IDX file of {kind}: it starts with {header!r}")
+            shape = struct.unpack(f">{axes}I", header[4:])
+            size, body = math.prod(shape), bytearray()
+            # In pieces, so that a wrong header cannot make us allocate what the file lacks.
+            while len(body) <= size and (piece := stream.read(1 << 20)):
+                body += piece
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise damaged(f"is damaged ({error})") from None
+    if len(body) != size or size == 0:
+        held = "more" if len(body) > size else f"{len(body):,} bytes"
+        raise damaged(f"promises {' x '.join(map(str, shape))} bytes but holds {held}")
+    return torch.from_numpy(np.frombuffer(body, np.uint8).reshape(shape))
+
+
+def read(folder: Path, name: str | None = None) -> Data:
+    """The four files of `folder`. `name` picks the class names."""
+    paths = [_locate(folder, stem) or folder / stem for stem in STEMS]
+    splits = []
+    for images_path, labels_path in (paths[:2], paths[2:]):
+        images, labels = read_array(images_path, axes=3), read_array(labels_path, axes=1)
+        if len(images) != len(labels):
+            raise ValueError(
+                f"{images_path} has {len(images):,} images, but {labels_path.name} has "
+                f"{len(labels):,} labels. Take both files from the same data set."
+            )
+        if name is not None and labels.max() > 9:
+            raise ValueError(
+                f"{labels_path} has the label {labels.max()}, but {name} has labels 0 to 9. "
+                "Replace the file, or delete it to download it again."
+            )
+        splits.append(Samples(images.unsqueeze(1), labels.long()))
+    name = name or identify(folder)
+    classes = 10 if name else 1 + max(int(split.labels.max()) for split in splits)
+    return Data(splits[0], splits[1], classes, FASHION_CLASSES if name == "fashion-mnist" else ())
