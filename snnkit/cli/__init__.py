@@ -1,0 +1,55 @@
+"""The `snnkit` command. Each subcommand has a file of its own."""
+
+from __future__ import annotations
+
+import io
+import sys
+import warnings
+
+import typer
+
+import snnkit
+from snnkit.cli import doctor, lab, train
+
+app = typer.Typer(
+    help="A workbench and teaching kit for spiking neural networks.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(lab.lab)
+app.command()(train.train)
+app.command()(doctor.doctor)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"snnkit {snnkit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Options that come before the subcommand."""
+
+
+def _plain_warning(message: object, *where: object, **more: object) -> str:
+    return f"Warning: {message}\n"
+
+
+def main() -> None:
+    """Run a command. An error that the user can mend is printed without a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")  # a path may not fit the locale
+    warnings.formatwarning = _plain_warning  # type: ignore[assignment]
+    try:
+        app(prog_name="snnkit")
+    except (ValueError, OSError, MemoryError) as error:
+        sys.exit(f"Error: {error}")

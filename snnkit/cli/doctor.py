@@ -1,0 +1,84 @@
+"""`snnkit doctor`."""
+
+from __future__ import annotations
+
+import importlib.util
+import platform
+from importlib import metadata
+from typing import Iterator
+
+import torch
+
+import snnkit as sk
+from snnkit._random import seeded
+from snnkit.backends import library
+from snnkit.datasets.loading import default_root
+
+_COMPILERS = {
+    "Windows": "the Visual Studio Build Tools",
+    "Darwin": "Apple's tools (xcode-select --install)",
+}
+
+
+def _kernel_agrees() -> bool:
+    results = []
+    for name in ("cpu", "reference"):
+        with sk.backend(name), seeded(0):
+            x = torch.rand(7, 3, 50, requires_grad=True)
+            spikes = sk.CubaLIF(0.5, 0.9)(x)
+            results.append((spikes, *torch.autograd.grad(spikes.sum(), x)))
+    (spikes, gradient), (right_spikes, right_gradient) = results
+    return torch.equal(spikes, right_spikes) and torch.allclose(gradient, right_gradient)
+
+
+def _kernel() -> str:
+    if library.problem():
+        compiler = _COMPILERS.get(platform.system(), "a C++ compiler (g++ or clang)")
+        return (
+            f"not available: {library.problem()}.\n"
+            "Everything works, on the reference loop, but training is several times slower.\n"
+            f"For the kernel, install {compiler}, then install snnkit again\n"
+            "with pip's options --force-reinstall --no-deps --no-cache-dir."
+        )
+    if not _kernel_agrees():
+        return (
+            "WRONG: it disagrees with the reference loop. Set SNNKIT_KERNELS=off, and report this."
+        )
+    loaded = library.get()
+    return f"{loaded.instructions}, on {loaded.threading}; agrees with the reference loop"
+
+
+def _accelerators() -> str:
+    found = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    if torch.backends.mps.is_available():
+        found.append("Apple GPU (mps)")
+    return ", ".join(found) + ", on the reference loop" if found else "none that this torch can use"
+
+
+def _version(package: str) -> str:
+    try:
+        return f"{package} {metadata.version(package)}"
+    except metadata.PackageNotFoundError:
+        return f"{package} MISSING (pip install {package})"
+
+
+def _findings() -> Iterator[tuple[str, str]]:
+    yield "snnkit", sk.__version__
+    yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
+    yield "torch", f"{torch.__version__}, {torch.get_num_threads()} threads"
+    yield "CPU kernel", _kernel()
+    yield "GPU", _accelerators()
+    yield "PopTorch", "installed" if importlib.util.find_spec("poptorch") else "not installed"
+    yield (
+        "Workbench",
+        ", ".join(map(_version, ("jupyterlab", "ipywidgets", "matplotlib", "plotly"))),
+    )
+    digits = sk.datasets.load("digits")
+    yield "Digits", f"{len(digits.train):,} for training and {len(digits.test):,} for testing"
+    yield "Data folder", str(default_root())
+
+
+def doctor() -> None:
+    """Say what works on this machine, and how to get what is missing."""
+    for subject, finding in _findings():
+        print(f"{subject:<12} " + finding.replace("\n", "\n" + " " * 13))

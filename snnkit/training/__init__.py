@@ -1,0 +1,9 @@
+"""Training and evaluation."""
+
+from snnkit.training.diagnosis import TrainingWarning
+from snnkit.training.evaluation import Evaluation, evaluate
+from snnkit.training.fitting import fit
+from snnkit.training.history import History
+from snnkit.training.trainer import Trainer
+
+__all__ = ["Evaluation", "History", "Trainer", "TrainingWarning", "evaluate", "fit"]

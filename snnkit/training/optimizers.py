@@ -1,0 +1,74 @@
+"""The optimiser and the schedule of its learning rate."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, Callable, Union
+
+import torch
+from torch import nn
+
+from snnkit import _checks
+
+Optimizer = Union[str, torch.optim.Optimizer, Callable[..., torch.optim.Optimizer]]
+Schedule = Union[str, Callable[[float], float], None]
+
+DEFAULT_LR = 2e-3
+
+_OPTIMIZERS: dict[str, Any] = {
+    "adamw": torch.optim.AdamW,
+    "adam": torch.optim.Adam,
+    "sgd": functools.partial(torch.optim.SGD, momentum=0.9),
+}
+
+
+def _cosine(progress: float) -> float:
+    return (1 + math.cos(math.pi * progress)) / 2
+
+
+def _warmup_cosine(progress: float) -> float:
+    """Adam's first steps move every weight at once, which at full size can silence a class."""
+    return min(1.0, 0.05 + progress / 0.15) * _cosine(progress)
+
+
+_SCHEDULES: dict[str, Callable[[float], float]] = {
+    "warmup-cosine": _warmup_cosine,
+    "cosine": _cosine,
+    "constant": lambda progress: 1.0,
+}
+
+
+def make_schedule(schedule: Schedule) -> Callable[[float], float]:
+    """A function from the share of training that is done to a factor on the learning rate."""
+    if callable(schedule):
+        return schedule
+    return _SCHEDULES[_checks.one_of("schedule", schedule or "constant", _SCHEDULES)]
+
+
+def make_optimizer(
+    optimizer: Optimizer, weights: list[nn.Parameter], lr: float | None
+) -> torch.optim.Optimizer:
+    """Build the optimiser from its name or class, or check the one that the user built."""
+    if not weights:
+        raise ValueError("The network has nothing to train. Add a layer such as nn.Linear.")
+    rate = DEFAULT_LR if lr is None else _checks.positive("lr", lr)
+    if isinstance(optimizer, torch.optim.Optimizer):
+        held = {id(weight) for group in optimizer.param_groups for weight in group["params"]}
+        if not held & set(map(id, weights)):
+            raise ValueError(
+                "This optimizer holds none of the weights being trained: it belongs to another "
+                "network, or the network is stored in half precision. Pass its class instead, "
+                "such as optimizer=torch.optim.Adam."
+            )
+        if lr is not None:
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+        return optimizer
+    if callable(optimizer):
+        return optimizer(weights, lr=rate)
+    kind = _OPTIMIZERS[_checks.one_of("optimizer", optimizer, _OPTIMIZERS)]
+    try:
+        return kind(weights, lr=rate, fused=True)
+    except (RuntimeError, TypeError):  # older versions of torch fuse only on CUDA
+        return kind(weights, lr=rate)
