@@ -1,0 +1,31 @@
+"""Tests that need a tool skip without it on a laptop. In CI, where all are installed, they fail."""
+
+import importlib
+import importlib.util
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def require(found, what):
+    """Return `found` if it is true, and otherwise skip or, in CI, fail."""
+    if not found:
+        if os.environ.get("SNNKIT_CI"):
+            pytest.fail(f"{what} is missing, and CI must have it.", pytrace=False)
+        pytest.skip(f"{what} is missing.", allow_module_level=True)
+    return found
+
+
+def require_program(*names):
+    """The path of the first of these programs that is installed."""
+    return require(next(filter(None, map(shutil.which, names)), None), " or ".join(names))
+
+
+def require_module(name):
+    """An optional package, imported."""
+    require(importlib.util.find_spec(name), f"The package {name}")
+    return importlib.import_module(name)
