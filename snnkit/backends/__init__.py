@@ -17,6 +17,7 @@ from snnkit.state import State
 class _Choice(threading.local):
     def __init__(self) -> None:
         self.forced: str | None = None
+        self.dense = False
 
 
 _choice = _Choice()
@@ -41,6 +42,21 @@ def backend(name: str) -> Iterator[None]:
         yield
     finally:
         _choice.forced = before
+
+
+@contextmanager
+def dense_synapses() -> Iterator[None]:
+    """In this thread, keep the fused neurons but compute synapses as dense products."""
+    before, _choice.dense = _choice.dense, True
+    try:
+        yield
+    finally:
+        _choice.dense = before
+
+
+def events_allowed() -> bool:
+    """Whether synapses may use the event-driven CPU kernels."""
+    return not _choice.dense and _choice.forced in (None, "cpu")
 
 
 def _refusal(name: str, reason: str | None) -> RuntimeError:
