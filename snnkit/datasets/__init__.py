@@ -1,6 +1,7 @@
-"""Data sets: the shipped digits, MNIST, Fashion-MNIST and CIFAR-10."""
+"""Data sets: the shipped digits, public ones by name, and your own files. See `docs/data.md`."""
 
 from snnkit.datasets.containers import Data, Samples
+from snnkit.datasets.events import Recordings, bin_events
 from snnkit.datasets.loading import load
 
-__all__ = ["Data", "Samples", "load"]
+__all__ = ["Data", "Recordings", "Samples", "bin_events", "load"]

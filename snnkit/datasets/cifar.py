@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import gzip
 import tarfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from snnkit.datasets.containers import Data, Samples
+from snnkit.datasets.containers import Data, Samples, collect
+from snnkit.datasets.reading import check_size, parsing, read_up_to
 
 ARCHIVE = "cifar-10-binary.tar.gz"
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
@@ -29,7 +29,7 @@ def missing(folder: Path) -> list[str]:
     return [] if _unpacked(folder) or (folder / ARCHIVE).is_file() else [ARCHIVE]
 
 
-def _records(content: bytes, source: object) -> np.ndarray:
+def _records(content: bytes | bytearray, source: object) -> np.ndarray:
     if not content or len(content) % _RECORD:
         raise ValueError(
             f"{source} holds {len(content):,} bytes, which is no whole number of CIFAR-10's "
@@ -43,17 +43,15 @@ def _records(content: bytes, source: object) -> np.ndarray:
 
 def _from_archive(path: Path) -> list[np.ndarray]:
     found = {}
-    try:
-        with tarfile.open(path) as archive:
+    with parsing(path, "a .tar.gz archive"), gzip.open(path) as stream:
+        with tarfile.open(fileobj=stream, mode="r:") as archive:
             for member in archive:
+                check_size(member.offset + member.size, path)
                 name = member.name.rpartition("/")[2]
                 file = archive.extractfile(member) if name in _BATCHES and member.isfile() else None
                 if file is not None:
-                    found[name] = _records(file.read(), f"{name} in {path}")
-            while archive.fileobj.read(1 << 20):  # gzip checks its sum only at the very end
-                pass
-    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path} is damaged ({str(error).splitlines()[0]}). {_REMEDY}") from None
+                    found[name] = _records(read_up_to(file, member.size), f"{path}: {name}")
+        read_up_to(stream, 1 << 20)  # gzip checks its sum only at the very end
     lacking = [name for name in _BATCHES if name not in found]
     if lacking:
         raise ValueError(f"{path} lacks {', '.join(lacking)}. {_REMEDY}")
@@ -71,5 +69,6 @@ def read(folder: Path) -> Data:
     if place is None:
         batches = _from_archive(folder / ARCHIVE)
     else:
+        check_size(sum((place / name).stat().st_size for name in _BATCHES), place)
         batches = [_records((place / name).read_bytes(), place / name) for name in _BATCHES]
-    return Data(_samples(batches[:5]), _samples(batches[5:]), len(CLASSES), CLASSES)
+    return collect([_samples(batches[:5]), _samples(batches[5:])], CLASSES, pixels=True)

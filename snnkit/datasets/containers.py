@@ -16,7 +16,11 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
     """A torch data set held in memory. `samples[3]` is one input with its label.
 
     A slice, list or tensor of indices gives a whole batch: `images, labels = samples[:128]`.
-    Inputs stored as uint8 are pixels, and come back as float32 in [0, 1].
+    Inputs stored as uint8 are pixels, and come back as float32 in [0, 1]; booleans are spikes.
+    `inputs` is `[N, ...]`, or `[N, T, ...]` with `temporal=True`.
+
+    >>> Samples(torch.rand(100, 4), torch.arange(100) % 2)[:8][0].shape
+    torch.Size([8, 4])
     """
 
     def __init__(self, inputs: Any, labels: Any, *, temporal: bool = False) -> None:
@@ -29,23 +33,43 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
                 "put samples first and time second."
             )
 
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        """The shape of one input."""
+        return tuple(self._inputs.shape[1:])
+
+    def subset(self, indices: Any) -> Samples:
+        """The samples at a slice, list or tensor of indices, as a data set."""
+        return Samples(self._inputs[indices], self.labels[indices], temporal=self.temporal)
+
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: Any) -> tuple[Tensor, Any]:
-        x, labels = self._inputs[index], self.labels[index]
-        x = x.float() / 255 if x.dtype == torch.uint8 else x
-        return x, labels.item() if labels.dim() == 0 else labels
+        labels = self.labels[index]
+        return self._take(index), labels.item() if labels.dim() == 0 else labels
+
+    def _take(self, index: Any) -> Tensor:
+        x = self._inputs[index]
+        if x.dtype == torch.uint8:
+            return x.float() / 255
+        return x.float() if x.dtype == torch.bool else x
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({len(self)} of shape {tuple(self._inputs.shape[1:])})"
+        return f"{type(self).__name__}({len(self)} of shape {self.sample_shape})"
 
 
 @dataclass(frozen=True)
 class Data:
     """A training and a test set of (input, label) pairs, and what the labels mean.
 
-    `temporal` says whether each sample is a sequence `[T, ...]`.
+    `temporal` says whether each sample is a sequence `[T, ...]`. With `regression`, labels are
+    real values `[classes]` and `class_names` names them. `layout` records how the inputs were
+    read, so that `load_inputs` can read new ones in the same way.
+
+    >>> samples = Samples(torch.rand(100, 4), torch.arange(100) % 2)
+    >>> Data(samples.subset(slice(80)), samples.subset(slice(80, 100)), classes=2).class_names
+    ['0', '1']
     """
 
     train: Any
@@ -53,6 +77,8 @@ class Data:
     classes: int
     class_names: Sequence[str] = field(default_factory=tuple)
     temporal: bool = False
+    regression: bool = False
+    layout: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         classes = _checks.whole_number("classes", self.classes)
@@ -60,3 +86,37 @@ class Data:
         if len(names) != classes:
             raise ValueError(f"Expected {classes} class names, one a class, got {len(names)}.")
         object.__setattr__(self, "class_names", names)
+
+
+class Inputs:
+    """Inputs without labels. `inputs[:128]` is a batch, and `names` says where each came from.
+
+    >>> import numpy as np
+    >>> np.save("new.npy", np.zeros((3, 4)))
+    >>> inputs = sk.datasets.load_inputs("new.npy")
+    >>> inputs.names, inputs[:].shape
+    (['0', '1', '2'], torch.Size([3, 4]))
+    """
+
+    def __init__(self, samples: Samples, names: Sequence[str]) -> None:
+        self._samples, self.names = samples, list(names)
+        self.sample_shape, self.temporal = samples.sample_shape, samples.temporal
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, index: Any) -> Tensor:
+        return self._samples[index][0]
+
+    def __repr__(self) -> str:
+        return f"Inputs({len(self)} of shape {self.sample_shape})"
+
+
+def collect(
+    parts: Sequence[Samples], names: Sequence[str], *, regression: bool = False, **layout: Any
+) -> Data:
+    """A reader's result. With one part only, `test` is None until `load` splits the other."""
+    train, test = (*parts, None)[:2]
+    assert train is not None
+    layout = {"shape": list(train.sample_shape), "temporal": train.temporal, **layout}
+    return Data(train, test, len(names), names, train.temporal, regression, layout)

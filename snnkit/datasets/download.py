@@ -9,6 +9,10 @@ from typing import NamedTuple
 class Source(NamedTuple):
     mirrors: tuple[str, ...]  # addresses in which {} stands for the file's name
     md5: dict[str, str]
+    remote: dict[str, str] | None = None  # what the mirrors call each file, if not by its name
+
+    def addresses(self, file: str) -> list[str]:
+        return [mirror.format((self.remote or {}).get(file, file)) for mirror in self.mirrors]
 
 
 SOURCES = {
@@ -34,6 +38,24 @@ SOURCES = {
         ("https://www.cs.toronto.edu/~kriz/{}", "https://cave.cs.toronto.edu/kriz/{}"),
         {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
     ),
+    "nmnist": Source(
+        ("https://data.mendeley.com/public-files/datasets/468j46mzdv/files/{}/file_downloaded",),
+        {
+            "train.zip": "20959b8e626244a1b502305a9e6e2031",
+            "test.zip": "69ca8762b2fe404d9b9bad1103e97832",
+        },
+        {
+            "train.zip": "39c25547-014b-4137-a934-9d29fa53c7a0",
+            "test.zip": "05a4d654-7e03-4c15-bdfa-9bb2bcbea494",
+        },
+    ),
+    "shd": Source(
+        ("https://zenkelab.org/datasets/{}",),
+        {
+            "shd_train.h5.zip": "f3252aeb598ac776c1b526422d90eecb",
+            "shd_test.h5.zip": "1503a5064faa34311c398fb0a1ed0a6f",
+        },
+    ),
 }
 
 
@@ -45,21 +67,17 @@ def fetch(name: str, files: list[str], folder: Path) -> None:
     pooch.get_logger().setLevel("WARNING")
     for done, file in enumerate(files):
         faults = []
-        for mirror in source.mirrors:
+        for address in source.addresses(file):
             downloader = pooch.HTTPDownloader(progressbar=True, timeout=30)
             try:
-                pooch.retrieve(
-                    mirror.format(file), f"md5:{source.md5[file]}", file, folder, None, downloader
-                )
+                pooch.retrieve(address, f"md5:{source.md5[file]}", file, folder, None, downloader)
                 break
             except ValueError:
-                faults.append(f"{mirror.format(file)} sent a file with the wrong checksum")
+                faults.append(f"{address} sent a file with the wrong checksum")
             except OSError as error:  # network errors are of this kind too
-                faults.append(f"{mirror.format(file)} failed with {_brief(error)}")
+                faults.append(f"{address} failed with {_brief(error)}")
         else:
-            wanted = "".join(
-                f"\n  {rest}: {source.mirrors[0].format(rest)}" for rest in files[done:]
-            )
+            wanted = "".join(f"\n  {rest}: {source.addresses(rest)[0]}" for rest in files[done:])
             raise OSError(
                 f"Could not download {name}: {'; '.join(faults)}.\n"
                 f"Fetch these elsewhere and put them in {folder}:{wanted}\n"

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets.containers import Data, Samples
+from snnkit.datasets.containers import Data, Samples, collect
+from snnkit.datasets.reading import check_size, read_up_to
 
 STEMS = (
     "train-images-idx3-ubyte",
@@ -59,10 +60,9 @@ def read_array(path: Path, axes: int) -> Tensor:
                 kind = "labels" if axes == 1 else "images"
                 raise damaged(f"is not an IDX file of {kind}: it starts with {header!r}")
             shape = struct.unpack(f">{axes}I", header[4:])
-            size, body = math.prod(shape), bytearray()
-            # In pieces, so that a wrong header cannot make us allocate what the file lacks.
-            while len(body) <= size and (piece := stream.read(1 << 20)):
-                body += piece
+            size = math.prod(shape)
+            check_size(size, path, "Its header may be damaged.")
+            body = read_up_to(stream, size + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise damaged(f"is damaged ({error})") from None
     if len(body) != size or size == 0:
@@ -88,6 +88,12 @@ def read(folder: Path, name: str | None = None) -> Data:
                 "Replace the file, or delete it to download it again."
             )
         splits.append(Samples(images.unsqueeze(1), labels.long()))
+    if splits[0].sample_shape != splits[1].sample_shape:
+        raise ValueError(
+            f"{paths[0]} has images of {splits[0].sample_shape[1:]}, but {paths[2].name} has "
+            f"{splits[1].sample_shape[1:]}. Take both files from the same data set."
+        )
     name = name or identify(folder)
     classes = 10 if name else 1 + max(int(split.labels.max()) for split in splits)
-    return Data(splits[0], splits[1], classes, FASHION_CLASSES if name == "fashion-mnist" else ())
+    names = FASHION_CLASSES if name == "fashion-mnist" else [str(n) for n in range(classes)]
+    return collect(splits, names, pixels=True)

@@ -1,25 +1,68 @@
-"""Find a data set by its name or path."""
+"""Pick the reader for a data set's name or path."""
 
 from __future__ import annotations
 
+import inspect
 import os
-import re
+from collections import Counter
+from functools import partial
 from pathlib import Path
+from typing import Any, Callable, Sequence
 
-from snnkit import _files
-from snnkit.datasets import cifar, download, idx
+from snnkit import _checks, _files
+from snnkit.datasets import cifar, folders, idx, named, nmnist, shd, splitting
 from snnkit.datasets.containers import Data
+from snnkit.datasets.reading import listed, option, say
 
-NAMES = ("digits", *download.SOURCES)
+_TEST_SHARE = 0.2
+_READ_FILES: dict[Any, Callable[..., Data]] = {
+    shd.SUFFIXES: shd.read,
+}
+_READ_FOLDER: dict[Any, Callable[..., Data]] = {
+    nmnist.SUFFIXES: nmnist.read,
+}
+_KINDS = (
+    "snnkit reads .npz files, tables (.csv, .tsv, .txt), folders of images by class, recordings "
+    "in N-MNIST's layout or SHD's (.h5), and the files of MNIST and of CIFAR-10's binary version. "
+    "It never reads pickles, such as .pkl, .pt and CIFAR-10's Python version. Save a spreadsheet "
+    "as CSV, and unpack an archive."
+)
 
 
 def load(
-    name_or_path: str | os.PathLike[str] = "digits", root: str | os.PathLike[str] | None = None
+    name_or_path: str | os.PathLike[str] = "digits",
+    root: str | os.PathLike[str] | None = None,
+    *,
+    label: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = (),
+    decimal: str | None = None,
+    regression: bool = False,
+    temporal: bool | None = None,
+    image_size: int | Sequence[int] | None = None,
+    bins: int | None = None,
+    start: float | None = None,
+    duration: float | None = None,
+    sensor_size: Sequence[int] | None = None,
+    test_share: float = _TEST_SHARE,
+    seed: int = 0,
 ) -> Data:
-    """Load "digits", "mnist", "fashion-mnist" or "cifar10", or a folder that holds one of them.
+    """Load a public data set by its name, or your own from a file or folder (`docs/data.md`).
 
-    "digits" is a sample of MNIST that ships with snnkit. The others are looked for in `root`,
-    which defaults to `$DATASETS_DIR` or else the user's cache folder, and downloaded if absent.
+    "digits" is a sample of MNIST that ships with snnkit. "mnist", "fashion-mnist", "cifar10",
+    "nmnist" and "shd" are looked for in `root`, which defaults to `$DATASETS_DIR` or else the
+    user's cache folder, and downloaded if absent.
+
+    Args:
+        label: the column or array to predict; for a table and `regression`, one or several.
+        ignore: columns of a table that are not inputs.
+        decimal: "." or ",", for a table whose numbers could be read either way.
+        regression: labels are real values, not classes.
+        temporal: the arrays of an .npz file are sequences `[N, T, ...]`.
+        image_size: a side, or (height, width), to resize images to.
+        bins, start, duration: count events in `bins` time steps (100) from `start` (0) for
+            `duration` seconds (0.34 for N-MNIST's layout and 1.4 for SHD's).
+        sensor_size: (width, height, polarities), for recordings from another sensor.
+        test_share, seed: how to make a stratified test split, if the data has none.
 
     >>> images, labels = load("digits").train[:128]
     >>> images.shape
@@ -27,17 +70,34 @@ def load(
     """
     if not isinstance(name_or_path, (str, os.PathLike)):
         raise TypeError(f"Expected a data set's name or path, got {name_or_path!r}.")
-    spelled = _letters(name_or_path) if isinstance(name_or_path, str) else None
-    name = next((name for name in NAMES if _letters(name) == spelled), None)
-    if name == "digits":
-        return idx.read(_files.shipped("data") / "digits", "mnist")
-    if name is not None:
-        return _by_name(name, default_root() if root is None else Path(root).expanduser())
-    return _by_path(Path(root or "").expanduser() / Path(name_or_path).expanduser())
+    if _checks.positive("test_share", test_share) >= 1:
+        raise ValueError(f"test_share must lie between 0 and 1, such as 0.2, got {test_share}.")
+    seed = _checks.whole_number("seed", seed, least=0)
+    options = {
+        "label": label, "ignore": ignore or None, "decimal": decimal,
+        "regression": regression or None, "temporal": temporal, "image_size": image_size,
+        "bins": bins, "start": start, "duration": duration, "sensor_size": sensor_size,
+    }  # fmt: skip
+    options = {key: value for key, value in options.items() if value is not None}
 
+    folder = None if root is None else Path(root).expanduser()
+    name = named.recognise(name_or_path) if isinstance(name_or_path, str) else None
+    source = name or (folder or Path()) / Path(name_or_path).expanduser()
+    read = _reader_at(source) if isinstance(source, Path) else _reader_of(source, folder)
+    _check_options(read, options, source)
+    data = read(**options)
 
-def _letters(name: str) -> str:
-    return re.sub("[-_ ]", "", name).lower()
+    if data.classes < 2 and not data.regression:
+        raise ValueError(
+            f"{source} has the one class {listed(data.class_names)}, but telling classes apart "
+            "takes at least two."
+        )
+    if data.test is None:
+        data = splitting.split(data, test_share, seed, source)
+    elif test_share != _TEST_SHARE:
+        say(f"{source} has its own test split, so test_share is not used.")
+    splitting.report_absent_classes(data, source)
+    return data
 
 
 def default_root() -> Path:
@@ -47,40 +107,68 @@ def default_root() -> Path:
     return Path(os.environ.get("DATASETS_DIR") or pooch.os_cache("snnkit")).expanduser()
 
 
-def _by_name(name: str, root: Path) -> Data:
-    # Subfolders may be spelled as torchvision spells them: FashionMNIST/raw.
-    named = [p for p in sorted(root.glob("*")) if _letters(p.name) == _letters(name)]
-    places = [*named, *(folder / "raw" for folder in named), root]
-    reader = cifar if name == "cifar10" else idx
-    found = [place for place in places if not reader.missing(place)]
-    if reader is idx:
-        others = [place for place in found if idx.identify(place) not in (name, None)]
-        if root / name in others:
-            raise ValueError(
-                f"{root / name} should hold {name}, but holds {idx.identify(root / name)}, whose "
-                "files have the same names. Move them to a folder of their own."
-            )
-        found = [place for place in found if place not in others]
-    if not found:
-        download.fetch(name, reader.missing(root / name), root / name)
-    folder = found[0] if found else root / name
-    return cifar.read(folder) if name == "cifar10" else idx.read(folder, name)
+def _check_options(read: Callable[..., Data], options: dict[str, Any], source: object) -> None:
+    parameters = inspect.signature(read).parameters.values()
+    known = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
+    for name in options:
+        if name not in known:
+            takes = f"Its options are {', '.join(known)}." if known else "It has no options."
+            raise ValueError(f"{option(name)} does not apply to {source}. {takes}")
 
 
-def _by_path(path: Path) -> Data:
+def _reader_of(name: str, root: Path | None) -> Callable[..., Data]:
+    if name == "digits":
+        return partial(idx.read, _files.shipped("data") / "digits", "mnist")
+    folder = named.obtain(name, root or default_root())
+    if name == "shd":
+        return partial(shd.read, shd.locate(folder))
+    if name in ("cifar10", "nmnist"):
+        return partial(cifar.read if name == "cifar10" else nmnist.read, folder)
+    return partial(idx.read, folder, name)
+
+
+def _reader_at(path: Path) -> Callable[..., Data]:
     if not path.exists():
         raise FileNotFoundError(
             f"{str(path)!r} is neither a data set's name nor an existing path. The names are "
-            f"{', '.join(NAMES)}."
+            f"{', '.join(named.NAMES)}."
         )
-    folder = path.parent if path.name == cifar.ARCHIVE else path
+    if path.is_dir():
+        return _reader_in(path)
+    if path.name == cifar.ARCHIVE:
+        return partial(cifar.read, path.parent)
+    for suffixes, read in _READ_FILES.items():
+        if path.name.lower().endswith(suffixes):
+            return partial(read, [path])
+    raise ValueError(f"{path} is not a data set of a kind that can be read. {_KINDS}")
+
+
+def _reader_in(folder: Path) -> Callable[..., Data]:
     for place in (folder, folder / "raw"):
         if not idx.missing(place):
-            return idx.read(place)
+            return partial(idx.read, place)
     if not cifar.missing(folder):
-        return cifar.read(folder)
+        return partial(cifar.read, folder)
+    if not shd.missing(folder):
+        return partial(shd.read, shd.locate(folder))
+    if not nmnist.missing(folder):
+        return partial(nmnist.read, folder)
+
+    entries = folders.entries(folder)
+    found = Counter(f.suffix.lower() for p in entries if p.is_dir() for f in folders.walk(p))
+    commonest = max(_READ_FOLDER, key=lambda suffixes: sum(found[s] for s in suffixes))
+    if any(found[suffix] for suffix in commonest):
+        return partial(_READ_FOLDER[commonest], folder)
+    for suffixes, read in _READ_FILES.items():
+        files = [path for path in entries if path.name.lower().endswith(suffixes)]
+        if splits := folders.train_and_test(files):
+            return partial(read, splits)
+
+    lacking = idx.missing(folder)
+    if len(lacking) < len(idx.STEMS):
+        raise FileNotFoundError(f"{folder} is in MNIST's layout, but lacks {', '.join(lacking)}.")
+    holds = f"holds {listed(path.name for path in entries)}" if entries else "is empty"
     raise FileNotFoundError(
-        f"{path} holds no data set that snnkit reads. For MNIST's layout it lacks "
-        f"{', '.join(idx.missing(folder))}; for CIFAR-10 it lacks {cifar.ARCHIVE} or the six .bin "
-        "files in it (the Python version is a pickle, and is not read)."
+        f"{folder} {holds}: no folders of samples by class, and no files called train and test. "
+        f"Give the path of one file, or make a folder for each class. {_KINDS}"
     )

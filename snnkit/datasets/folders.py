@@ -1,0 +1,95 @@
+"""Find the files of a data set in folders as people keep them."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Collection, Iterator, Sequence
+
+from snnkit.datasets.reading import listed, natural, say
+
+_SYSTEM = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "@eadir"}
+_WORDS = (("train", "training"), ("test", "testing"), ("val", "valid", "validation"))
+
+
+def is_stray(name: str) -> bool:
+    """Whether an operating system or an editor left this file or folder behind."""
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM or ":Zone.Identifier" in name
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, without strays, in the same order on every system."""
+    found = (path for path in folder.iterdir() if not is_stray(path.name))
+    return sorted(found, key=lambda path: natural(path.name))
+
+
+def walk(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """A file itself, or every file under a folder. Links are followed, but not in circles."""
+    if not path.is_dir():
+        yield path
+    elif (real := path.resolve()) not in above:
+        for entry in entries(path):
+            yield from walk(entry, (*above, real))
+
+
+def files_in(paths: Sequence[Path], suffixes: Collection[str], source: object) -> list[Path]:
+    """The files under `paths` that have one of these suffixes. The others are reported."""
+    found = [file for path in paths for file in walk(path)]
+    others = [file.name for file in found if file.suffix.lower() not in suffixes]
+    if others:
+        say(f"{source}: passed over {listed(others, 3)}, of another kind than the rest.")
+    return [file for file in found if file.suffix.lower() in suffixes]
+
+
+def train_and_test(paths: Sequence[Path]) -> list[Path]:
+    """Those called train and test, as "Train" or "shd_test.h5" are: both, the first, or none."""
+    roles = []
+    for words in _WORDS:
+        named = [p for p in paths if set(re.split("[^a-z]+", p.name.lower())) & set(words)]
+        exact = [p for p in named if p.name.lower().partition(".")[0] in words]
+        roles.append(exact or named)
+    train, test, validation = roles
+    for named in (train, test or validation):
+        if train and len(named) > 1:
+            raise ValueError(
+                f"{named[0].parent} holds {listed(p.name for p in named)}, and only one of them "
+                "can be the split of that name. Move the others away."
+            )
+    if train and validation and validation != train:
+        use = "is passed over" if test else "serves as the test split"
+        say(f"{validation[0]} {use}.")
+    return [*train, *(test or validation)] if train else []
+
+
+def by_class(folder: Path, suffixes: Collection[str]) -> list[list[tuple[Path, str]]]:
+    """(file, class) pairs: one list for `class/file`, or two for `train/` and `test/` of those."""
+    inner = [path for path in entries(folder) if path.is_dir()]
+    splits = train_and_test(inner)
+    # A folder called "train" that holds the files themselves is a class, like "car" and "bus".
+    if splits and any(path.is_dir() for path in entries(splits[0])):
+        if len(splits) == 2 and not any(path.is_dir() for path in entries(splits[1])):
+            say(f"{splits.pop()} has no folders for classes, so it is passed over.")
+        return [_classes(split, suffixes) for split in splits]
+    if len(inner) == 1 and any(path.is_dir() for path in entries(inner[0])):
+        return by_class(inner[0], suffixes)  # unpacking an archive often adds a level
+    return [_classes(folder, suffixes)]
+
+
+def _classes(folder: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]:
+    classes = [path for path in entries(folder) if path.is_dir()]
+    loose = [p.name for p in entries(folder) if p.suffix.lower() in suffixes and p.is_file()]
+    pairs = [
+        (file, file.relative_to(folder).parts[0]) for file in files_in(classes, suffixes, folder)
+    ]
+    if not pairs:
+        raise ValueError(
+            f"{folder} has no samples in folders named after their classes. Make one folder for "
+            "each class, such as cat/ and dog/, and put its files there."
+        )
+    if loose:
+        say(f"{folder}: passed over {listed(loose, 3)}, in no class's folder.")
+    filled = {label for _, label in pairs}
+    empty = [path.name for path in classes if path.name not in filled]
+    if empty:
+        say(f"{folder}: passed over the folders {listed(empty)}, which hold no samples.")
+    return pairs

@@ -1,0 +1,105 @@
+"""Read event recordings in N-MNIST's layout, from folders or straight from the two archives."""
+
+from __future__ import annotations
+
+import dataclasses
+import zipfile
+from pathlib import Path, PurePosixPath
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from snnkit.datasets import folders, labels
+from snnkit.datasets.containers import Data, collect
+from snnkit.datasets.events import BINS, Binned, Recordings, Window
+from snnkit.datasets.reading import check_size, natural, parsing
+
+SUFFIXES = (".bin",)
+_OVERFLOW_ROW, _OVERFLOW_TIME = 240, 8192  # an event in this row is no event: the clock wrapped
+
+
+def _split(folder: Path, name: str) -> Path | None:
+    """The unpacked folder of a split, or else its archive."""
+    held = {path.name.lower(): path for path in folders.entries(folder)} if folder.is_dir() else {}
+    unpacked = held.get(name)
+    if unpacked is not None and any(f.suffix.lower() in SUFFIXES for f in folders.walk(unpacked)):
+        return unpacked
+    return held.get(f"{name}.zip")
+
+
+def missing(folder: Path) -> list[str]:
+    """The files that `folder` lacks."""
+    return [f"{name}.zip" for name in ("train", "test") if _split(folder, name) is None]
+
+
+def decode(content: bytes, source: object) -> dict[str, np.ndarray]:
+    """Five bytes an event: x, y, then a polarity bit and 23 bits of microseconds."""
+    if not content or len(content) % 5:
+        raise ValueError(
+            f"{source} holds {len(content):,} bytes, but a recording is one or more events of "
+            "five bytes each. It is cut short, or in another format: replace or remove it."
+        )
+    records = np.frombuffer(content, [("x", "u1"), ("y", "u1"), ("high", "u1"), ("low", ">u2")])
+    times = (records["high"] & 127).astype(np.int64) << 16 | records["low"]
+    overflow = records["y"] == _OVERFLOW_ROW
+    if overflow.any():
+        times, records = (times + _OVERFLOW_TIME * overflow.cumsum())[~overflow], records[~overflow]
+    return {"t": times, "x": records["x"], "y": records["y"], "p": records["high"] >> 7}
+
+
+def bin_files(files: Sequence[Path], window: Window, source: object) -> list[Binned]:
+    """Read and bin these recordings."""
+    sizes = [file.stat().st_size for file in files]
+    # Two bytes an event are kept, and one file at a time takes ten times its size to decode.
+    check_size(sum(sizes) * 2 / 5 + 10 * max(sizes) + 4 * window.bins * len(files), source)
+    return window.bin_all(((file, decode(file.read_bytes(), file)) for file in files), source)
+
+
+def _from_archive(path: Path, window: Window) -> tuple[list[Binned], list[str]]:
+    names: list[str] = []
+
+    def recordings() -> Iterator[tuple[str, Any]]:
+        with parsing(path, "a zip archive"), zipfile.ZipFile(path) as archive:
+            for member in sorted(archive.infolist(), key=lambda m: natural(m.filename)):
+                inner = PurePosixPath(member.filename)
+                if inner.suffix.lower() in SUFFIXES and not any(map(folders.is_stray, inner.parts)):
+                    source = f"{path}: {inner}"
+                    check_size(10 * member.file_size, source)
+                    names.append(inner.parent.name)
+                    yield source, decode(archive.read(member), source)
+
+    binned = window.bin_all(recordings(), path)
+    if not names or not all(names):
+        raise ValueError(f"{path} has no recordings in folders by class, such as Train/0/1.bin.")
+    return binned, names
+
+
+def _from_folder(
+    pairs: list[tuple[Path, str]], window: Window, source: Path
+) -> tuple[list[Binned], list[str]]:
+    return bin_files([file for file, _ in pairs], window, source), [label for _, label in pairs]
+
+
+def read(
+    folder: Path,
+    *,
+    bins: int = BINS,
+    start: float = 0.0,
+    duration: float = 0.34,
+    sensor_size: Sequence[int] = (34, 34, 2),
+) -> Data:
+    """`Train/<class>/*.bin` and `Test/<class>/*.bin`, their archives, or `<class>/*.bin`."""
+    window = Window(sensor_size, bins, duration, start)
+    splits = [split for name in ("train", "test") if (split := _split(folder, name))]
+    if len(splits) == 2 and any(split.is_file() for split in splits):
+        parts = [
+            _from_archive(split, window)
+            if split.is_file()
+            else _from_folder(folders.by_class(split, SUFFIXES)[0], window, split)
+            for split in splits
+        ]
+    else:
+        parts = [_from_folder(part, window, folder) for part in folders.by_class(folder, SUFFIXES)]
+    numbers, names = labels.number(*(names for _, names in parts), source=folder)
+    samples = [Recordings(binned, y, window) for (binned, _), y in zip(parts, numbers)]
+    return collect(samples, names, window=dataclasses.asdict(window))

@@ -1,0 +1,72 @@
+"""What all readers share: the size limit, notes to the user, and errors that name the file."""
+
+from __future__ import annotations
+
+import re
+import sys
+import unicodedata
+from contextlib import contextmanager
+from typing import IO, Any, Iterable, Iterator
+
+LIMIT = 8 * 2**30  # bytes that one data set may take in memory
+
+
+def say(note: str) -> None:
+    """Tell the user of a choice made for them. Standard output is left to results."""
+    print(note, file=sys.stderr)
+
+
+def option(name: str) -> str:
+    """An option as it is spelled in Python and on the command line."""
+    return f"{name}= (--{name.replace('_', '-')})"
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    """The first few names, quoted and cut short."""
+    shown = [repr(str(name)[:40]) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+
+
+def letters(name: str) -> str:
+    """A name without case, spaces, hyphens and underscores, to compare it with another."""
+    return re.sub(r"[-_\s]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def natural(name: str) -> tuple[list[Any], str]:
+    """A sort key that ignores case and puts "2" before "10"."""
+    pieces = re.split(r"([0-9]{1,18})", name.casefold())
+    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
+
+
+def check_size(size: float, source: object, remedy: str = "Use a part of it.") -> None:
+    """Refuse `size` bytes, before they are allocated, if that is past the limit."""
+    if size > LIMIT:
+        raise ValueError(
+            f"{source} would take {size / 2**30:,.1f} GiB of memory, and the limit is "
+            f"{LIMIT / 2**30:g} GiB. {remedy} For larger data, give fit a torch Dataset that "
+            "reads one sample at a time."
+        )
+
+
+def read_up_to(stream: IO[bytes] | Any, size: int) -> bytearray:
+    """At most `size` bytes, in pieces, so that a wrong header cannot allocate what a file lacks."""
+    body = bytearray()
+    while len(body) < size and (piece := stream.read(min(size - len(body), 1 << 20))):
+        body += piece
+    return body
+
+
+@contextmanager
+def parsing(source: object, kind: str) -> Iterator[None]:
+    """Name the file when a library fails on it. On damaged input they raise nearly anything."""
+    try:
+        yield
+    except (PermissionError, FileNotFoundError):
+        raise
+    except Exception as error:
+        if isinstance(error, ValueError) and str(error).startswith(str(source)):
+            raise  # one of ours
+        cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
+        raise ValueError(
+            f"{source} is damaged, or is not {kind} ({cause}). Replace it with a good copy."
+        ) from None

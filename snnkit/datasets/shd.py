@@ -1,0 +1,128 @@
+"""Read event recordings in the HDF5 layout of the Spiking Heidelberg Digits."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import zipfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from snnkit.datasets import folders, labels
+from snnkit.datasets.containers import Data, collect
+from snnkit.datasets.events import BINS, Binned, Recordings, Window
+from snnkit.datasets.reading import check_size, parsing, read_up_to
+
+SUFFIXES = (".h5", ".hdf5", ".h5.zip")
+_NAMES = ("shd_train.h5", "shd_test.h5")
+_BEST_COMPRESSION = 1100  # no gzip stream unpacks to more than this many times its size
+_CHUNK = 256
+
+
+def require_h5py() -> Any:
+    """The h5py module, or an error that says how to get it."""
+    try:
+        import h5py
+    except ImportError:
+        raise ImportError("HDF5 files need h5py: python -m pip install h5py") from None
+    return h5py
+
+
+def locate(folder: Path) -> list[Path]:
+    """The two official files, unpacked where they have been."""
+    return [folder / (name if (folder / name).is_file() else f"{name}.zip") for name in _NAMES]
+
+
+def missing(folder: Path) -> list[str]:
+    """The files that `folder` lacks."""
+    return [path.name for path in locate(folder) if not path.is_file()]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    h5py = require_h5py()
+    with parsing(path, "an HDF5 file of spikes"):
+        content: Any = path
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                members = (m for m in archive.infolist() if not folders.is_stray(m.filename))
+                member = max(members, key=lambda member: member.file_size)
+                check_size(member.file_size, path)
+                with archive.open(member) as stream:
+                    content = io.BytesIO(read_up_to(stream, member.file_size + 1))
+        with h5py.File(content, "r") as file:
+            yield file
+
+
+def _array(file: Any, name: str, path: Path) -> Any:
+    if name not in file:
+        raise ValueError(
+            f"{path} has no {name!r}. SHD's layout is 'spikes/times' in seconds and "
+            "'spikes/units', each with a row for every recording, and 'labels'."
+        )
+    array = file[name]
+    size = array.size * array.dtype.itemsize
+    if not size or size > _BEST_COMPRESSION * min(
+        array.id.get_storage_size(), file.id.get_filesize()
+    ):
+        raise ValueError(f"{path}: {name!r} has the shape {array.shape}, but no data to fill it.")
+    check_size(size, path)
+    return array
+
+
+def _recordings(file: Any, path: Path) -> Iterator[tuple[str, Any]]:
+    times, units = _array(file, "spikes/times", path), _array(file, "spikes/units", path)
+    if len(times) != len(units):
+        raise ValueError(f"{path} has {len(times):,} rows of times, but {len(units):,} of units.")
+    for first in range(0, len(times), _CHUNK):
+        rows = zip(times[first : first + _CHUNK], units[first : first + _CHUNK])
+        for index, (seconds, x) in enumerate(rows, first):
+            source = f"{path}: recording {index}"
+            if np.ndim(x) != 1 or np.shape(seconds) != np.shape(x):
+                raise ValueError(
+                    f"{source} has {np.size(seconds):,} times and {np.size(x):,} units, but "
+                    "needs a row of each, with one entry for every event."
+                )
+            yield source, {"t": seconds.astype(np.float64) * 1e6, "x": x}  # float16 would overflow
+
+
+def bin_file(path: Path, window: Window) -> list[Binned]:
+    """Read and bin the recordings of one file."""
+    with _opened(path) as file:
+        return window.bin_all(_recordings(file, path), path)
+
+
+def read(
+    paths: Sequence[Path],
+    *,
+    bins: int = BINS,
+    start: float = 0.0,
+    duration: float = 1.4,
+    sensor_size: Sequence[int] = (700, 1, 1),
+) -> Data:
+    """One file, or a training and a test file."""
+    window = Window(sensor_size, bins, duration, start)
+    binned, raw, keys = [], [], []
+    for path in paths:
+        with _opened(path) as file:
+            binned.append(window.bin_all(_recordings(file, path), path))
+            raw.append(_array(file, "labels", path)[()])
+            if raw[-1].shape != (len(binned[-1]),):
+                raise ValueError(
+                    f"{path} has {len(binned[-1]):,} recordings, but labels of the shape "
+                    f"{raw[-1].shape}. Give each recording one label."
+                )
+            if "extra/keys" in file:
+                keys.append([labels.tidy(key) for key in _array(file, "extra/keys", path)[()]])
+    if keys and keys[0] != keys[-1]:
+        raise ValueError(f"{paths[0]} and {paths[-1].name} name different classes in 'extra/keys'.")
+    if keys:
+        numbers = [labels.index_into(y, keys[0], path) for y, path in zip(raw, paths)]
+        names = keys[0]
+    else:
+        numbers, names = labels.number(*raw, source=paths[0])
+    samples = [Recordings(part, y, window) for part, y in zip(binned, numbers)]
+    return collect(samples, names, window=dataclasses.asdict(window))
