@@ -98,6 +98,7 @@ class _Leaky(Neuron):
             reset=self.reset,
             detach_reset=self.detach_reset,
             surrogate=self.surrogate,
+            learned=self.learn if _checks.on_ipu() else (),
         )
 
     def _has_own_equations(self) -> bool:
@@ -154,7 +155,8 @@ class _Spiking(_Leaky):
         if self._has_own_equations():
             return super()._integrate(x, steps, state, record)
         drive = x.to(_checks.wide(x.dtype))
-        z, u, i = backends.integrate(drive, steps, state, self._dynamics(drive), record)
+        given = x if _checks.on_ipu() else drive  # the IPU's op widens it, which saves memory
+        z, u, i = backends.integrate(given, steps, state, self._dynamics(drive), record)
         spikes = z.to(x.dtype)
         if u is None or i is None:
             return Trace(spikes, None, spikes)

@@ -20,7 +20,14 @@ def obstacle(x: Tensor, neuron: Dynamics) -> str | None:
     """Why the kernel cannot run this neuron on this tensor, or None if it can."""
     if _checks.is_traced(x):
         return "the input is traced, transformed or of a tensor subclass"
-    if x.device.type != "cpu" or neuron.beta.device.type != "cpu":
+    if x.device.type != "cpu":
+        return f"the input is on {x.device}"
+    return uncovered(x, neuron) or library.problem()
+
+
+def uncovered(x: Tensor, neuron: Dynamics) -> str | None:
+    """Why no fused kernel, on any device, can run this neuron, or None."""
+    if x.device != neuron.beta.device:
         return f"the input is on {x.device} and the neuron on {neuron.beta.device}"
     if torch.autograd.forward_ad._current_level >= 0:
         return "the kernel has no forward-mode gradient"
@@ -28,7 +35,7 @@ def obstacle(x: Tensor, neuron: Dynamics) -> str | None:
         return f"the surrogate {type(neuron.surrogate).__name__} is not a built-in one"
     if neuron.feedback is not None:
         return f"the neuron is recurrent through a module, {type(neuron.feedback).__name__}"
-    return library.problem()
+    return None
 
 
 class Inputs(NamedTuple):
@@ -132,39 +139,61 @@ def differentiate(
     return [next(found) if want else None for want in wanted]
 
 
+def forward(inputs: Inputs, steps: int, neuron: Dynamics, record: bool) -> Result:
+    """The kernel's forward pass, outside autograd."""
+    shape = (steps, *inputs.x.shape[1:])
+    u, i = (inputs.x.new_empty(shape) if record else None for _ in range(2))
+    z = inputs.x.new_empty(shape)
+    call = abi.NeuronCall(inputs.layer(steps, neuron), addresses((u, i, z)))
+    library.get().run("neuron_forward", inputs.x.dtype, call)
+    return Result(z, u, i)
+
+
+def backward(
+    inputs: Inputs, steps: int, neuron: Dynamics, arriving: Tensors, wanted: Sequence[bool]
+) -> Tensors:
+    """The wanted gradients of `inputs`, from those of a `Result`."""
+    gz, gu, gi = arriving
+    held = gz is not None and gz.stride(0) == 0  # as after a sum over time
+    given = dense(gu), dense(gi), dense(gz[:1] if gz is not None and held else gz)
+    gradients = Gradients(inputs, wanted)
+    call = abi.NeuronCall(inputs.layer(steps, neuron), addresses(given), held, gradients.struct)
+    library.get().run("neuron_backward", inputs.x.dtype, call)
+    return gradients.result()
+
+
+class Kernel(NamedTuple):
+    """A device's two passes, with the signatures of `forward` and `backward` above."""
+
+    forward: Callable[..., Result]
+    backward: Callable[..., Tensors]
+
+    def integrate(
+        self, x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool
+    ) -> Result:
+        """`reference.integrate`, for a neuron and tensor with no `obstacle`."""
+        return Result(*_Fused.apply((self, steps, neuron, record), *Inputs.of(x, state, neuron)))
+
+
+KERNEL = Kernel(forward, backward)
+integrate = KERNEL.integrate
+
+
 class _Fused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, steps: int, neuron: Dynamics, record: bool, *tensors: Any) -> Tensors:
-        inputs = Inputs(*tensors)
-        shape = (steps, *inputs.x.shape[1:])
-        z, u, i = (inputs.x.new_empty(shape) if keep else None for keep in (True, record, record))
-        call = abi.NeuronCall(inputs.layer(steps, neuron), addresses((u, i, z)))
-        library.get().run("neuron_forward", inputs.x.dtype, call)
-        ctx.save_for_backward(*inputs)
+    def forward(ctx: Any, call: tuple[Kernel, int, Dynamics, bool], *tensors: Any) -> Tensors:
+        ctx.kernel, ctx.steps, ctx.neuron, record = call
+        ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        ctx.steps, ctx.neuron = steps, neuron
-        return z, u, i
+        return tuple(ctx.kernel.forward(Inputs(*tensors), ctx.steps, ctx.neuron, record))
 
     @staticmethod
     def backward(ctx: Any, *arriving: Tensor | None) -> Tensors:
-        inputs, wanted = Inputs._make(map(dense, ctx.saved_tensors)), ctx.needs_input_grad[3:]
-        if needs_reference(arriving):
+        inputs, wanted = Inputs._make(map(dense, ctx.saved_tensors)), ctx.needs_input_grad[1:]
+        if not needs_reference(arriving):
+            return None, *ctx.kernel.backward(inputs, ctx.steps, ctx.neuron, arriving, wanted)
 
-            def compute(*tensors: Any) -> Tensors:
-                return Inputs(*tensors).on_reference(ctx.steps, ctx.neuron, record=True)
+        def compute(*tensors: Any) -> Tensors:
+            return Inputs(*tensors).on_reference(ctx.steps, ctx.neuron, record=True)
 
-            return None, None, None, *differentiate(compute, inputs, wanted, arriving)
-
-        gz, gu, gi = arriving
-        held = gz is not None and gz.stride(0) == 0  # as after a sum over time
-        given = dense(gu), dense(gi), dense(gz[:1] if gz is not None and held else gz)
-        gradients = Gradients(inputs, wanted)
-        layer = inputs.layer(ctx.steps, ctx.neuron)
-        call = abi.NeuronCall(layer, addresses(given), held, gradients.struct)
-        library.get().run("neuron_backward", inputs.x.dtype, call)
-        return None, None, None, *gradients.result()
-
-
-def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
-    """`reference.integrate`, for a neuron and tensor with no `obstacle`."""
-    return Result(*_Fused.apply(steps, neuron, record, *Inputs.of(x, state, neuron)))
+        return None, *differentiate(compute, inputs, wanted, arriving)

@@ -22,6 +22,7 @@ class Dynamics(NamedTuple):
     reset: str
     detach_reset: bool
     surrogate: Surrogate
+    learned: tuple[str, ...] = ()  # for the IPU, where tensors cannot say if they need gradients
 
 
 class Result(NamedTuple):
