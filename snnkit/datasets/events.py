@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
@@ -196,6 +196,11 @@ class Recordings(Samples):
     @property
     def sample_shape(self) -> tuple[int, ...]:
         return self._window.shape
+
+    @property
+    def window(self) -> dict[str, Any]:
+        """The keywords with which `from_dataset` bins other recordings in the same way."""
+        return asdict(self._window)
 
     def subset(self, indices: Any) -> Recordings:
         return Recordings(self._chosen(indices), self.labels[indices], self._window)

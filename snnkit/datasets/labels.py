@@ -30,7 +30,9 @@ def tidy(label: Any) -> str:
 
 def identity(name: str) -> str:
     """What two spellings of one class share. In short codes (a, A, Aa) case carries meaning."""
-    return name.casefold() if len(name) > 2 or name.lower() in ("no", "ok") else name
+    if len(name) <= 2 and name.lower() not in ("no", "ok"):
+        return name
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def number(*parts: Sequence[Any], source: object) -> tuple[list[Tensor], list[str]]:

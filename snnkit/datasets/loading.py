@@ -10,15 +10,29 @@ from pathlib import Path
 from typing import Any, Callable, Sequence
 
 from snnkit import _checks, _files
-from snnkit.datasets import cifar, folders, idx, named, nmnist, shd, splitting
+from snnkit.datasets import (
+    arrays,
+    cifar,
+    folders,
+    idx,
+    images,
+    named,
+    nmnist,
+    shd,
+    splitting,
+    tabular,
+)
 from snnkit.datasets.containers import Data
 from snnkit.datasets.reading import listed, option, say
 
 _TEST_SHARE = 0.2
 _READ_FILES: dict[Any, Callable[..., Data]] = {
+    arrays.SUFFIXES: arrays.read,
+    tabular.SUFFIXES: tabular.read,
     shd.SUFFIXES: shd.read,
 }
 _READ_FOLDER: dict[Any, Callable[..., Data]] = {
+    images.SUFFIXES: images.read,
     nmnist.SUFFIXES: nmnist.read,
 }
 _KINDS = (

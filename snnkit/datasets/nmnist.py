@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import zipfile
 from pathlib import Path, PurePosixPath
 from typing import Any, Iterator, Sequence
@@ -102,4 +101,4 @@ def read(
         parts = [_from_folder(part, window, folder) for part in folders.by_class(folder, SUFFIXES)]
     numbers, names = labels.number(*(names for _, names in parts), source=folder)
     samples = [Recordings(binned, y, window) for (binned, _), y in zip(parts, numbers)]
-    return collect(samples, names, window=dataclasses.asdict(window))
+    return collect(samples, names, window=samples[0].window)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import io
 import zipfile
 from contextlib import contextmanager
@@ -125,4 +124,4 @@ def read(
     else:
         numbers, names = labels.number(*raw, source=paths[0])
     samples = [Recordings(part, y, window) for part, y in zip(binned, numbers)]
-    return collect(samples, names, window=dataclasses.asdict(window))
+    return collect(samples, names, window=samples[0].window)

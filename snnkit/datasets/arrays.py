@@ -1,0 +1,213 @@
+"""From NumPy arrays to a data set: which array is which, and what its axes mean."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snnkit.datasets import labels
+from snnkit.datasets.containers import Data, Inputs, Samples, collect
+from snnkit.datasets.npy import read_arrays
+from snnkit.datasets.reading import check_size, letters, listed, option, say
+
+SUFFIXES = (".npz",)
+_INPUTS = ("x", "inputs", "input", "data", "images", "features", "samples", "spikes", "arr0")
+_LABELS = ("y", "labels", "label", "targets", "target", "arr1")
+_SPLIT = re.compile("train(?:ing)?|test(?:ing)?")
+
+
+def _pick(
+    arrays: dict[str, np.ndarray], names: Sequence[str], split: str, path: Path
+) -> str | None:
+    """The array with one of these names in `split`, as in "X_train" or "test_labels"."""
+    found = []
+    for key in arrays:
+        word = _SPLIT.search(letters(key))
+        in_split = word is not None and word[0].startswith(split) if split else word is None
+        if in_split and _SPLIT.sub("", letters(key)) in names:
+            found.append(key)
+    if len(found) > 1:
+        raise ValueError(f"{path} has {listed(found)}, which could mean the same. Keep one.")
+    return found[0] if found else None
+
+
+def _pairs(arrays: dict[str, np.ndarray], label: str | None, path: Path) -> list[tuple[str, str]]:
+    """The names of (inputs, labels): one pair, or one for training and one for testing."""
+    wanted = _LABELS if label is None else (_SPLIT.sub("", letters(str(label))),)
+    others = [name for name in _INPUTS if name not in wanted]
+    found: list[Any] = [
+        (_pick(arrays, others, split, path), _pick(arrays, wanted, split, path))
+        for split in ("", "train", "test")
+    ]
+    whole, train, test = found
+    pairs = [train if any(train) else whole, *([test] if any(test) else [])]
+    if not all(key for pair in pairs for key in pair):
+        raise ValueError(
+            f"{path} holds {listed(arrays) or 'no arrays'}, but needs inputs and labels: x and "
+            f"{label or 'y'}, or x_train, y_train, x_test and y_test. Save them with "
+            f"numpy.savez(path, x=..., y=...), or name the labels with {option('label')}."
+        )
+    return pairs
+
+
+def _real(array: np.ndarray, source: str) -> np.ndarray:
+    """`array` as finite float32."""
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{source} must hold real numbers, got {array.dtype}. Convert it.")
+    check_size(4 * array.size, source)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = array.astype(np.float32, copy=False)
+    if not np.isfinite(values).all():
+        place = np.unravel_index(np.isfinite(values).argmin(), values.shape)
+        raise ValueError(
+            f"{source} has {array[place]} at {[int(n) for n in place]}, but every value must be a "
+            "finite float32. Fill it in, or remove the sample."
+        )
+    return values
+
+
+def _is_pixels(x: np.ndarray, temporal: bool) -> bool:
+    return x.dtype == np.uint8 and not temporal and bool(x.max(initial=0) > 1)
+
+
+def _inputs(x: np.ndarray, pixels: bool, temporal: bool, source: str) -> Tensor:
+    """Samples first, then time if any, then channels or features."""
+    if x.ndim < 1 + temporal or x.size == 0:
+        expected = "[samples, time, ...]" if temporal else "[samples, ...]"
+        raise ValueError(f"{source} has the shape {x.shape}, but inputs must be {expected}.")
+    if x.ndim == 1 + temporal:
+        x = x[..., None]
+    elif pixels and x.ndim == 3:
+        x = x[:, None]
+    elif not temporal and x.ndim == 4 and x.shape[3] in (1, 3) and x.shape[1] > 4:
+        x = x.transpose(0, 3, 1, 2)  # images with their channels last
+    if x.dtype == np.uint8 and not pixels and x.max() <= 1:
+        x = x.view(bool)
+    if x.dtype != bool and not (pixels and x.dtype == np.uint8):
+        x = _real(x, source)
+        x = x / 255 if pixels and x.max() > 1 else x
+    return torch.from_numpy(np.ascontiguousarray(x))
+
+
+def _classes(y: np.ndarray, source: str) -> np.ndarray:
+    """One label a sample, from a row, a column or one-hot rows."""
+    if y.dtype.kind not in "SU":
+        _real(y, source)
+    if y.size == len(y):
+        return y.reshape(-1)
+    numeric_rows = y.ndim == 2 and y.dtype.kind not in "SU"
+    if numeric_rows and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+        return y.argmax(1)
+    raise ValueError(
+        f"{source} has the shape {y.shape}, but classes are one label, or one one-hot row, for "
+        f"each sample. To predict real values, pass {option('regression')}."
+    )
+
+
+def _flag(arrays: dict[str, np.ndarray], path: Path) -> bool | None:
+    flag = arrays.get("temporal")
+    if flag is not None and (flag.size != 1 or flag.dtype.kind not in "biu"):
+        raise ValueError(f"{path}: 'temporal' must be True or False, got {flag!r:.60}.")
+    return None if flag is None else bool(flag.item())
+
+
+def read(
+    paths: Sequence[Path],
+    *,
+    label: str | None = None,
+    regression: bool = False,
+    temporal: bool | None = None,
+) -> Data:
+    """One .npz file, or a training and a test file."""
+    files = [(path, read_arrays(path)) for path in paths]
+    found = [
+        (arrays[x], arrays[y], f"{path}: {x!r}", f"{path}: {y!r}")
+        for path, arrays in files
+        for x, y in _pairs(arrays, label, path)
+    ]
+    if len(found) > 2:
+        raise ValueError(f"{paths[0]} or {paths[1].name} has a test split itself. Load it alone.")
+    path, arrays = files[0]
+    stated = _flag(arrays, path) if temporal is None else temporal
+    temporal, train = bool(stated), found[0][0]
+    pixels = _is_pixels(train, temporal)
+    if pixels:
+        say(f"{found[0][2]} is uint8, so it is taken as pixels and divided by 255.")
+    if stated is None and train.ndim == 3 and not pixels:
+        say(
+            f"{found[0][2]}, of shape {train.shape}, is taken as static. If its axes are "
+            f"[samples, time, features], pass {option('temporal')}."
+        )
+    inputs = [_inputs(x, pixels, temporal, source) for x, _, source, _ in found]
+    for x, (_, y, x_source, y_source) in zip(inputs, found):
+        if y.shape[:1] != x.shape[:1] or y.size == 0:
+            raise ValueError(
+                f"{x_source} has {len(x):,} samples, but {y_source} has the shape {y.shape}. Put "
+                "samples on the first axis of both."
+            )
+        _check_shape(x, inputs[0].shape[1:], temporal, x_source)
+
+    raw = [(y, source) for _, y, _, source in found]
+    if regression:
+        targets, names = _targets(raw)
+    else:
+        targets, names = _labels(raw, arrays.get("class_names"))
+    parts = [Samples(x, y, temporal=temporal) for x, y in zip(inputs, targets)]
+    return collect(parts, names, regression=regression, pixels=pixels)
+
+
+def _targets(raw: list[tuple[np.ndarray, str]]) -> tuple[list[Tensor], list[str]]:
+    targets = [torch.from_numpy(_real(y, source).reshape(len(y), -1).copy()) for y, source in raw]
+    width = targets[0].shape[1]
+    for target, (y, source) in zip(targets, raw):
+        if y.ndim > 2 or target.shape[1] != width:
+            raise ValueError(
+                f"{source} has the shape {y.shape}, but targets are [samples] or [samples, "
+                "values], with as many values for testing as for training."
+            )
+    return targets, ["y"] if width == 1 else [f"y{n}" for n in range(width)]
+
+
+def _labels(
+    raw: list[tuple[np.ndarray, str]], class_names: np.ndarray | None
+) -> tuple[list[Tensor], list[str]]:
+    parts = [_classes(y, source) for y, source in raw]
+    if class_names is None or parts[0].dtype.kind in "SU":
+        return labels.number(*parts, source=raw[0][1])
+    names = [labels.tidy(name) for name in class_names.reshape(-1).tolist()]
+    return [labels.index_into(y, names, source) for y, (_, source) in zip(parts, raw)], names
+
+
+def _check_shape(x: Tensor, shape: Sequence[int], temporal: bool, source: str) -> None:
+    """Sequences may have another length than in training."""
+    if x.dim() != 1 + len(shape) or list(x.shape[1 + temporal :]) != list(shape[temporal:]):
+        raise ValueError(
+            f"{source} has samples of shape {list(x.shape[1:])}, but the training data's are "
+            f"{list(shape)}. The first axis must count the samples: x[None] adds it to a lone one."
+        )
+
+
+def read_inputs(path: Path, layout: dict[str, Any]) -> Inputs:
+    """The file's inputs, or its test inputs, or its only array."""
+    arrays = read_arrays(path)
+    key = _pick(arrays, _INPUTS, "", path) or _pick(arrays, _INPUTS, "test", path)
+    if key is None and len(arrays) != 1:
+        raise ValueError(
+            f"{path} holds {listed(arrays) or 'no arrays'}, but needs inputs called x. Save them "
+            "with numpy.savez(path, x=...)."
+        )
+    key = key or next(iter(arrays))
+    array, source = arrays[key], f"{path}: {key!r}"
+    temporal = bool(layout.get("temporal", _flag(arrays, path)))
+    x = _inputs(array, layout.get("pixels", _is_pixels(array, temporal)), temporal, source)
+    shape = list(layout.get("shape", x.shape[1:]))
+    if not temporal and shape == [1, *x.shape[1:]]:
+        x = x.unsqueeze(1)
+    _check_shape(x, shape, temporal, source)
+    samples = Samples(x, torch.zeros(len(x)), temporal=temporal)
+    return Inputs(samples, [str(n) for n in range(len(x))])

@@ -1,0 +1,127 @@
+"""Work out how a table was saved: its encoding, its separator and where its header is."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Collection, Iterator, NamedTuple
+
+from snnkit.datasets import cells
+from snnkit.datasets.reading import letters, say
+
+TABLE_LIMIT = 2**30  # bytes in one file
+_HEAD = 200  # lines that are looked at to find the separator and the header
+_BLANKS = " \t\r\n\xa0\ufeff\u200b\x1a"
+
+
+class Dialect(NamedTuple):
+    separator: str
+    header_line: int  # the line, counted from 1, on which the header starts
+    header: list[str]
+
+
+def clean(cell: str) -> str:
+    """A cell without the invisible characters around it."""
+    return cell.strip(_BLANKS)
+
+
+def lines_of(path: Path) -> list[str]:
+    """The lines of a text file, with their endings."""
+    size = path.stat().st_size
+    if size > TABLE_LIMIT:
+        raise ValueError(
+            f"{path} has {size / 2**30:,.1f} GiB, and the limit for a table is "
+            f"{TABLE_LIMIT / 2**30:g} GiB. Save the numbers with numpy.savez instead."
+        )
+    content = path.read_bytes()
+    encoding = json.detect_encoding(content)  # UTF-8, UTF-16 or UTF-32, with or without a mark
+    try:
+        lines = list(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""))
+    except UnicodeError:
+        say(f"{path} is not valid {encoding.upper()}, so it is read as Windows-1252.")
+        lines = list(io.TextIOWrapper(io.BytesIO(content), "cp1252", "replace", newline=""))
+    for number, line in enumerate(lines, 1):
+        if "\0" in line:
+            raise ValueError(
+                f"{path}, line {number}: this is not text. The file is damaged, or is no CSV file. "
+                'From a spreadsheet, save it as "CSV UTF-8".'
+            )
+    return lines
+
+
+def rows_of(
+    lines: list[str], separator: str, first: int = 1, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """(line number, cells) for each row that is not empty, from line `first` on."""
+    source: Iterator[str] = itertools.islice(lines, first - 1, None)
+    if separator == " ":
+        source = (line.strip() + "\n" for line in source)
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = first
+    try:
+        for row in reader:
+            if clean("".join(row)):
+                yield line, row
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise csv.Error(f"line {line}: {error}") from None
+
+
+def _head(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    try:
+        rows = itertools.islice(rows_of(lines, separator), _HEAD)
+        return [(line, [clean(cell) for cell in row]) for line, row in rows]
+    except csv.Error:
+        return []
+
+
+def _commonest(widths: list[int]) -> tuple[int, int]:
+    """How many rows have the commonest width, and that width. The wider wins a tie."""
+    return max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that gives the most rows the same width. Commas come last: they mark decimals too."""
+    stated = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
+    if stated and stated[1] in "\t;|,:":
+        return stated[1]
+    heads = {separator: _head(lines, separator) for separator in "\t;|, "}
+    agree = {
+        separator: _commonest([len(row) for _, row in head if len(row) > 1])[0]
+        for separator, head in heads.items()
+    }
+    best = max("\t;|,", key=agree.__getitem__)
+    return " " if agree[" "] > len(heads[" "]) / 2 > agree[best] else best
+
+
+def dialect_of(lines: list[str], path: Path, expect: Collection[str]) -> Dialect:
+    """The header is the first full row. One that has a name from `expect` is preferred."""
+    separator = _separator(lines)
+    head = _head(lines, separator)
+    if not head:
+        fault = "has an unclosed quotation mark" if clean("".join(lines[:_HEAD])) else "is empty"
+        raise ValueError(f"{path} {fault}. Expected a row of column names, then rows of values.")
+    filled = [sum(map(bool, row)) for _, row in head]
+    # A header may lack the name of its first column, as pandas and R leave it out.
+    usual = _commonest(filled[1:])[1]
+    full = [(line, row) for (line, row), n in zip(head, filled) if n + (not row[0]) >= usual]
+    wanted = set(map(letters, expect))
+    named = [
+        (line, row)
+        for (line, row), n in zip(head, filled)
+        if (n > 1 or usual < 2) and wanted & {letters(cell.lstrip("#")) for cell in row}
+    ]
+    # The rows above the header hold no numbers in every column; a row below it may hold a name.
+    numeric = [line for line, row in full if sum(bool(cells.marks(c)) for c in row[:50]) > 1]
+    named = [(line, row) for line, row in named if not numeric or line <= numeric[0]]
+    line, header = next(iter([row for row in named if row in full] + named + full + head))
+    if header[0].startswith("#") and header[0] != "#":
+        header = [clean(header[0][1:]), *header[1:]]  # as numpy.savetxt writes it
+    elif header[0] == "#" and separator == " ":
+        header = header[1:]
+    return Dialect(separator, line, [" ".join(name.split()) for name in header])

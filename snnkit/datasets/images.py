@@ -1,0 +1,126 @@
+"""Read folders of images by class, whatever their formats, sizes and modes."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit.datasets import folders, labels
+from snnkit.datasets.containers import Data, Samples, collect
+from snnkit.datasets.reading import check_size, option, parsing, say
+
+SUFFIXES = (
+    ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm",
+    ".pbm",
+)  # fmt: skip
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_LONGEST_SIDE = 128  # unless asked otherwise: a dense layer on a whole photograph fits no laptop
+_ORIENTATION = 0x0112  # the EXIF tag; values from 5 up turn the image on its side
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    from PIL import Image
+
+    with parsing(path, "an image"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Pillow warns of flaws in metadata that is not used here
+        try:
+            with Image.open(path, formats=_FORMATS) as image:
+                yield image
+        except Image.DecompressionBombError as error:
+            raise ValueError(f"{path} is too large, or its header is damaged. {error}") from None
+
+
+def _size(path: Path) -> tuple[int, int]:
+    """(height, width), the right way up."""
+    with _opened(path) as image:
+        width, height = image.size
+        return (width, height) if image.getexif().get(_ORIENTATION, 1) > 4 else (height, width)
+
+
+def _eight_bits(image: Any, path: Path) -> Any:
+    from PIL import Image
+
+    values, top = np.asarray(image), 1 if image.mode == "F" else 65535
+    if not 0 <= values.min() <= values.max() <= top:
+        raise ValueError(
+            f"{path} has values from {values.min()} to {values.max()}, but those of its mode, "
+            f"{image.mode}, are read as 0 to {top}. Scale it, or save the arrays as .npz."
+        )
+    return Image.fromarray(np.rint(values * (255 / top)).astype(np.uint8))
+
+
+def _decode(path: Path, height: int, width: int) -> np.ndarray:
+    """uint8 `[3, height, width]`, the right way up, on white where it is transparent."""
+    from PIL import Image, ImageOps
+
+    with _opened(path) as image:
+        image.draft(None, (2 * max(height, width),) * 2)  # a large JPEG decodes faster in part
+        image = ImageOps.exif_transpose(image)
+        if image.mode[0] in "IF":
+            image = _eight_bits(image, path)
+        if image.mode.endswith("A") or "transparency" in image.info:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = image.convert("RGB").resize((width, height))
+        return np.asarray(image).transpose(2, 0, 1)
+
+
+def decode_all(files: Sequence[Path], size: Sequence[int], source: object) -> Tensor:
+    """uint8 `[N, 3, height, width]`."""
+    height, width = size
+    check_size(3 * len(files) * height * width, source, f"Pass a smaller {option('image_size')}.")
+    pixels = np.empty((len(files), 3, height, width), np.uint8)
+    for index, file in enumerate(files):
+        pixels[index] = _decode(file, height, width)
+    return torch.from_numpy(pixels)
+
+
+def grey(pixels: Tensor) -> Tensor:
+    """`[N, 1, H, W]`: the luma of ITU-R 601, which leaves grey pixels as they are."""
+    weights = torch.tensor([0.299, 0.587, 0.114]).reshape(3, 1, 1)
+    chunks = pixels.split(256)
+    return torch.cat([(c * weights).sum(1, keepdim=True).round().byte() for c in chunks])
+
+
+def _is_grey(pixels: Tensor) -> bool:
+    return torch.equal(pixels[:, 0], pixels[:, 1]) and torch.equal(pixels[:, 0], pixels[:, 2])
+
+
+def _common_size(files: Sequence[Path], source: Path) -> tuple[int, ...]:
+    sizes = Counter(map(_size, files))
+    common = max(sizes, key=lambda size: (sizes[size], size))
+    scale = min(1, _LONGEST_SIDE / max(common))
+    size = tuple(max(1, round(side * scale)) for side in common)
+    if list(sizes) != [size]:
+        say(
+            f"{source}: images are resized to {size[0]} high and {size[1]} wide. For another "
+            f"size, pass {option('image_size')}."
+        )
+    return size
+
+
+def read(folder: Path, *, image_size: int | Sequence[int] | None = None) -> Data:
+    """`<class>/<image>`, or `train/` and `test/` of those. All-grey data has one channel."""
+    parts = folders.by_class(folder, SUFFIXES)
+    files = [[file for file, _ in part] for part in parts]
+    numbers, names = labels.number(*([name for _, name in part] for part in parts), source=folder)
+    if image_size is None:
+        size = _common_size(files[0], folder)
+    else:
+        sides = image_size if isinstance(image_size, Sequence) else [image_size] * 2
+        size = tuple(_checks.whole_number("Each side in image_size", side) for side in sides)
+        if len(size) != 2:
+            raise ValueError(f"image_size must be one side or (height, width), got {image_size}.")
+    pixels = decode_all([file for part in files for file in part], size, folder)
+    pixels = grey(pixels) if _is_grey(pixels) else pixels
+    inputs = pixels.split([len(part) for part in files])
+    return collect([Samples(x, y) for x, y in zip(inputs, numbers)], names, pixels=True)
