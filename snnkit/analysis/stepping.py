@@ -1,0 +1,135 @@
+"""One neuron, step by step."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from typing import Any, Callable, Iterable, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from snnkit.leaky import LI, LIF, CubaLIF
+from snnkit.neuron import Neuron
+from snnkit.settings import Setting
+from snnkit.state import State, Trace
+
+_ARGUMENTS = ("u", "z", "x", "beta", "threshold")  # in this order, if they have other names
+
+
+class Terms(NamedTuple):
+    """Four tensors `[T, B, ...]` that add up to the membrane at each step."""
+
+    before: Tensor
+    leak: Tensor
+    input: Tensor
+    reset: Tensor
+
+
+def is_built_in(neuron: Any) -> bool:
+    """Whether `neuron` follows the equations of LIF, CubaLIF or LI."""
+    return isinstance(neuron, (LIF, CubaLIF, LI)) and not neuron._has_own_equations()
+
+
+def settings(neuron: Neuron) -> dict[str, Any]:
+    """Those settings of a built-in neuron that are one fixed value, by attribute name."""
+    if not isinstance(neuron, (LIF, CubaLIF, LI)):
+        return {}
+    found: dict[str, Any] = {
+        name: setting.initial.item()
+        for name, setting in neuron.settings.items()
+        if isinstance(setting, Setting) and setting.offset is None and setting.initial.numel() == 1
+    }
+    if isinstance(neuron, LI):
+        return found
+    return {**found, "reset": neuron.reset, "detach_reset": neuron.detach_reset}
+
+
+def adjusted(neuron: Neuron, **values: Any) -> Neuron:
+    """A copy of `neuron` on the CPU, with other settings.
+
+    >>> adjusted(sk.LIF(0.9), beta=0.5).beta
+    tensor(0.5000)
+    """
+    neuron = copy.deepcopy(neuron).cpu()
+    for name, value in values.items():
+        setattr(neuron, name, value)
+    return neuron
+
+
+def channels(neuron: Neuron) -> int:
+    """How wide an input `neuron` needs: 1, unless it has a value or a weight for each channel."""
+    sizes = [m.initial.numel() for m in neuron.modules() if isinstance(m, Setting)]
+    sizes += [m.in_features for m in neuron.modules() if isinstance(m, nn.Linear)][:1]
+    own = [*neuron.parameters(recurse=False), *neuron.buffers(recurse=False)]
+    return max([1, *sizes, *(len(values) for values in own if values.dim() == 1)])
+
+
+def spike_input(times: Iterable[int], steps: int, weight: float = 1.0, width: int = 1) -> Tensor:
+    """An input `[steps, 1, width]` that is `weight` at the given steps and 0 elsewhere.
+
+    >>> spike_input([1], steps=3, weight=0.5).flatten()
+    tensor([0.0000, 0.5000, 0.0000])
+    """
+    x = torch.zeros(steps, 1, width)
+    x[list(times)] = weight
+    return x
+
+
+def delayed(sequence: Tensor) -> Tensor:
+    """At each step, the value of the step before; at the first, zero."""
+    return torch.cat([torch.zeros_like(sequence[:1]), sequence[:-1]])
+
+
+def terms(neuron: Any, trace: Trace) -> Terms:
+    """Split a built-in neuron's membrane, run from rest, into what was there and what changed it.
+
+    >>> neuron = sk.LIF(0.5)
+    >>> [term[1].item() for term in terms(neuron, neuron.run(torch.full((2, 1, 1), 2.0)))]
+    [2.0, -1.0, 2.0, -1.0]
+    """
+    if not is_built_in(neuron):
+        raise TypeError(f"terms knows LIF, CubaLIF and LI, but got {type(neuron).__name__}.")
+    membrane, dynamics = trace.fields["membrane"], neuron._dynamics(trace.fields["membrane"])
+    before = delayed(membrane)
+    fired = torch.zeros_like(before) if trace.spikes is None else delayed(trace.spikes)
+    removed = {"subtract": dynamics.threshold, "zero": dynamics.beta * before, "none": 0}
+    leak = (dynamics.beta - 1) * before
+    return Terms(before, leak + 0, trace.fields["current"], 0 - removed[neuron.reset] * fired)
+
+
+def follow(update: Callable[..., Any], x: Tensor, **constants: float) -> State:
+    """Run a function for one step over the inputs `x`, from rest, and return each field as `[T]`.
+
+    `update` names what it needs among u, i, z, x and the `constants`, and gets tensors without
+    axes. It returns u, (u, z) or (u, i, z).
+
+    >>> follow(lambda u, x, beta: beta * u + x, torch.ones(3), beta=0.5).membrane
+    tensor([1.0000, 1.5000, 1.7500])
+    """
+    known = {name: torch.tensor(float(value)) for name, value in constants.items()}
+    state = {name: torch.zeros(()) for name in "uiz"}
+    parameters = inspect.signature(update).parameters
+    names = [n for n, p in parameters.items() if n in (*state, "x", *known) or p.default is p.empty]
+    rows = []
+    for now in x.flatten():
+        given = {name: value.clone() for name, value in {**known, **state, "x": now}.items()}
+        if set(names) <= set(given):
+            result = update(**{name: given[name] for name in names})
+        else:
+            result = update(*(given[name] for name in _ARGUMENTS[: len(names)]))
+        results = result if isinstance(result, (tuple, list)) else [result]
+        if len(results) not in (1, 2, 3):
+            raise ValueError(f"expected u, (u, z) or (u, i, z), got {len(results)} values.")
+        for name, value in zip(("u", "uz", "uiz")[len(results) - 1], results):
+            state[name] = torch.as_tensor(value).detach().float().reshape(())
+        if len(results) == 1 and "threshold" in known:
+            state["z"] = (state["u"] > known["threshold"]).float()
+        rows.append(torch.stack(list(state.values())))
+    return State(*torch.stack(rows).unbind(1))
+
+
+def first_difference(ours: Tensor, theirs: Tensor) -> int | None:
+    """The first position at which two sequences `[T]` differ by more than rounding, or None."""
+    apart = ~torch.isclose(ours.float(), theirs.float(), rtol=1e-4, atol=1e-5)
+    return int(apart.nonzero()[0]) if apart.any() else None

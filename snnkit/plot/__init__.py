@@ -1,0 +1,19 @@
+"""Plots of traces, histories and plain tensors. See `docs/workbench.md`."""
+
+from snnkit.plot.activity import firing_rates, membrane, raster
+from snnkit.plot.animation import animate
+from snnkit.plot.classes import confusion, votes
+from snnkit.plot.learning import history, surrogates
+from snnkit.plot.style import subplots
+
+__all__ = [
+    "animate",
+    "confusion",
+    "firing_rates",
+    "history",
+    "membrane",
+    "raster",
+    "subplots",
+    "surrogates",
+    "votes",
+]

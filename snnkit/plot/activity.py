@@ -1,0 +1,232 @@
+"""What neurons do over time: membranes, spike rasters and firing rates."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from snnkit.plot import sources
+from snnkit.plot.drawing import draw
+from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, array
+from snnkit.plot.style import BLUE, INK, ORANGE, color
+from snnkit.state import Trace
+from snnkit.training import History
+
+_MOST_LINES = 7  # neurons; more become a heat map
+_MOST_ROWS, _MOST_COLUMNS = 200, 500  # of a picture; more are averaged, so that none is skipped
+
+
+def membrane(
+    source: Any,
+    *,
+    sample: int = 0,
+    neurons: int | Iterable[int] | None = None,
+    layer: str | int | None = None,
+    threshold: float | Tensor | None = None,
+    fields: str | Sequence[str] | None = None,
+    ax: Any = None,
+    interactive: bool = False,
+) -> Any:
+    """Membranes over time, with their spikes. More than seven neurons become a heat map.
+
+    Args:
+        source: a `Trace`, a tensor `[T]`, `[T, N]` or `[T, B, ...]`, or {label: either}.
+        neurons: which to draw, counted through the flattened layer. By default, all.
+        layer: a path in a network's `trace.layers`. By default, the last.
+        threshold: where to draw the threshold.
+        fields: which state fields to draw. By default the membrane, and whatever else a neuron
+            of your own keeps.
+        ax, interactive: the matplotlib axes to draw on, which are returned; or True for a plotly
+            figure instead.
+
+    >>> trace = sk.CubaLIF(0.7, 0.9).run(torch.rand(40, 1, 1) / 4)
+    >>> membrane(trace, threshold=1, fields=["membrane", "current"]).get_xlabel()
+    'time step'
+    """
+    return draw(membrane_panel(source, sample, neurons, layer, threshold, fields), ax, interactive)
+
+
+def state_fields(trace: Any, fields: str | Sequence[str] | None = None) -> dict[str, Tensor]:
+    """The sequences that `membrane` draws, by name."""
+    if not isinstance(trace, Trace):
+        return {"membrane": sources.tensor(trace)}
+    kept = trace.fields
+    if fields is None:
+        built_in = set(kept) <= {"membrane", "current", "spikes"} and "membrane" in kept
+        fields = ["membrane"] if built_in else [name for name in kept if name != "spikes"]
+    wanted = [fields] if isinstance(fields, str) else list(fields)
+    if not set(wanted) <= set(kept):
+        raise ValueError(f"fields must be among this trace's, {list(kept)}; got {wanted}.")
+    return {name: kept[name] for name in wanted} or {"output": trace.output}
+
+
+def membrane_panel(
+    source: Any,
+    sample: int = 0,
+    neurons: Any = None,
+    layer: str | int | None = None,
+    threshold: Any = None,
+    fields: str | Sequence[str] | None = None,
+) -> Panel:
+    """What `membrane` draws."""
+    marks: list[Mark] = []
+    shown, drawn = [], 0
+    for label, each in sources.labelled(source).items():
+        trace = sources.layer_of(each, layer)
+        series, fired = _per_neuron(trace, fields, sample)
+        steps, width = next(iter(series.values())).shape
+        chosen = _chosen(neurons, width)
+        if len(chosen) > _MOST_LINES and not label:
+            name = next(iter(series))
+            return _heat_map(series[name][:, chosen], name, "neuron")
+        if len(chosen) > _MOST_LINES:
+            raise ValueError(
+                f"{label!r} has {len(chosen)} neurons, too many to compare as lines. "
+                f"Pick up to {_MOST_LINES}, as in neurons=[0, 1]."
+            )
+        shown += [name for name in series if name not in shown]
+        for neuron in chosen:
+            for place, (name, values) in enumerate(series.items()):
+                parts = [label, f"neuron {neuron}" * (len(chosen) > 1), name * (len(series) > 1)]
+                y, hue, drawn = values[:, neuron], color(drawn), drawn + 1
+                words = ", ".join(filter(None, parts))
+                marks.append(Line(np.arange(steps), y, words, hue, dots=steps <= 50))
+                if place == 0 and fired is not None:
+                    (times,) = fired[:, neuron].nonzero()
+                    size = 9 if steps <= 500 else 3
+                    marks.append(Dots(times, y[times], "spike", INK, "o", hollow=True, size=size))
+    if threshold is not None:
+        levels = array(threshold).flatten()
+        levels = levels[chosen] if len(levels) == width else levels
+        marks.append(Rule(y=np.unique(levels), label="threshold"))
+    ylabel = shown[0] if len(shown) == 1 else "state"
+    return Panel(marks, xlabel="time step", ylabel=ylabel, xlim=_whole_axis(marks))
+
+
+def _per_neuron(trace: Any, fields: Any, sample: int) -> tuple[dict[str, np.ndarray], Any]:
+    """The state fields and the spikes (or None) of one sample, each as `[T, N]`."""
+    named = state_fields(trace, fields)
+    if not isinstance(trace, Trace):
+        return {"membrane": sources.one_sample(named["membrane"], sample)}, None
+
+    def column(values: Tensor) -> np.ndarray:
+        shared = values.dim() == 1  # a custom field may be one number for the whole batch
+        values = values[..., None] if values.dim() == 2 else values
+        return sources.one_sample(values, 0 if shared else sample)
+
+    series = {name: column(values) for name, values in named.items()}
+    fired = None if trace.spikes is None else column(trace.spikes)
+    width = max(values.shape[1] for values in series.values())
+    series = {
+        name: np.broadcast_to(values, (len(values), width))
+        for name, values in series.items()
+        if values.shape[1] in (1, width)
+    }
+    return series, fired if fired is not None and fired.shape[1] == width else None
+
+
+def _chosen(neurons: Any, width: int) -> list[int]:
+    if neurons is None:
+        return list(range(width))
+    listed = np.atleast_1d(neurons.tolist() if isinstance(neurons, Tensor) else neurons).tolist()
+    if not listed:
+        raise ValueError("neurons is empty. Name at least one, as in neurons=[0].")
+    return [sources.index("Each of neurons", neuron, width) for neuron in listed]
+
+
+def _whole_axis(marks: list[Mark]) -> tuple[float, float]:
+    return -0.5, max(len(mark.x) for mark in marks if isinstance(mark, Line)) - 0.5
+
+
+def _heat_map(values: np.ndarray, scale: str, ylabel: str) -> Panel:
+    """`[T, N]` as a picture, with neighbours averaged if there are too many to show."""
+    steps, width = values.shape
+    cell = math.ceil(width / _MOST_ROWS), math.ceil(steps / _MOST_COLUMNS)
+    grid = F.avg_pool2d(torch.from_numpy(values.T.copy())[None], cell, ceil_mode=True)[0].numpy()
+    low = float(np.nan_to_num(grid).min())
+    image = Image(grid, low=min(low, 0), scale=scale, cell=cell)
+    return Panel([image], "", "time step", ylabel, (-0.5, steps - 0.5), (-0.5, width - 0.5))
+
+
+def raster(
+    source: Any,
+    *,
+    sample: int = 0,
+    layer: str | int | None = None,
+    ax: Any = None,
+    interactive: bool = False,
+) -> Any:
+    """One sample's spikes, from a `Trace` or a tensor `[T]`, `[T, N]` or `[T, B, ...]`.
+
+    Negative spikes are orange. Past 200 neurons or 500 steps, neighbours are averaged.
+
+    >>> raster(torch.rand(25, 100) < 0.1).get_ylabel()
+    'neuron'
+    """
+    return draw(raster_panel(source, sample, layer), ax, interactive)
+
+
+def raster_panel(source: Any, sample: int = 0, layer: Any = None, key: bool = True) -> Panel:
+    """What `raster` draws. `key` is whether shades get a colour key."""
+    spikes = sources.one_sample(sources.spikes(source, layer), sample)
+    steps, width = spikes.shape
+    plain = bool(((spikes == 0) | (np.abs(spikes) == 1)).all())
+    averaged = width > _MOST_ROWS or steps > _MOST_COLUMNS
+    scale = "spikes per step" if key and (averaged or not plain) else ""
+    panel = _heat_map(spikes, scale, "neuron")
+    if plain and width <= 20 and steps <= _MOST_COLUMNS:
+        signs = ((1, BLUE), (-1, ORANGE))
+        size = min(130 / width, 20)
+        places = [((spikes == sign).nonzero(), hue) for sign, hue in signs]
+        panel.marks = [Dots(t, n, color=hue, marker="|", size=size) for (t, n), hue in places]
+    return panel
+
+
+def firing_rates(
+    source: Any, *, layer: str | int | None = None, ax: Any = None, interactive: bool = False
+) -> Any:
+    """How often neurons fire, for each spiking layer or for one.
+
+    A `Trace` or a tensor `[T, B, ...]` gives a histogram over neurons, and a `History` gives each
+    layer's mean rate over training.
+
+    >>> trace = sk.models.dsnn(100).run(torch.rand(8, 1, 28, 28), steps=20)
+    >>> firing_rates(trace).get_ylabel()
+    'share of neurons'
+    """
+    return draw(rates_panel(source, layer), ax, interactive)
+
+
+def rates_panel(source: Any, layer: str | int | None = None) -> Panel:
+    """What `firing_rates` draws."""
+    marks: list[Mark] = []
+    if isinstance(source, History):
+        rates = source.firing_rates
+        if layer is not None and str(layer) not in rates:
+            raise ValueError(f"layer must be one of {list(rates)}; got {layer!r}.")
+        steps = [row["step"] for row in source.steps]
+        for number, (path, rate) in enumerate(rates.items()):
+            if layer is None or path == str(layer):
+                marks.append(Line(steps, rate, f"layer {path}", color(number)))
+        return Panel(marks, xlabel="training step", ylabel="spikes per step")
+
+    layers = source.layers if isinstance(source, Trace) and layer is None else {}
+    firing = {f"layer {p}": t.spikes for p, t in layers.items() if t.spikes is not None}
+    means = {}
+    for label, spikes in (firing or {"": sources.spikes(source, layer)}).items():
+        spikes = spikes.detach() if spikes.dim() > 2 else spikes.detach()[:, None]
+        means[label] = array(spikes.float().abs().mean((0, 1))).flatten()
+    top = max(1.0, *(np.nanmax(mean) for mean in means.values()))
+    bins = 20 if len(means) == 1 else 10
+    edges, width = np.linspace(0, top, bins + 1), 0.9 * top / bins / len(means)
+    for number, (label, mean) in enumerate(means.items()):
+        # A rate of exactly 0.1 must not fall a bin short through rounding.
+        shares = np.histogram(np.minimum(mean + 1e-6, top), edges)[0] / len(mean)
+        x = edges[:-1] + 0.05 * top / bins + (number + 0.5) * width
+        marks.append(Bars(x, shares, label, color(number), width))
+    return Panel(marks, "", "firing rate (spikes per step)", "share of neurons", (0, top))

@@ -1,0 +1,124 @@
+"""Spikes as a film. Pillow writes it as a GIF, so it needs no ffmpeg."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+import os
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+import PIL.Image
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from snnkit import _checks
+from snnkit.network import as_shape
+from snnkit.plot import sources
+from snnkit.plot.drawing import draw
+from snnkit.plot.marks import Image, Panel
+from snnkit.plot.style import subplots
+
+_MOST_FRAMES = 100  # longer runs show the mean of several steps in each frame
+_OCTREE: Any = 2  # the quickest of Pillow's ways to choose a palette
+
+
+class Animation:
+    """What `animate` returns. A notebook shows it; `ax` is what it draws on."""
+
+    def __init__(self, ax: Any, frames: np.ndarray, titles: list[str], fps: float) -> None:
+        self.ax, self.frames, self.fps = ax, frames, fps
+        self._image, self._titles = ax.images[-1], titles
+
+    def gif(self) -> bytes:
+        """The film, as the bytes of a GIF file."""
+        figure = self.ax.figure
+        title = next(text for text in self.ax.findobj() if _says(text, self._titles[0]))
+        canvas, first = figure.canvas, self._image.get_array()
+        try:
+            film = FigureCanvasAgg(figure)
+            title.set_alpha(0)
+            self._image.set_visible(False)
+            film.draw()  # the axes are drawn once, and each frame is put on top
+            still, pictures = film.copy_from_bbox(figure.bbox), []
+            self._image.set_visible(True)
+            for frame, words in zip(self.frames, self._titles):
+                film.restore_region(still)
+                self._image.set_data(frame)
+                title.set(text=words, alpha=1)
+                for artist in (self._image, title):
+                    self.ax.draw_artist(artist)
+                picture = PIL.Image.fromarray(np.array(film.buffer_rgba())).convert("RGB")
+                pictures.append(picture.quantize(64, _OCTREE))
+        finally:
+            figure.set_canvas(canvas)
+            self._image.set(data=first, visible=True)
+            title.set(text=self._titles[0], alpha=1)
+        file, timing = io.BytesIO(), {"duration": max(round(1000 / self.fps), 20), "loop": 0}
+        pictures[0].save(file, "gif", save_all=True, append_images=pictures[1:], **timing)
+        return file.getvalue()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the film to a file that ends in .gif."""
+        if Path(path).suffix.lower() != ".gif":
+            raise ValueError(f"An animation is saved as a GIF, so end {str(path)!r} in .gif.")
+        Path(path).expanduser().write_bytes(self.gif())
+
+    def _repr_html_(self) -> str:
+        data = base64.b64encode(self.gif()).decode()
+        return f'<img alt="Spikes, step by step" src="data:image/gif;base64,{data}">'
+
+
+def _says(artist: Any, words: str) -> bool:
+    return hasattr(artist, "get_text") and artist.get_text() == words
+
+
+def animate(
+    source: Any,
+    *,
+    sample: int = 0,
+    layer: str | int | None = None,
+    shape: Sequence[int] | None = None,
+    fps: float = 10,
+    ax: Any = None,
+) -> Animation:
+    """One sample's spikes, step by step, from a `Trace` or a tensor `[T, N]` or `[T, B, ...]`.
+
+    Images keep their shape, with channels side by side. Flat layers fill a square, or `shape`.
+
+    >>> digit = sk.datasets.load("digits").train[:1][0]
+    >>> animate(sk.encode.rate(digit, steps=5)).save("digit.gif")
+    """
+    fps, spikes = _checks.positive("fps", fps), sources.spikes(source, layer)
+    flat = sources.one_sample(spikes, sample)
+    sizes = tuple(spikes.shape[2:]) if shape is None else as_shape("shape", shape)
+    if shape is not None and math.prod(sizes) != flat.shape[1]:
+        raise ValueError(f"shape must hold this layer's {flat.shape[1]} neurons, got {sizes}.")
+
+    stride = math.ceil(len(flat) / _MOST_FRAMES)
+    spans = [(first, min(first + stride, len(flat))) for first in range(0, len(flat), stride)]
+    frames = np.stack([tiled(flat[a:b].mean(0), sizes) for a, b in spans])
+    titles = [f"step {a}" if b == a + 1 else f"steps {a} to {b - 1}" for a, b in spans]
+    image = Image(frames[0], low=min(np.nanmin(frames), 0), high=np.nanmax(frames))
+    flipped = (frames.shape[1] - 0.5, -0.5)
+    panel = Panel([image], titles[0], "column", "row", ylim=flipped, square=True)
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        figure, ax = subplots(figsize=(4, 4), dpi=90)
+        plt.close(figure)  # or a notebook would show the first frame as well
+    return Animation(draw(panel, ax), frames, titles, fps)
+
+
+def tiled(values: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """One step of a layer as a flat picture: its channels in a grid, with NaN in the gaps."""
+    tiles = values.reshape(-1, *shape[-2:]) if len(shape) > 1 else values.reshape(-1, 1, 1)
+    count, height, width = tiles.shape
+    gap, columns = int(len(shape) > 1), math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    padding = ((0, rows * columns - count), (0, gap), (0, gap))
+    grid = np.pad(tiles, padding, constant_values=np.nan)
+    grid = grid.reshape(rows, columns, height + gap, width + gap).swapaxes(1, 2)
+    grid = grid.reshape(rows * (height + gap), columns * (width + gap))
+    return grid[: len(grid) - gap, : grid.shape[1] - gap]

@@ -1,0 +1,108 @@
+"""Plots about a classifier's answers: one sample's votes, and the confusion matrix."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Sequence
+
+import numpy as np
+import torch
+
+from snnkit import _checks, population
+from snnkit.plot import sources
+from snnkit.plot.drawing import draw
+from snnkit.plot.marks import Bars, Dots, Image, Mark, Panel, array
+from snnkit.plot.style import BLUE, GREY, INK
+from snnkit.state import Trace
+
+_MOST_NAMED = 20  # classes that each get a tick and a printed count
+
+
+def _output(source: Any) -> torch.Tensor:
+    return sources.tensor(source.output if isinstance(source, Trace) else source).cpu()
+
+
+def _ticks(names: list[str]) -> dict[int, str]:
+    return dict(list(enumerate(names))[:: math.ceil(len(names) / (_MOST_NAMED + 1))])
+
+
+def votes(
+    source: Any,
+    *,
+    classes: int,
+    sample: int = 0,
+    label: int | None = None,
+    class_names: Sequence[str] | None = None,
+    ax: Any = None,
+    interactive: bool = False,
+) -> Any:
+    """One sample's spike count for each class, from a `Trace` or outputs `[T, B, N]`.
+
+    The leaders are blue, and a triangle marks the right answer, `label`.
+
+    >>> votes(torch.rand(25, 8, 500) < 0.1, classes=10, label=3).get_xlabel()
+    'class'
+    """
+    return draw(votes_panel(source, classes, sample, label, class_names), ax, interactive)
+
+
+def votes_panel(
+    source: Any, classes: int, sample: int = 0, label: Any = None, class_names: Any = None
+) -> Panel:
+    """What `votes` draws."""
+    output = torch.from_numpy(sources.one_sample(_output(source), sample))
+    counts = array(population.counts(output[:, None], classes=classes)[0])
+    names = sources.names(class_names, classes)
+    leads = counts == counts.max()
+    texts = [f"{count:.3g}" if count % 1 else f"{count:.0f}" for count in counts]
+    colors = [BLUE if lead else GREY for lead in leads]
+    few = classes <= _MOST_NAMED
+    marks: list[Mark] = [Bars(range(classes), counts, color=colors, texts=texts if few else None)]
+    if label is not None:
+        below = min(counts.min(), 0) - 0.08 * (np.abs(counts).max() or 1)
+        right = sources.index("label", label, classes)
+        marks.append(Dots(right, below, "right answer", INK, "^", size=9))
+    title = f"Winner: {names[counts.argmax()]}" if leads.sum() == 1 else f"{leads.sum()}-way tie"
+    spiking = not isinstance(source, Trace) or source.spikes is not None
+    ylabel = "votes (spikes)" if spiking else "summed output"
+    ylim = None if counts.any() else (-0.2, 1)
+    return Panel(marks, title, "class", ylabel, ylim=ylim, xticks=_ticks(names))
+
+
+def confusion(
+    source: Any,
+    labels: Any,
+    *,
+    classes: int,
+    class_names: Sequence[str] | None = None,
+    ax: Any = None,
+    interactive: bool = False,
+) -> Any:
+    """How often each class is taken for each other. Ties get a column of their own.
+
+    `source` is a `Trace`, outputs `[T, B, N]` or predictions `[B]`, and `labels` is `[B]`.
+
+    >>> ax = confusion(torch.tensor([0, 1, -1]), torch.tensor([0, 0, 1]), classes=2)
+    >>> ax.images[0].get_array().tolist()
+    [[1.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
+    """
+    classes = _checks.whole_number("classes", classes)
+    names, answers = sources.names(class_names, classes), _output(source)
+    if answers.dim() != 1:
+        answers = population.predict(answers, classes=classes)
+    if answers.is_floating_point() or answers.min() < -1 or answers.max() >= classes:
+        raise ValueError(
+            f"Predictions must be integers from 0 to {classes - 1}, or -1 for a tie; got "
+            f"{answers.dtype} from {answers.min():g} to {answers.max():g}. Use sk.predict."
+        )
+    truth = _checks.labels_for(sources.tensor(labels).cpu(), len(answers), classes)
+    columns = [*names, "tie"] if (answers == -1).any() else names
+    table = np.zeros((classes, len(columns)))
+    np.add.at(table, (truth.numpy(), answers.long().numpy()), 1)  # -1 is the last column
+
+    texts = [[f"{n:.0f}" if n else "" for n in row] for row in table[:_MOST_NAMED]]
+    image = Image(table, texts=texts) if classes <= _MOST_NAMED else Image(table, scale="samples")
+    title = f"{np.trace(table):.0f} of {len(answers)} right"
+    panel = Panel([image], title, "predicted class", "true class", square=True)
+    panel.ylim, panel.xticks, panel.yticks = (classes - 0.5, -0.5), _ticks(columns), _ticks(names)
+    return draw(panel, ax, interactive)

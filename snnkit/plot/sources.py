@@ -1,0 +1,86 @@
+"""From whatever a plot is given (a trace, a tensor, an array) to the numbers that it draws."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit.plot.marks import array
+from snnkit.state import Trace
+
+
+def labelled(sources: Any) -> dict[str, Any]:
+    """A dict of sources as it is, or one source under the label ""."""
+    if not isinstance(sources, Mapping):
+        return {"": sources}
+    if not sources:
+        raise ValueError("There is nothing to plot in an empty dict. Pass {label: source, ...}.")
+    return {str(label): source for label, source in sources.items()}
+
+
+def layer_of(source: Any, layer: str | int | None) -> Any:
+    """One layer's trace, or `source` itself if `layer` is None."""
+    if layer is None:
+        return source
+    layers = source.layers if isinstance(source, Trace) else {}
+    if not layers:
+        raise ValueError(
+            f"layer={layer!r} needs the trace of a network, from net.run(x), but this "
+            f"{type(source).__name__} has no layers. Leave layer= out."
+        )
+    return layers[_checks.one_of("layer", str(layer), layers)]
+
+
+def tensor(source: Any) -> Tensor:
+    """A tensor, an array or a list of numbers as a tensor without gradients."""
+    try:
+        values = source if isinstance(source, Tensor) else torch.tensor(np.array(source))
+    except (TypeError, ValueError, RuntimeError):
+        raise TypeError(
+            f"Expected a Trace (from net.run(x)), a tensor or an array, got "
+            f"{type(source).__name__}."
+        ) from None
+    if values.dim() == 0 or values.numel() == 0:
+        raise ValueError(
+            f"There is nothing to plot in shape {list(values.shape)}. Pass [time], "
+            "[time, neurons] or [time, batch, neurons]."
+        )
+    return _checks.tensor("The values", values.detach())
+
+
+def spikes(source: Any, layer: str | int | None = None) -> Tensor:
+    """The spikes of a trace or of one of its layers, or a plain tensor."""
+    source = layer_of(source, layer)
+    if not isinstance(source, Trace):
+        return tensor(source)
+    if source.spikes is None:
+        firing = [path for path, trace in source.layers.items() if trace.spikes is not None]
+        hint = f"Pass layer= one of {firing}" if firing else "Draw it with plot.membrane"
+        raise ValueError(f"This layer never fires, so its trace has no spikes. {hint}.")
+    return source.spikes.detach()
+
+
+def index(name: str, value: Any, size: int) -> int:
+    """`value` as a position among `size` things."""
+    value = value.item() if isinstance(value, Tensor) and value.numel() == 1 else value
+    if _checks.whole_number(name, value, least=-size) >= size:
+        raise ValueError(f"{name} must be from 0 to {size - 1}, got {value}.")
+    return int(value) % size
+
+
+def one_sample(values: Tensor, sample: int) -> np.ndarray:
+    """`[T]`, `[T, N]` or one sample of `[T, B, ...]`, as `[T, N]`."""
+    values = values if values.dim() > 2 else values[:, None]
+    return array(values[:, index("sample", sample, values.shape[1])]).reshape(len(values), -1)
+
+
+def names(class_names: Any, classes: int) -> list[str]:
+    """A name for each class: the given ones, or their numbers."""
+    listed = [str(name) for name in (range(classes) if class_names is None else class_names)]
+    if len(listed) != classes:
+        raise ValueError(f"Expected {classes} class names, one a class, got {len(listed)}.")
+    return listed

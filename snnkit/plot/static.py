@@ -1,0 +1,196 @@
+"""Panels drawn by matplotlib."""
+
+from __future__ import annotations
+
+import functools
+import io
+import textwrap
+from typing import Any, Sequence
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from snnkit.plot.axis import Axis
+from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Panel, Rule, Text, wrapped
+from snnkit.plot.style import DARK_INK, FONT_SIZE, GREY, INK, ORANGE, dress
+
+_POINTS = 0.8  # per pixel
+_DPI = 80  # the pixels of a panel's height that make an inch
+
+
+class _Picture(Figure):
+    """A figure that a notebook shows even if pyplot was never used."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png")
+        return file.getvalue()
+
+
+def figure(rows: Sequence[Sequence[Panel]], lines: Sequence[str] = ()) -> Figure:
+    """Rows of panels above lines of text, in a figure that pyplot does not keep alive."""
+    lines = wrapped(lines)
+    heights = [max(panel.height for panel in row) + 50 for row in rows]
+    heights += [17 * len(lines) + 10] * bool(lines)
+    picture = _Picture((12, sum(heights) / _DPI), _DPI, facecolor="white", constrained_layout=True)
+    FigureCanvasAgg(picture)
+    strips = picture.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
+    for strip, row in zip(strips, rows):
+        widths = [panel.width for panel in row]
+        axes = strip.subplots(1, len(row), squeeze=False, gridspec_kw={"width_ratios": widths})
+        for panel, ax in zip(row, axes[0]):
+            dress(ax)
+            on_axes(panel, ax)
+    if lines:
+        words = _literal("\n".join(lines))
+        strips[-1].text(0.01, 0.9, words, va="top", color=DARK_INK, fontsize=FONT_SIZE)
+    return picture
+
+
+def on_axes(panel: Panel, ax: Any) -> Any:
+    """Draw `panel` on matplotlib axes, beside whatever they hold, and return them."""
+    had_data = ax.has_data()
+    for name in "xy":
+        if Axis(panel, name).log:
+            getattr(ax, f"set_{name}scale")("log")
+    artists = {mark: _add(mark, ax) for mark in panel.drawn()}
+    for name in "xy":
+        _set_axis(Axis(panel, name), name, ax, had_data)
+    if panel.square:
+        ax.set_aspect("equal")
+    if not any(isinstance(mark, Image) for mark in panel.marks):
+        ax.grid(True, axis="y", color=GREY, alpha=0.22)
+
+    ink, handles = _color(INK, ax), []
+    for label, mark in panel.legend().items():
+        handle = artists[mark]
+        if isinstance(mark, Boxes):
+            handle = Patch(color=_color([*mark.colors, GREY][0], ax), alpha=mark.opacity, lw=0)
+        handle.set_label(" " * label.startswith("_") + _literal(label))  # "_" would hide it
+        handles.append(handle)
+    handles = [h for h in ax.get_legend_handles_labels()[0] if h not in handles] + handles
+    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    legend_rows = _legend(ax, handles, inches) if handles else 0
+    title = textwrap.fill(_literal(panel.title), max(int(inches * 13), 18))
+    pad = 6 + 14.5 * legend_rows
+    ax.set_title(title, loc="left", pad=pad, color=ink, fontsize=FONT_SIZE, fontweight="bold")
+    return ax
+
+
+def _legend(ax: Any, handles: list[Any], inches: float) -> int:
+    """Put the legend above the axes, where it hides no data, and return its number of rows."""
+    widths = sorted((0.42 + 0.075 * len(h.get_label()) for h in handles), reverse=True)
+    columns = max(int((np.cumsum(widths) <= inches * 1.1).sum()), 1)
+    ax.legend(
+        handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncol=columns, frameon=False,
+        borderaxespad=0, borderpad=0.2, handlelength=1.5, handletextpad=0.4, columnspacing=1,
+        labelspacing=0.3, fontsize=FONT_SIZE - 1, labelcolor=_color(INK, ax),
+    ).set_in_layout(False)  # fmt: skip
+    return -(-len(handles) // columns)
+
+
+def _set_axis(axis: Axis, name: str, ax: Any, had_data: bool) -> None:
+    side = getattr(ax, f"{name}axis")
+    side.set_label_text(_literal(axis.label))
+    if had_data:
+        ax.autoscale(axis=name)  # an earlier plot must stay in view
+    else:
+        getattr(ax, f"set_{name}lim")(*axis.limits(), auto=axis.given_limits is None)
+    if axis.given_ticks is not None:
+        ticks = axis.ticks(0)
+        side.set_ticks(list(ticks), [_literal(words) for words in ticks.values()])
+        side.set_ticks([], minor=True)
+        if name == "x" and len(ticks) * max(map(len, ticks.values()), default=0) > 60:
+            for label in side.get_ticklabels():
+                label.set(rotation=40, ha="right", rotation_mode="anchor")
+    elif axis.counts and not axis.log:
+        locator = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        side.set_major_locator(locator)
+
+
+def _literal(words: str) -> str:
+    """Keep matplotlib from reading dollar signs as mathematics."""
+    return str(words).replace("$", r"\$")
+
+
+def _color(color: str, ax: Any) -> Any:
+    return ax.xaxis.label.get_color() if color == INK else color
+
+
+@functools.singledispatch
+def _add(mark: Mark, ax: Any) -> Any:
+    raise TypeError(f"A panel holds marks such as Line and Bars, got {type(mark).__name__}.")
+
+
+@_add.register(Line)
+def _line(mark: Line, ax: Any) -> Any:
+    return ax.plot(
+        mark.x, mark.y, color=_color(mark.color, ax), ls="--" if mark.dashed else "-",
+        lw=mark.width * _POINTS * 1.2, marker="o" if mark.dots or len(mark.x) == 1 else "",
+        ms=(mark.width + 2) * _POINTS, alpha=mark.opacity,
+    )[0]  # fmt: skip
+
+
+@_add.register(Band)
+def _band(mark: Band, ax: Any) -> Any:
+    color = _color(mark.color, ax)
+    return ax.fill_between(mark.x, mark.low, mark.high, color=color, alpha=mark.opacity, lw=0)
+
+
+@_add.register(Dots)
+def _dots(mark: Dots, ax: Any) -> Any:
+    color = _color(mark.color, ax)
+    return ax.plot(
+        mark.x, mark.y, ls="", marker=mark.marker, ms=mark.size * _POINTS, color=color,
+        mfc="none" if mark.hollow else color, mew=1.7 if mark.hollow or mark.marker == "|" else 0,
+    )[0]  # fmt: skip
+
+
+@_add.register(Boxes)
+def _boxes(mark: Boxes, ax: Any) -> Any:
+    bottom = np.maximum(mark.bottom, 1e-300) if ax.get_yscale() == "log" else mark.bottom
+    xs = np.stack([mark.left, mark.left, mark.right, mark.right], 1)
+    ys = np.stack([bottom, mark.top, mark.top, bottom], 1)
+    colors = [_color(color, ax) for color in mark.colors]
+    boxes = PolyCollection(list(np.stack([xs, ys], 2)), fc=colors, lw=0, alpha=mark.opacity)
+    return ax.add_collection(boxes, autolim=ax.get_yscale() != "log")
+
+
+@_add.register(Rule)
+def _rule(mark: Rule, ax: Any) -> Any:
+    look = {"color": _color(mark.color, ax), "ls": "--", "lw": 1.1}
+    across = [ax.axhline(at, **look) for at in ([] if mark.y is None else mark.y)]
+    upright = [ax.axvline(at, **look) for at in ([] if mark.x is None else mark.x)]
+    return [*across, *upright][0]
+
+
+@_add.register(Text)
+def _text(mark: Text, ax: Any) -> Any:
+    return ax.annotate(
+        _literal(mark.text), (mark.x[0], mark.y[0]), (0, 7 * mark.above), ha=mark.align,
+        va="center", textcoords="offset points", color=_color(mark.color, ax), size=FONT_SIZE - 1,
+    )  # fmt: skip
+
+
+@_add.register(Image)
+def _image(mark: Image, ax: Any) -> Any:
+    solid = 0.7 if mark.texts is not None else 1  # words must show on the fullest cell
+    hue = _color(mark.color, ax)
+    below = [to_rgba(ORANGE, solid)] if mark.low < 0 else []
+    ramp = LinearSegmentedColormap.from_list("", [*below, to_rgba(hue, 0), to_rgba(hue, solid)])
+    image = ax.imshow(
+        mark.values, cmap=ramp, vmin=mark.range[0], vmax=mark.range[1], origin="lower",
+        extent=(*mark.positions("x")[0], *mark.positions("y")[0]), aspect="auto",
+        interpolation="nearest",
+    )  # fmt: skip
+    if mark.scale:
+        key = ax.figure.colorbar(image, ax=ax, pad=0.02)
+        key.set_label(_literal(mark.scale), color=_color(INK, ax), fontsize=FONT_SIZE - 1)
+        key.ax.tick_params(labelcolor=_color(INK, ax), labelsize=FONT_SIZE - 2)
+        key.ax.set_facecolor(ax.get_facecolor())
+    return image

@@ -1,0 +1,133 @@
+"""Each kind of mark as SVG. `x` and `y` are functions from values to pixels."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import html
+import io
+from typing import Any, Callable
+
+import numpy as np
+import PIL.Image
+from matplotlib.colors import to_rgb
+
+from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Rule, Text
+from snnkit.plot.style import GREY, INK, ORANGE
+
+Scale = Callable[[Any], np.ndarray]
+_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+_DASHES = ' stroke-dasharray="6 4"'
+
+
+def text(x: float, y: float, words: str, align: str = "center", more: str = "") -> str:
+    """Words, centred on the height `y`. They stay text, whatever characters they hold."""
+    place = f'x="{x:.1f}" y="{y + 4.5:.1f}" text-anchor="{_ANCHORS[align]}"'
+    return f"<text {place}{more}>{html.escape(str(words))}</text>"
+
+
+def _path(xs: np.ndarray, ys: np.ndarray) -> str:
+    """The points joined up, with a gap wherever one is missing."""
+    known = np.isfinite(xs + ys)
+    joined = np.concatenate([[False], known[:-1]])
+    points = zip(joined[known].tolist(), xs[known].tolist(), ys[known].tolist())
+    return "".join(f"{'L' if join else 'M'}{x:.1f} {y:.1f}" for join, x, y in points)
+
+
+@functools.singledispatch
+def shape(mark: Mark, x: Scale, y: Scale) -> str:
+    """The SVG elements of one mark."""
+    raise TypeError(f"A panel holds marks such as Line and Bars, got {type(mark).__name__}.")
+
+
+@shape.register(Line)
+def _line(mark: Line, x: Scale, y: Scale) -> str:
+    line = (
+        f'<path d="{_path(x(mark.x), y(mark.y))}" fill="none" stroke="{mark.color}" '
+        f'stroke-width="{mark.width}" stroke-linejoin="round"{_DASHES * mark.dashed}/>'
+    )
+    if mark.dots or len(mark.x) == 1:
+        line += _dots(Dots(mark.x, mark.y, color=mark.color, size=mark.width + 3), x, y)
+    return f'<g opacity="{mark.opacity}">{line}</g>'
+
+
+@shape.register(Band)
+def _band(mark: Band, x: Scale, y: Scale) -> str:
+    outline = _path(x(np.r_[mark.x, mark.x[::-1]]), y(np.r_[mark.low, mark.high[::-1]]))
+    return f'<path d="{outline}" fill="{mark.color}" opacity="{mark.opacity}"/>'
+
+
+@shape.register(Dots)
+def _dots(mark: Dots, x: Scale, y: Scale) -> str:
+    r, d = round(mark.size / 2, 2), round(mark.size, 2)
+    outline = {
+        "o": f"m{-r} 0a{r} {r} 0 1 0 {d} 0a{r} {r} 0 1 0 {-d} 0",
+        "s": f"m{-r} {-r}h{d}v{d}h{-d}z",
+        "^": f"m0 {-r}l{r} {d}h{-d}z",
+        "|": f"m0 {-r}v{d}",
+    }[mark.marker]
+    xs, ys = x(mark.x), y(mark.y)
+    known = np.isfinite(xs + ys)
+    points = zip(xs[known].tolist(), ys[known].tolist())
+    path = "".join(f"M{at:.1f} {height:.1f}{outline}" for at, height in points)
+    fill = "none" if mark.hollow else mark.color
+    stroke = 2 if mark.hollow or mark.marker == "|" else 0
+    return f'<path d="{path}" fill="{fill}" stroke="{mark.color}" stroke-width="{stroke}"/>'
+
+
+@shape.register(Boxes)
+def _boxes(mark: Boxes, x: Scale, y: Scale) -> str:
+    corners = np.stack([x(mark.left), x(mark.right), y(mark.bottom), y(mark.top)], 1)
+    paths: dict[str, list[str]] = {}
+    for color, (left, right, bottom, top) in zip(mark.colors, corners.tolist()):
+        if bottom == bottom and top == top:  # neither is NaN
+            box = f"M{left:.1f} {bottom:.1f}H{right:.1f}V{top:.1f}H{left:.1f}z"
+            paths.setdefault(color, []).append(box)
+    return "".join(
+        f'<path d="{"".join(boxes)}" fill="{color}" opacity="{mark.opacity}"/>'
+        for color, boxes in paths.items()
+    )
+
+
+@shape.register(Rule)
+def _rule(mark: Rule, x: Scale, y: Scale) -> str:
+    across = [f"M0 {at:.1f}h2000" for at in ([] if mark.y is None else y(mark.y))]
+    upright = [f"M{at:.1f} 0v2000" for at in ([] if mark.x is None else x(mark.x))]
+    path = "".join(across + upright)
+    return f'<path d="{path}" stroke="{mark.color}" stroke-width="1.3"{_DASHES}/>'
+
+
+@shape.register(Text)
+def _text(mark: Text, x: Scale, y: Scale) -> str:
+    at, height = x(mark.x)[0], y(mark.y)[0] - 9 * mark.above
+    if not np.isfinite(at + height):
+        return ""
+    return text(at, height, mark.text, mark.align, f' fill="{mark.color}"')
+
+
+def _bytes(color: str) -> np.ndarray:
+    return np.array(to_rgb(GREY if color == INK else color)) * 255
+
+
+@shape.register(Image)
+def _image(mark: Image, x: Scale, y: Scale) -> str:
+    (left, right), (first, last) = x(mark.positions("x")[0]), y(mark.positions("y")[0])
+    values = np.nan_to_num(mark.values, nan=max(mark.low, 0))
+    clear, solid = max(mark.low, 0), mark.range[1]
+    strength = np.clip((values - clear) / (solid - clear), -1 if mark.low < 0 else 0, 1)
+    pixels = np.empty((*values.shape, 4), np.uint8)
+    pixels[..., :3] = np.where(strength[..., None] < 0, _bytes(ORANGE), _bytes(mark.color))
+    pixels[..., 3] = np.abs(strength) * (180 if mark.texts is not None else 255)
+    picture = PIL.Image.fromarray(
+        pixels[:: 1 if first < last else -1, :: 1 if left < right else -1]
+    )
+    width, height = abs(right - left), abs(last - first)
+    # Browsers skip the cells that get no pixel, so average those first.
+    size = min(picture.width, int(width) + 1), min(picture.height, int(height) + 1)
+    file = io.BytesIO()
+    picture.resize(size, getattr(PIL.Image, "Resampling", PIL.Image).BOX).save(file, "png")
+    return (
+        f'<image x="{min(left, right):.1f}" y="{min(first, last):.1f}" width="{width:.1f}" '
+        f'height="{height:.1f}" preserveAspectRatio="none" style="image-rendering:pixelated" '
+        f'href="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"/>'
+    )

@@ -1,0 +1,225 @@
+"""What every widget shares: controls above one picture, errors on show, and ways to export."""
+
+from __future__ import annotations
+
+import html
+import threading
+from contextlib import contextmanager
+from typing import Any, Callable, ClassVar, Iterator, Mapping, NamedTuple, Sequence
+
+import ipywidgets
+from matplotlib.figure import Figure
+
+from snnkit.plot import static, svg
+from snnkit.plot.marks import Panel
+from snnkit.widgets import controls as _controls
+from snnkit.widgets.look import CSS
+
+_IMPORTS = "import matplotlib.pyplot as plt\nimport torch\n\nimport snnkit as sk\n"
+
+
+class View(NamedTuple):
+    """What a widget shows: rows of panels, above lines of plain text."""
+
+    rows: Sequence[Sequence[Panel]]
+    lines: Sequence[str] = ()
+
+
+class Widget:
+    """Controls above a picture. A subclass writes `_view` and `_code`.
+
+    Attributes:
+        controls, buttons: the ipywidgets, by name and by label.
+        objects: the user's own objects, under the names that `code` uses for them.
+        error: the exception of the last action, or None if it went well.
+    """
+
+    title: ClassVar[str] = ""
+    slow_buttons: ClassVar[tuple[str, ...]] = ()  # those that take seconds by their nature
+    _ranged_by_others: ClassVar[tuple[str, ...]] = ()  # controls whose limits `_changed` sets
+
+    def __init__(
+        self,
+        controls: Mapping[str, Any],
+        values: Mapping[str, Any],
+        *,
+        buttons: Mapping[str, Callable[[], Any] | Any] | None = None,
+        objects: Mapping[str, Any] | None = None,
+        extras: Sequence[Any] = (),
+    ) -> None:
+        self.controls = dict(controls)
+        self.objects = {name: it for name, it in (objects or {}).items() if it is not None}
+        self.error: Exception | None = None
+        self._lock = threading.RLock()  # a kernel may run callbacks beside a cell, in a thread
+        self._acting = self._closed = self._shows_code = False
+        self._shown = View([])
+        self._picture, self._footer = ipywidgets.HTML(), ipywidgets.HTML()
+        self._actions = {**(buttons or {}), "Show code": self._toggle_code}
+        self.buttons = {label: self._button(label) for label in self._actions}
+
+        heading = ipywidgets.HTML(CSS + html.escape(self.title))
+        bar = ipywidgets.HBox([heading, *self.buttons.values()])
+        bar.add_class("snnkit-bar")
+        wide = [c for c in self.controls.values() if isinstance(c, _controls.SpikeStrip)]
+        grid = ipywidgets.Box([c for c in self.controls.values() if c not in wide])
+        grid.add_class("snnkit-controls")
+        self._box = ipywidgets.VBox([bar, grid, *wide, self._picture, *extras, self._footer])
+        self._box.add_class("snnkit")
+
+        for name, control in self.controls.items():
+            control.observe(lambda change, name=name: self._moved(name), "value")
+        try:
+            with self._action():
+                self._assign(values, also=set(self.controls))
+        except BaseException:
+            self.close()
+            raise
+
+    def _view(self) -> View:
+        raise NotImplementedError
+
+    def _code(self) -> str:
+        raise NotImplementedError
+
+    def _changed(self, names: set[str]) -> None:
+        """Called before the redraw, with the controls that moved. It may adjust the others."""
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The value of each control."""
+        return {name: control.value for name, control in self.controls.items()}
+
+    @property
+    def text(self) -> str:
+        """The lines under the picture."""
+        return "\n".join(self._shown.lines)
+
+    def press(self, label: str) -> None:
+        """Press the button with this label."""
+        labels = [name for name, action in self._actions.items() if callable(action)]
+        if label not in labels:
+            raise ValueError(f"The buttons to press are {', '.join(labels)}; got {label!r}.")
+        with self._action():
+            self._actions[label]()
+
+    def figure(self) -> Figure:
+        """The present view as a matplotlib figure."""
+        return static.figure(*self._shown)
+
+    def svg(self) -> str:
+        """The present view as the text of an SVG file."""
+        return svg.render(*self._shown, standalone=True)
+
+    def code(self) -> str:
+        """Python that reproduces the present view, given the names in `objects`."""
+        yours = f"# Uses your own {', '.join(self.objects)}.\n" if self.objects else ""
+        body = self._code().strip("\n")
+        return f"{yours}{_IMPORTS}{'' if body.startswith('from') else chr(10)}{body}\n"
+
+    def close(self) -> None:
+        """Remove the widget from the page, and let go of its memory."""
+        with self._lock:
+            self._closed = True
+            for part in list(_controls.parts(self._box)):
+                part.close()
+
+    def _assign(self, values: Mapping[str, Any], also: set[str]) -> None:
+        """Move controls in the order of their layout, since one may set the next one's range."""
+        unknown = [name for name in values if name not in self.controls]
+        if unknown:
+            raise TypeError(
+                f"{type(self).__name__} has no control {unknown[0]!r}. "
+                f"Its controls are {', '.join(self.controls)}."
+            )
+        moved = set(also)
+        for name in (name for name in self.controls if name in values):
+            control = self.controls[name]
+            if moved and name in self._ranged_by_others:
+                self._changed(moved)
+                moved = set()
+            value = _controls.checked(name, control, values[name])
+            if value != control.value:
+                control.value = value
+                moved.add(name)
+        if moved:
+            self._changed(moved)
+
+    def _moved(self, name: str) -> None:
+        with self._lock:
+            if not (self._acting or self._closed):
+                with self._action():
+                    self._changed({name})
+
+    def _button(self, label: str) -> Any:
+        if not callable(self._actions[label]):
+            return self._actions[label]  # a ready-made one, such as Play
+        button = ipywidgets.Button(description=label)
+        button.on_click(lambda _: self.press(label))
+        return button
+
+    def _toggle_code(self) -> None:
+        self._shows_code = not self._shows_code
+        self.buttons["Show code"].description = "Hide code" if self._shows_code else "Show code"
+
+    @contextmanager
+    def _action(self) -> Iterator[None]:
+        """Do something and then redraw, once. An error is shown, kept and raised again."""
+        with self._lock:
+            if self._closed:
+                raise RuntimeError(f"This {type(self).__name__} is closed. Make a new one.")
+            if self._acting:
+                yield
+                return
+            self._acting = True
+            try:
+                yield
+                self.error = None
+                self._redraw()
+            except Exception as error:
+                self._failed(error)
+                raise
+            finally:
+                self._acting = False
+
+    def _redraw(self) -> None:
+        self._shown = self._view()
+        self._picture.value = svg.render(self._shown.rows)
+        code = (
+            f'<pre class="snnkit-code">{html.escape(self.code())}</pre>' if self._shows_code else ""
+        )
+        self._footer.value = "".join(map(_line, self._shown.lines)) + code
+
+    def _failed(self, error: Exception) -> None:
+        self.error = error
+        message = _line(f"{type(error).__name__}: {error}")
+        self._footer.value = f'<div class="snnkit-error" role="alert">{message}</div>'
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        model = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
+        view = {"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": model}
+        display(view, raw=True)
+
+    def __repr__(self) -> str:
+        values = (f"{name}={literal(value)}" for name, value in self.values.items())
+        return f"{type(self).__name__}({', '.join(values)})"
+
+    def set(self, **values: Any) -> None:
+        """Move controls by name, and redraw once. If a value is refused, none moves."""
+        with self._action():
+            before = self.values
+            try:
+                self._assign(values, also=set())
+            except (TypeError, ValueError):
+                self._assign(before, also=set())
+                raise
+
+
+def literal(value: Any) -> str:
+    """A control's value as Python, without the last digits that a slider's arithmetic leaves."""
+    return repr(float(f"{value:.12g}")) if isinstance(value, float) else repr(value)
+
+
+def _line(words: str) -> str:
+    return f'<div class="snnkit-line">{html.escape(words)}</div>'

@@ -1,0 +1,121 @@
+"""The controls that widgets are made of. All are core ipywidgets, so they work in Colab too."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, Iterable, Iterator
+
+import ipywidgets
+import traitlets
+
+from snnkit import _checks
+
+
+def slider(label: str, value: float, low: float, high: float, step: float | None = None) -> Any:
+    """A slider, over whole numbers if it is given nothing else."""
+    whole = all(isinstance(number, int) for number in (value, low, high, step or 1))
+    kind = ipywidgets.IntSlider if whole else ipywidgets.FloatSlider
+    step = step or (1 if whole else 0.01)
+    return kind(value=value, min=low, max=high, step=step, description=label)
+
+
+def log_slider(label: str, value: float, low: float, high: float) -> Any:
+    """A slider on which equal distances are equal factors."""
+    ends = {"min": math.log10(low), "max": math.log10(high)}
+    return ipywidgets.FloatLogSlider(
+        value=value, step=0.05, description=label, readout_format=".3~g", **ends
+    )
+
+
+def choice(label: str, options: Iterable[Any], value: Any = None) -> Any:
+    """A menu, which starts on its first option unless given a `value`."""
+    chosen = {} if value is None else {"value": value}
+    return ipywidgets.Dropdown(options=list(options), description=label, **chosen)
+
+
+def checkbox(label: str, value: bool) -> Any:
+    """A box to tick."""
+    return ipywidgets.Checkbox(value=value, description=label)
+
+
+class SpikeStrip(ipywidgets.HBox):
+    """A row of cells to click, one for each step. Its value is the steps that are on."""
+
+    value = traitlets.Tuple()
+
+    def __init__(self, steps: int, value: Iterable[int]) -> None:
+        layout = ipywidgets.Layout()
+        cells = [ipywidgets.ToggleButton(layout=layout, tooltip=f"step {t}") for t in range(steps)]
+        super().__init__(cells)
+        self.add_class("snnkit-strip")
+        self._syncing = False
+        for cell in cells:
+            cell.observe(self._clicked, "value")
+        self.value = tuple(value)
+
+    @traitlets.observe("value")
+    def _light_up(self, change: Any) -> None:
+        self._syncing = True
+        try:
+            for step, cell in enumerate(self.children):
+                cell.value = step in change.new
+        finally:
+            self._syncing = False
+
+    def _clicked(self, change: Any) -> None:
+        if not self._syncing:
+            self.value = tuple(step for step, cell in enumerate(self.children) if cell.value)
+
+
+def limits(control: Any) -> tuple[float, float]:
+    """The lowest and the highest value of a slider."""
+    if isinstance(control, ipywidgets.FloatLogSlider):
+        return control.base**control.min, control.base**control.max
+    return control.min, control.max
+
+
+def checked(name: str, control: Any, value: Any) -> Any:
+    """`value`, if `control` can take it. A slider would otherwise clip it without a word."""
+    if isinstance(control, SpikeStrip):
+        last = len(control.children) - 1
+        given = value.tolist() if hasattr(value, "tolist") else value
+        if not isinstance(given, Iterable) or not all(step in range(last + 1) for step in given):
+            raise ValueError(f"{name} must be a list of steps from 0 to {last}, got {value!r}.")
+        return tuple(sorted({int(step) for step in given}))
+    if isinstance(control, ipywidgets.Dropdown):
+        options = [o[1] if isinstance(o, tuple) else o for o in control.options]
+        matches = [option for option in options if option == value or option == str(value)]
+        if not matches:
+            listed = ", ".join(map(repr, options))
+            raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
+        return matches[0]
+    if hasattr(control, "max"):
+        value = value.item() if getattr(value, "ndim", None) == 0 else value
+        low, high = limits(control)
+        if isinstance(control, ipywidgets.IntSlider):
+            _checks.whole_number(name, value, int(low))
+        slack = 1e-9 * abs(high)
+        if not (isinstance(value, numbers.Real) and low - slack <= float(value) <= high + slack):
+            raise ValueError(f"{name} must be a number from {low:g} to {high:g}, got {value!r}.")
+    elif isinstance(control, ipywidgets.Checkbox) and not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, got {value!r}.")
+    return value
+
+
+def extremes(control: Any) -> list[Any]:
+    """The values that take a control to its limits, or through all its options."""
+    if isinstance(control, SpikeStrip):
+        return [(), tuple(range(len(control.children)))]
+    if hasattr(control, "options"):
+        return [option[1] if isinstance(option, tuple) else option for option in control.options]
+    return list(limits(control)) if hasattr(control, "max") else [False, True]
+
+
+def parts(widget: Any) -> Iterator[Any]:
+    """`widget` and all the widgets that it is made of. Each must be closed on its own."""
+    yield widget
+    inside = [getattr(widget, name, None) for name in ("layout", "style")]
+    for part in (*inside, *getattr(widget, "children", ())):
+        if isinstance(part, ipywidgets.Widget):
+            yield from parts(part)

@@ -1,0 +1,66 @@
+"""A neuron's equations in words, with one step's numbers in them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from snnkit.analysis import stepping
+from snnkit.state import Trace
+
+
+def first(sequence: Tensor) -> Tensor:
+    """The first neuron of the first sample: `[T, ...]` to `[T]`."""
+    return sequence.detach().reshape(len(sequence), -1)[:, 0]
+
+
+def shown(value: Any, signed: bool = False) -> str:
+    """A number to two decimals, with a real minus sign."""
+    value = round(float(value), 2) + 0
+    return (f"{value:+.2f}" if signed and value else f"{value:.2f}").replace("-", "−")
+
+
+def _factor(value: Any) -> str:
+    words = shown(value.detach().flatten()[0])
+    return f"({words})" if words.startswith("−") else words
+
+
+def equations(neuron: Any, x: Tensor, trace: Trace, t: int) -> list[str]:
+    """The update at step `t`, in symbols and then in numbers. A custom neuron lists its state."""
+    if not stepping.is_built_in(neuron):
+        fields = [(name, first(values)) for name, values in trace.fields.items()]
+        state = ", ".join(f"{name}[{t}] = {shown(values[t])}" for name, values in fields)
+        return [f"x[{t}] = {shown(first(x)[t])}  gives  {state}"]
+
+    u, i = first(trace.fields["membrane"]), first(trace.fields["current"])
+    z = u * 0 if trace.spikes is None else first(trace.spikes)
+    u_before, i_before, z_before = (stepping.delayed(values)[t] for values in (u, i, z))
+    before, fired = f"[{t - 1}]".replace("-", "−"), f"{z_before:.0f}"
+
+    drive = [(f"x[{t}]", _factor(first(x)[t]))]
+    recurrent = getattr(neuron, "recurrent", None)
+    if isinstance(recurrent, nn.Module):
+        drive = [(f"(x[{t}] + R(z{before}))", "" if hasattr(neuron, "alpha") else _factor(i[t]))]
+    elif recurrent is not None:
+        drive.append((f"v·z{before}", f"{_factor(recurrent)} × {fired}"))
+    lines = []
+    if hasattr(neuron, "alpha"):
+        kept = (f"α·i{before}", f"{_factor(neuron.alpha)} × {_factor(i_before)}")
+        symbols, numbers = zip(kept, *drive)
+        numbers_text = f" = {' + '.join(numbers)}" if all(numbers) else ""
+        lines.append(f"i[{t}] = {' + '.join(symbols)}{numbers_text} = {shown(i[t])}")
+        drive = [(f"i[{t}]", _factor(i[t]))]
+
+    kept = (f"β·u{before}", f"{_factor(neuron.beta)} × {_factor(u_before)}")
+    if neuron.reset == "zero":
+        kept = (f"{kept[0]}·(1 − z{before})", f"{kept[1]} × (1 − {fired})")
+    in_symbols, in_numbers = (" + ".join(side) for side in zip(kept, *drive))
+    if neuron.reset == "subtract":
+        in_symbols += f" − θ·z{before}"
+        in_numbers += f" − {_factor(neuron.threshold)} × {fired}"
+    line = f"u[{t}] = {in_symbols} = {in_numbers} = {shown(u[t])}"
+    if trace.spikes is not None:
+        verdict = "> θ, so it fires" if z[t] else "≤ θ, so no spike"
+        line += f"  {verdict}"
+    return [*lines, line]

@@ -1,0 +1,39 @@
+"""The style sheet of widgets. Text takes the notebook's colour, so both themes work."""
+
+from snnkit.plot.style import BLUE, GREEN, RED
+
+CSS = f"""<style>
+.snnkit {{ max-width: 1000px; padding: 8px 12px; border: 1px solid #8a8a8a55; border-radius: 8px; }}
+.snnkit, .snnkit * {{ box-sizing: border-box; }}
+.snnkit > *, .snnkit-bar > * {{ flex: 0 0 auto; }}
+.snnkit .widget-html-content {{ min-width: 0; line-height: 1.45; }}
+.snnkit .widget-html {{ margin: 0; }}
+.snnkit .snnkit-bar {{ flex-flow: row wrap; align-items: center; }}
+.snnkit .snnkit-bar > :first-child {{ flex: 1 1 auto; font-size: 16px; font-weight: bold; }}
+.snnkit .snnkit-bar .jupyter-button {{ width: auto; min-width: 62px; border-radius: 4px; }}
+.snnkit .snnkit-controls {{
+  display: grid; grid-template-columns: repeat(auto-fill, minmax(255px, 1fr));
+  column-gap: 8px; margin: 4px 0; overflow: visible;
+}}
+.snnkit .snnkit-controls > * {{ width: auto; min-width: 0; margin: 1px 0; }}
+.snnkit .snnkit-controls .widget-label {{ width: 104px; flex: 0 0 auto; }}
+.snnkit .snnkit-controls .widget-readout {{ min-width: 52px; max-width: 60px; text-align: left; }}
+.snnkit .snnkit-controls .slider-container {{ min-width: 50px; }}
+.snnkit .snnkit-controls select {{ min-width: 0; }}
+.snnkit .widget-play {{ width: auto; margin: 2px; }}
+.snnkit .widget-play .jupyter-button {{ margin: 0 1px; background: {BLUE}; color: white; }}
+.snnkit .widget-play .jupyter-button:nth-last-child(2) {{ display: none; }}
+.snnkit .widget-play i {{ font: inherit; margin: 0; }}
+.snnkit .widget-play .fa-play::before {{ content: "Play"; }}
+.snnkit .widget-play .fa-pause::before {{ content: "Pause"; }}
+.snnkit .snnkit-strip {{ overflow: visible; }}
+.snnkit .snnkit-strip .jupyter-button {{
+  flex: 1 1 0; width: 0; min-width: 0; height: 22px; margin: 0 1px; padding: 0;
+  border-radius: 3px; background: #8a8a8a40; box-shadow: none;
+}}
+.snnkit .snnkit-strip .jupyter-button:hover {{ outline: 2px solid {BLUE}; }}
+.snnkit .snnkit-strip .jupyter-button.mod-active {{ background: {GREEN}; }}
+.snnkit-line {{ font-size: 14px; font-variant-numeric: tabular-nums; white-space: pre-wrap; }}
+.snnkit-error {{ border-left: 4px solid {RED}; background: {RED}22; padding: 4px 8px; }}
+.snnkit pre.snnkit-code {{ background: #8a8a8a22; padding: 8px; overflow-x: auto; color: inherit; }}
+</style>"""

@@ -1,0 +1,248 @@
+"""The membrane stepper."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit.analysis import stepping
+from snnkit.leaky import LIF, CubaLIF
+from snnkit.neuron import Neuron
+from snnkit.plot import svg
+from snnkit.plot.activity import state_fields
+from snnkit.plot.axis import Axis
+from snnkit.plot.marks import Bars, Boxes, Dots, Line, Mark, Panel, Rule
+from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, YELLOW
+from snnkit.state import Trace
+from snnkit.widgets.base import View, literal
+from snnkit.widgets.controls import SpikeStrip, choice, slider
+from snnkit.widgets.equations import equations, first, shown
+from snnkit.widgets.player import Player
+from snnkit.widgets.student import Student
+
+_KINDS = {  # the controls that each neuron reads
+    "LIF": ("beta", "threshold", "reset"),
+    "current-based": ("alpha", "beta", "threshold", "reset"),
+    "recurrent": ("beta", "threshold", "reset", "v"),
+}
+_ATTRIBUTES = {"v": "recurrent"}  # where a neuron's name for a setting is not the control's
+_HUES = (BLUE, GREEN, ORANGE, SKY, YELLOW)  # of state fields; purple is the student's
+
+
+class MembraneStepper(Player):
+    """Place input spikes, and follow a neuron's equation one step at a time.
+
+    Args:
+        neuron: your own, built-in or custom. The sliders change a copy.
+        update: your function for one step, to draw over the reference. It names what it needs
+            among u, i, z, x, beta, alpha, threshold and v, and returns u, (u, z) or (u, i, z).
+        steps: the length of the run, up to 100.
+        values: where the controls start: `kind` ("LIF", "current-based", "recurrent" or "side by
+            side"), `inputs`, `step`, `weight`, `beta`, `threshold`, `reset`, `alpha` and `v`.
+
+    >>> stepper = MembraneStepper(inputs=[0, 1], step=1)
+    >>> print(stepper.text)
+    u[1] = β·u[0] + x[1] − θ·z[0] = 0.80 × 0.60 + 0.60 − 1.00 × 0 = 1.08  > θ, so it fires
+    """
+
+    title = "Membrane stepper"
+    _interval, _work = 350, 0
+
+    def __init__(
+        self,
+        neuron: Neuron | None = None,
+        *,
+        update: Callable[..., Any] | None = None,
+        steps: int = 30,
+        **values: Any,
+    ) -> None:
+        if neuron is not None and not isinstance(neuron, Neuron):
+            raise TypeError(
+                f"neuron must be one neuron, such as sk.LIF(0.9), got {neuron!r}. "
+                "For a whole network, use NetworkInspector."
+            )
+        if _checks.whole_number("steps", steps, least=2) > 100:
+            raise ValueError(f"steps must be at most 100, got {steps}. Try plot.membrane.")
+        self._neuron, self._steps, self._student = neuron, steps, Student("update", update)
+        own = {} if neuron is None else stepping.settings(neuron)
+        names = ("alpha", "beta", "threshold", "reset", "v")
+        self._reads = {"yours": tuple(n for n in names if _ATTRIBUTES.get(n, n) in own), **_KINDS}
+        threshold, v = own.get("threshold", 1.0), own.get("recurrent", 0.8)
+        reach = max(2.0, 2 * threshold, abs(v))
+        controls = {
+            "kind": choice("neuron", ["yours"] * (neuron is not None) + [*_KINDS, "side by side"]),
+            "step": slider("step t", min(20, steps - 1), 0, steps - 1),
+            "weight": slider("input weight", 0.6, -1.0, reach),
+            "beta": slider("decay β", own.get("beta", 0.8), 0.0, 1.0),
+            "threshold": slider("threshold θ", threshold, min(0.1, threshold), reach),
+            "reset": choice("reset", ["subtract", "zero", "none"], own.get("reset")),
+            "alpha": slider("current decay α", own.get("alpha", 0.6), 0.0, 1.0),
+            "v": slider("self-weight v", v, -reach, reach),
+            "inputs": SpikeStrip(steps, [t for t in (2, 10, 18, 20) if t < steps]),
+        }
+        buttons = {
+            "Back": lambda: self.set(step=max(self.values["step"] - 1, 0)),
+            "Clear": lambda: self.set(inputs=()),
+            "Fill": lambda: self.set(inputs=range(steps)),
+        }
+        objects = {"neuron": neuron, "update": update}
+        super().__init__(controls, values, buttons=buttons, objects=objects)
+
+    def _kinds(self) -> list[str]:
+        kind = self.values["kind"]
+        return list(_KINDS) if kind == "side by side" else [kind]
+
+    def _changed(self, names: set[str]) -> None:
+        used = {name for kind in self._kinds() for name in self._reads[kind]}
+        for name in ("alpha", "beta", "threshold", "reset", "v"):
+            self.controls[name].disabled = name not in used
+            self.controls[name].layout.display = None if name in used else "none"
+
+    def _advance(self) -> bool:
+        control = self.controls["step"]
+        again = self.playing and control.value == control.max  # Play at the end starts over
+        control.value = 0 if again else min(control.value + 1, control.max)
+        return bool(control.value < control.max)
+
+    def _settings(self, kind: str) -> dict[str, Any]:
+        return {_ATTRIBUTES.get(name, name): self.values[name] for name in self._reads[kind]}
+
+    def _build(self, kind: str) -> Neuron:
+        if self._neuron is not None and kind == "yours":
+            return stepping.adjusted(self._neuron, **self._settings(kind))
+        return (CubaLIF if kind == "current-based" else LIF)(**self._settings(kind))
+
+    def _overlaid_kind(self) -> str:
+        """The neuron that the student's function is meant for."""
+        kinds, update = self._kinds(), self._student.function
+        if len(kinds) == 1 or update is None:
+            return kinds[0]
+        takes = inspect.signature(update).parameters
+        return "current-based" if "alpha" in takes else "recurrent" if "v" in takes else "LIF"
+
+    def _constants(self) -> dict[str, float]:
+        reads = self._reads[self._overlaid_kind()]
+        optional = {name: self.values[name] if name in reads else 0.0 for name in ("alpha", "v")}
+        return {"beta": self.values["beta"], "threshold": self.values["threshold"], **optional}
+
+    @torch.no_grad()
+    def _view(self) -> View:
+        values, kinds = self.values, self._kinds()
+        rows, lines = [], []
+        for kind in kinds:
+            neuron, t = self._build(kind), values["step"]
+            width = stepping.channels(neuron)
+            x = stepping.spike_input(values["inputs"], self._steps, values["weight"], width)
+            trace = neuron.run(x)
+            over_time = _over_time(neuron, x, trace, t)
+            over_time.title = type(neuron).__name__ if kind == "yours" else kind
+            prefix = f"{kind}:  " if len(kinds) > 1 else ""
+            lines += [prefix + line for line in equations(neuron, x, trace, t)]
+            if kind == self._overlaid_kind():
+                lines += self._overlay(over_time, first(x), trace)
+            rows.append([over_time, _this_step(neuron, trace, t)])
+
+        bottoms, tops = zip(*(Axis(panel, "y").limits() for row in rows for panel in row))
+        low, high = min(*bottoms, 0), max(*tops, 1.25 * values["threshold"])
+        for row in rows:
+            for panel in row:
+                panel.ylim, panel.height = (low, high), 250 if len(rows) == 1 else 112
+                panel.xlabel = panel.xlabel if row is rows[-1] else ""
+        rows[-1][0].height += 18 * (len(rows) > 1)
+        rows[0][0].title += " (click the strip above to place input spikes)"
+        left, right = svg.margins(rows[0], 0)
+        self.controls["inputs"].layout.margin = f"4px {right:.2%} 2px {left:.2%}"
+        return View(rows, lines)
+
+    def _overlay(self, panel: Panel, x: Tensor, trace: Trace) -> list[str]:
+        """Draw the student's membrane on `panel`, and say where it leaves the reference."""
+        theirs = self._student.attempt(lambda f: stepping.follow(f, x, **self._constants()))
+        if theirs is None:
+            return self._student.notes
+        line = Line(range(len(x)), theirs.membrane, "yours", PURPLE, dashed=True, width=3)
+        panel.marks = [*panel.marks, line]
+        pairs = {"u": (first(next(iter(state_fields(trace).values()))), theirs.membrane)}
+        if trace.spikes is not None:
+            pairs["z"] = (first(trace.spikes), theirs.spikes)
+        apart = {name: stepping.first_difference(*pair) for name, pair in pairs.items()}
+        found = [(t, name) for name, t in apart.items() if t is not None]
+        if not found:
+            return ["Your update matches the reference at every step."]
+        t, name = min(found)
+        ours, yours = (shown(sequence[t]) for sequence in pairs[name])
+        return [f"Your update first differs at step {t}: {name} is {yours}, but should be {ours}."]
+
+    def _code(self) -> str:
+        values, kinds = self.values, self._kinds()
+        width = stepping.channels(self._build(kinds[0]))
+        lines = [
+            "from snnkit import analysis\n",
+            f"x = torch.zeros({self._steps}, 1, {width})  # time, batch, neurons",
+            f"x[{list(values['inputs'])}] = {literal(values['weight'])}",
+        ]
+        for kind in kinds:
+            neuron = self._build(kind)
+            settings = [f"{name}={literal(v)}" for name, v in self._settings(kind).items()]
+            maker = "analysis.adjusted" if kind == "yours" else f"sk.{type(neuron).__name__}"
+            arguments = ", ".join(["neuron"] * (kind == "yours") + settings)
+            options = ", fields=['membrane', 'current']" * isinstance(neuron, CubaLIF)
+            options += ", threshold=cell.threshold" * isinstance(neuron, (LIF, CubaLIF))
+            lines += [f"\ncell = {maker}({arguments})", "trace = cell.run(x)"]
+            lines.append(f"ax = sk.plot.membrane(trace, neurons=0{options})")
+            if stepping.is_built_in(neuron):
+                lines.append("for name, term in analysis.terms(cell, trace)._asdict().items():")
+                lines.append(f"    print(name, term[{values['step']}, 0, 0].item())")
+            if kind == self._overlaid_kind() and self._student.function and not self._student.note:
+                constants = ", ".join(f"{k}={literal(v)}" for k, v in self._constants().items())
+                lines.append(f"yours = analysis.follow(update, x[:, 0, 0], {constants})")
+                lines.append("ax.plot(yours.membrane, '--')")
+        return "\n".join(lines)
+
+
+def _over_time(neuron: Any, x: Tensor, trace: Trace, t: int) -> Panel:
+    """The whole run, with the steps after `t` faint."""
+    steps = torch.arange(len(x))
+    fields = state_fields(trace, ["membrane", "current"] if isinstance(neuron, CubaLIF) else None)
+    if not stepping.is_built_in(neuron):
+        fields = state_fields(trace)
+    marks: list[Mark] = [Bars(steps, first(x), "input x", GREEN, 0.5, opacity=0.4), Rule(x=t)]
+    for number, (name, sequence) in enumerate(fields.items()):
+        y, hue = first(sequence), _HUES[number % len(_HUES)]
+        label = {"membrane": "membrane u", "current": "current i"}.get(name, name)
+        marks.append(Line(steps, y, color=hue, opacity=0.4))
+        marks.append(Line(steps[: t + 1], y[: t + 1], label, hue, dots=True))
+    if trace.spikes is not None:
+        fired, y = first(trace.spikes) != 0, first(next(iter(fields.values())))
+        marks.append(Dots(steps[fired], y[fired], "spike", INK, hollow=True, size=11))
+    marks += _threshold(neuron, "threshold θ")
+    return Panel(marks, "", "time step", "potential", (-0.5, len(x) - 0.5), width=2.1)
+
+
+def _threshold(neuron: Any, label: str = "") -> list[Mark]:
+    if not isinstance(neuron, (LIF, CubaLIF)):
+        return []
+    return [Rule(y=neuron.threshold.flatten()[0], label=label, color=RED)]
+
+
+def _this_step(neuron: Any, trace: Trace, t: int) -> Panel:
+    """How the membrane gets from one step to the next, or a custom neuron's state."""
+    if not stepping.is_built_in(neuron):
+        state = {name: float(first(values)[t]) for name, values in state_fields(trace).items()}
+        hues = [_HUES[number % len(_HUES)] for number in range(len(state))]
+        texts = [shown(value) for value in state.values()]
+        bars = Bars(range(len(state)), list(state.values()), color=hues, texts=texts)
+        return Panel([bars], f"State at step {t}", xticks=dict(enumerate(state)))
+    parts = torch.stack([first(term)[t] for term in stepping.terms(neuron, trace)])
+    levels = [0, *parts.cumsum(0).tolist()]
+    texts = [shown(parts[0]), *(shown(part, signed=True) for part in parts[1:]), shown(levels[-1])]
+    names = [f"u[{t - 1}]".replace("-", "−"), "leak", "input", "reset", f"u[{t}]"]
+    places, hues = torch.arange(5), [BLUE, ORANGE, GREEN, RED, BLUE]
+    bottoms, tops = [*levels[:-1], 0], [*levels[1:], levels[-1]]
+    joints = [Line([n + 0.35, n + 0.65], tops[n], color=GREY, width=1) for n in range(4)]
+    boxes = Boxes(places - 0.35, places + 0.35, bottoms, tops, color=hues, texts=texts)
+    marks = [*_threshold(neuron), *joints, boxes]
+    return Panel(marks, f"Step {t}, term by term", xticks=dict(enumerate(names)))
