@@ -2,25 +2,72 @@
 
 # typer reads the annotations at run time, so they are spelled for Python 3.8.
 import os
-import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import List, Optional
 
 import typer
-
-from snnkit import _files
 
 
 def lab(
     folder: Path = typer.Argument(Path("snnkit-lessons"), metavar="[DIR]", help="Your lessons."),
-    launch: bool = typer.Option(True, help="Open JupyterLab after copying."),
+    fresh: bool = typer.Option(
+        False, "--fresh", help="Put a clean copy beside each lesson that you have changed."
+    ),
+    launch: bool = typer.Option(True, help="Start JupyterLab after copying."),
+    browser: bool = typer.Option(True, help="Open a browser, if this machine has a display."),
+    port: Optional[int] = typer.Option(None, min=1, max=65535, help="By default 8888 or the next."),
 ) -> None:
     """Copy the lessons to a folder, keeping any that are there, and open JupyterLab."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for lesson in sorted(_files.shipped("notebooks").glob("*.ipynb")):
-        if not os.path.lexists(folder / lesson.name):
-            shutil.copyfile(lesson, folder / lesson.name)
+    from snnkit.course.copies import copy_lessons
+    from snnkit.course.source import INDEX
+
+    folder = folder.expanduser().absolute()
+    written = copy_lessons(folder, fresh)
+    if fresh:
+        print(
+            "\n".join(f"Wrote {path.name}" for path in written) or "Each has a clean copy already."
+        )
     print(f"The lessons are in {folder}")
-    if launch:
-        raise typer.Exit(subprocess.call([sys.executable, "-m", "jupyterlab"], cwd=folder))
+    if any(name.startswith("JUPYTERHUB_") for name in os.environ):
+        print(f"JupyterHub is running already: open {INDEX}.ipynb there, in its file browser.")
+    elif launch:
+        _become(_jupyter_command(f"{INDEX}.ipynb", browser and _has_display(), port), folder)
+
+
+def _has_display() -> bool:
+    """Without one, Python would start a text browser, which takes over the terminal."""
+    named = any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+    return named or sys.platform in ("win32", "darwin")
+
+
+def _jupyter_command(notebook: str, browser: bool, port: Optional[int]) -> List[str]:
+    command = [
+        *(sys.executable, "-m", "jupyterlab"),
+        "--ServerApp.root_dir=.",
+        f"--LabApp.default_url=/lab/tree/{notebook}",
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--allow-root")  # in a container, root is the only user
+    if port is not None:
+        command.append(f"--port={port}")
+    if not browser:
+        command.append("--no-browser")
+        print("Open the address below, with its token, in a browser.")
+    return command
+
+
+def _become(command: List[str], folder: Path) -> None:
+    """Hand the terminal over, so that Ctrl-C reaches JupyterLab and torch's memory is freed."""
+    print("Starting JupyterLab. Press Ctrl-C twice to stop it.", flush=True)
+    os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")  # this Python's kernel, which has snnkit
+    os.chdir(folder)
+    if os.name == "posix":
+        os.execv(command[0], command)
+    jupyter = subprocess.Popen(command)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    raise typer.Exit(jupyter.wait())

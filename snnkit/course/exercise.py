@@ -1,0 +1,84 @@
+"""What an exercise is: a right answer, the common wrong ones, and a way to tell them apart."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass
+from typing import Any, Callable, Sequence
+
+import numpy as np
+import torch
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """An answer is right if it behaves like `right`, and makes a mistake if it behaves like one.
+
+    Args:
+        right: a right answer.
+        praise: what to take away, shown when the answer is right.
+        mistakes: pairs of a wrong answer and the message that names its mistake.
+        hints: from the gentlest to the plainest.
+        cases: the arguments to try, if the answer is a function. Put the most general first.
+        observe: `observe(answer, *case)` gives what is compared. By default that is the function's
+            result or the value itself. It may describe the behaviour in words instead.
+        tolerance: the relative difference that still counts as equal.
+    """
+
+    right: Any
+    praise: str
+    mistakes: Sequence[tuple[Any, str]]
+    hints: Sequence[str]
+    cases: Sequence[tuple[Any, ...]] = ()
+    observe: Callable[..., Any] | None = None
+    tolerance: float = 1e-4
+
+
+def as_numbers(value: Any) -> torch.Tensor | None:
+    """A number, tensor or array as a float64 tensor, and None for anything else."""
+    if isinstance(value, torch.Tensor):
+        return value.detach().cpu().double()
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf":
+        return torch.from_numpy(np.array(value, dtype=np.float64))
+    if isinstance(value, numbers.Real):
+        return torch.tensor(float(value), dtype=torch.float64)
+    return None
+
+
+def same(got: Any, wanted: Any, tolerance: float) -> bool:
+    """Whether two results agree. True counts as 1, and a tensor of one value as a number."""
+    if isinstance(wanted, (tuple, list)):
+        if isinstance(got, (torch.Tensor, np.ndarray)):
+            got = got.tolist()
+        return (
+            isinstance(got, (tuple, list))
+            and len(got) == len(wanted)
+            and all(same(a, b, tolerance) for a, b in zip(got, wanted))
+        )
+    if isinstance(wanted, str):
+        return isinstance(got, str) and got.strip(" ().").lower() == wanted.strip(" ().").lower()
+    a, b = as_numbers(got), as_numbers(wanted)
+    if a is None or b is None or not (a.shape == b.shape or (b.dim() == 0 and a.numel() == 1)):
+        return False
+    return torch.allclose(a, b, rtol=tolerance, atol=tolerance / 100, equal_nan=True)
+
+
+def show(value: Any) -> str:
+    """A value in a few characters."""
+    if isinstance(value, (tuple, list)):
+        inside = ", ".join(map(show, value))
+        return f"({inside})" if isinstance(value, tuple) else f"[{inside}]"
+    values = as_numbers(value)
+    if values is None:
+        text = repr(value)
+        return text if len(text) <= 80 and "\n" not in text else f"a {type(value).__name__}"
+    if values.dim() == 0:
+        return f"{values.item():.7g}"
+    if values.numel() <= 12:
+        return show(values.tolist())
+    return f"a tensor of shape {list(values.shape)} that sums to {values.sum():.6g}"
+
+
+def pattern(*shape: int, seed: int = 0) -> torch.Tensor:
+    """Fixed values from 0 to 1, for an exercise's cases."""
+    return torch.rand(shape, generator=torch.Generator().manual_seed(seed))

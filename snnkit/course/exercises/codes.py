@@ -1,0 +1,147 @@
+"""Lesson 3: what spikes buy."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from snnkit import encode
+from snnkit.course.exercise import Exercise, as_numbers, pattern
+
+
+def _statistics(encoder: Callable[[Tensor, int], Any], x: Tensor, steps: int) -> str:
+    """A random code cannot be compared spike by spike, so describe it."""
+    spikes = as_numbers(encoder(x, steps))
+    if spikes is None:
+        return "something that is not a tensor"
+    if spikes.shape != (steps, *x.shape):
+        return "time last" if spikes.shape == (*x.shape, steps) else "another shape"
+    if not ((spikes == 0) | (spikes == 1)).all():
+        return "values other than 0 and 1"
+    if (spikes == spikes[0]).all():
+        return "the same spikes at every step"
+    rates = spikes.mean(0)
+    if (rates - x).abs().max() > 0.05:
+        return "inverted rates" if (1 - rates - x).abs().max() < 0.05 else "other rates"
+    if (spikes[:, 0, 1] <= spikes[:, 0, 2]).all():
+        return "pixels that fire together"
+    return "independent spikes at the pixels' rates"
+
+
+EXERCISES = {
+    "rate_code": Exercise(
+        right=encode.rate,
+        praise="One coin for each pixel and step. sk.encode.rate does the same.",
+        cases=[(torch.tensor([[0.0, 0.3, 0.4], [0.7, 0.9, 1.0]]), 4000)],
+        observe=_statistics,
+        mistakes=[
+            (
+                lambda x, steps: torch.rand(steps, *x.shape) > x,
+                "Your dark pixels fire most: the comparison is the wrong way round.",
+            ),
+            (
+                lambda x, steps: (torch.rand(x.shape) < x).expand(steps, *x.shape),
+                "Every step has the same spikes, so more steps add nothing. Draw new random "
+                "numbers for each step.",
+            ),
+            (
+                lambda x, steps: torch.rand(steps, 1, 1) < x,
+                "All pixels share one random number at each step, so they fire together. Draw "
+                "one for each pixel.",
+            ),
+            (
+                lambda x, steps: torch.rand(steps, *x.shape) * x,
+                "Your result has values between 0 and 1. A spike is all or nothing: compare.",
+            ),
+            (
+                lambda x, steps: torch.randn(steps, *x.shape) < x,
+                "Your pixels do not fire with probability x. The draws must be uniform from 0 to "
+                "1: torch.rand, not torch.randn.",
+            ),
+            (
+                lambda x, steps: torch.rand(*x.shape, steps) < x[..., None],
+                "You put time last. It is the first axis: [steps, *x.shape].",
+            ),
+            (
+                lambda x, steps: torch.rand(x.shape) < x,
+                "Your result should have the shape [steps, *x.shape]: one frame for each step.",
+            ),
+        ],
+        hints=[
+            "A uniform random number from 0 to 1 is below x with probability x.",
+            "torch.rand(steps, *x.shape) draws them all at once. End with .float().",
+        ],
+    ),
+    "rate_error": Exercise(
+        right=lambda p, steps: math.sqrt(p * (1 - p) / steps),
+        praise="To halve the error you need four times the steps, and four times the spikes.",
+        cases=[(0.3, 25), (0.5, 100), (0.9, 4)],
+        mistakes=[
+            (
+                lambda p, steps: p * (1 - p) / steps,
+                "That is the variance. The typical error is its square root.",
+            ),
+            (
+                lambda p, steps: math.sqrt(p * (1 - p) * steps),
+                "That is the spread of the count. The estimate is the count divided by the steps.",
+            ),
+            (
+                lambda p, steps: math.sqrt(p * (1 - p)) / steps,
+                "Your error falls as 1 / steps, which is too fast. Variances add, not errors.",
+            ),
+            (
+                lambda p, steps: math.sqrt(p / steps),
+                "That is a Poisson count. With one spike a step at most, p = 1 has no noise at "
+                "all: a factor 1 - p is missing.",
+            ),
+        ],
+        hints=[
+            "One step has variance p (1 - p), and the variances of independent steps add.",
+            "Dividing the count by the steps divides its variance by the steps squared.",
+        ],
+    ),
+    "synaptic_operations": Exercise(
+        right=lambda spikes, fan_out: spikes.sum() * fan_out,
+        praise="Each spike costs one addition for each of its targets. Silence is free.",
+        cases=[((pattern(5, 7) < 0.3).float(), 100), ((pattern(8, 3, 4) < 0.2).float(), 10)],
+        mistakes=[
+            (
+                lambda spikes, fan_out: spikes.numel() * fan_out,
+                "You count the zeros too, as a dense matrix product does. Count only the spikes.",
+            ),
+            (
+                lambda spikes, fan_out: spikes.sum(),
+                "That is the number of spikes. Each one is delivered to fan_out neurons.",
+            ),
+            (
+                lambda spikes, fan_out: spikes.sum() * fan_out * len(spikes),
+                "You count time twice: the sum already runs over all the steps.",
+            ),
+            (
+                lambda spikes, fan_out: spikes.sum() * fan_out / len(spikes),
+                "That is the cost of one step. The answer takes all of them.",
+            ),
+        ],
+        hints=["What does one spike cause in the next layer?", "spikes.sum() counts the spikes."],
+    ),
+    "break_even_steps": Exercise(
+        right=4.6 / (0.9 * 0.13),
+        praise="Under these assumptions a rate code of 40 steps or more has no saving left.",
+        mistakes=[
+            (4.6 / 0.9, "That would hold if every pixel fired at every step. Only 13% do."),
+            (1 / 0.13, "There the numbers of operations are equal, but an addition is cheaper."),
+            (
+                4.6 * 0.13 / 0.9,
+                "The firing rate is on the wrong side: fewer spikes allow more steps.",
+            ),
+        ],
+        hints=[
+            "Follow one weight. The ordinary network uses it once, for 4.6 pJ.",
+            "The spiking network uses it 0.13 * T times, for 0.9 pJ each. Make the two equal.",
+        ],
+        tolerance=0.02,
+    ),
+}

@@ -1,0 +1,151 @@
+import pytest
+import torch
+
+import snnkit as sk
+from snnkit.course import source
+from snnkit.course.exercises import EXERCISES, LESSONS
+from tests.course.answers import CELLS, check
+
+MISTAKES = [(name, n) for name, e in EXERCISES.items() for n in range(len(e.mistakes))]
+
+
+def test_every_check_has_one_exercise_and_every_numbered_lesson_has_three():
+    assert set(CELLS) == set(EXERCISES)
+    assert sum(len(lesson.EXERCISES) for lesson in LESSONS) == len(EXERCISES)
+    for lesson in source.lessons():
+        roles = [cell.role for cell in source.read(lesson)]
+        if lesson[0].isdigit() and lesson != source.INDEX:
+            assert roles.count("exercise") >= 3 and "widget" in roles, lesson
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_solution_passes_and_the_starter_does_not(name):
+    solved, started = check(name, source.solution(CELLS[name])), source.starter(CELLS[name])
+    assert solved.passed and solved and not solved.hints, solved
+    result = check(name, started)
+    assert not result and result.hints
+    assert result.status == ("wrong" if "### STARTER" in CELLS[name] else "unfinished"), result
+
+
+@pytest.mark.parametrize(("name", "number"), MISTAKES)
+def test_each_known_mistake_gets_its_own_message(name, number):
+    wrong, message = EXERCISES[name].mistakes[number]
+    result = sk.course.check(name, wrong)
+    assert (result.status, result.message) == ("wrong", message)
+    assert [other for _, other in EXERCISES[name].mistakes].count(message) == 1
+
+
+# Slips of the pen in the lessons' own solutions, so independent of how the checks model them.
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "words"),
+    [
+        ("lif_step", "u > threshold", "u >= threshold", "strictly above"),
+        ("lif_step", " - threshold * z", "", "no reset"),
+        ("lif_step", "return u, z", "return u - threshold * z, z", "reset twice"),
+        ("critical_input", "(1 - beta) *", "beta *", "part that leaks"),
+        ("decays", "exp(-1 / tau)", "exp(-tau)", "forget faster"),
+        ("cuba_step", "u + i -", "u + x -", "x directly"),
+        ("rate_code", "< x", "> x", "wrong way round"),
+        ("rate_code", "torch.rand(", "torch.randn(", "uniform"),
+        ("rate_error", "math.sqrt", "", "variance"),
+        ("synaptic_operations", "sum()", "numel()", "zeros too"),
+        ("spike_backward", "v.abs()", "v", "absolute value"),
+        ("reviver", "slope=1", "slope=100", "too slowly"),
+        ("weight_gradient", "s[2] * ", "", "surrogate is missing"),
+        ("count_spikes", "net.run(piece, state)", "net.run(piece)", "forget too much"),
+        ("dense_parameters", " + 1)", ")", "biases"),
+        ("conv_parameters", "12 * 25", "25", "all 12"),
+        ("conv_parameters", "* 4 * 4", "* 7 * 7", "padded"),
+        ("lost_beta", "0.9999", "0.9997", "Go closer"),
+    ],
+)
+def test_a_slip_is_named(name, right, wrong, words):
+    code = source.solution(CELLS[name])
+    assert right in code
+    assert words in check(name, code.replace(right, wrong)).message
+
+
+def test_an_early_reset_is_named():
+    def lif_step(u, x, z, beta, threshold):
+        u = beta * u + x
+        if u > threshold:
+            return u - threshold, 1
+        return u, 0
+
+    assert "same step as the spike" in sk.course.check("lif_step", lif_step).message
+
+
+def test_two_mistakes_at_once_get_an_example_and_the_likelier_name():
+    def lif_step(u, x, z, beta, threshold):
+        return beta * u + x, beta * u + x >= threshold
+
+    message = sk.course.check("lif_step", lif_step).message
+    assert "lif_step(u=1.6, x=0.3, z=1, beta=0.8, threshold=1.5) should give (0.08, 0)" in message
+    assert "no reset" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("lif_step", lambda u, x, z, b, t: [b * u + x - t * z, b * u + x - t * z > t]),
+        ("critical_input", lambda b, t: torch.tensor([t - b * t])),
+        ("rate_code", lambda x, steps: torch.bernoulli(x.expand(steps, *x.shape)).numpy()),
+        ("why_they_disagree", " C. "),
+        ("break_even_steps", 39),
+        ("break_even_steps", 40),
+        ("reviver", sk.surrogate.StraightThrough()),
+        ("lost_beta", 1 - 2**-13),
+    ],
+)
+def test_other_right_answers_pass(name, answer):
+    assert sk.course.check(name, answer).passed
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_no_answer_raises_or_passes_by_accident(name):
+    def broken(*arguments):
+        raise KeyError("<b>")
+
+    junk = ["?", float("nan"), [], {}, object(), torch.ones(2, 2), 1j]
+    for answer in [broken, *junk, *(lambda *arguments, value=value: value for value in junk)]:
+        result = sk.course.check(name, answer)
+        assert result.status in ("wrong", "error") and result.message
+        assert result._repr_html_().count("<b>") == 1  # the title's
+
+
+def test_an_error_shows_the_students_line():
+    def critical_input(beta, threshold):
+        return threshold / 0
+
+    result = sk.course.check("critical_input", critical_input)
+    assert result.status == "error" and not result.runs
+    assert "ZeroDivisionError" in result.message and "return threshold / 0" in result.message
+
+
+def test_half_finished_work_is_unfinished():
+    def no_return(beta, threshold):
+        pass
+
+    def stub(beta, threshold):
+        raise NotImplementedError
+
+    for answer in (no_return, stub, lambda beta, threshold: ... * beta):
+        assert sk.course.check("critical_input", answer).status == "unfinished"
+    assert "return statement" in sk.course.check("critical_input", no_return).message
+
+
+def test_a_wrong_value_is_not_told_the_answer():
+    assert "795" not in repr(sk.course.check("dense_parameters", 12))
+
+
+def test_checking_leaves_the_random_numbers_and_the_cases_alone():
+    before = torch.get_rng_state()
+    assert sk.course.check("rate_code", sk.encode.rate)
+    assert torch.equal(before, torch.get_rng_state())
+    assert not sk.course.check("synaptic_operations", lambda spikes, n: spikes.zero_().sum())
+    assert not sk.course.check("synaptic_operations", lambda spikes, n: 0)
+
+
+def test_an_unknown_exercise_lists_the_known_ones():
+    with pytest.raises(ValueError, match="lif_step"):
+        sk.course.check("lif", 1)

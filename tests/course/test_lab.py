@@ -1,0 +1,106 @@
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+import pytest
+
+from snnkit import _files
+from snnkit.cli import lab
+from snnkit.course import copies
+
+NOTEBOOKS = sorted(_files.shipped("notebooks").glob("*.ipynb"))
+FIRST = _files.shipped("notebooks") / "01-membrane.ipynb"
+
+
+@pytest.fixture(autouse=True)
+def launched(monkeypatch):
+    """The commands that would have started JupyterLab, on a machine with no hub or display."""
+    for name in list(os.environ):
+        if name.startswith("JUPYTERHUB_") or name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"):
+            monkeypatch.delenv(name)
+    commands = []
+    monkeypatch.setattr(lab, "_become", lambda command, folder: commands.append(command))
+    return commands
+
+
+def test_it_copies_the_lessons_and_keeps_a_students_work(snnkit, tmp_path, launched):
+    folder = tmp_path / "mes leçons"
+    snnkit("lab", folder, "--no-launch")
+    assert sorted(p.name for p in folder.iterdir()) == [p.name for p in NOTEBOOKS]
+    (folder / FIRST.name).write_text("mine")
+    (folder / NOTEBOOKS[0].name).unlink()
+    snnkit("lab", folder, "--no-launch")
+    assert (folder / FIRST.name).read_text() == "mine"
+    assert len(list(folder.iterdir())) == len(NOTEBOOKS) and not launched
+
+
+def test_fresh_copies_go_beside_changed_lessons(snnkit, tmp_path):
+    snnkit("lab", tmp_path, "--no-launch")
+    (tmp_path / FIRST.name).write_text("mine")
+    assert "01-membrane-fresh.ipynb" in snnkit("lab", tmp_path, "--fresh", "--no-launch")
+    assert "clean copy already" in snnkit("lab", tmp_path, "--fresh", "--no-launch")
+    (tmp_path / "01-membrane-fresh.ipynb").write_text("mine too")
+    snnkit("lab", tmp_path, "--fresh", "--no-launch")
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("01-*")} == {
+        "01-membrane.ipynb": b"mine",
+        "01-membrane-fresh.ipynb": b"mine too",
+        "01-membrane-fresh-2.ipynb": FIRST.read_bytes(),
+    }
+    assert len(list(tmp_path.iterdir())) == len(NOTEBOOKS) + 2
+
+
+def test_a_failed_copy_leaves_no_half_lesson(tmp_path):
+    with pytest.raises(TypeError):
+        copies._create(tmp_path / "lesson.ipynb", "text, which a binary file refuses")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_is_not_a_folder(snnkit):
+    with pytest.raises(NotADirectoryError, match="Name a folder"):
+        snnkit("lab", FIRST)
+
+
+def test_under_jupyterhub_it_only_copies(snnkit, tmp_path, monkeypatch, launched):
+    monkeypatch.setenv("JUPYTERHUB_USER", "student")
+    assert "JupyterHub" in snnkit("lab", tmp_path)
+    assert (tmp_path / FIRST.name).is_file() and not launched
+
+
+def test_a_browser_opens_only_where_there_is_a_display(snnkit, tmp_path, monkeypatch, launched):
+    snnkit("lab", tmp_path)
+    monkeypatch.setenv("DISPLAY", ":0")
+    snnkit("lab", tmp_path)
+    snnkit("lab", tmp_path, "--no-browser")
+    headless = sys.platform not in ("win32", "darwin")
+    assert ["--no-browser" in command for command in launched] == [headless, False, True]
+
+
+@pytest.mark.slow
+def test_it_serves_the_index_at_the_address_that_it_prints(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    homes = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "RUNTIME")}
+    command = [sys.executable, "-m", "snnkit", "lab", "lessons", "--no-browser", f"--port={port}"]
+    log = tmp_path / "log"
+    with log.open("w") as file:
+        server = subprocess.Popen(command, cwd=tmp_path, env={**os.environ, **homes}, stderr=file)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        for _ in range(3000):
+            time.sleep(0.1)
+            assert server.poll() is None, log.read_text()
+            found = re.search(r"(http://127.0.0.1:\d+)(\S*)(\?token=\w+)\s", log.read_text())
+            with socket.socket() as probe:
+                if found and probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+        assert found[2] == "/lab/tree/00-start.ipynb"
+        with direct.open(f"{found[1]}/api/contents/00-start.ipynb{found[3]}") as reply:
+            assert b"start here" in reply.read()
+    finally:
+        server.terminate()
+        server.wait()

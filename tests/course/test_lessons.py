@@ -1,0 +1,76 @@
+"""Run every notebook as a student would, on the reference loop."""
+
+import nbformat
+import papermill
+import pytest
+
+from snnkit.course import notebooks, pages, source
+
+pytestmark = pytest.mark.slow
+
+# A widget's errors do not reach any cell's output, so a last cell looks for them.
+AUDIT = """
+for found in list(globals().values()):
+    if type(found).__module__.startswith("snnkit.widgets"):
+        assert found.error is None, found.error
+assert torch.get_num_threads() == 1
+"""
+
+
+def run(notebook, folder):
+    """The notebook after papermill has run it, with the audit."""
+    notebook = nbformat.from_dict(notebook)
+    notebook.cells.append(nbformat.v4.new_code_cell(AUDIT))
+    nbformat.write(notebook, folder / "in.ipynb")
+    return papermill.execute_notebook(
+        folder / "in.ipynb",
+        folder / "out.ipynb",
+        parameters={"threads": 1},
+        cwd=folder,
+        progress_bar=False,
+        start_timeout=300,
+        execution_timeout=600,
+        request_save_on_cell_execute=False,
+    )
+
+
+@pytest.fixture(autouse=True)
+def laptop_without_a_compiler(monkeypatch):
+    monkeypatch.setenv("SNNKIT_KERNELS", "off")
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+
+
+def editions():
+    """A notebook with no exercise has only one."""
+    for lesson in source.lessons():
+        yield lesson, "student"
+        if notebooks.build(lesson, "solution") != notebooks.build(lesson, "student"):
+            yield lesson, "solution"
+
+
+@pytest.mark.parametrize(("lesson", "edition"), editions())
+def test_a_lesson_runs(lesson, edition, tmp_path):
+    notebook = run(notebooks.build(lesson, edition), tmp_path)
+    for cell in notebook.cells:
+        outputs = cell.get("outputs", [])
+        assert not [output.text for output in outputs if output.get("name") == "stderr"]
+        shown = {kind: text for output in outputs for kind, text in output.get("data", {}).items()}
+        if "check" in cell.metadata.tags:
+            assert shown["text/plain"][0] in ("✓" if edition == "solution" else "○✗"), shown
+        if "widget" in cell.metadata.tags:
+            assert "application/vnd.jupyter.widget-view+json" in shown
+            assert "image/png" not in shown  # the live widget has replaced its picture
+        if cell.cell_type == "code" and "sk.plot." in cell.source and edition == "solution":
+            assert {"image/png", "application/vnd.plotly.v1+json"} & set(shown), cell.source
+    assert "<h1" in pages.render(notebook, ())
+
+
+def test_a_broken_widget_fails_its_lesson(tmp_path):
+    notebook = notebooks.build(source.INDEX)
+    notebook["cells"][-1] = nbformat.v4.new_code_cell(
+        "w = sk.widgets.MembraneStepper()\n"
+        "w._view = lambda: 1 / 0\n"
+        "try:\n    w.controls['beta'].value = 0.5\nexcept ZeroDivisionError:\n    pass"
+    )
+    with pytest.raises(papermill.PapermillExecutionError, match="division by zero"):
+        run(notebook, tmp_path)
