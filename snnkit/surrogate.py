@@ -13,7 +13,7 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
-from snnkit import _checks
+from snnkit import _checks, _ipu_ops
 
 __all__ = [
     "ATan",
@@ -47,7 +47,11 @@ class _Spike(torch.autograd.Function):
 
 @dataclass(frozen=True)
 class Surrogate:
-    """The base class of all surrogates. To make your own, use `Custom`."""
+    """The base class of all surrogates. To make your own, use `Custom`.
+
+    >>> isinstance(ATan(), Surrogate), ATan()(torch.tensor([-1.0, 0.0, 1.0]))
+    (True, tensor([0., 0., 1.]))
+    """
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -57,21 +61,31 @@ class Surrogate:
     def __call__(self, v: Tensor) -> Tensor:
         """The step of `v`, of any shape, whose gradient is `derivative(v)`."""
         v = _checks.floats("v", v)
-        if not v.requires_grad or torch.jit.is_tracing():
+        if _checks.on_ipu():
+            return self._step_on_ipu(v)
+        if torch.jit.is_tracing() or _checks.is_compiling():  # these too would lose `backward`
             return self._step_without_function(v)
-        return _Spike.apply(v, self)
+        return _Spike.apply(v, self) if v.requires_grad else (v > 0).to(v.dtype)
 
     def derivative(self, v: Tensor) -> Tensor:
         """dz/dv, in the shape and dtype of `v`."""
         v = _checks.floats("v", v)
         return self._curve(v.to(_checks.wide(v.dtype))).to(v.dtype)
 
+    def _step_on_ipu(self, v: Tensor) -> Tensor:
+        """PopART differentiates the traced graph itself, and would never call `_Spike.backward`."""
+        if type(self) not in BUILT_IN:
+            _ipu_ops.warn_once("A custom surrogate has no C++ form; the built-in ones do.")
+        elif _ipu_ops.usable():
+            code, k = kernel_code(self)
+            return _ipu_ops.call(
+                "Spike", [v], shape=v.shape, dtypes=[v.dtype], surrogate=code, parameter=k
+            )[0]
+        return self._step_without_function(v)
+
     def _step_without_function(self, v: Tensor) -> Tensor:
-        """The same step from ordinary operations, which a JIT trace can record."""
-        step = (v > 0).to(v.dtype)
-        if not torch.jit.is_tracing():
-            return step
-        return step + (v - v.detach()) * self.derivative(v.detach())
+        """The step from ordinary operations. The second term is zero, but its gradient is not."""
+        return (v > 0).to(v.dtype) + (v - v.detach()) * self.derivative(v.detach())
 
     def _curve(self, v: Tensor) -> Tensor:
         raise NotImplementedError("Use a built-in surrogate, or surrogate.Custom(derivative).")
@@ -79,7 +93,11 @@ class Surrogate:
 
 @dataclass(frozen=True)
 class FastSigmoid(Surrogate):
-    """dz/dv = 1 / (1 + slope |v|)^2. With slope 1 this is the paper's equation 9."""
+    """dz/dv = 1 / (1 + slope |v|)^2. With slope 1 this is the paper's equation 9.
+
+    >>> FastSigmoid(slope=1).derivative(torch.tensor([0.0, 1.0]))
+    tensor([1.0000, 0.2500])
+    """
 
     slope: float = 1.0
 
@@ -89,7 +107,11 @@ class FastSigmoid(Surrogate):
 
 @dataclass(frozen=True)
 class ATan(Surrogate):
-    """dz/dv = (alpha / 2) / (1 + (pi alpha v / 2)^2)."""
+    """dz/dv = (alpha / 2) / (1 + (pi alpha v / 2)^2).
+
+    >>> ATan(alpha=2).derivative(torch.tensor([0.0, 1.0]))
+    tensor([1.0000, 0.0920])
+    """
 
     alpha: float = 2.0
 
@@ -99,7 +121,11 @@ class ATan(Surrogate):
 
 @dataclass(frozen=True)
 class Sigmoid(Surrogate):
-    """dz/dv = slope sigmoid(slope v) (1 - sigmoid(slope v))."""
+    """dz/dv = slope sigmoid(slope v) (1 - sigmoid(slope v)).
+
+    >>> Sigmoid(slope=4).derivative(torch.tensor([0.0, 1.0]))
+    tensor([1.0000, 0.0707])
+    """
 
     slope: float = 4.0
 
@@ -109,7 +135,11 @@ class Sigmoid(Surrogate):
 
 @dataclass(frozen=True)
 class Triangle(Surrogate):
-    """dz/dv = max(0, 1 - |v| / width)."""
+    """dz/dv = max(0, 1 - |v| / width).
+
+    >>> Triangle(width=2).derivative(torch.tensor([0.0, 1.0]))
+    tensor([1.0000, 0.5000])
+    """
 
     width: float = 1.0
 
@@ -119,7 +149,11 @@ class Triangle(Surrogate):
 
 @dataclass(frozen=True)
 class Boxcar(Surrogate):
-    """dz/dv = 1 where |v| < width / 2, and 0 elsewhere."""
+    """dz/dv = 1 where |v| < width / 2, and 0 elsewhere.
+
+    >>> Boxcar(width=1).derivative(torch.tensor([0.0, 1.0]))
+    tensor([1., 0.])
+    """
 
     width: float = 1.0
 
@@ -129,7 +163,11 @@ class Boxcar(Surrogate):
 
 @dataclass(frozen=True)
 class StraightThrough(Surrogate):
-    """dz/dv = 1: the gradient passes the step unchanged."""
+    """dz/dv = 1: the gradient passes the step unchanged.
+
+    >>> StraightThrough().derivative(torch.tensor([0.0, 1.0]))
+    tensor([1., 1.])
+    """
 
     def _curve(self, v: Tensor) -> Tensor:
         return torch.ones_like(v)
@@ -161,3 +199,11 @@ class Custom(Surrogate):
                 f"{got}. For a constant, return torch.full_like(v, constant)."
             )
         return slope
+
+
+BUILT_IN = (FastSigmoid, ATan, Sigmoid, Triangle, Boxcar, StraightThrough)  # as in ops/kinds.h
+
+
+def kernel_code(chosen: Surrogate) -> tuple[int, float]:
+    """A built-in surrogate's number in the kernels, and its slope, alpha or width."""
+    return BUILT_IN.index(type(chosen)), next(iter(vars(chosen).values()), 1.0)

@@ -1,0 +1,145 @@
+"""Build, load and call the PopART custom ops in `ops/ipu` (the paper's Algorithm 1)."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import hashlib
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any, Sequence
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks, _files
+
+DOMAIN = "org.snnkit"
+LIBRARY = "libsnnkit_ipu.so"
+
+_ENABLE = (
+    "Run `source /path/to/poplar_sdk/enable` and pip install the SDK's poptorch wheel (never "
+    "PyPI's), or use a Graphcore image; to train without an IPU, choose the device cpu."
+)
+
+
+def sdk() -> Any:
+    """The `poptorch` module, or an error in two lines."""
+    try:
+        poptorch = importlib.import_module("poptorch")
+    except (ImportError, OSError, AssertionError) as error:  # it asserts torch's version
+        if isinstance(error, ModuleNotFoundError) and error.name == "poptorch":
+            reason = "poptorch is not installed"
+        else:
+            reason = f"importing poptorch failed ({' '.join(str(error).split())})"
+    else:
+        if hasattr(poptorch, "custom_op"):
+            return poptorch
+        reason = "the module called poptorch here is not Graphcore's"
+    raise ImportError(f"The Poplar SDK is missing: {reason}.\n{_ENABLE}") from None
+
+
+def cache() -> Path:
+    """The folder for compiled ops and executables."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "snnkit" / "ipu"
+
+
+def sources() -> list[Path]:
+    """Everything that the library is built from."""
+    ops = _files.shipped("ops")
+    return [ops / "kinds.h", ops / "ipu/Makefile", *sorted(ops.glob("ipu/*.[ch]*"))]
+
+
+def library_path() -> Path:
+    """Where the library belongs for these sources and this SDK."""
+    key = hashlib.sha256(str(sdk().__version__).encode())
+    for path in sources():
+        key.update(path.name.encode() + path.read_bytes())
+    return cache().absolute() / f"ops-{key.hexdigest()[:16]}" / LIBRARY
+
+
+def build(force: bool = False) -> Path:
+    """Compile the custom ops, unless the cache has them, and return the library's path.
+
+    The cache is keyed by the sources and the SDK's version. The first use on an IPU calls this.
+
+    >>> if sk.ipu.available("ipu-model"):
+    ...     library = sk.ipu.build()
+    """
+    library = library_path()
+    if library.exists() and not force:
+        return library
+    if shutil.which("make") is None:
+        raise OSError("Building the IPU ops needs make and g++: apt-get install build-essential.")
+    print(f"Building snnkit's IPU ops, once, into {library.parent}", file=sys.stderr, flush=True)
+    library.parent.mkdir(parents=True, exist_ok=True)
+    # Build a copy: the package may be read-only, and another process may be building too.
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        folder = Path(scratch, "ipu")
+        folder.mkdir()
+        for path in sources():
+            shutil.copyfile(path, Path(scratch, path.relative_to(_files.shipped("ops"))))
+        made = subprocess.run(
+            ["make", "-s"], cwd=folder, capture_output=True, text=True, errors="replace"
+        )
+        if made.returncode:
+            log = library.with_name("build.log")
+            log.write_text(made.stdout + made.stderr, encoding="utf-8")
+            lines = made.stderr.strip().splitlines() or ["make failed"]
+            first = next((line for line in lines if "error" in line), lines[0])
+            raise OSError(
+                f"The IPU ops did not build: {first.strip()}\nCheck that g++ is installed and that "
+                f"the SDK's enable script was sourced. The compiler's whole output is in {log}."
+            )
+        os.replace(folder / "build" / LIBRARY, library)
+    return library
+
+
+@functools.lru_cache(maxsize=None)
+def load_problem() -> str | None:
+    """Register the ops with PopART, once in a process. Returns why that failed, if it did."""
+    try:
+        ctypes.cdll.LoadLibrary(str(build()))
+    except OSError as error:
+        return str(error)
+    return None
+
+
+@functools.lru_cache(maxsize=None)
+def warn_once(reason: str) -> None:
+    """Say why the IPU is not using the custom ops."""
+    warnings.warn(
+        "snnkit is using ordinary torch operations on the IPU in place of its custom ops. Spikes "
+        f"and gradients are the same, but the program is larger. {reason}",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+
+
+def usable() -> bool:
+    """Whether the ops can be called. If not, one warning says why."""
+    problem = load_problem()
+    if problem:
+        warn_once(problem)
+    return not problem
+
+
+def call(
+    name: str,
+    inputs: list[Tensor],
+    *,
+    shape: Sequence[int],
+    dtypes: Sequence[torch.dtype],
+    **attributes: float,
+) -> list[Tensor]:
+    """Put an op into the graph that PopTorch is tracing. Its outputs all have one shape."""
+    if not _checks.on_ipu():
+        raise RuntimeError(f"The {name} op runs only under PopTorch; elsewhere it gives zeros.")
+    examples = [torch.zeros(shape, dtype=dtype, device=inputs[0].device) for dtype in dtypes]
+    return sdk().custom_op(inputs, name, DOMAIN, 1, examples, attributes=attributes)
