@@ -1,5 +1,35 @@
 """The plain functions behind the widgets, which the code that a widget writes calls too."""
 
-from snnkit.analysis.stepping import adjusted, follow, spike_input, terms
+from snnkit.analysis.coding import break_even, coding_error, decoded, encoded, synaptic_cost
+from snnkit.analysis.gradients import (
+    bytes_per_step,
+    descend,
+    gradient_reach,
+    saved_bytes,
+    staircase,
+    with_surrogate,
+)
+from snnkit.analysis.recording import record, scaled, silent_fraction
+from snnkit.analysis.samples import examples
+from snnkit.analysis.stepping import adjusted, follow, terms
 
-__all__ = ["adjusted", "follow", "spike_input", "terms"]
+__all__ = [
+    "adjusted",
+    "break_even",
+    "bytes_per_step",
+    "coding_error",
+    "decoded",
+    "descend",
+    "encoded",
+    "examples",
+    "follow",
+    "gradient_reach",
+    "record",
+    "saved_bytes",
+    "scaled",
+    "silent_fraction",
+    "staircase",
+    "synaptic_cost",
+    "terms",
+    "with_surrogate",
+]

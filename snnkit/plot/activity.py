@@ -83,7 +83,7 @@ def membrane_panel(
         chosen = _chosen(neurons, width)
         if len(chosen) > _MOST_LINES and not label:
             name = next(iter(series))
-            return _heat_map(series[name][:, chosen], name, "neuron")
+            return heat_map(series[name][:, chosen], name, "neuron")
         if len(chosen) > _MOST_LINES:
             raise ValueError(
                 f"{label!r} has {len(chosen)} neurons, too many to compare as lines. "
@@ -143,7 +143,7 @@ def _whole_axis(marks: list[Mark]) -> tuple[float, float]:
     return -0.5, max(len(mark.x) for mark in marks if isinstance(mark, Line)) - 0.5
 
 
-def _heat_map(values: np.ndarray, scale: str, ylabel: str) -> Panel:
+def heat_map(values: np.ndarray, scale: str, ylabel: str) -> Panel:
     """`[T, N]` as a picture, with neighbours averaged if there are too many to show."""
     steps, width = values.shape
     cell = math.ceil(width / _MOST_ROWS), math.ceil(steps / _MOST_COLUMNS)
@@ -178,7 +178,7 @@ def raster_panel(source: Any, sample: int = 0, layer: Any = None, key: bool = Tr
     plain = bool(((spikes == 0) | (np.abs(spikes) == 1)).all())
     averaged = width > _MOST_ROWS or steps > _MOST_COLUMNS
     scale = "spikes per step" if key and (averaged or not plain) else ""
-    panel = _heat_map(spikes, scale, "neuron")
+    panel = heat_map(spikes, scale, "neuron")
     if plain and width <= 20 and steps <= _MOST_COLUMNS:
         signs = ((1, BLUE), (-1, ORANGE))
         size = min(130 / width, 20)

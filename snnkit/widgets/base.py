@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import html
+import re
 import threading
 from contextlib import contextmanager
-from typing import Any, Callable, ClassVar, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, ClassVar, Container, Iterator, Mapping, NamedTuple, Sequence
 
 import ipywidgets
 from matplotlib.figure import Figure
@@ -113,8 +114,9 @@ class Widget:
     def code(self) -> str:
         """Python that reproduces the present view, given the names in `objects`."""
         yours = f"# Uses your own {', '.join(self.objects)}.\n" if self.objects else ""
-        body = self._code().strip("\n")
-        return f"{yours}{_IMPORTS}{'' if body.startswith('from') else chr(10)}{body}\n"
+        body = re.sub(r"\n{3,}", "\n\n", self._code().strip("\n"))
+        gap = "" if body.startswith("from snnkit") else "\n"
+        return f"{yours}{_IMPORTS}{gap}{body}\n"
 
     def close(self) -> None:
         """Remove the widget from the page, and let go of its memory."""
@@ -202,8 +204,7 @@ class Widget:
         display(view, raw=True)
 
     def __repr__(self) -> str:
-        values = (f"{name}={literal(value)}" for name, value in self.values.items())
-        return f"{type(self).__name__}({', '.join(values)})"
+        return f"{type(self).__name__}({keywords(self.values)})"
 
     def set(self, **values: Any) -> None:
         """Move controls by name, and redraw once. If a value is refused, none moves."""
@@ -219,6 +220,11 @@ class Widget:
 def literal(value: Any) -> str:
     """A control's value as Python, without the last digits that a slider's arithmetic leaves."""
     return repr(float(f"{value:.12g}")) if isinstance(value, float) else repr(value)
+
+
+def keywords(values: Mapping[str, Any], objects: Container[str] = ()) -> str:
+    """Keyword arguments as Python. Those among `objects` are passed by their name."""
+    return ", ".join(f"{k}={k if k in objects else literal(v)}" for k, v in values.items())
 
 
 def _line(words: str) -> str:

@@ -24,7 +24,7 @@ def log_slider(label: str, value: float, low: float, high: float) -> Any:
     """A slider on which equal distances are equal factors."""
     ends = {"min": math.log10(low), "max": math.log10(high)}
     return ipywidgets.FloatLogSlider(
-        value=value, step=0.05, description=label, readout_format=".3~g", **ends
+        value=value, step=0.05, description=label, readout_format=".2g" if low < 0.001 else ".3g", **ends
     )
 
 

@@ -26,7 +26,11 @@ CSS = f"""<style>
 .snnkit .widget-play i {{ font: inherit; margin: 0; }}
 .snnkit .widget-play .fa-play::before {{ content: "Play"; }}
 .snnkit .widget-play .fa-pause::before {{ content: "Pause"; }}
-.snnkit .snnkit-strip {{ overflow: visible; }}
+.snnkit .snnkit-strip {{ overflow: visible; position: relative; }}
+.snnkit .snnkit-strip::after {{
+  content: "← click to place input spikes"; position: absolute; left: 100%; margin-left: 12px;
+  white-space: nowrap; line-height: 22px; font-size: 13px;
+}}
 .snnkit .snnkit-strip .jupyter-button {{
   flex: 1 1 0; width: 0; min-width: 0; height: 22px; margin: 0 1px; padding: 0;
   border-radius: 3px; background: #8a8a8a40; box-shadow: none;

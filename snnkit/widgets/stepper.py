@@ -15,13 +15,14 @@ from snnkit.neuron import Neuron
 from snnkit.plot import svg
 from snnkit.plot.activity import state_fields
 from snnkit.plot.axis import Axis
-from snnkit.plot.marks import Bars, Boxes, Dots, Line, Mark, Panel, Rule
+from snnkit.plot.marks import Bars, Boxes, Dots, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, YELLOW
 from snnkit.state import Trace
-from snnkit.widgets.base import View, literal
+from snnkit.widgets.base import View, keywords, literal
 from snnkit.widgets.controls import SpikeStrip, choice, slider
 from snnkit.widgets.equations import equations, first, shown
 from snnkit.widgets.player import Player
+from snnkit.widgets.shared import check_neuron, fields_of
 from snnkit.widgets.student import Student
 
 _KINDS = {  # the controls that each neuron reads
@@ -60,11 +61,7 @@ class MembraneStepper(Player):
         steps: int = 30,
         **values: Any,
     ) -> None:
-        if neuron is not None and not isinstance(neuron, Neuron):
-            raise TypeError(
-                f"neuron must be one neuron, such as sk.LIF(0.9), got {neuron!r}. "
-                "For a whole network, use NetworkInspector."
-            )
+        check_neuron(neuron)
         if _checks.whole_number("steps", steps, least=2) > 100:
             raise ValueError(f"steps must be at most 100, got {steps}. Try plot.membrane.")
         self._neuron, self._steps, self._student = neuron, steps, Student("update", update)
@@ -148,12 +145,14 @@ class MembraneStepper(Player):
 
         bottoms, tops = zip(*(Axis(panel, "y").limits() for row in rows for panel in row))
         low, high = min(*bottoms, 0), max(*tops, 1.25 * values["threshold"])
+        high += (0.1 if len(rows) == 1 else 0.3) * (high - low)  # room for the bars' numbers
         for row in rows:
+            for words in (mark for mark in row[1].marks if isinstance(mark, Text)):
+                words.y[:] = high - (0.05 if len(rows) == 1 else 0.1) * (high - low)
             for panel in row:
                 panel.ylim, panel.height = (low, high), 250 if len(rows) == 1 else 112
                 panel.xlabel = panel.xlabel if row is rows[-1] else ""
         rows[-1][0].height += 18 * (len(rows) > 1)
-        rows[0][0].title += " (click the strip above to place input spikes)"
         left, right = svg.margins(rows[0], 0)
         self.controls["inputs"].layout.margin = f"4px {right:.2%} 2px {left:.2%}"
         return View(rows, lines)
@@ -186,10 +185,11 @@ class MembraneStepper(Player):
         ]
         for kind in kinds:
             neuron = self._build(kind)
-            settings = [f"{name}={literal(v)}" for name, v in self._settings(kind).items()]
             maker = "analysis.adjusted" if kind == "yours" else f"sk.{type(neuron).__name__}"
-            arguments = ", ".join(["neuron"] * (kind == "yours") + settings)
-            options = ", fields=['membrane', 'current']" * isinstance(neuron, CubaLIF)
+            arguments = ("neuron, " * (kind == "yours") + keywords(self._settings(kind))).strip(
+                ", "
+            )
+            options = f", fields={fields_of(neuron)}" * bool(fields_of(neuron))
             options += ", threshold=cell.threshold" * isinstance(neuron, (LIF, CubaLIF))
             lines += [f"\ncell = {maker}({arguments})", "trace = cell.run(x)"]
             lines.append(f"ax = sk.plot.membrane(trace, neurons=0{options})")
@@ -197,7 +197,7 @@ class MembraneStepper(Player):
                 lines.append("for name, term in analysis.terms(cell, trace)._asdict().items():")
                 lines.append(f"    print(name, term[{values['step']}, 0, 0].item())")
             if kind == self._overlaid_kind() and self._student.function and not self._student.note:
-                constants = ", ".join(f"{k}={literal(v)}" for k, v in self._constants().items())
+                constants = keywords(self._constants())
                 lines.append(f"yours = analysis.follow(update, x[:, 0, 0], {constants})")
                 lines.append("ax.plot(yours.membrane, '--')")
         return "\n".join(lines)
@@ -206,9 +206,7 @@ class MembraneStepper(Player):
 def _over_time(neuron: Any, x: Tensor, trace: Trace, t: int) -> Panel:
     """The whole run, with the steps after `t` faint."""
     steps = torch.arange(len(x))
-    fields = state_fields(trace, ["membrane", "current"] if isinstance(neuron, CubaLIF) else None)
-    if not stepping.is_built_in(neuron):
-        fields = state_fields(trace)
+    fields = state_fields(trace, fields_of(neuron))
     marks: list[Mark] = [Bars(steps, first(x), "input x", GREEN, 0.5, opacity=0.4), Rule(x=t)]
     for number, (name, sequence) in enumerate(fields.items()):
         y, hue = first(sequence), _HUES[number % len(_HUES)]
@@ -243,6 +241,6 @@ def _this_step(neuron: Any, trace: Trace, t: int) -> Panel:
     places, hues = torch.arange(5), [BLUE, ORANGE, GREEN, RED, BLUE]
     bottoms, tops = [*levels[:-1], 0], [*levels[1:], levels[-1]]
     joints = [Line([n + 0.35, n + 0.65], tops[n], color=GREY, width=1) for n in range(4)]
-    boxes = Boxes(places - 0.35, places + 0.35, bottoms, tops, color=hues, texts=texts)
-    marks = [*_threshold(neuron), *joints, boxes]
+    boxes = Boxes(places - 0.35, places + 0.35, bottoms, tops, color=hues)
+    marks = [*_threshold(neuron), *joints, boxes, *(Text(n, 0, s) for n, s in enumerate(texts))]
     return Panel(marks, f"Step {t}, term by term", xticks=dict(enumerate(names)))

@@ -1,0 +1,72 @@
+"""Look inside a network."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from torch import Tensor, nn
+
+from snnkit import _checks
+from snnkit._random import seeded
+from snnkit.network import Sequential
+from snnkit.state import Trace
+from snnkit.temporal import Temporal
+from snnkit.training.precision import choose_device, weights_dtype
+from snnkit.training.task import ENCODERS, in_mode, unwrapped
+
+
+def record(net: nn.Module, inputs: Tensor, *, steps: int | None, encode: Any = None) -> Trace:
+    """The trace of any network on a batch as `fit` takes it, in evaluation mode and repeatably.
+
+    `inputs` is `[B, ...]`, shown for `steps` under `encode`; or `[B, T, ...]` if `steps` is None.
+
+    >>> list(record(sk.models.dsnn(10), torch.rand(2, 1, 28, 28), steps=5).layers)
+    ['2', '4']
+    """
+    net = unwrapped(net)
+    if not callable(encode):
+        encode = ENCODERS[_checks.one_of("encode", encode or "direct", ENCODERS)]
+    runner, device = net if isinstance(net, Temporal) else Sequential(net), choose_device(net, None)
+    x = inputs.to(device, weights_dtype(net) if inputs.is_floating_point() else None)
+    with in_mode(runner, training=False), seeded(0, device):
+        if steps is None:
+            trace = runner.run(x.transpose(0, 1))
+        else:
+            trace = runner.run(x, steps=steps) if encode is None else runner.run(encode(x, steps))
+    if runner is not net:  # name the layers as the user's own module does
+        trace.layers = {path.partition(".")[2]: layer for path, layer in trace.layers.items()}
+    return trace
+
+
+def silent_fraction(trace: Trace) -> dict[str, float]:
+    """For each spiking layer, the share of its neurons that never fire for any sample.
+
+    >>> silent_fraction(sk.Sequential(sk.LIF(0.9)).run(torch.tensor([[0.0, 2.0]]), steps=3))
+    {'0': 0.5}
+    """
+    return {
+        path: float((layer.spikes.detach().abs().amax((0, 1)) == 0).float().mean())
+        for path, layer in (trace.layers or {"": trace}).items()
+        if layer.spikes is not None
+    }
+
+
+def busiest(output: Tensor) -> int:
+    """The position, in the flattened layer, of the neuron with the most output over `[T, B]`."""
+    return int(output.abs().sum((0, 1)).argmax())
+
+
+def scaled(net: nn.Module, factor: float) -> nn.Module:
+    """A copy of `net` with the weights and biases of its synapses multiplied by `factor`.
+
+    >>> net = nn.Linear(3, 3)
+    >>> torch.equal(scaled(net, 2).weight, 2 * net.weight)
+    True
+    """
+    net = copy.deepcopy(net)
+    kinds = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+    synapses = nn.ModuleList(module for module in net.modules() if isinstance(module, kinds))
+    for weights in synapses.parameters():
+        weights.detach().mul_(factor)
+    return net

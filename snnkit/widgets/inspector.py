@@ -1,0 +1,187 @@
+"""The network inspector."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from snnkit import models
+from snnkit.analysis import recording
+from snnkit.analysis.samples import Examples
+from snnkit.leaky import LIF, CubaLIF
+from snnkit.plot import activity, sources
+from snnkit.plot.classes import votes_panel
+from snnkit.plot.marks import Panel, Rule
+from snnkit.plot.style import INK, ORANGE
+from snnkit.state import Trace
+from snnkit.temporal import neurons_in
+from snnkit.training import fit
+from snnkit.training.task import unwrapped
+from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.controls import choice, slider
+from snnkit.widgets.shared import data_line, digits, fields_of, picture
+
+_TRAINING: dict[str, Any] = {"steps": 10, "epochs": 1, "lr": 0.01, "progress": False}
+
+
+@functools.lru_cache(maxsize=None)
+def _digit_reader() -> nn.Module:
+    net = models.dsnn(64, seed=0)
+    fit(net, digits(), **_TRAINING)
+    return net
+
+
+class NetworkInspector(Widget):
+    """Pick a sample, a layer and a neuron of any network, and see its spikes and its state.
+
+    Args:
+        net: the network, which is only read. By default, a small one trained on the digits.
+        data: a data set (its test part is shown), a pair (inputs, labels), or inputs
+            `[samples, ...]`. By default, the digits.
+        encode: as in `fit`. Like `steps`, it defaults to what the network was trained with.
+        values: where the controls start: `sample`, `layer`, `neuron` and, for static samples,
+            `steps`.
+
+    >>> inspector = NetworkInspector(sk.models.csnn(seed=0), layer="2", neuron=150, steps=5)
+    >>> print(inspector.text)
+    Layer 2 (LIF, 12 × 12 × 12) fires on ... Neuron 150, at [1, 0, 6], ...
+    """
+
+    title = "Network inspector"
+    _ranged_by_others = ("neuron",)
+
+    def __init__(
+        self, net: nn.Module | None = None, data: Any = None, *, encode: Any = None, **values: Any
+    ) -> None:
+        if net is None and data is not None:
+            raise ValueError("To inspect your own data, pass the network too: (net, data).")
+        self._net = copy.deepcopy(_digit_reader()) if net is None else unwrapped(net)
+        self._neurons = dict(neurons_in(self._net))
+        if not self._neurons or "" in self._neurons:
+            raise ValueError(
+                f"Expected a network with neurons inside it, got {type(net).__name__}. "
+                "For a single neuron, use MembraneStepper or sk.Sequential(neuron)."
+            )
+        self._examples = Examples(digits() if data is None else data)
+        trained = getattr(self._net, "trained_with", None) or {}
+        if encode is None and trained.get("encode") == "custom":
+            raise ValueError(
+                "This network was trained with an encoder of your own. Pass it as encode= here "
+                "too, or pass encode='direct' for none."
+            )
+        self._encode = trained.get("encode") if encode is None else encode
+        self._classes, self._class_names = self._examples.classes(self._net)
+
+        controls = {
+            "sample": slider("sample", 0, 0, len(self._examples) - 1),
+            "layer": choice("layer", self._neurons),
+            "neuron": slider("neuron", 0, 0, 0),
+        }
+        if not self._examples.are_sequences(self._net, has_steps="steps" in values):
+            steps = int(values.get("steps") or trained.get("steps") or 25)
+            controls["steps"] = slider("time steps", steps, 1, max(100, steps))
+        self._picks_busiest = "neuron" not in values
+        objects = {"net": net, "data": data, "encode": encode if callable(encode) else None}
+        buttons = {"Busiest neuron": self._busiest}
+        super().__init__(controls, values, buttons=buttons, objects=objects)
+
+    def _options(self) -> dict[str, Any]:
+        return {"steps": self.values.get("steps"), "encode": self._encode}
+
+    def _layer(self) -> Trace:
+        path = self.values["layer"]
+        if path not in self._trace.layers:
+            raise ValueError(f"The network did not call layer {path!r} for this sample.")
+        return self._trace.layers[path]
+
+    def _changed(self, names: set[str]) -> None:
+        if names & {"sample", "steps"}:
+            self._inputs = self._examples.inputs([self.values["sample"]])
+            self._label = self._examples.label(self.values["sample"], self._net)
+            self._trace = recording.record(self._net, self._inputs, **self._options())
+        self.controls["neuron"].max = self._layer().output[0, 0].numel() - 1
+        if self._picks_busiest:
+            self._picks_busiest = False
+            self._busiest()
+
+    def _busiest(self) -> None:
+        self.controls["neuron"].value = recording.busiest(self._layer().output)
+
+    def _view(self) -> View:
+        path, index, layer = self.values["layer"], self.values["neuron"], self._layer()
+        neuron, shape = self._neurons[path], tuple(layer.output.shape[2:]) or (1,)
+        place = [int(n) for n in np.unravel_index(index, shape)]
+
+        if layer.spikes is None:
+            whole = activity.heat_map(sources.one_sample(layer.output, 0), "", "neuron")
+        else:
+            whole = activity.raster_panel(layer, key=False)
+        whole.title = f"{'Output' if layer.spikes is None else 'Spikes'} of layer {path}"
+        whole.marks = [*whole.marks, Rule(y=index, label=f"neuron {index}", color=ORANGE)]
+        threshold = None
+        if isinstance(neuron, (LIF, CubaLIF)):
+            threshold = neuron.threshold.expand(shape[0])[place[0]]
+        single = activity.membrane_panel(layer, 0, index, None, threshold, fields_of(neuron))
+        single.title = f"Neuron {index}"
+        rows = [[whole, self._input()], [single]]
+        if recording.silent_fraction(self._trace):
+            rates = activity.rates_panel(self._trace)
+            rates.title, rates.xlabel, rates.width = "Firing rates", "spikes per step", 1.2
+            rows[0].append(rates)
+        whole.width = single.width = 1.7
+        if self._classes and self._has_votes():
+            votes = votes_panel(self._trace, self._classes, 0, self._label, self._class_names)
+            votes.width = sum(panel.width for panel in rows[0][1:])
+            rows[1].append(votes)
+        for panel in (*rows[0], *rows[1]):
+            panel.height = 190
+
+        line = f"Layer {path} ({type(neuron).__name__}, {' × '.join(map(str, shape))})"
+        if layer.spikes is None:
+            return View(rows, [f"{line} never fires: its output is its state."])
+        fired = layer.spikes[:, 0].reshape(len(layer.spikes), -1) != 0
+        silent = recording.silent_fraction(layer)[""]
+        at = f", at {place}," if len(shape) > 1 else ""
+        line += (
+            f" fires on {fired.float().mean():.1%} of steps, and {silent:.0%} of it is silent. "
+            f"Neuron {index}{at} fires on {int(fired[:, index].sum())} of {len(fired)} steps."
+        )
+        return View(rows, [line])
+
+    def _has_votes(self) -> bool:
+        output = self._trace.output
+        return output.dim() == 3 and output.shape[2] % (self._classes or math.inf) == 0
+
+    def _input(self) -> Panel:
+        x = self._inputs[0]
+        if "steps" in self.controls:
+            return dataclasses.replace(picture(x, "Input", INK), width=0.65)
+        raster = activity.raster_panel(x.reshape(len(x), -1), key=False)
+        return dataclasses.replace(raster, title="Input", ylabel="channel")
+
+    def _code(self) -> str:
+        values = self.values
+        lines = ["from snnkit import analysis\n", data_line(self.objects)]
+        if "net" not in self.objects:
+            lines += [
+                "net = sk.models.dsnn(64, seed=0)",
+                f"sk.fit(net, data, {keywords(_TRAINING)})",
+            ]
+        fields = fields_of(self._neurons[values["layer"]])
+        layer = f"layer={values['layer']!r}"
+        lines += [
+            f"inputs = analysis.examples(data, [{values['sample']}])",
+            f"trace = analysis.record(net, inputs, {keywords(self._options(), self.objects)})\n",
+            f"sk.plot.membrane(trace, {layer}, neurons={values['neuron']}, fields={fields})",
+        ]
+        if self._layer().spikes is not None:
+            lines += [f"sk.plot.raster(trace, {layer})", "sk.plot.firing_rates(trace)"]
+        if self._has_votes():
+            lines.append(f"sk.plot.votes(trace, classes={self._classes}, label={self._label})")
+        return "\n".join(lines)

@@ -1,0 +1,245 @@
+"""The surrogate comparison."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, Callable
+
+import torch
+from torch import Tensor, nn
+
+from snnkit import _checks, models
+from snnkit.analysis import gradients, recording
+from snnkit.analysis.samples import Examples
+from snnkit.leaky import LIF, CubaLIF
+from snnkit.plot.learning import history_panel, surrogates_panel
+from snnkit.plot.marks import Dots, Line, Panel
+from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
+from snnkit.surrogate import ATan, Custom, FastSigmoid, StraightThrough, Surrogate
+from snnkit.temporal import neurons_in
+from snnkit.training import History, Trainer
+from snnkit.training.task import unwrapped
+from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.controls import choice, log_slider, slider
+from snnkit.widgets.player import Player
+from snnkit.widgets.shared import data_line, digits, latest, quiet_step
+from snnkit.widgets.student import Student
+
+_HUES = {"true": RED, "straight-through": GREEN, "fast sigmoid": BLUE, "arctangent": ORANGE}
+_LENGTH, _SMOOTH, _PROBE = 150, 5, 32  # training steps, steps averaged, samples in the histogram
+
+
+class SurrogateComparison(Player):
+    """Surrogate derivatives over real membranes, and a race between networks that use them.
+
+    Args:
+        surrogate: your own, such as `surrogate.Triangle()`, to join the comparison.
+        derivative: your function `v -> dz/dv`, or `(v, slope) -> dz/dv`, to join it too.
+        net, data: what to race on. The network is copied. By default, a small one and the digits.
+        values: where the controls start: `highlight`, `slope` and `start`.
+
+    >>> race = SurrogateComparison(slope=5)
+    >>> race.step(2)
+    >>> len({history.loss[0] for history in race.histories.values()})  # the same forward pass
+    1
+    """
+
+    title = "Surrogate comparison"
+    _work = 0  # one step of every network is work enough for a tick
+
+    def __init__(
+        self,
+        surrogate: Surrogate | None = None,
+        *,
+        derivative: Callable[..., Tensor] | None = None,
+        net: nn.Module | None = None,
+        data: Any = None,
+        **values: Any,
+    ) -> None:
+        if surrogate is not None and not isinstance(surrogate, Surrogate):
+            raise TypeError(
+                f"surrogate must be an object such as sk.surrogate.Triangle(), got {surrogate!r}. "
+                "Pass a function as derivative=."
+            )
+        self._data = digits() if data is None else data
+        examples = Examples(self._data)
+        self._probe = examples.inputs(range(min(_PROBE, len(examples))))
+        self._sizes = examples.sizes() if net is None else {}
+        start = models.dsnn(32, **self._sizes, seed=0) if net is None else unwrapped(net)
+        self._net = gradients.with_surrogate(start, StraightThrough())
+        steps = (getattr(net, "trained_with", None) or {}).get("steps") or 6
+        self._options: dict[str, Any] = {"steps": None if examples.are_sequences(net) else steps}
+        self._options.update(batch_size=32, lr=0.005, schedule="constant")
+        # Data that does not fit is refused now, and torch loads its optimisers before any click.
+        Trainer(self._net, self._data, **self._options)
+
+        self._student, self._own = Student("derivative", derivative), surrogate
+        self._own_name = "yours" if derivative is None else "your surrogate"
+        own = ["yours"] * (derivative is not None) + [self._own_name] * (surrogate is not None)
+        controls = {
+            "highlight": choice("look at", [*_HUES, *own], own[0] if own else "fast sigmoid"),
+            "slope": log_slider("slope", 1, 0.1, 100),
+            "start": slider("starting weight", 0.1, 0.0, 3.0),
+        }
+        objects = {"surrogate": surrogate, "derivative": derivative, "net": net, "data": data}
+        super().__init__(controls, values, buttons={"Reset": self._reset}, objects=objects)
+
+    @property
+    def histories(self) -> dict[str, History]:
+        """The race so far, by surrogate."""
+        self._line_up()
+        return {name: trainer.history for name, trainer in self._trainers.items()}
+
+    def _changed(self, names: set[str]) -> None:
+        if "slope" in names:
+            self._reset()
+
+    def _takes_slope(self, derivative: Callable[..., Tensor]) -> bool:
+        return inspect.isfunction(inspect.unwrap(derivative)) and (
+            "slope" in inspect.signature(derivative).parameters
+        )
+
+    def _theirs(self, derivative: Callable[..., Tensor]) -> Surrogate:
+        slope = {"slope": self.values["slope"]} if self._takes_slope(derivative) else {}
+        theirs = Custom(lambda v: derivative(v.clone(), **slope))
+        for v in (torch.linspace(-50, 50, 202).reshape(2, -1), torch.zeros(1)):
+            _checks.finite("Its result", theirs.derivative(v))
+        return theirs
+
+    def _reset(self) -> None:
+        slope = self.values["slope"]
+        shapes = [Custom(torch.zeros_like), StraightThrough(), FastSigmoid(slope), ATan(2 * slope)]
+        theirs = self._student.attempt(self._theirs)
+        own = {self._own_name: self._own, **({"yours": theirs} if theirs else {})}
+        self._shapes = {**dict(zip(_HUES, shapes)), **{k: s for k, s in own.items() if s}}
+        self._trainers: dict[
+            str, Trainer
+        ] = {}  # built on the first step, so that sliders are quick
+        self._stopped: dict[str, str] = {}
+        self._done = 0
+
+    def _line_up(self) -> None:
+        if not self._trainers:
+            nets = {k: gradients.with_surrogate(self._net, s) for k, s in self._shapes.items()}
+            self._trainers = {k: Trainer(n, self._data, **self._options) for k, n in nets.items()}
+
+    def _advance(self) -> bool:
+        if self._done >= _LENGTH:
+            return False
+        self._line_up()
+        for name, trainer in self._trainers.items():
+            if name not in self._stopped:
+                try:
+                    quiet_step(trainer)
+                except _checks.NonFiniteError as error:  # a result of the race: the others go on
+                    self._stopped[name] = str(error).split(". ")[0]
+        self._done += 1
+        return self._done < _LENGTH
+
+    def _highlighted(self) -> str:
+        name = self.values["highlight"]
+        return name if name in self._shapes else "fast sigmoid"
+
+    def _first_layer(self) -> tuple[str, Any]:
+        found = neurons_in(self._net)
+        return next((path, neuron) for path, neuron in found if isinstance(neuron, (LIF, CubaLIF)))
+
+    def _view(self) -> View:
+        name, hues = self._highlighted(), {**_HUES, "yours": PURPLE, "your surrogate": SKY}
+        running = name in self._trainers and name not in self._stopped
+        net = self._trainers[name].net if running else self._net
+        path, neuron = self._first_layer()
+        trace = recording.record(net, self._probe, steps=self._options["steps"]).layers[path]
+        v = trace.fields["membrane"] - neuron.threshold.detach().mean()
+
+        curves = surrogates_panel(self._shapes, v, 0)
+        curves.title, curves.ylim = f"Derivatives over the membranes of layer {path}", (-0.05, 1.6)
+        curves.width = 1.25
+        histories = self.histories if self._done else {name: History() for name in self._shapes}
+        race = [history_panel(histories, metric, smooth=_SMOOTH) for metric in ("loss", "accuracy")]
+        for panel, title in zip(race, ("The race: loss", "The race: accuracy")):
+            panel.title, panel.xlim, panel.height = title, (0, _LENGTH), 165
+        race[0].ylim, race[1].ylim = None if self._done else (0, 2.5), (0, 1)
+        for panel in (curves, *race):
+            for line in (mark for mark in panel.marks if isinstance(mark, Line)):
+                line.color, line.dashed = hues[line.label], line.label.startswith("your")
+                line.width = 3.5 if line.label == name else 1.6
+                line.label = line.label if panel is curves else ""
+
+        weights, walk = torch.linspace(0, 3, 601), self._walk()
+        heights = gradients.staircase(walk)
+        marks = [
+            Line(weights, gradients.staircase(weights), "loss", GREY),
+            Line(walk, heights, f"{len(walk) - 1} steps", hues[name], width=1.2, dots=True),
+            Dots(walk[-1], heights[-1], "end", INK, hollow=True, size=13),
+        ]
+        descent = Panel(marks, f"Descent on a staircase: {name}", "weight", "loss", (-0.05, 3.05))
+        descent.ylim = (-0.08, 1.1)
+        curves.height = descent.height = 180
+
+        share = gradients.share_with_gradient(self._shapes[name], v)
+        lines = [
+            f"With {name}, {share:.0%} of the membranes get over a tenth of the gradient at the "
+            f"threshold, and descent takes the loss from {heights[0]:.2f} to {heights[-1]:.2f}.",
+            self._standings(),
+            *(f"{name}: {reason}." for name, reason in self._stopped.items()),
+        ]
+        return View([[curves, descent], race], [*lines, *self._student.notes])
+
+    def _walk(self) -> Tensor:
+        return gradients.descend(self._shapes[self._highlighted()], self.values["start"])
+
+    def _standings(self) -> str:
+        if not self._done:
+            return "Step or Play trains one network per surrogate, all from the same weights."
+        scores = {name: latest(h.accuracy) for name, h in self.histories.items() if h.steps}
+        ranked = sorted(scores, key=lambda name: -scores[name])
+        listed = ", ".join(f"{name} {scores[name]:.0%}" for name in ranked)
+        return f"Training accuracy at step {self._done} of {_LENGTH}: {listed}."
+
+    def _code(self) -> str:
+        slope, name = self.values["slope"], self._highlighted()
+        written = {
+            "true": "sk.surrogate.Custom(torch.zeros_like)",
+            "straight-through": "sk.surrogate.StraightThrough()",
+            "fast sigmoid": f"sk.surrogate.FastSigmoid({literal(slope)})",
+            "arctangent": f"sk.surrogate.ATan({literal(2 * slope)})",
+            self._own_name: "surrogate",
+        }
+        if self._student.function is not None:
+            call = f"lambda v: derivative(v, slope={literal(slope)})"
+            call = call if self._takes_slope(self._student.function) else "derivative"
+            written["yours"] = f"sk.surrogate.Custom({call})"
+        racing = [key for key in self._shapes if key not in self._stopped or key == name]
+        shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
+        net = (
+            ""
+            if "net" in self.objects
+            else f"net = sk.models.dsnn(32, {keywords(self._sizes)}, seed=0)"
+        )
+        path, neuron = self._first_layer()
+        return f"""from snnkit import analysis
+
+{data_line(self.objects)}
+{net}
+shapes = {{
+{shapes}}}
+trainers = {{}}
+for name, shape in shapes.items():
+    runner = analysis.with_surrogate(net, shape)
+    trainers[name] = sk.Trainer(runner, data, {keywords(self._options)})
+    for _ in range({self._done}):
+        trainers[name].step()
+
+_, ((curves, descent), (loss, accuracy)) = sk.plot.subplots(2, 2)
+inputs = analysis.examples(data, range({len(self._probe)}))
+trace = analysis.record(trainers[{name!r}].net, inputs, steps={self._options["steps"]})
+threshold = {literal(neuron.threshold.mean().item())}
+sk.plot.surrogates(shapes, membrane=trace, layer={path!r}, threshold=threshold, ax=curves)
+weights = torch.linspace(0, 3, 601)
+walk = analysis.descend(shapes[{name!r}], {literal(self.values["start"])})
+descent.plot(weights, analysis.staircase(weights), walk, analysis.staircase(walk), "o-")
+histories = {{name: trainer.history for name, trainer in trainers.items()}}
+sk.plot.history(histories, smooth={_SMOOTH}, ax=loss)
+sk.plot.history(histories, metric="accuracy", smooth={_SMOOTH}, ax=accuracy)
+"""

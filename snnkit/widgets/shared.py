@@ -1,0 +1,61 @@
+"""Pieces that several widgets use."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from typing import Any
+
+from torch import Tensor
+
+from snnkit import datasets
+from snnkit.analysis.stepping import is_built_in
+from snnkit.neuron import Neuron
+from snnkit.plot.animation import tiled
+from snnkit.plot.marks import Image, Panel, array
+from snnkit.plot.style import BLUE
+from snnkit.training import Trainer, TrainingWarning
+
+
+@functools.lru_cache(maxsize=None)
+def digits() -> datasets.Data:
+    """The shipped digits, loaded once however many widgets are open."""
+    return datasets.load("digits")
+
+
+def data_line(objects: dict[str, Any]) -> str:
+    """The line of code that defines `data`, unless it is the user's own."""
+    return "" if "data" in objects else "data = sk.datasets.load('digits')"
+
+
+def check_neuron(neuron: Any) -> None:
+    """Refuse anything but one neuron or None."""
+    if neuron is not None and not isinstance(neuron, Neuron):
+        raise TypeError(
+            f"neuron must be one neuron, such as sk.LIF(0.9), got {type(neuron).__name__}. "
+            "For a whole network, use NetworkInspector."
+        )
+
+
+def fields_of(neuron: Any) -> list[str] | None:
+    """The state fields to draw, if more than the usual: a current that has a life of its own."""
+    return ["membrane", "current"] if is_built_in(neuron) and hasattr(neuron, "alpha") else None
+
+
+def picture(x: Tensor, title: str, color: str = BLUE, high: float | None = None) -> Panel:
+    """One sample as an image, with its channels side by side."""
+    grid = tiled(array(x), x.shape)
+    image = Image(grid, color, low=min(float(x.min()), 0), high=high)
+    return Panel([image], title, ylim=(len(grid) - 0.5, -0.5), xticks={}, yticks={}, square=True)
+
+
+def quiet_step(trainer: Trainer) -> None:
+    """Train on one batch. A widget shows the history's warnings itself."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", TrainingWarning)
+        trainer.step()
+
+
+def latest(values: list[float], count: int = 10) -> float:
+    """The mean of the last few values, which is steadier to read than the very last."""
+    return sum(values[-count:]) / len(values[-count:])

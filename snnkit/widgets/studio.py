@@ -1,0 +1,248 @@
+"""The training studio."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+
+from snnkit import models
+from snnkit.analysis import recording
+from snnkit.analysis.samples import Examples
+from snnkit.leaky import LIF, CubaLIF
+from snnkit.plot.activity import raster_panel, rates_panel
+from snnkit.plot.learning import history_panel
+from snnkit.plot.marks import Line, Mark, Panel
+from snnkit.plot.style import BLUE, GREY, INK, PURPLE, color
+from snnkit.state import Trace
+from snnkit.training import History, Trainer
+from snnkit.training.precision import Precision
+from snnkit.training.task import unwrapped
+from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.controls import choice, log_slider, slider
+from snnkit.widgets.player import Player
+from snnkit.widgets.shared import data_line, digits, latest, quiet_step
+
+_ARCHITECTURES = {"dense": (models.dsnn, 128), "convolutional": (models.csnn, (6, 12))}
+_NEURONS = {
+    "LIF": (LIF, {"beta": 0.9}),
+    "current-based": (CubaLIF, {"alpha": 0.5, "beta": 0.9}),
+    "recurrent": (LIF, {"beta": 0.9, "recurrent": 0.3, "learn": "recurrent"}),
+}
+_CONTROLS = ("architecture", "neuron", "scale", "lr", "precision", "steps")
+_PIN_HUES = (INK, PURPLE, GREY)  # and so the most runs that stay pinned
+_PROBE, _PROBE_EVERY, _SMOOTH = 16, 5, 5  # samples looked at, steps between looks, steps averaged
+
+
+@dataclass
+class _Run:
+    """A training run: the control values that made it, and what it has measured."""
+
+    values: dict[str, Any]
+    history: History
+    silent: dict[int, dict[str, float]] = field(default_factory=dict)  # by step, then by layer
+
+
+class TrainingStudio(Player):
+    """Step through a real training run, and watch its loss, spikes and silent neurons.
+
+    Moving a control starts a new run. Pin keeps the present one on the charts, to compare.
+
+    Args:
+        net: your own network, which is copied. By default, a small one chosen by the controls.
+        data: anything that `fit` takes. By default, the digits.
+        options: where the controls start: `architecture`, `neuron`, `scale` (a factor on the
+            initial weights), `lr`, `precision` and `steps`. Other keywords go to `Trainer`.
+
+    >>> studio = TrainingStudio(lr=0.005)
+    >>> studio.step(10)
+    >>> studio.history.loss[-1] < studio.history.loss[0]
+    True
+    """
+
+    title = "Training studio"
+
+    def __init__(self, net: nn.Module | None = None, data: Any = None, **options: Any) -> None:
+        self._data = digits() if data is None else data
+        examples = Examples(self._data)
+        self._probe = examples.inputs(range(min(_PROBE, len(examples))))
+        self._own = None if net is None else copy.deepcopy(unwrapped(net))
+        self._pinned: list[_Run] = []
+        values = {name: options.pop(name) for name in _CONTROLS if name in options}
+        self._options = {"epochs": 3, "batch_size": 32, "schedule": "constant", **options}
+
+        controls = {}
+        if net is None:
+            self._sizes = examples.sizes()
+            shape = self._sizes["input_shape"]
+            images = len(shape) == 3 and min(shape[1:]) >= 16  # what two stages need
+            controls["architecture"] = choice("network", list(_ARCHITECTURES)[: 1 + images])
+            controls["neuron"] = choice("neuron", _NEURONS)
+        controls["scale"] = log_slider("initial scale", 1, 0.01, 100)
+        controls["lr"] = log_slider("learning rate", 0.002, 1e-5, 1)
+        controls["precision"] = choice("precision", _precisions())
+        if not examples.are_sequences(net, has_steps="steps" in values):
+            controls["steps"] = slider("time steps", 8, 1, max(25, int(values.get("steps", 0))))
+        buttons = {"Reset": self._reset, "Pin": self._pin, "Unpin": self._pinned.clear}
+        own = {name: it for name, it in options.items() if not isinstance(it, (str, int, float))}
+        objects = {"net": net, "data": data, **own}
+        super().__init__(controls, values, buttons=buttons, objects=objects)
+
+    @property
+    def net(self) -> nn.Module:
+        """The network of the present run."""
+        return self._trainer.net
+
+    @property
+    def history(self) -> History:
+        """The present run's history."""
+        return self._trainer.history
+
+    def _changed(self, names: set[str]) -> None:
+        self._reset()
+
+    def _training_options(self) -> dict[str, Any]:
+        chosen = {name: self.values.get(name) for name in ("steps", "lr", "precision")}
+        return {**chosen, **self._options}
+
+    def _reset(self) -> None:
+        values, net = self.values, self._own
+        if net is None:
+            build, widths = _ARCHITECTURES[values["architecture"]]
+            kind, settings = _NEURONS[values["neuron"]]
+            net = build(widths, **self._sizes, neuron=kind(**settings), seed=0)
+        net = recording.scaled(net, values["scale"])
+        self._trainer = Trainer(net, self._data, **self._training_options())
+        self._run = _Run(values, self._trainer.history)
+        self._looked: tuple[int, Trace] | None = None
+        self._run.silent[0] = recording.silent_fraction(self._look())
+
+    def _look(self) -> Trace:
+        """What the network does now with a few test samples."""
+        done = self._trainer.steps_done
+        if self._looked is None or self._looked[0] != done:
+            steps, encode = self.values.get("steps"), self._options.get("encode")
+            self._looked = done, recording.record(self.net, self._probe, steps=steps, encode=encode)
+        return self._looked[1]
+
+    def _advance(self) -> bool:
+        if not self._trainer.done:
+            quiet_step(self._trainer)
+            if self._trainer.steps_done % _PROBE_EVERY == 0:
+                self._run.silent[self._trainer.steps_done] = recording.silent_fraction(self._look())
+        return not self._trainer.done
+
+    def _pin(self) -> None:
+        if self.history.steps:
+            frozen = _Run(self._run.values, History(list(self.history.steps)))
+            self._pinned[:] = [*self._pinned, frozen][-len(_PIN_HUES) :]
+
+    def _curves(self, metric: str) -> Panel:
+        runs = {f"pin {n}": run.history for n, run in enumerate(self._pinned, 1)}
+        panel = history_panel({**runs, "now" * bool(runs): self.history}, metric, smooth=_SMOOTH)
+        for line, hue in zip(panel.marks, [*_PIN_HUES[: len(runs)], BLUE]):
+            assert isinstance(line, Line)
+            line.color, line.dashed, line.width = hue, hue != BLUE, 2 if hue == BLUE else 1.4
+        panel.title = metric.capitalize()
+        return panel
+
+    def _view(self) -> View:
+        trace, silent, done = self._look(), self._run.silent, self._trainer.steps_done
+        metric = "mae" if done and "accuracy" not in self.history.steps[0] else "accuracy"
+        loss, score, rates = self._curves("loss"), self._curves(metric), rates_panel(self.history)
+        score.ylim = (0, 1) if metric == "accuracy" else None
+        rates.title, rates.ylim = "Firing rate", (0, 1.02)
+        marks: list[Mark] = [
+            Line(list(silent), [row[path] for row in silent.values()], f"layer {path}", color(n))
+            for n, path in enumerate(silent[0])
+        ]
+        silence = Panel(marks, "Silent", "training step", "share of neurons", ylim=(-0.02, 1.02))
+        longest = max([done, *(len(run.history.steps) for run in self._pinned)])
+        for panel in (loss, score, rates, silence):
+            panel.xlim = (0, 50 * (1 + max(longest - 1, 0) // 50))  # in jumps, to keep still
+        for mark in rates.marks:
+            mark.label = ""  # the colours are those of the next legend
+
+        rasters = []
+        for path in self._shown_layers():
+            raster = raster_panel(trace, layer=path, key=False)
+            raster.title = f"Spikes of layer {path}"
+            for mark in raster.marks:
+                mark.color = color(list(silent[0]).index(path))
+            rasters.append(raster)
+        rows = [[loss, score, silence], [*rasters, rates]]
+        for panel in (*rows[0], *rows[1]):
+            panel.height = 175
+        return View(rows, self._lines(metric))
+
+    def _shown_layers(self) -> list[str]:
+        paths = list(self._run.silent[0])
+        return paths if len(paths) <= 3 else [*paths[:2], paths[-1]]
+
+    def _lines(self, metric: str) -> list[str]:
+        trainer, silent = self._trainer, recording.silent_fraction(self._look())
+        status = f"Step {trainer.steps_done} of {trainer.total_steps}"
+        if self.history.steps:
+            score = latest([row[metric] for row in self.history.steps])
+            status += f": loss {latest(self.history.loss):.2f}, training {metric} "
+            status += f"{score:.0%}" if metric == "accuracy" else f"{score:.3g}"
+            status += f", {latest(self.history.images_per_second):,.0f} samples/s (measured)"
+        shares = ", ".join(f"{share:.0%} of layer {path}" for path, share in silent.items())
+        lines = [f"{status}. Silent on {len(self._probe)} test samples: {shares or 'no layer'}."]
+        for number, run in enumerate(self._pinned, 1):
+            changed = {n: v for n, v in run.values.items() if v != self._run.values[n]}
+            listed = [
+                f"{n} {v:.3g}" if isinstance(v, float) else f"{n} {v}" for n, v in changed.items()
+            ]
+            lines.append(
+                f"Pin {number} ({', '.join(listed) or 'the same settings'}): loss "
+                f"{latest(run.history.loss):.2f} at step {len(run.history.steps)}."
+            )
+        return lines + self.history.warnings[:2]
+
+    def _code(self) -> str:
+        values, net = self.values, "net"
+        if self._own is None:
+            build, widths = _ARCHITECTURES[values["architecture"]]
+            kind, settings = _NEURONS[values["neuron"]]
+            neuron = f"neuron=sk.{kind.__name__}({keywords(settings)})"
+            net = f"sk.models.{build.__name__}({widths}, {keywords(self._sizes)}, {neuron}, seed=0)"
+        options = self._training_options()
+        shown = {name: options[name] for name in ("steps", "encode") if name in options}
+        look = f"analysis.record(model, inputs, {keywords(shown, self.objects)})"
+        metric = "mae" if self.history.steps and "mae" in self.history.steps[0] else "accuracy"
+        return f"""from snnkit import analysis
+
+{data_line(self.objects)}
+model = {net}
+model = analysis.scaled(model, {literal(values["scale"])})
+trainer = sk.Trainer(model, data, {keywords(options, self.objects)})
+inputs = analysis.examples(data, range({len(self._probe)}))
+silent = {{0: analysis.silent_fraction({look})}}
+for step in range(1, {self._trainer.steps_done} + 1):
+    trainer.step()
+    if step % {_PROBE_EVERY} == 0:
+        silent[step] = analysis.silent_fraction({look})
+
+_, ((loss, score), (silence, rates)) = sk.plot.subplots(2, 2)
+sk.plot.history(trainer.history, smooth={_SMOOTH}, ax=loss)
+sk.plot.history(trainer.history, metric={metric!r}, smooth={_SMOOTH}, ax=score)
+sk.plot.firing_rates(trainer.history, ax=rates)
+silence.plot(list(silent), [list(row.values()) for row in silent.values()])
+for layer in {self._shown_layers()}:
+    sk.plot.raster({look}, layer=layer)
+"""
+
+
+def _precisions() -> list[str]:
+    """The number formats that this version of torch can train in."""
+    found = []
+    for name in ("float32", "bfloat16", "float16", "float64"):
+        try:
+            found.append(Precision(nn.Identity(), name, torch.device("cpu")).name)
+        except ValueError:
+            continue
+    return found

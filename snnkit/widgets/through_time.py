@@ -1,0 +1,180 @@
+"""Gradient through time."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit.analysis import gradients, stepping
+from snnkit.leaky import LIF
+from snnkit.neuron import Neuron
+from snnkit.plot.activity import membrane_panel
+from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
+from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
+from snnkit.widgets.base import View, Widget, keywords, literal
+from snnkit.widgets.controls import checkbox, choice, parts, slider
+from snnkit.widgets.shared import check_neuron
+from snnkit.widgets.student import Student
+
+_LONGEST = 100  # steps, unless the widget is started on more
+_FAINT = 0.01  # of the gradient at the loss's own step
+_FLOOR = 1e-6  # of the logarithmic axis
+
+
+class GradientThroughTime(Widget):
+    """How much gradient reaches each earlier step, and how much memory that takes.
+
+    Args:
+        neuron: your own, built-in or custom. The controls change a copy.
+        gradient: your function `(beta, lag) -> d u[t] / d u[t - lag]`, to draw over the bars.
+        width, batch_size: the size of the layer whose memory is shown.
+        values: where the controls start: `beta`, `steps`, `loss_step`, `truncation` (0 for none),
+            `drive`, `detach_reset` and `axis` ("linear" or "logarithmic").
+
+    >>> print(GradientThroughTime(beta=0.5, steps=20).text)
+    The gradient of u[19] is at least 1% for 7 steps, and 1.9e-06 at step 0...
+    """
+
+    title = "Gradient through time"
+    _ranged_by_others = ("loss_step",)
+
+    def __init__(
+        self,
+        neuron: Neuron | None = None,
+        *,
+        gradient: Callable[[float, int], Any] | None = None,
+        width: int = 1000,
+        batch_size: int = 128,
+        **values: Any,
+    ) -> None:
+        check_neuron(neuron)
+        self._neuron = LIF(0.9) if neuron is None else neuron
+        self._student = Student("gradient", gradient)
+        self._size = (
+            _checks.whole_number("batch_size", batch_size),
+            _checks.whole_number("width", width),
+        )
+        own = stepping.settings(self._neuron)
+        self._settings = [name for name in ("beta", "detach_reset") if name in own]
+        self._longest = longest = max(_LONGEST, _checks.whole_number("steps", values.get("steps", 2)))
+        controls = {
+            "beta": slider("decay β", own.get("beta", 0.9), 0.0, 1.0),
+            "steps": slider("length T", 50, 2, longest),
+            "loss_step": slider("loss at step", 49, 0, 49),
+            "truncation": slider("truncate (0: no)", 0, 0, longest),
+            "drive": slider("input", 0.2, 0.0, 2.0),
+            "axis": choice("gradient axis", ["linear", "logarithmic"]),
+            "detach_reset": checkbox("detach the reset", own.get("detach_reset", True)),
+        }
+        for name in {"beta", "detach_reset"} - set(own):
+            for part in parts(controls.pop(name)):
+                part.close()
+        super().__init__(controls, values, objects={"neuron": neuron, "gradient": gradient})
+
+    def _changed(self, names: set[str]) -> None:
+        values, loss_step = self.values, self.controls["loss_step"]
+        if "steps" in names:
+            follows = loss_step.value == loss_step.max
+            loss_step.max = values["steps"] - 1
+            loss_step.value = loss_step.max if follows else loss_step.value
+        self._cell = stepping.adjusted(self._neuron, **{n: values[n] for n in self._settings})
+        if names & {"detach_reset", "axis"}:
+            self._bytes_each = gradients.bytes_per_step(self._cell)
+
+    def _view(self) -> View:
+        values = self.values
+        steps, last, window = values["steps"], values["loss_step"], values["truncation"]
+        x = torch.full((steps, 1, stepping.channels(self._cell)), values["drive"])
+        with torch.no_grad():
+            trace = self._cell.run(x)
+        threshold = stepping.settings(self._cell).get("threshold")
+        forward = membrane_panel(trace, neurons=0, threshold=threshold)
+        forward.marks = [*forward.marks, Rule(x=last, label="loss", color=ORANGE)]
+        forward.title, forward.xlabel, forward.height = "Forwards", "", 125
+
+        reach = gradients.gradient_reach(self._cell, x, last, window).abs()
+        marks: list[Mark] = [Bars(range(steps), reach, color=BLUE), Rule(x=last, color=ORANGE)]
+        if 0 < window <= last:
+            marks.append(Rule(x=last - window + 0.5, label="truncation", color=INK))
+        theirs = self._student.attempt(self._theirs)
+        if theirs is not None:
+            marks.append(Line(range(last + 1), theirs, "yours", PURPLE, dashed=True, width=3))
+        watched = "u" if trace.membrane is not None else "output"
+        title = f"Backwards: |∂{watched}[{last}] / ∂x[t]|"
+        backward = Panel(marks, title, "time step t", "gradient", forward.xlim, height=200)
+        top = 1.1 * max(1.0, float(reach.nan_to_num(0, 0).max()))
+        backward.ylog = values["axis"] == "logarithmic"
+        backward.ylim = (_FLOOR, 2 * top) if backward.ylog else (0, top)
+
+        kept = min(steps, window or steps)
+        lines = [
+            f"The gradient of {watched}[{last}] is at least {_FAINT:.0%} for "
+            f"{int((reach >= _FAINT).sum())} steps, and {reach[0]:.2g} at step 0.",
+            f"Kept for the backward pass: {kept} steps × {self._size[0]:,} samples × "
+            f"{self._size[1]:,} neurons × {self._bytes_each:g} bytes (measured on the reference "
+            f"loop) = {self._megabytes(kept):,.1f} MB.",
+        ]
+        if theirs is not None:
+            lines.append(_verdict(reach[: last + 1], theirs))
+        by_length, by_kind = self._memory(steps, window, kept)
+        forward.width = backward.width = 2
+        return View([[forward, by_kind], [backward, by_length]], [*lines, *self._student.notes])
+
+    def _megabytes(self, steps: Any, each: float | None = None) -> Any:
+        return gradients.megabytes(self._bytes_each if each is None else each, steps, *self._size)
+
+    def _memory(self, steps: int, window: int, kept: int) -> tuple[Panel, Panel]:
+        lengths = torch.arange(1, self._longest + 1)
+        marks: list[Mark] = [Line(lengths, self._megabytes(lengths), "whole run", GREEN)]
+        if window:
+            cut = self._megabytes(lengths.clamp(max=window))
+            marks.append(Line(lengths, cut, "truncated", INK, dashed=True))
+        marks.append(Dots(steps, self._megabytes(kept), color=GREEN, size=11))
+        sizes = [self._megabytes(kept), self._megabytes(kept, each=1 / 8)]
+        texts = [f"{size:,.1f}" for size in sizes]
+        bars = Bars([0, 1], sizes, color=[GREEN, BLUE], width=0.6, texts=texts)
+        ticks = {0: "kept", 1: "spikes as bits"}
+        return (
+            Panel(marks, "Memory", "length T", "MB", (0, self._longest + 5)),
+            Panel([bars], "Memory for this run", "", "MB", xticks=ticks, height=125),
+        )
+
+    def _theirs(self, gradient: Callable[..., Any]) -> Tensor:
+        beta, last = self.values.get("beta"), self.values["loss_step"]
+        return torch.tensor([abs(float(gradient(beta, last - t))) for t in range(last + 1)])
+
+    def _code(self) -> str:
+        values = self.values
+        settings = keywords({name: values[name] for name in self._settings})
+        cell = f"analysis.adjusted(neuron, {settings})".replace(", )", ")")
+        shape = (values["steps"], 1, stepping.channels(self._cell))
+        last, (batch, width) = values["loss_step"], self._size
+        yours = self._student.function is not None and not self._student.note
+        beta = literal(values.get("beta"))
+        theirs = f"backward.plot([abs(gradient({beta}, {last} - t)) for t in range({last + 1})])"
+        return f"""from snnkit import analysis
+
+cell = {cell if "neuron" in self.objects else f"sk.LIF({settings})"}
+x = torch.full({shape}, {literal(values["drive"])})
+reach = analysis.gradient_reach(cell, x, loss_step={last}, truncation={values["truncation"]})
+
+_, (forward, backward, memory) = sk.plot.subplots(1, 3)
+sk.plot.membrane(cell.run(x), neurons=0, ax=forward)
+backward.bar(range(len(x)), reach.abs(), log={values["axis"] == "logarithmic"})
+{theirs if yours else ""}
+lengths = torch.arange(1, {self._longest + 1})
+memory.plot(lengths, lengths * {batch} * {width} * analysis.bytes_per_step(cell) / 1e6)
+"""
+
+
+def _verdict(reach: Tensor, theirs: Tensor) -> str:
+    lag = stepping.first_difference(reach.flip(0), theirs.flip(0))
+    if lag is None:
+        return "Your gradient matches autograd at every step."
+    ours, yours = reach[-1 - lag], theirs[-1 - lag]
+    return (
+        f"Your gradient first differs at lag {lag}: it is {yours:.3g}, and autograd's {ours:.3g}."
+    )
