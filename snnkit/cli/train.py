@@ -1,84 +1,166 @@
 """`snnkit train`."""
 
 # typer reads the annotations at run time, so they are spelled for Python 3.8.
-from typing import Any, Optional
+import io
+import math
+import shlex
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any, Dict, List, Optional
 
 import typer
-from torch import nn
 from typer import Option
 
 import snnkit as sk
 from snnkit import _checks, backends
+from snnkit.checkpoint import file, networks
+from snnkit.cli import _recipes
+from snnkit.datasets import named
+from snnkit.training import fitting, resuming, team
 from snnkit.training.optimizers import DEFAULT_LR
 
-NETWORKS: Any = {"dsnn": sk.models.dsnn, "csnn": sk.models.csnn}
-NEURONS = ("lif", "cuba", "recurrent")
-SURROGATES = {
-    "fast-sigmoid": sk.surrogate.FastSigmoid,
-    "atan": sk.surrogate.ATan,
-    "sigmoid": sk.surrogate.Sigmoid,
-    "triangle": sk.surrogate.Triangle,
-    "boxcar": sk.surrogate.Boxcar,
-    "straight-through": sk.surrogate.StraightThrough,
-}
+Flags = Dict[str, Any]
 
-
-def _choice(flag: str, value: str, choices: Any) -> str:
-    return _checks.one_of(flag, value.lower().replace("_", "-"), choices)
-
-
-def _neuron(kind: str, surrogate: str, beta: float) -> nn.Module:
-    gradient = SURROGATES[_choice("--surrogate", surrogate, SURROGATES)]()
-    kind = _choice("--neuron", kind, NEURONS)
-    if kind == "cuba":
-        return sk.CubaLIF(0.5, beta, surrogate=gradient)
-    if kind == "recurrent":
-        return sk.LIF(beta, surrogate=gradient, recurrent=0.0, learn="recurrent")
-    return sk.LIF(beta, surrogate=gradient)
+_FOR_READING = ("label", "ignore", "decimal", "regression", "temporal", "image_size", "bins",
+                "start", "duration", "sensor_size", "test_share", "seed")  # fmt: skip
+_MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device")  # on resuming
+_LEAST_UPDATES = 150
 
 
 def train(
+    context: typer.Context,
     network: str = Option("dsnn", help="dsnn (dense) or csnn (convolutional)."),
     data: str = Option(
-        "digits", "--data", "--dataset", help="digits, mnist, fashion-mnist, cifar10, or a folder."
+        "digits",
+        "--data",
+        "--dataset",
+        help="digits, mnist, fashion-mnist, cifar10, nmnist, shd, or your own file or folder.",
     ),
     root: Optional[str] = Option(None, help="Where data sets are kept, if not in DATASETS_DIR."),
     neuron: str = Option("lif", help="lif, cuba (current-based) or recurrent (a self-weight)."),
     beta: float = Option(0.9, help="The membrane's decay."),
-    surrogate: str = Option("fast-sigmoid", help=", ".join(SURROGATES) + "."),
+    surrogate: str = Option("fast-sigmoid", help=", ".join(_recipes.SURROGATES) + "."),
     steps: Optional[int] = Option(None, help="Time steps for each static sample. [default: 25]"),
     population: int = Option(1, help="Output neurons for each class."),
     encode: str = Option("direct", help="direct, rate or latency."),
     precision: str = Option("float32", help="float32, float64, float16 or bfloat16."),
-    epochs: int = Option(5, help="Passes over the training set."),
-    batch_size: int = Option(128, help="Samples for each update."),
+    epochs: Optional[int] = Option(
+        None, help="Passes over the training set. [default: 5, or more for little data]"
+    ),
+    batch_size: Optional[int] = Option(
+        None, help="Samples for each update and process. [default: 128, or less for little data]"
+    ),
     lr: float = Option(DEFAULT_LR, help="The learning rate, between warm-up and cosine decay."),
-    device: str = Option("cpu", help="cpu, cuda or mps."),
-    seed: int = Option(0, help="Fixes the weights and the order of samples."),
+    device: str = Option("cpu", help="cpu, cuda, mps, ipu or ipu-model."),
+    seed: int = Option(0, help="Fixes the weights, the order of samples and the test split."),
+    out: Optional[str] = Option(None, help="A file to save in, after each epoch and on Ctrl-C."),
+    resume: Optional[str] = Option(None, help="Go on from such a file, with its flags."),
+    label: Optional[List[str]] = Option(None, help="The column or array to predict."),
+    ignore: Optional[List[str]] = Option(None, help="A column that is no input; may be repeated."),
+    decimal: Optional[str] = Option(None, help="'.' or ',', if a table could be read either way."),
+    regression: bool = Option(False, "--regression", help="Labels are real values, not classes."),
+    temporal: bool = Option(False, "--temporal", help="An .npz file holds sequences [N, T, ...]."),
+    image_size: Optional[str] = Option(None, help="A side, or HEIGHTxWIDTH, to resize images to."),
+    bins: Optional[int] = Option(None, help="Time steps to count events in. [default: 100]"),
+    start: Optional[float] = Option(None, help="When the first bin starts, in seconds."),
+    duration: Optional[float] = Option(None, help="How long all bins last, in seconds."),
+    sensor_size: Optional[str] = Option(None, help="WIDTHxHEIGHTxPOLARITIES of an event sensor."),
+    test_share: Optional[float] = Option(
+        None, help="How much to hold out, if the data has no test split. [default: 0.2]"
+    ),
 ) -> None:
     """Train one of the paper's networks, and print its test accuracy."""
-    build = NETWORKS[_choice("--network", network, NETWORKS)]
-    prototype = _neuron(neuron, surrogate, beta)
-    loaded = sk.datasets.load(data, root)
-    if steps is None and not loaded.temporal:
-        steps = 25
-    net = build(
-        input_shape=loaded.train[0][0].shape[1 if loaded.temporal else 0 :],
-        classes=loaded.classes,
-        population=population,
-        neuron=prototype,
-        scaling=sk.Standardize.from_data(loaded.train) if encode == "direct" else None,
-        seed=seed,
-    )
+    flags = {k: list(v) if isinstance(v, tuple) else v for k, v in context.params.items()}
+    del flags["out"], flags["resume"]
+    net = None
+    if resume is not None:
+        saved = file.read(resume)
+        given = [k for k in flags if context.get_parameter_source(k).name != "DEFAULT"]  # type: ignore[union-attr]
+        flags = _resumed_flags(flags, given, resuming.run_in(saved, resume), resume)
+        net = networks.restore(saved, resume, None)
+    with ExitStack() as quiet:
+        if team.launched().rank > 0:
+            quiet.enter_context(redirect_stdout(io.StringIO()))
+            quiet.enter_context(redirect_stderr(io.StringIO()))
+        _run(flags, net, out or resume, resume)
+
+
+def _resumed_flags(flags: Flags, given: List[str], run: Dict[str, Any], path: str) -> Flags:
+    before = run["notes"].get("flags")
+    if before is None:
+        raise ValueError(
+            f"{path} was saved from Python, not by `snnkit train`, so its data and settings are "
+            "unknown here. Resume it there, with fit(..., resume=path)."
+        )
+    for name in given:
+        if name not in _MAY_CHANGE and flags[name] != before.get(name, flags[name]):
+            raise ValueError(
+                f"--{name.replace('_', '-')} is {flags[name]}, but {path} was trained with "
+                f"{before[name]}. Leave it out: a resumed run keeps its flags."
+            )
+    return {**flags, **before, **{name: flags[name] for name in given}}
+
+
+def _load(flags: Flags) -> sk.datasets.Data:
+    options = {name: flags[name] for name in _FOR_READING if flags[name] not in (None, [])}
+    options["temporal"] = options["temporal"] or None
+    if len(options.get("label", ())) == 1:
+        options["label"] = options["label"][0]
+    for name in {"image_size", "sensor_size"} & set(options):
+        sizes = options[name].lower().replace(",", "x").split("x")
+        if not all(size.strip().isdecimal() for size in sizes):
+            raise ValueError(
+                f"--{name.replace('_', '-')} must be whole numbers joined by x, such as 32x32, "
+                f"got {options[name]!r}."
+            )
+        options[name] = [*map(int, sizes)] if len(sizes) > 1 else int(sizes[0])
+    return sk.datasets.load(flags["data"], flags["root"], **options)
+
+
+def _settled(flags: Flags, data: sk.datasets.Data) -> Flags:
+    """Fill in what depends on the data, and make paths hold from any folder."""
+    flags, samples = dict(flags), len(data.train)
+    if flags["steps"] is None and not data.temporal:
+        flags["steps"] = 25
+    if flags["batch_size"] is None:
+        flags["batch_size"] = min(128, max(8, samples // 16))
+    if flags["epochs"] is None:
+        updates = math.ceil(samples / _checks.whole_number("--batch-size", flags["batch_size"]))
+        flags["epochs"] = max(5, math.ceil(_LEAST_UPDATES / updates))
+    place = "root" if flags["root"] else None if named.recognise(flags["data"]) else "data"
+    if place:
+        flags[place] = str(Path(flags[place]).expanduser().absolute())
+    return flags
+
+
+def _run(flags: Flags, net: Any, out: Optional[str], resume: Optional[str]) -> None:
+    if out is not None:
+        file.check_writable(out, keep=(flags["data"],))
+    data, name = _load(flags), flags["data"]
+    flags = _settled(flags, data)
+    net = _recipes.build(flags, data) if net is None else net
+    shared = {key: flags[key] for key in ("batch_size", "precision", "device", "seed")}
+    training = {key: flags[key] for key in ("steps", "encode", "epochs", "lr")}
+    trainer = sk.Trainer(net, data, resume=resume, **shared, **training)
+    trainer._notes["flags"] = flags
+
+    processes = team.launched().size
     print(
-        f"Training {network} ({sum(p.numel() for p in net.parameters()):,} weights) on {data} "
-        f"({len(loaded.train):,} samples), with the {backends.default_name(device)} back end"
+        f"Training {flags['network']} ({sum(p.numel() for p in net.parameters()):,} weights) on "
+        f"{name} ({len(data.train):,} samples), with the {backends.default_name(flags['device'])} "
+        "back end" + f" in {processes} processes" * (processes > 1)
     )
-    shared: Any = {"steps": steps, "encode": encode, "precision": precision, "seed": seed}
-    history = sk.fit(
-        net, loaded, epochs=epochs, batch_size=batch_size, lr=lr, device=device, **shared
-    )
-    result = sk.evaluate(net, loaded, batch_size=batch_size, **shared)
-    print(f"Test accuracy: {result.accuracy:.1%}")
+    if resume is not None:
+        print(f"Resuming after step {trainer.steps_done} of {trainer.total_steps}")
+    history = fitting.finish(trainer, out, progress=True)
     if history.interrupted:
+        if out is not None and Path(out).expanduser().exists():
+            print(f"To go on: snnkit train --resume {shlex.quote(out)}")
         raise typer.Exit(130)
+    if out is not None:
+        print(f"Saved in {out}")
+    result = sk.evaluate(net, data, **shared)
+    if data.regression:
+        print(f"Test error: {result.mae:.3g} on average, R squared {result.r2:.3f}")
+    else:
+        print(f"Test accuracy: {result.accuracy:.1%}")

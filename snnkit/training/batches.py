@@ -1,91 +1,116 @@
-"""From whatever the user passes as data to batches on the host."""
+"""From arrays, lists and samples of any kind to batches of tensors."""
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple
+import itertools
+from typing import Any, NamedTuple, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset, IterableDataset, TensorDataset
+from torch.nn.utils.rnn import pad_sequence
 
 from snnkit import _checks
-from snnkit._random import derive
-from snnkit.datasets import Data, Samples
 
 
-class Split(NamedTuple):
-    """Some or all samples of a data set. `classes` and `temporal` are None where unknown."""
+class Batch(NamedTuple):
+    """Inputs `[B, ...]` and their targets, which may be text until a `Task` has prepared them.
 
-    source: Any
-    indices: Tensor
-    classes: int | None
-    temporal: bool | None
+    Sequences of unequal length are sorted by length and padded at the end; `lengths` then lists
+    (a length, how many have it). `weight` is this batch's share of one update among processes.
+    """
 
-    def take(self, positions: Tensor) -> tuple[Tensor, Tensor]:
-        """The inputs `[B, ...]` and labels at these positions."""
-        indices = self.indices[positions]
-        if isinstance(self.source, Samples):
-            return self.source[indices]
-        pairs = [self.source[index] for index in indices.tolist()]
-        if not all(isinstance(pair, (tuple, list)) and len(pair) == 2 for pair in pairs):
-            raise TypeError(
-                f"Each sample must be a pair (input, label), got {type(pairs[0]).__name__}."
-            )
-        inputs, labels = ([torch.as_tensor(item) for item in column] for column in zip(*pairs))
-        shapes = sorted({tuple(x.shape) for x in inputs})
-        if len(shapes) > 1:
+    inputs: Tensor
+    targets: Any
+    lengths: Sequence[tuple[int, int]] | None = None
+    weight: float = 1.0
+
+    def pieces(self, output: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """The output `[T, B, N]` without its padding, as (output, targets) for each length."""
+        if self.lengths is None:
+            return [(output, self.targets)]
+        if len(output) != self.inputs.shape[1]:
             raise ValueError(
-                f"All samples must have one shape, got {shapes[0]} and {shapes[-1]}. "
-                "Pad or crop them to the same size."
+                f"This network turns {self.inputs.shape[1]} steps into {len(output)}, so sequences "
+                "of unequal length cannot be told from their padding. Give them all one length."
             )
-        return Samples(torch.stack(inputs), torch.stack(labels))[:]
-
-    def in_order(self, batch_size: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """Every sample once."""
-        return map(self.take, torch.arange(len(self.indices)).split(batch_size))
-
-    def hold_out(self, share: float, seed: int) -> tuple[Split, Split]:
-        """Divide at random into what is left and a `share` that is held out."""
-        total = len(self.indices)
-        size = round(total * share)
-        if not 0 < size < total:
-            raise ValueError(
-                f"validation must be a data set, or a share between 0 and 1 that leaves samples "
-                f"on both sides, such as 0.1; got {share} of {total} samples."
-            )
-        indices = self.indices[shuffled(total, derive(seed, "validation"))]
-        return self._replace(indices=indices[size:]), self._replace(indices=indices[:size])
+        lengths, sizes = zip(*self.lengths)
+        parts = zip(lengths, output.split(sizes, dim=1), self.targets.split(sizes))
+        return [(part[:length], targets) for length, part, targets in parts]
 
 
-def shuffled(size: int, seed: int) -> Tensor:
-    """A permutation that depends on the seed alone."""
-    return torch.randperm(size, generator=torch.Generator().manual_seed(seed))
-
-
-def as_split(data: Any, part: str) -> Split:
-    """The "train" or "test" part of a `Data`, or all of a data set or (inputs, labels) pair."""
-    classes, temporal = None, None
-    if isinstance(data, Data):
-        data, classes, temporal = getattr(data, part), data.classes, data.temporal
-    elif isinstance(data, Samples):
-        temporal = data.temporal
-    if isinstance(data, TensorDataset):
-        data = data.tensors
-    if isinstance(data, (tuple, list)) and len(data) == 2 and hasattr(data[0], "shape"):
-        data = Samples(*data)
-    if not isinstance(data, (Dataset, list)) or isinstance(data, IterableDataset):
+def as_tensor(name: str, values: Any) -> Tensor:
+    """A tensor, an array, a pandas object or nested lists, as a dense tensor on the host."""
+    if isinstance(values, Tensor):
+        return _checks.tensor(name, values).detach().cpu()
+    if isinstance(values, (list, tuple)) and values and isinstance(values[0], Tensor):
+        return torch.stack([as_tensor(name, value) for value in values])
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biuf":
+            if array.dtype.kind != "O":
+                raise TypeError(f"their dtype is {array.dtype}")
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
         raise TypeError(
-            "data must come from datasets.load, or be a torch Dataset with a length or a pair "
-            f"(inputs, labels); got {type(data).__name__}. Try datasets.load('digits')."
+            f"{name} must be real numbers in a tensor, an array or a list, got "
+            f"{type(values).__name__} ({error})."
+        ) from None
+    unsigned = array.dtype.kind == "u" and array.itemsize > 1  # torch barely supports these
+    dtype = np.int64 if unsigned else array.dtype.newbyteorder("=")
+    return torch.from_numpy(np.require(array, dtype, ["C", "W"]))
+
+
+def as_labels(labels: Any) -> Tensor | list[str]:
+    """Labels or regression targets, one for each sample: a list if they are text."""
+    if isinstance(labels, (list, tuple)) and len({np.shape(y) for y in labels}) > 1:
+        raise ValueError(
+            "Labels or targets must all have one shape. For a target at every step, pad or crop "
+            "the sequences to one length."
         )
-    size = _checks.whole_number("The number of samples", len(data))  # type: ignore[arg-type]
-    return Split(data, torch.arange(size), classes, temporal)
+    if isinstance(labels, Tensor) or (
+        isinstance(labels, (list, tuple)) and labels and isinstance(labels[0], Tensor)
+    ):
+        return as_tensor("Labels", labels)
+    array = np.asarray(labels, dtype=None if hasattr(labels, "__array__") else object)
+    if array.dtype.kind not in "OSUT":
+        return as_tensor("Labels", array)
+    values = [y.decode() if isinstance(y, bytes) else y for y in array.ravel().tolist()]
+    if not any(isinstance(y, str) for y in values):
+        return as_tensor("Labels", array.tolist())
+    odd = [(index, y) for index, y in enumerate(values) if not isinstance(y, str)]
+    if odd or array.shape not in ((len(values),), (len(values), 1)):
+        got = "{1!r} at position {0}".format(*odd[0]) if odd else f"shape {list(array.shape)}"
+        raise ValueError(
+            f"Text labels must be one string for each sample, got {got}. Leave out the samples "
+            "that have no label."
+        )
+    return [str(y) for y in values]
 
 
-def count_classes(split: Split) -> int:
-    """The data's number of classes, or else its highest label plus one."""
-    if split.classes is not None:
-        return split.classes
-    if isinstance(split.source, Samples):
-        return int(split.source.labels.max()) + 1
-    return max(int(labels.max()) for _, labels in split.in_order(1024)) + 1
+def as_pair(item: Any) -> tuple[Any, Any]:
+    """Check that a sample or a batch is (input, label)."""
+    if not isinstance(item, (tuple, list)) or len(item) != 2:
+        got = type(item).__name__ + (f" of {len(item)}" if isinstance(item, (tuple, list)) else "")
+        raise TypeError(f"Each sample must be a pair (input, label), got a {got}.")
+    return item[0], item[1]
+
+
+def collate(samples: Sequence[Any]) -> Batch:
+    """Stack (input, label) pairs, padding inputs that differ only along their first axis."""
+    pairs = [(as_tensor("Inputs", x), y) for x, y in map(as_pair, samples)]
+    pairs = [(x if x.dim() else x.reshape(1), y) for x, y in pairs]
+    shapes = sorted({tuple(x.shape) for x, _ in pairs})
+    odd = [shape for shape in shapes if shape[1:] != shapes[0][1:]]
+    if odd:
+        raise ValueError(
+            f"Samples may differ only in their length in time, the first axis, but got shapes "
+            f"{shapes[0]} and {odd[0]}. Pad or crop them to the same size."
+        )
+    if shapes[0][0] == 0:
+        raise ValueError(f"A sample is empty, with shape {shapes[0]}. Leave such samples out.")
+    if len(shapes) == 1:
+        return Batch(torch.stack([x for x, _ in pairs]), as_labels([y for _, y in pairs]))
+    inputs, labels = zip(*sorted(pairs, key=lambda pair: len(pair[0])))
+    lengths = [(length, len(list(run))) for length, run in itertools.groupby(map(len, inputs))]
+    return Batch(pad_sequence(list(inputs), batch_first=True), as_labels(labels), lengths)

@@ -3,30 +3,47 @@
 from __future__ import annotations
 
 import copy
+import math
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Iterator
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit._random import derive, seeded
 from snnkit.population import credit
-from snnkit.training.batches import Split, as_split
+from snnkit.training.batches import Batch
+from snnkit.training.engine import Engine, TorchEngine, ipu_engine
+from snnkit.training.goals import Loss
 from snnkit.training.precision import choose_device, weights_dtype
-from snnkit.training.task import Encoding, Loss, Task, check_network, in_mode
+from snnkit.training.sources import as_split
+from snnkit.training.splits import Split
+from snnkit.training.task import Encoding, Task, unwrapped
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Means over the samples. A silent sample has no output spike, so it is tied as well."""
+    """Means over the samples. A silent sample has no output spike, so it is tied as well.
+
+    In regression, `accuracy` and `tied` are NaN. `mae` is then the mean absolute error, and `r2`
+    the share of the targets' variance that the network explains.
+
+    >>> print(Evaluation(accuracy=0.9, loss=0.3, silent=0.0, tied=0.02))
+    accuracy 90.0%, loss 0.300, silent 0.0%, tied 2.0%
+    """
 
     accuracy: float
     loss: float
     silent: float
     tied: float
+    mae: float | None = None
+    r2: float | None = None
 
     def __str__(self) -> str:
+        if self.mae is not None:
+            return f"loss {self.loss:.3g}, mean error {self.mae:.3g}, r2 {self.r2:.3f}"
         return (
             f"accuracy {self.accuracy:.1%}, loss {self.loss:.3f}, "
             f"silent {self.silent:.1%}, tied {self.tied:.1%}"
@@ -46,53 +63,92 @@ def evaluate(
     device: str | torch.device | None = None,
     seed: int = 0,
 ) -> Evaluation:
-    """Score `net` on `data.test`, or on all of a data set. The network is left as it was.
+    """Score `net` on `data.test`, or on all of any other data. The network is left as it was.
 
-    The keywords are those of `fit`. After `fit`, `steps`, `classes` and `encode` default to what
-    the network was trained with.
+    The keywords are those of `fit`. After `fit` or `load`, `steps`, `classes` and `encode` default
+    to what the network was trained with. Under torchrun, every process must make this call.
 
     >>> result = evaluate(sk.models.dsnn(), sk.datasets.load("digits"), steps=5)
     >>> result.accuracy < 0.3
     True
     """
-    check_network(net)
-    split = as_split(data, "test")
+    net = unwrapped(net)
+    batch_size = _checks.whole_number("batch_size", batch_size)
+    seed = _checks.whole_number("seed", seed, least=0)
+    split = as_split(data, "test", batch_size, getattr(net, "trained_with", {}).get("layout"))
+    options = {"classes": classes, "loss": loss, "precision": precision, "device": device}
+    task, engine = as_trained(net, split, steps, encode, batch_size, seed, **options)
+    with closing(engine):
+        return score(task, engine, task.ready(split), batch_size, seed)
+
+
+def as_trained(
+    net: nn.Module,
+    split: Split,
+    steps: int | None,
+    encode: Encoding,
+    batch_size: int,
+    seed: int,
+    **options: Any,
+) -> tuple[Task, Engine]:
+    """What runs `net` as it was trained, unless told otherwise, and without changing it."""
     trained = getattr(net, "trained_with", {})
-    if not split.temporal:
+    if not split.about.temporal:
         if encode is None and trained.get("encode") == "custom":
             raise ValueError(
-                "This network was trained with an encoder of your own. Pass it as encode= here "
-                "too, or pass encode='direct' for none."
+                "This network was trained with an encoder of your own. Pass it to evaluate as "
+                "encode= too, or pass encode='direct' for none."
             )
         steps = trained.get("steps") if steps is None else steps
         encode = trained.get("encode") if encode is None else encode
-    if classes is None and split.classes is None:
-        classes = trained.get("classes")
-
-    task = Task(
-        net,
-        split,
-        steps=steps,
-        classes=classes,
-        loss=loss,
-        encode=encode,
-        precision=precision,
-        device=device,
-    )
+    task = Task(net, split, steps=steps, encode=encode, learning=False, **options)
+    if task.ipu:
+        return task, ipu_engine(task, batch_size=split.size(batch_size), seed=seed, optimizer=None)
     if (task.device, task.precision.stored) != (choose_device(net, None), weights_dtype(net)):
         task.runner = copy.deepcopy(task.runner).to(task.device, task.precision.stored)
-    batch_size = _checks.whole_number("batch_size", batch_size)
-    return score(task, split, batch_size, _checks.whole_number("seed", seed, least=0))
+    return task, TorchEngine(task)
 
 
-def score(task: Task, split: Split, batch_size: int, seed: int) -> Evaluation:
-    """Run `task` over `split` in evaluation mode."""
-    sums = []
-    with in_mode(task.runner, training=False), seeded(derive(seed, "evaluate"), task.device):
-        for inputs, labels in split.in_order(batch_size):
-            output, votes, loss = task.forward(inputs, labels)
-            silent = (output == 0).all(0).all(1)
-            tied = (votes == votes.amax(1, keepdim=True)).sum(1) > 1
-            parts = (credit(votes, labels).sum(), loss * len(labels), silent.sum(), tied.sum())
-            sums.append(torch.stack([part.to(votes.dtype) for part in parts]))
-    return Evaluation(*(torch.stack(sums).cpu().double().sum(0) / len(split.indices)).tolist())
+def outputs(
+    task: Task, engine: Engine, split: Split, batch_size: int, seed: int
+) -> Iterator[tuple[Batch, Tensor]]:
+    """This process's batches, in order, each with the network's output."""
+    team = task.team
+    for place, batch in enumerate(split.batches(batch_size, team, derive(seed, "evaluate"))):
+        if batch.weight:
+            with seeded(derive(seed, "encode", place * team.size + team.rank), task.device):
+                output = engine.infer(batch)
+            yield batch, output
+
+
+def score(task: Task, engine: Engine, split: Split, batch_size: int, seed: int) -> Evaluation:
+    """Count each sample once, however the processes share them."""
+    parts = []
+    for batch, output in outputs(task, engine, split, batch_size, seed):
+        with torch.no_grad():
+            loss, answers = task.judge(output, batch)
+        silent = [(part == 0).all(0).flatten(1).all(1) for part, _ in batch.pieces(output)]
+        parts.append((answers, batch.targets, loss.expand(len(answers)), torch.cat(silent)))
+
+    mine = [[_rows(values).cpu() for values in zip(*parts)]] if parts else []
+    everyone = [columns for gathered in task.team.gather(mine) for columns in gathered]
+    answers, targets, losses, silence = (torch.cat(values) for values in zip(*everyone))
+    loss_and_silence = losses.double().mean().item(), silence.double().mean().item()
+    if task.classes is None:
+        return Evaluation(math.nan, *loss_and_silence, math.nan, *_errors(answers, targets))
+    tied = (answers == answers.amax(1, keepdim=True)).sum(1) > 1
+    accuracy = credit(answers, targets).double().mean().item()
+    return Evaluation(accuracy, *loss_and_silence, tied.double().mean().item())
+
+
+def _rows(batches: tuple[Tensor, ...]) -> Tensor:
+    """One tensor for all batches. Answers at every step become a row for each sample and step."""
+    return torch.cat([values.flatten(0, 1) if values.dim() > 2 else values for values in batches])
+
+
+def _errors(answers: Tensor, targets: Tensor) -> tuple[float, float]:
+    """The mean absolute error and R squared, which is NaN if the targets never vary."""
+    targets = targets.double()
+    errors = answers.double() - targets
+    spread = ((targets - targets.mean(0)) ** 2).sum().item()
+    return errors.abs().mean().item(), 1 - (errors**2).sum().item() / spread if spread else math.nan

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+import os
+import signal
+import threading
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 import torch
 from torch import nn
 
+from snnkit.checkpoint.file import check_writable
+from snnkit.training.goals import Loss
 from snnkit.training.history import History, describe
+from snnkit.training.monitor import Monitor
 from snnkit.training.optimizers import Optimizer, Schedule
-from snnkit.training.task import Encoding, Loss
+from snnkit.training.task import Encoding
 from snnkit.training.trainer import Trainer
 
 
@@ -30,19 +37,24 @@ def fit(
     precision: str | torch.dtype | None = None,
     device: str | torch.device | None = None,
     seed: int = 0,
+    checkpoint: str | os.PathLike[str] | None = None,
+    resume: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> History:
     """Train `net` in place, and return the `History`. Ctrl-C stops early and returns it too.
 
     Args:
-        data: what `datasets.load` returns, a torch data set, or a pair (inputs, labels).
+        data: what `datasets.load` returns, a pair (inputs, labels), any data set, or a
+            `DataLoader`. Labels are class numbers or names, or real values for regression.
         steps: how long to show each static sample. Sequences set their own length.
         classes: by default the data's.
+        batch_size: for each process, under torchrun. A `DataLoader` keeps its own.
         lr: the learning rate before the schedule: by default 0.002, or a given optimiser's own.
         schedule: "warmup-cosine", "cosine", "constant", or a function from progress (0 to 1) to
             a factor on `lr`.
         loss: a function `(spikes, labels, *, classes)`, or the name of one in `losses`. The
-            default is "count_cross_entropy".
+            default is "count_cross_entropy". For regression: "mse" (the default), "mae", or a
+            function `(predictions, targets)`.
         optimizer: "adamw", "adam", "sgd", a torch optimiser, or its class.
         encode: "direct" (the default, which holds each sample), "rate", "latency", or a function
             `(x, steps)`.
@@ -50,8 +62,11 @@ def fit(
             out for that, such as 0.1.
         precision: "float32", "float64", or "float16" or "bfloat16" for mixed precision. By
             default the network's own.
-        device: "cpu", "cuda" or "mps". The network moves there; by default it stays where it is.
+        device: "cpu", "cuda" or "mps", where the network moves; or "ipu" or "ipu-model". By
+            default it stays where it is.
         seed: fixes the order of samples, random encoding and dropout, but not the initial weights.
+        checkpoint: a file to save the network and the run in, after each epoch and on Ctrl-C.
+        resume: such a file, to go on from. The other arguments must be as they were.
         progress: whether to show a progress bar and a line for each epoch.
 
     >>> net, data = sk.models.dsnn(100, seed=0), sk.datasets.load("digits")
@@ -75,31 +90,80 @@ def fit(
         precision=precision,
         device=device,
         seed=seed,
+        resume=resume,
     )
-    history = trainer.history
-    bar = _progress_bar(trainer.total_steps, progress)
-    try:
-        while not trainer.done:
-            trainer._advance()
-            if history.steps:
-                row = history.steps[-1]
-                bar.set_postfix_str(f"loss {row['loss']:.3f}, {row['accuracy']:.0%}", refresh=False)
-            bar.update()
-            if progress and trainer.steps_done % trainer.steps_per_epoch == 0:
-                bar.write(f"epoch {len(history.epochs)}/{epochs}: {describe(history.epochs[-1])}")
-    except KeyboardInterrupt:
-        trainer._read()
-        history.interrupted = True
-        if progress:
+    return finish(trainer, checkpoint, progress)
+
+
+def finish(trainer: Trainer, checkpoint: str | os.PathLike[str] | None, progress: bool) -> History:
+    """Run the steps that are left."""
+    history, monitor = trainer.history, trainer._monitor
+    progress = progress and trainer._task.team.rank == 0
+    if checkpoint is not None:
+        check_writable(checkpoint)
+    saved = None
+    with trainer, _progress_bar(trainer, progress) as bar:
+        try:
+            with _stop_on_interrupt(monitor):
+                while not trainer.done and not monitor.should_stop:
+                    trainer._advance()
+                    _show(trainer, bar, progress)
+                    if checkpoint is not None and trainer.steps_done % trainer.steps_per_epoch == 0:
+                        trainer.save(checkpoint)
+                        saved = trainer.steps_done
+                monitor.read()
+                if checkpoint is not None and saved != trainer.steps_done:
+                    trainer.save(checkpoint)
+        except KeyboardInterrupt:  # perhaps in the middle of an update, so nothing is saved
+            if trainer._task.team.size == 1:
+                monitor.read()
+            history.interrupted = True
+        history.interrupted |= not trainer.done
+        if progress and history.interrupted:
             bar.write(f"Interrupted after {trainer.steps_done} of {trainer.total_steps} steps.")
-    finally:
-        bar.close()
     return history
 
 
-def _progress_bar(total: int, show: bool) -> Any:
+@contextmanager
+def _stop_on_interrupt(monitor: Monitor) -> Iterator[None]:
+    """Let the first Ctrl-C wait for the end of a step. A second one interrupts at once."""
+
+    def handle(*_: object) -> None:
+        if monitor.wants_stop:
+            raise KeyboardInterrupt
+        monitor.wants_stop = True
+
+    ours = threading.current_thread() is threading.main_thread()
+    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if ours:
+        signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _progress_bar(trainer: Trainer, show: bool) -> Any:
     """A widget in a notebook and a text bar in a terminal. A log file gets neither."""
     from tqdm.auto import tqdm
 
-    disable = None if show else True
-    return tqdm(total=total, desc="training", unit="batch", leave=False, disable=disable)
+    return tqdm(
+        total=trainer.total_steps,
+        initial=trainer.steps_done,
+        desc="training",
+        unit="batch",
+        leave=False,
+        disable=None if show else True,
+    )
+
+
+def _show(trainer: Trainer, bar: Any, progress: bool) -> None:
+    history = trainer.history
+    if not bar.disable:
+        for row in history.steps[-1:]:
+            accuracy = f", {row['accuracy']:.0%}" if "accuracy" in row else ""
+            bar.set_postfix_str(f"loss {row['loss']:.3f}{accuracy}", refresh=False)
+        bar.update(trainer.steps_done - bar.n)
+    if progress and trainer.steps_done % trainer.steps_per_epoch == 0:
+        bar.write(f"epoch {len(history.epochs)}/{trainer.epochs}: {describe(history.epochs[-1])}")

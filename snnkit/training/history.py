@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RATE = "firing_rate."
+DROPPED = "dropped."
+
+_SHOWN = {
+    "loss": "loss {:.3f}",
+    "accuracy": "accuracy {:.1%}",
+    "mae": "mean error {:.3g}",
+    "validation_accuracy": "validation {:.1%}",
+    "validation_mae": "validation {:.3g}",
+}
 
 
 @dataclass(repr=False)
@@ -18,8 +27,15 @@ class History:
     """What training measured: a row for each step in `steps`, and each finished epoch in `epochs`.
 
     A row has `step`, `epoch`, `samples`, `loss`, `accuracy`, `lr`, `images_per_second` and one
-    `firing_rate.<path>` for each spiking layer. With validation data, an epoch's row also has
-    `validation_loss` and `validation_accuracy`.
+    `firing_rate.<path>` for each spiking layer. A `sparse.SpikeList` adds `dropped.<path>`, the
+    share of its spikes that did not fit. With validation data, an epoch's row also has
+    `validation_loss` and `validation_accuracy`. In regression, `mae` stands in for `accuracy`.
+
+    >>> net, data = sk.models.dsnn(20), sk.datasets.load("digits")
+    >>> history = sk.fit(net, data, steps=2, epochs=1, progress=False)
+    >>> history.to_frame("epoch")[["epoch", "samples"]]
+       epoch  samples
+    0      1     4000
     """
 
     steps: list[dict[str, float]] = field(default_factory=list)
@@ -34,8 +50,8 @@ class History:
 
     @property
     def accuracy(self) -> list[float]:
-        """Each step's accuracy on its training batch."""
-        return [row["accuracy"] for row in self.steps]
+        """Each step's accuracy on its training batch; NaN in regression."""
+        return [row.get("accuracy", float("nan")) for row in self.steps]
 
     @property
     def images_per_second(self) -> list[float]:
@@ -71,7 +87,7 @@ def summarise(rows: list[dict[str, float]]) -> dict[str, float]:
     samples = sum(row["samples"] for row in rows)
     summary = dict(rows[-1], samples=samples)
     for column in summary:
-        if column in ("loss", "accuracy") or column.startswith(RATE):
+        if column in ("loss", "accuracy", "mae") or column.startswith((RATE, DROPPED)):
             summary[column] = sum(row.get(column, 0) * row["samples"] for row in rows) / samples
     seconds = sum(row["samples"] / row["images_per_second"] for row in rows)
     return dict(summary, images_per_second=samples / seconds)
@@ -79,10 +95,9 @@ def summarise(rows: list[dict[str, float]]) -> dict[str, float]:
 
 def describe(row: dict[str, float]) -> str:
     """A row in a few words."""
-    parts = [f"loss {row['loss']:.3f}", f"accuracy {row['accuracy']:.1%}"]
-    if "validation_accuracy" in row:
-        parts.append(f"validation {row['validation_accuracy']:.1%}")
-    rates = [f"{value:.0%}" for column, value in row.items() if column.startswith(RATE)]
-    if rates:
-        parts.append(f"firing {'/'.join(rates)}")
+    parts = [text.format(row[column]) for column, text in _SHOWN.items() if column in row]
+    for word, prefix in (("firing", RATE), ("dropped", DROPPED)):
+        shares = [f"{value:.0%}" for column, value in row.items() if column.startswith(prefix)]
+        if shares:
+            parts.append(f"{word} {'/'.join(shares)}")
     return ", ".join([*parts, f"{row['images_per_second']:,.0f} images/s"])

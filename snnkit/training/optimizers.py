@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any, Callable, Union
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator, Union
 
 import torch
 from torch import nn
@@ -44,6 +45,21 @@ def make_schedule(schedule: Schedule) -> Callable[[float], float]:
     if callable(schedule):
         return schedule
     return _SCHEDULES[_checks.one_of("schedule", schedule or "constant", _SCHEDULES)]
+
+
+@contextmanager
+def scheduled(optimizer: torch.optim.Optimizer, factor: float) -> Iterator[float]:
+    """Scale the learning rates for one update, and give the first. The optimiser keeps its own."""
+    if not 0 <= factor < math.inf:
+        raise ValueError(f"schedule must give a finite factor of 0 or more, got {factor}.")
+    peaks = [group["lr"] for group in optimizer.param_groups]
+    try:
+        for group, peak in zip(optimizer.param_groups, peaks):
+            group["lr"] = peak * factor
+        yield float(peaks[0] * factor)
+    finally:
+        for group, peak in zip(optimizer.param_groups, peaks):
+            group["lr"] = peak
 
 
 def make_optimizer(

@@ -2,30 +2,35 @@
 
 from __future__ import annotations
 
-import math
+import itertools
 import numbers
+import os
 import time
-import warnings
-from typing import Any
+from typing import Any, Iterator
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from snnkit import _checks
-from snnkit._random import derive, seeded
-from snnkit.population import credit
-from snnkit.tape import RateMeter
-from snnkit.temporal import neurons_in
-from snnkit.training import diagnosis
-from snnkit.training.batches import Split, as_split, shuffled
+from snnkit._random import derive
+from snnkit.training import diagnosis, resuming
+from snnkit.training.batches import Batch
+from snnkit.training.engine import Engine, TorchEngine, ipu_engine
 from snnkit.training.evaluation import score
-from snnkit.training.history import RATE, History, summarise
-from snnkit.training.optimizers import Optimizer, Schedule, make_optimizer, make_schedule
-from snnkit.training.precision import Updater
-from snnkit.training.task import Encoding, Loss, Task, check_network, in_mode
-
-_READ_EVERY = 20  # steps between reads from an accelerator, each of which makes the host wait
-_DIAGNOSE_EVERY = 100  # steps; also at the end of each epoch
+from snnkit.training.goals import Loss
+from snnkit.training.history import History, summarise
+from snnkit.training.monitor import Monitor
+from snnkit.training.optimizers import (
+    Optimizer,
+    Schedule,
+    make_optimizer,
+    make_schedule,
+    scheduled,
+)
+from snnkit.training.precision import Updater, trainable
+from snnkit.training.sources import as_split
+from snnkit.training.splits import Split
+from snnkit.training.task import Encoding, Task, unwrapped
 
 
 class Trainer:
@@ -57,45 +62,67 @@ class Trainer:
         precision: str | torch.dtype | None = None,
         device: str | torch.device | None = None,
         seed: int = 0,
+        resume: str | os.PathLike[str] | None = None,
     ) -> None:
-        check_network(net)
-        self.net, self.history = net, History()
+        self.net = net = unwrapped(net)
+        self.history = History()
         self.epochs = _checks.whole_number("epochs", epochs)
         self.batch_size = _checks.whole_number("batch_size", batch_size)
         self.seed = _checks.whole_number("seed", seed, least=0)
         self._schedule = make_schedule(schedule)
 
-        self._train = as_split(data, "train")
+        train = as_split(data, "train", self.batch_size, None)
         self._task = task = Task(
             net,
-            self._train,
+            train,
             steps=steps,
             classes=classes,
             loss=loss,
             encode=encode,
             precision=precision,
             device=device,
+            learning=True,
         )
-        self._validation: Split | None = None
-        if isinstance(validation, numbers.Real):
-            self._train, self._validation = self._train.hold_out(float(validation), self.seed)
-        elif validation is not None:
-            self._validation = as_split(validation, "test")
-            task.check_time_axis(self._validation)
-
-        net.to(task.device, task.precision.stored)
-        self._updater = Updater(net, task.precision)
-        self.optimizer = make_optimizer(optimizer, self._updater.masters, lr)
-        self._meter = RateMeter(neurons_in(net))
-
-        self.steps_per_epoch = math.ceil(len(self._train.indices) / self.batch_size)
+        train, held_out = self._divide(train, validation)
+        self.steps_per_epoch = train.count(self.batch_size, task.team)
         self.total_steps = self.epochs * self.steps_per_epoch
         self.steps_done = 0
-        self._order = torch.empty(0)
-        self._unread: list[tuple[dict[str, float], dict[str, Tensor]]] = []
-        self._unread_seconds = 0.0
-        self._class_rates: list[Tensor] = []
-        self._warned: set[str] = set()
+        self._train = task.ready(train)
+        self._validation = None if held_out is None else task.ready(held_out)
+        self._feed: Iterator[Batch] | None = None
+        self._monitor = Monitor(task, self.history)
+
+        self._updater = None
+        if not task.ipu:
+            net.to(task.device, task.precision.stored)
+            self._updater = Updater(net, task.precision)
+        weights = self._updater.masters if self._updater else trainable(net)
+        self.optimizer = make_optimizer(optimizer, weights, lr)
+        self._engine = self._open_engine()
+        self._settings = resuming.settings(self, train, schedule=schedule, loss=loss)
+        self._notes: dict[str, Any] = {}  # whatever else a checkpoint should carry
+        if resume is not None:
+            resuming.restore(self, resume)
+
+    def _divide(self, train: Split, validation: Any) -> tuple[Split, Split | None]:
+        if validation is None:
+            return train, None
+        if isinstance(validation, numbers.Real):
+            return train.hold_out(float(validation), self.seed)
+        held_out = as_split(validation, "test", self.batch_size, train.about.layout)
+        self._task.check_time_axis(held_out.about, held_out.first())
+        return train, held_out
+
+    def _open_engine(self) -> Engine:
+        if self._updater:
+            return TorchEngine(self._task, (self._updater, self.optimizer))
+        return ipu_engine(
+            self._task,
+            batch_size=self._train.size(self.batch_size),
+            seed=self.seed,
+            optimizer=self.optimizer,
+            batches_per_epoch=self.steps_per_epoch,
+        )
 
     @property
     def done(self) -> bool:
@@ -103,121 +130,87 @@ class Trainer:
         return self.steps_done >= self.total_steps
 
     def step(self) -> dict[str, float]:
-        """Train on one batch, and return its row of the `history`."""
+        """Train on one batch, and return its row of the `history`. An IPU may take several."""
         self._advance()
-        self._read()
+        self._monitor.read()
         return self.history.steps[-1]
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `load` reads as a network, and `resume=` as the run so far."""
+        self._monitor.read()
+        self._engine.sync()
+        if self._task.team.rank == 0:
+            resuming.save(self, path)
+        self._task.team.gather(None)  # so that no process reads the file too early
+
+    def close(self) -> None:
+        """Let go of an IPU. That happens by itself after the last step and after an error."""
+        self._feed = None
+        self._engine.close()
+
+    def __enter__(self) -> Trainer:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
     def _advance(self) -> None:
-        """Train on one batch. On an accelerator, its row is read later."""
-        number = self.steps_done + 1
+        """Give the engine one call. On an accelerator, its rows are read later."""
+        number, monitor = self.steps_done + 1, self._monitor
         try:
-            started = time.perf_counter()
-            self._learn(*self._next_batch())
-            self._unread_seconds += time.perf_counter() - started
-            epoch_over = number % self.steps_per_epoch == 0
-            if self._task.device.type == "cpu" or number % _READ_EVERY == 0 or epoch_over:
-                self._read()
+            self._learn()
+            epoch_over = self.steps_done % self.steps_per_epoch == 0
+            if epoch_over or monitor.should_read:
+                monitor.read()
             if epoch_over:
                 self._end_epoch()
-        except _checks.NonFiniteError as error:
-            if error.history is not None:
-                raise
-            raise self._stop(number, str(error)) from None
-        if epoch_over or len(self._class_rates) >= _DIAGNOSE_EVERY:
-            self._diagnose()
+            if epoch_over or monitor.should_diagnose:
+                monitor.diagnose(self.steps_per_epoch)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, _checks.NonFiniteError) and error.history is None:
+                raise monitor.stopped(number, str(error)) from None
+            raise
+        if self.steps_done == self.total_steps:
+            self.close()
 
-    def _next_batch(self) -> tuple[Tensor, Tensor]:
-        epoch, place = divmod(self.steps_done, self.steps_per_epoch)
-        if place == 0 or not len(self._order):
-            self._order = shuffled(len(self._train.indices), derive(self.seed, "epoch", epoch))
-        positions = self._order[place * self.batch_size : (place + 1) * self.batch_size]
-        with seeded(derive(self.seed, "samples", self.steps_done)):  # a data set may augment
-            return self._train.take(positions)
-
-    def _learn(self, inputs: Tensor, labels: Tensor) -> None:
-        task = self._task
-        randomness = seeded(derive(self.seed, "step", self.steps_done), task.device)
-        with in_mode(self.net, training=True), randomness:
-            with self._meter:
-                output, votes, loss = task.forward(inputs, labels)
-            if task.device.type == "cpu" and not math.isfinite(loss.item()):
-                raise _checks.NonFiniteError(_bad_loss(loss.item()))
-            lr = self._update(loss)
-
-        self.steps_done += 1
-        epoch = math.ceil(self.steps_done / self.steps_per_epoch)
-        row = {"step": self.steps_done, "epoch": epoch, "samples": len(labels), "lr": lr}
-        measured = {"loss": loss.detach(), "accuracy": credit(votes, labels).mean()}
-        measured.update({RATE + path: rate for path, rate in self._meter.take().items()})
-        self._unread.append((row, measured))
-        self._class_rates.append(votes.sum(0) * (task.classes / (len(output) * output.shape[2])))
-        trained_with = {"steps": task.steps, "encode": task.encoding, "classes": task.classes}
-        vars(self.net)["trained_with"] = trained_with
-
-    def _update(self, loss: Tensor) -> float:
-        """Step at the scheduled learning rate, and return it. The optimiser keeps its own."""
-        factor = self._schedule(self.steps_done % self.total_steps / self.total_steps)
-        groups = self.optimizer.param_groups
-        peaks = [group["lr"] for group in groups]
-        try:
-            for group, peak in zip(groups, peaks):
-                group["lr"] = peak * factor
-            self._updater.update(loss, self.optimizer)
-        finally:
-            for group, peak in zip(groups, peaks):
-                group["lr"] = peak
-        return float(peaks[0] * factor)
-
-    def _read(self) -> None:
-        """Move the unread measurements into the history."""
-        unread, self._unread = self._unread, []
+    def _learn(self) -> None:
         started = time.perf_counter()
-        rows = [{**row, **{k: v.item() for k, v in measured.items()}} for row, measured in unread]
-        seconds, self._unread_seconds = self._unread_seconds + time.perf_counter() - started, 0.0
-        for row in rows:
-            if not math.isfinite(row["loss"]):
-                raise self._stop(int(row["step"]), _bad_loss(row["loss"]))
-            row["images_per_second"] = sum(row["samples"] for row in rows) / seconds
-            self.history.steps.append(row)
+        epoch, place = divmod(self.steps_done, self.steps_per_epoch)
+        batches = self._next_batches(epoch, place)
+        factor = self._schedule(self.steps_done % self.total_steps / self.total_steps)
+        rank = self._task.team.rank
+        seed = derive(self.seed, "step", self.steps_done, *([rank] if rank else []))
+        with scheduled(self.optimizer, factor) as lr:
+            results = self._engine.train(batches, seed)
+        for batch, learned in zip(batches, results):
+            self.steps_done += 1
+            self._monitor.add(self.steps_done, epoch + 1, lr, batch, learned)
+        vars(self.net)["trained_with"] = self._task.summary
+        self._monitor.seconds += time.perf_counter() - started
+
+    def _next_batches(self, epoch: int, place: int) -> list[Batch]:
+        if place == 0 or self._feed is None:
+            seed = derive(self.seed, "epoch", epoch)
+            team = self._task.team
+            self._feed = self._train.batches(self.batch_size, team, seed, shuffle=True, start=place)
+        wanted = min(self._engine.batches_per_call, self.steps_per_epoch - place)
+        batches = list(itertools.islice(self._feed, wanted))
+        if len(batches) < wanted:
+            raise ValueError(
+                f"The data ran out in epoch {epoch + 1}, after {place + len(batches)} of "
+                f"{self.steps_per_epoch} batches. It must give as many on every pass."
+            )
+        return batches
 
     def _end_epoch(self) -> None:
+        self._engine.sync()
         if diagnosis.broken_weights(self.net):
-            raise self._stop(self.steps_done, "")
+            raise self._monitor.stopped(self.steps_done, "")
         row = summarise(self.history.steps[-self.steps_per_epoch :])
         self.history.epochs.append(row)
         if self._validation is not None:
-            result = score(self._task, self._validation, self.batch_size, self.seed)
-            row.update(validation_loss=result.loss, validation_accuracy=result.accuracy)
-
-    def _diagnose(self) -> None:
-        self._read()
-        sums, self._class_rates = self._class_rates, []
-        summary = summarise(self.history.steps[-len(sums) :])
-        if summary["samples"] < min(len(self._train.indices), 10 * self._task.classes):
-            return  # too few samples to expect every class to fire
-        rates = (torch.stack(sums).sum(0) / summary["samples"]).tolist()
-        class_rates = dict(enumerate(rates)) if self._meter.ends_in_spikes else {}
-        for key, message in diagnosis.activity_faults(summary, class_rates):
-            if key not in self._warned:
-                self._warned.add(key)
-                self.history.warnings.append(message)
-                warnings.warn(message, diagnosis.TrainingWarning, stacklevel=4)
-
-    def _stop(self, step: int, symptom: str) -> _checks.NonFiniteError:
-        cause = diagnosis.broken_weights(self.net) or symptom
-        if self._task.precision.name == "float16":
-            cause += " float16 overflows above 65,504, so try precision='bfloat16' too."
-        error = _checks.NonFiniteError(
-            f"Training stopped at step {step} on a non-finite value. {cause} "
-            "The steps so far are in this error's .history."
-        )
-        error.history = self.history
-        return error
-
-
-def _bad_loss(value: float) -> str:
-    return (
-        f"The loss is {value}, though the data and weights are finite. Look for a division by "
-        "zero or a log of zero in the loss, or lower the learning rate."
-    )
+            result = score(self._task, self._engine, self._validation, self.batch_size, self.seed)
+            metric = self._task.goal.metric
+            row["validation_loss"] = result.loss
+            row[f"validation_{metric}"] = getattr(result, metric)

@@ -1,0 +1,176 @@
+"""A network's layers and options as plain values, and the network that such values describe."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import OrderedDict
+from typing import Any, Dict, Iterator
+
+import torch
+from torch import Tensor, nn
+
+from snnkit import surrogate
+from snnkit.checkpoint import torch_layers
+from snnkit.leaky import LI, LIF, CubaLIF
+from snnkit.network import PerStep, Residual, Sequential
+from snnkit.settings import Setting
+from snnkit.standardize import Standardize
+
+Node = Dict[str, Any]
+
+OWN = "own"  # the type of a module that only its author's code can build
+_FEEDBACK = "settings.recurrent"
+_NEURONS: dict[str, Any] = {"LIF": LIF, "CubaLIF": CubaLIF, "LI": LI}
+_CHAINS: dict[str, Any] = {
+    "Sequential": Sequential,
+    "Residual": Residual,
+    "nn.Sequential": nn.Sequential,
+}
+_OTHERS = {"PerStep": PerStep, "Standardize": Standardize}
+_KINDS = {
+    cls: kind
+    for table in (_NEURONS, _CHAINS, _OTHERS, torch_layers.LAYERS)
+    for kind, cls in table.items()
+}
+_SURROGATES = {
+    name: getattr(surrogate, name)
+    for name in surrogate.__all__
+    if name not in ("Custom", "Surrogate")
+}
+
+
+def below(path: str, name: str) -> str:
+    """The path of a module's part."""
+    return f"{path}.{name}" if path else name
+
+
+def describe(module: nn.Module, path: str = "", seen: dict[int, str] | None = None) -> Node:
+    """`module` as its type, options and layers. One that was met before is only pointed to."""
+    seen = {} if seen is None else seen
+    if id(module) in seen:
+        return {"same_as": seen[id(module)]}
+    seen[id(module)] = path
+    kind = _KINDS.get(type(module), OWN)
+    node: Node = {"type": kind, "options": _options(module, kind)}
+    layers = {name: layer for name, layer in module._modules.items() if layer is not None}
+    if isinstance(module, (LIF, CubaLIF, LI)):
+        node["neuron"] = _behaviour(module)
+        del layers["settings"]
+        if isinstance(getattr(module, "recurrent", None), nn.Module):
+            layers[_FEEDBACK] = module.settings["recurrent"]
+    if kind == OWN or not _is_as_built(module, node, layers):
+        node.update({"type": OWN, "options": {}, "class": type(module).__name__})
+    node["layers"] = {name: describe(m, below(path, name), seen) for name, m in layers.items()}
+    return node
+
+
+def _settings(neuron: Any) -> dict[str, Setting]:
+    return {name: s for name, s in neuron.settings.items() if isinstance(s, Setting)}
+
+
+def _options(module: Any, kind: str) -> dict[str, Any]:
+    if kind in torch_layers.LAYERS:
+        return torch_layers.arguments(module)
+    if kind in _NEURONS:
+        return {"learn": sorted(n for n, s in _settings(module).items() if s.offset is not None)}
+    if kind == "Sequential":
+        return {"input_shape": module.input_shape}
+    return {}
+
+
+def _behaviour(neuron: Any) -> dict[str, Any]:
+    """A built-in neuron's options that can be assigned."""
+    name = type(neuron.surrogate).__name__
+    built_in = _SURROGATES.get(name) is type(neuron.surrogate)
+    gradient = {"type": name, **dataclasses.asdict(neuron.surrogate)} if built_in else None
+    return {
+        "reset": neuron.reset,
+        "detach_reset": neuron.detach_reset,
+        "surrogate": gradient,
+        "float64": neuron.settings["beta"].dtype == torch.float64,
+    }
+
+
+def _shapes(module: nn.Module) -> dict[str, Any]:
+    own = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
+    return {name: tensor.shape for name, tensor in own}
+
+
+def _is_as_built(module: nn.Module, node: Node, layers: dict[str, nn.Module]) -> bool:
+    """Whether the constructor would give this module, which pruning, say, may have altered."""
+    kind, expected = node["type"], {}
+    if kind in torch_layers.LAYERS:
+        expected = _shapes(torch_layers.build(kind, node["options"]))
+    elif kind == "Standardize":
+        expected = {name: getattr(module, name).shape for name in ("mean", "std")}
+    usual = kind in _CHAINS or set(layers) <= {_FEEDBACK, "layer", "neuron"}
+    return usual and _shapes(module) == expected and "forward" not in vars(module)
+
+
+def walk(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
+    """Each node with its path, parents first."""
+    yield path, node
+    for name, layer in node.get("layers", {}).items():
+        yield from walk(layer, below(path, name))
+
+
+def is_known(kind: str) -> bool:
+    """Whether `build` can make a layer of this type."""
+    return kind in _KINDS.values()
+
+
+def build(
+    node: Node,
+    weights: dict[str, Tensor],
+    path: str = "",
+    built: dict[str, nn.Module] | None = None,
+) -> nn.Module:
+    """The layers of `node`, shaped to hold `weights` but not yet holding them."""
+    built = {} if built is None else built
+    if "same_as" in node:
+        return built[node["same_as"]]
+    kind, options = node["type"], node["options"]
+    layers = OrderedDict(
+        (name, build(layer, weights, below(path, name), built))
+        for name, layer in node["layers"].items()
+    )
+    module: nn.Module
+    if kind in _CHAINS:
+        module = _CHAINS[kind](layers, **options)
+    elif kind in _NEURONS:
+        values: dict[str, Any] = {"recurrent": layers[_FEEDBACK]} if layers else {}
+        for name in ("alpha", "beta", "threshold", "recurrent"):
+            key = below(path, f"settings.{name}.initial")
+            values.update({name: weights[key]} if key in weights and name not in values else {})
+        module = _NEURONS[kind](**values, **options)
+        if node["neuron"]["surrogate"] is None:
+            module.surrogate = surrogate.Custom(_lost_derivative)  # type: ignore[assignment]
+    elif kind == "PerStep":
+        module = PerStep(layers["layer"])
+    elif kind == "Standardize":
+        module = Standardize(0.0, 1.0)
+    else:
+        module = torch_layers.build(kind, options)
+        for name, shape in _shapes(module).items():
+            if weights[below(path, name)].shape != shape:  # before any memory is taken
+                raise ValueError(f"{below(path, name)} does not have the shape {list(shape)}")
+        module.to_empty(device="cpu")
+    built[path] = module
+    return module
+
+
+def _lost_derivative(v: Tensor) -> Tensor:
+    raise ValueError(
+        "This neuron was saved with a surrogate of your own, whose code a checkpoint does not "
+        "hold. It runs as before; to train it, assign neuron.surrogate, or load with into=."
+    )
+
+
+def assign(neuron: Any, saved: dict[str, Any]) -> None:
+    """Give a built-in neuron the saved behaviour. A surrogate that was not saved stays."""
+    neuron.reset, neuron.detach_reset = saved["reset"], saved["detach_reset"]
+    if saved["surrogate"] is not None:
+        options = dict(saved["surrogate"])
+        neuron.surrogate = _SURROGATES[options.pop("type")](**options)
+    for setting in _settings(neuron).values():
+        setting.dtype = torch.float64 if saved["float64"] else torch.float32

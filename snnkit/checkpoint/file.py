@@ -1,0 +1,177 @@
+"""A checkpoint on disk: nested plain values and tensors, in one safetensors file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+FORMAT, VERSION = "snnkit", 1
+_HEADER_LIMIT = 100_000_000  # bytes, as in safetensors
+_PICKLES = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")  # how the files of torch.save begin
+
+PathLike = Any
+
+
+def _as_path(path: PathLike) -> Path:
+    if not isinstance(path, (str, os.PathLike)):
+        raise TypeError(f"path must be a file's name, got {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def check_writable(path: PathLike, keep: tuple[PathLike, ...] = ()) -> Path:
+    """Make the folder for `path`, and return the file to write, which is none of `keep`."""
+    target = _as_path(path).resolve()
+    if any(target == _as_path(other).resolve() for other in keep):
+        raise ValueError(f"{path} is also an input, and would be lost. Write to another file.")
+    if target.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name a file in it.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"{path} is not an ordinary file. Name another.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"{path} cannot be written: its folder is read-only.")
+    return target
+
+
+def replace(path: PathLike, data: bytes) -> None:
+    """Write a file whole or not at all, even if the process is killed."""
+    target = check_writable(path)
+    partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        with partial.open("xb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
+        os.replace(partial, target)
+    except OSError as error:
+        raise type(error)(f"{path} could not be written, and is as it was: {error}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: PathLike, contents: dict[str, Any]) -> None:
+    """Save `contents`. Each tensor is named after its place in them."""
+    tensors: dict[str, Tensor] = {}
+    text = json.dumps(_packed(contents, "", tensors))
+    metadata = {"format": FORMAT, "version": str(VERSION), "contents": text}
+    replace(path, safetensors.torch.save(tensors, {**metadata, "sha256": _digest(text, tensors)}))
+
+
+def _packed(value: Any, place: str, tensors: dict[str, Tensor]) -> Any:
+    def inner(key: object, item: Any) -> Any:
+        return _packed(item, f"{place}/{key}" if place else str(key), tensors)
+
+    if isinstance(value, Tensor) and value.layout == torch.strided and not value.is_meta:
+        name = place[len("weights/") :] if place.startswith("weights/") else place
+        tensors[name] = value.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+        return {"$tensor": name}
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        packed = {key: inner(key, item) for key, item in value.items()}
+        return {"$dict": [*packed.items()]} if len(value) == 1 and _is_tag(*value) else packed
+    if isinstance(value, (list, tuple)):
+        items = [inner(index, item) for index, item in enumerate(value)]
+        return {"$tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    raise TypeError(
+        f"{place} cannot be saved: it is a {type(value).__name__}, and a checkpoint holds only "
+        "dense tensors, numbers, text, and lists and dicts of those."
+    )
+
+
+def _is_tag(key: str) -> bool:
+    return key.startswith("$")
+
+
+def _digest(text: str, tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(json.dumps([name, str(tensor.dtype), list(tensor.shape)]).encode())
+        if tensor.numel():
+            digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def damaged(path: PathLike, cause: object) -> ValueError:
+    """The error for a file that is not what was written."""
+    return ValueError(f"{path} is damaged: {cause}. Copy or save it again.")
+
+
+def read(path: PathLike) -> dict[str, Any]:
+    """What `write` was given. Nothing in the file is run."""
+    found = _as_path(path)
+    if found.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Name the checkpoint file in it.")
+    if not found.is_file():
+        raise FileNotFoundError(f"There is no checkpoint file at {path}.")
+    with found.open("rb") as stream:
+        metadata = _metadata(stream, path)
+        stream.seek(0)
+        data = stream.read()
+    try:
+        tensors = safetensors.torch.load(data)
+    except (safetensors.SafetensorError, KeyError, RuntimeError, ValueError) as error:
+        raise damaged(path, f"its tensors are cut short or unreadable ({error})") from None
+    text = metadata.get("contents")
+    if not isinstance(text, str) or metadata.get("sha256") != _digest(text, tensors):
+        raise damaged(path, "its checksum does not match")
+
+    def unpacked(value: dict[str, Any]) -> Any:
+        if len(value) != 1 or not _is_tag(*value):
+            return value
+        ((tag, item),) = value.items()
+        return tensors[item] if tag == "$tensor" else {"$tuple": tuple, "$dict": dict}[tag](item)
+
+    try:
+        return dict(json.loads(text, object_hook=unpacked))
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise damaged(path, f"its contents are unreadable ({error!r})") from None
+
+
+def _metadata(stream: Any, path: PathLike) -> dict[str, Any]:
+    """Check the header alone, so that a wrong file is refused before all of it is read."""
+    start, size = stream.read(9), os.fstat(stream.fileno()).st_size
+    length = int.from_bytes(start[:8], "little")
+    if start[8:] != b"{" or length > min(size - 8, _HEADER_LIMIT):
+        if start.startswith(_PICKLES):
+            raise ValueError(
+                f"{path} is a zip archive or a pickle, as torch.save writes. snnkit reads only "
+                "the files of snnkit.save, because a pickle can run any code."
+            )
+        raise ValueError(
+            f"{path} ({size:,} bytes) is damaged or is not a checkpoint: it does not start with a "
+            "whole safetensors header. Copy or save it again."
+        )
+    stream.seek(8)
+    try:
+        metadata = dict(json.loads(stream.read(length).decode()).get("__metadata__") or {})
+    except (TypeError, ValueError, RecursionError):
+        raise damaged(path, "its header is unreadable") from None
+    if metadata.get("format") != FORMAT:
+        raise ValueError(
+            f"{path} is a safetensors file, but snnkit.save did not write it, or it is damaged. "
+            "For bare weights, use net.load_state_dict(safetensors.torch.load_file(path))."
+        )
+    version = str(metadata.get("version"))
+    if not (version.isdecimal() and len(version) < 10 and int(version) >= 1):
+        raise damaged(path, f"its format version is {version[:20]!r}")
+    if int(version) > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, from a newer snnkit; this one reads up to "
+            f"version {VERSION}. Upgrade snnkit."
+        )
+    return metadata

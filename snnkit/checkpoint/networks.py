@@ -1,0 +1,190 @@
+"""`save` and `load`."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from snnkit.checkpoint import architecture, file
+from snnkit.checkpoint.architecture import OWN, Node
+from snnkit.settings import Setting
+from snnkit.standardize import Standardize
+
+_LAZY = (nn.UninitializedParameter, nn.UninitializedBuffer)
+
+
+def save(net: nn.Module, path: str | os.PathLike[str]) -> None:
+    """Write a network's layers, options and weights, and what `fit` noted in `net.trained_with`.
+
+    The file is in safetensors format. If writing fails or is killed, an older file stays whole.
+
+    >>> save(sk.models.dsnn(100), "net.safetensors")
+    """
+    if not isinstance(net, nn.Module):
+        raise TypeError(f"save takes a network and then a path, got {type(net).__name__} first.")
+    file.write(path, contents(net))
+
+
+def load(path: str | os.PathLike[str], into: nn.Module | None = None) -> Any:
+    """Return the network that `save` wrote, on the CPU. Nothing in the file is run.
+
+    A module of your own cannot be rebuilt from a file. Make one as before and pass it as `into`:
+    it is filled and returned, on its own device. If it does not fit, it is left as it was.
+
+    >>> sk.save(sk.models.dsnn(100), "net.safetensors")
+    >>> load("net.safetensors")(torch.rand(8, 1, 28, 28), steps=5).shape
+    torch.Size([5, 8, 10])
+    """
+    if into is not None and not isinstance(into, nn.Module):
+        raise TypeError(f"into must be a network, such as MyModule(), got {into!r}.")
+    return restore(file.read(path), path, into)
+
+
+def _unwrapped(net: Any) -> nn.Module:
+    """The network inside the wrappers of `torch.compile` and data parallelism."""
+    if isinstance(net, (nn.DataParallel, nn.parallel.DistributedDataParallel)):
+        return _unwrapped(net.module)
+    return _unwrapped(net._orig_mod) if "_orig_mod" in net._modules else net
+
+
+def contents(net: nn.Module) -> dict[str, Any]:
+    """Everything that a checkpoint says about a network."""
+    net = _unwrapped(net)
+    weights, tied, names = {}, {}, {}  # type: ignore[var-annotated]
+    for name, value in net.state_dict(keep_vars=True).items():
+        if isinstance(value, _LAZY):
+            raise ValueError(f"{name} has no shape yet. Run the network once before saving it.")
+        if isinstance(value, Tensor) and names.setdefault(id(value), name) != name:
+            tied[name] = names[id(value)]
+        else:
+            weights[name] = value
+    return {
+        "network": architecture.describe(net),
+        "weights": weights,
+        "tied": tied,
+        "frozen": [name for name, p in net.named_parameters() if not p.requires_grad],
+        "evaluating": [path for path, module in net.named_modules() if not module.training],
+        "trained_with": getattr(net, "trained_with", None),
+    }
+
+
+def restore(saved: dict[str, Any], path: object, into: nn.Module | None) -> nn.Module:
+    """Rebuild the network in a checkpoint's contents, or fill `into` with it."""
+    try:
+        weights = {**saved["weights"], **{k: saved["weights"][v] for k, v in saved["tied"].items()}}
+        nodes = dict(architecture.walk(saved["network"]))
+        problem = _unbuildable(nodes) if into is None else _misfit(_unwrapped(into), nodes, weights)
+        if problem is None:
+            net = _rebuilt(saved, weights) if into is None else into
+            _fill(_unwrapped(net), saved, nodes, weights)
+            return net
+    except (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
+        raise ValueError(
+            f"{path} describes a network that cannot be built here ({e!r}). It is damaged, or "
+            "needs a newer snnkit or torch."
+        ) from e
+    raise ValueError(f"{path} {problem}")
+
+
+def _where(path: str) -> str:
+    return f"layer {path!r}" if path else "the network itself"
+
+
+def _unbuildable(nodes: dict[str, Node]) -> str | None:
+    for path, node in nodes.items():
+        if node.get("type") == OWN:
+            return (
+                f"holds a module that only your code can build: {_where(path)} is a "
+                f"{node['class']}, of your own or altered. Build the network as before, and call "
+                "load(path, into=network)."
+            )
+        if "type" in node and not architecture.is_known(node["type"]):
+            return (
+                f"needs a newer snnkit or torch: {_where(path)} is a {node['type']}, which is "
+                "unknown here."
+            )
+    return None
+
+
+def _rebuilt(saved: dict[str, Any], weights: dict[str, Any]) -> nn.Module:
+    net = architecture.build(saved["network"], weights)
+    for name, first in saved["tied"].items():
+        setattr(*_owner(net, name), getattr(*_owner(net, first)))
+    return net
+
+
+def _owner(net: nn.Module, name: str) -> tuple[nn.Module, str]:
+    path, _, attribute = name.rpartition(".")
+    return net.get_submodule(path), attribute
+
+
+def _shown(node: Node | None) -> str:
+    if node is None:
+        return "absent"
+    if "same_as" in node:
+        return f"{_where(node['same_as'])} again"
+    if node["type"] == OWN:
+        return "a module of your own" + " with a built-in neuron's options" * ("neuron" in node)
+    options = {k: v for k, v in node["options"].items() if k not in ("input_shape", "inplace")}
+    return f"{node['type']}({', '.join(f'{k}={v!r}' for k, v in sorted(options.items()))})"
+
+
+def _misfit(net: nn.Module, nodes: dict[str, Node], weights: dict[str, Any]) -> str | None:
+    """The first difference that would give other outputs than the saved network's."""
+    remedy = "Build it as the saved one was built."
+    own = dict(architecture.walk(architecture.describe(net)))
+    for path in {**nodes, **own}:
+        there, here = _shown(nodes.get(path)), _shown(own.get(path))
+        if there != here:
+            return f"does not fit: {_where(path)} is {there} in the file, but {here} here. {remedy}"
+    state = net.state_dict(keep_vars=True)
+    for name in sorted(set(state) ^ set(weights)):
+        place = "the file" if name in weights else "the network"
+        return f"does not fit: {name} is only in {place}. {remedy}"
+    first: dict[int, str] = {}
+    for name, tensor in state.items():
+        if not isinstance(tensor, Tensor) or isinstance(tensor, _LAZY):
+            continue
+        if tensor.shape != weights[name].shape and not _takes_any_shape(net, name):
+            shapes = f"{list(weights[name].shape)} in the file, but {list(tensor.shape)} here"
+            return f"does not fit: {name} is {shapes}. {remedy}"
+        twin = first.setdefault(id(tensor), name)
+        if weights[twin] is not weights[name] and not torch.equal(weights[twin], weights[name]):
+            return f"does not fit: {name} and {twin} are one tensor here, two in the file. {remedy}"
+    return None
+
+
+def _takes_any_shape(net: nn.Module, name: str) -> bool:
+    """Scaling and fixed neuron settings hold one value or one per channel, so either will do."""
+    owner = dict(net.named_modules(remove_duplicate=False)).get(name.rpartition(".")[0])
+    return isinstance(owner, Standardize) or (isinstance(owner, Setting) and owner.offset is None)
+
+
+def _fill(
+    net: nn.Module, saved: dict[str, Any], nodes: dict[str, Node], weights: dict[str, Any]
+) -> None:
+    state = net.state_dict(keep_vars=True)
+    for name, tensor in state.items():
+        if isinstance(tensor, Tensor) and not isinstance(tensor, _LAZY):
+            value = weights[name]
+            narrow = tensor.device.type == "mps" and value.dtype == torch.float64
+            dtype = torch.float32 if narrow else value.dtype
+            if (tensor.shape, tensor.dtype) != (value.shape, dtype):
+                tensor.data, tensor.grad = tensor.new_empty(value.shape, dtype=dtype), None
+    state.update(weights)
+    net.load_state_dict(state)
+
+    for path, node in nodes.items():
+        if "neuron" in node:
+            architecture.assign(net.get_submodule(path), node["neuron"])
+    frozen, evaluating = set(saved["frozen"]), set(saved["evaluating"])
+    for name, weight in net.named_parameters():
+        weight.requires_grad_(name not in frozen)
+    for path, module in net.named_modules():
+        module.training = path not in evaluating
+    vars(net).pop("trained_with", None)
+    if saved["trained_with"] is not None:
+        vars(net)["trained_with"] = dict(saved["trained_with"])

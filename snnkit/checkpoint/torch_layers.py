@@ -1,0 +1,48 @@
+"""The `torch.nn` layers that a checkpoint can rebuild, and how to read their arguments back."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+import torch
+from torch import nn
+
+_IN_EACH_DIMENSION = """
+    Conv ConvTranspose MaxPool AvgPool LPPool AdaptiveAvgPool AdaptiveMaxPool BatchNorm InstanceNorm
+    Dropout ZeroPad ConstantPad ReflectionPad ReplicationPad CircularPad
+"""
+_OTHERS = """
+    Linear Identity Flatten Unflatten Embedding LayerNorm GroupNorm RMSNorm LocalResponseNorm
+    Dropout AlphaDropout FeatureAlphaDropout Upsample UpsamplingNearest2d UpsamplingBilinear2d
+    PixelShuffle PixelUnshuffle ChannelShuffle Fold Unfold
+    ReLU ReLU6 LeakyReLU PReLU RReLU ELU CELU SELU GELU SiLU Mish GLU Sigmoid LogSigmoid Tanh
+    Hardtanh Hardsigmoid Hardswish Hardshrink Softshrink Tanhshrink Softplus Softsign Threshold
+    Softmax Softmin LogSoftmax Softmax2d
+"""
+_NAMES = [f"{name}{n}d" for name in _IN_EACH_DIMENSION.split() for n in (1, 2, 3)] + _OTHERS.split()
+
+LAYERS: dict[str, Any] = {f"nn.{name}": getattr(nn, name) for name in _NAMES if hasattr(nn, name)}
+
+
+def arguments(layer: nn.Module) -> dict[str, Any]:
+    """The arguments that make a layer like this one. torch keeps each under its own name.
+
+    Defaults are left out, so that an older torch, which has fewer arguments, can read the file.
+    """
+    found = {}
+    for name, parameter in inspect.signature(type(layer)).parameters.items():
+        if name in ("device", "dtype") or not hasattr(layer, name):
+            continue
+        value = getattr(layer, name)
+        if name == "bias":
+            value = value is not None or getattr(layer, "weight", None) is None
+        if value != parameter.default:
+            found[name] = tuple(value) if isinstance(value, (list, tuple)) else value
+    return found
+
+
+def build(kind: str, options: dict[str, Any]) -> nn.Module:
+    """The layer without its values, so that it takes no memory and draws no random numbers."""
+    with torch.device("meta"):
+        return LAYERS[kind](**options)

@@ -1,0 +1,204 @@
+"""What a network is trained to do: name a class, or give real values."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable, Iterable, Sequence, Union
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from snnkit import _checks, losses
+from snnkit.datasets.labels import identity, number, tidy
+from snnkit.leaky import LI, LIF, CubaLIF
+from snnkit.neuron import Neuron
+from snnkit.population import counts, credit
+from snnkit.training.splits import About, Labels, Split
+
+Loss = Union[str, Callable[..., Tensor], None]
+
+CLASS_LOSSES = ("count_cross_entropy", "rate_cross_entropy", "count_mse")
+VALUE_LOSSES: dict[str, Any] = {"mse": F.mse_loss, "mae": F.l1_loss}
+
+
+class Classification:
+    """The class whose outputs sum highest wins."""
+
+    metric = "accuracy"
+    each_step = False
+
+    def __init__(self, classes: int, names: Sequence[str] | None, loss: Loss) -> None:
+        self.classes = _checks.whole_number("classes", classes)
+        self.names = list(names) if names and len(names) == classes else None
+        self._shown = self.names or [str(index) for index in range(classes)]
+        self._numbers = {_key(name): index for index, name in enumerate(self._shown)}
+        self._loss = loss if callable(loss) else getattr(losses, loss or CLASS_LOSSES[0])
+
+    def targets(self, labels: Labels, about: About) -> Tensor:
+        """Labels as `[B]` class numbers, checked."""
+        if not isinstance(labels, Tensor):
+            return self._numbered(labels)
+        if labels.shape[1:] == (1,):
+            labels = labels[:, 0]
+        if labels.is_floating_point() and _is_whole(labels):
+            labels = labels.long()
+        own = about.class_names
+        if own and own != self.names and _keys(own) & _keys(self.names):
+            # This data numbers its classes in its own way, so go by their names.
+            labels = self._numbered(own)[_checks.labels_for(labels, len(labels), len(own))]
+        return _checks.labels_for(labels, len(labels), self.classes)
+
+    def _numbered(self, labels: Sequence[str]) -> Tensor:
+        numbers = {label: self._numbers.get(_key(label)) for label in set(labels)}
+        unknown = [label for label in labels if numbers[label] is None]
+        if unknown:
+            known = ", ".join(map(repr, self._shown[:20])) + ", ..." * (self.classes > 20)
+            raise ValueError(
+                f"The label {unknown[0]!r} is not one of this network's classes, which are "
+                f"{known}. Check its spelling, or train with samples of that class."
+            )
+        return torch.tensor([numbers[label] for label in labels])
+
+    def loss(self, output: Tensor, targets: Tensor) -> Tensor:
+        return self._loss(output, targets, classes=self.classes)
+
+    def answers(self, output: Tensor) -> Tensor:
+        """Each class's mean output, `[B, classes]`."""
+        votes = counts(output, classes=self.classes)
+        return votes / (output.shape[0] * output.shape[2] // self.classes)
+
+    def score(self, answers: Tensor, targets: Tensor) -> Tensor:
+        return credit(answers, targets).mean()
+
+
+class Regression:
+    """The output at the last step is the answer; or at every step, if the targets are sequences."""
+
+    metric = "mae"
+    classes = None
+
+    def __init__(self, shape: Sequence[int], names: Sequence[str] | None, loss: Loss) -> None:
+        self.each_step = len(shape) > 1
+        self.names = list(names) if names else None
+        self._loss = loss if callable(loss) else VALUE_LOSSES[loss or "mse"]
+
+    def targets(self, labels: Labels, about: About) -> Tensor:
+        """Targets as floats `[B, K]` or `[B, T, K]`, checked."""
+        if not isinstance(labels, Tensor):
+            raise ValueError(f"Regression needs numbers as targets, got the text {labels[0]!r}.")
+        _checks.finite("The targets", labels)
+        values = labels if labels.is_floating_point() else labels.double()
+        return values.unsqueeze(1) if values.dim() == 1 else values
+
+    def loss(self, output: Tensor, targets: Tensor) -> Tensor:
+        answers = self.answers(output)
+        if answers.shape != targets.shape:
+            raise ValueError(
+                f"The network gives {list(output.shape)} (time, batch, outputs), which does not "
+                f"fit targets {list(targets.shape)}. Targets are [samples, outputs] for the last "
+                "step, or [samples, time, outputs] for every step."
+            )
+        return self._loss(answers, targets.to(answers.dtype))
+
+    def answers(self, output: Tensor) -> Tensor:
+        """The predictions, `[B, K]` or `[B, T, K]`."""
+        values = output.transpose(0, 1) if self.each_step else output[-1]
+        return values.to(_checks.wide(values.dtype))
+
+    def score(self, answers: Tensor, targets: Tensor) -> Tensor:
+        return (answers - targets).abs().mean()
+
+
+Goal = Union[Classification, Regression]
+
+
+def _is_whole(values: Tensor) -> bool:
+    return bool((values == values.round()).all()) and math.isfinite(values.abs().max())
+
+
+def _key(label: str) -> str:
+    return identity(tidy(label))
+
+
+def _keys(labels: Iterable[str] | None) -> set[str]:
+    return set(map(_key, set(labels or ())))
+
+
+def _last_layer(net: nn.Module) -> nn.Module:
+    return _last_layer(net[-1]) if isinstance(net, nn.Sequential) and len(net) else net
+
+
+def choose_goal(
+    net: nn.Module, split: Split, first: Labels, classes: int | None, loss: Loss, learning: bool
+) -> Goal:
+    """Tell classification from regression, given the `first` labels, and find the classes."""
+    if not callable(loss) and loss is not None:
+        _checks.one_of("loss", loss, (*CLASS_LOSSES, *VALUE_LOSSES))
+    about, last, trained = split.about, _last_layer(net), getattr(net, "trained_with", {})
+    for_values = about.regression or loss in tuple(VALUE_LOSSES)
+    for_classes = classes is not None or loss in CLASS_LOSSES
+    if for_values and for_classes:
+        raise ValueError(
+            f"Regression has no classes, but got classes={classes} and loss={loss!r}. Leave out "
+            "classes= and use loss='mse' or 'mae'; or give class labels."
+        )
+    if for_classes or not (for_values or _holds_values(split, first, last, trained)):
+        return Classification(*_find_classes(split, first, classes, trained, learning), loss)
+    if isinstance(last, (LIF, CubaLIF)):
+        raise ValueError(
+            f"Real-valued targets call for regression, but the network ends in "
+            f"{type(last).__name__}, which gives only 0 or 1. End it in LI(beta=0.9); or, to "
+            "classify, pass class numbers or names (labels.argmax(1) for one-hot rows)."
+        )
+    names = about.class_names if about.regression else None
+    return Regression(getattr(first, "shape", ())[1:], names, loss)
+
+
+def _holds_values(split: Split, first: Labels, last: nn.Module, trained: dict[str, Any]) -> bool:
+    if not isinstance(first, Tensor) or split.about.class_names:
+        return False
+    fires = isinstance(last, Neuron) and not isinstance(last, LI)
+    if trained and trained.get("classes") is None and not fires:
+        return True
+    if not first.is_floating_point():
+        return False
+    if first.shape[1:] not in ((), (1,)):
+        return True
+    labels = split.labels()
+    _checks.finite("The labels", labels)
+    if not _is_whole(labels):
+        return True
+    if fires or trained.get("classes"):
+        return False
+    raise ValueError(
+        "The labels are whole numbers stored as floats, so they could be classes or values. Pass "
+        "integers or classes= to classify, or loss='mse' for regression."
+    )
+
+
+def _find_classes(
+    split: Split, first: Labels, classes: int | None, trained: dict[str, Any], learning: bool
+) -> tuple[int, Sequence[str] | None]:
+    """A trained network keeps its classes, unless it is to learn from data that has others."""
+    names, text = split.about.class_names, not isinstance(first, Tensor)
+    before, known = trained.get("classes"), trained.get("class_names")
+    if before and classes in (None, before):
+        if names is not None:
+            keep = _keys(names) <= _keys(known) if learning else bool(_keys(names) & _keys(known))
+        elif learning:
+            labels = split.labels()
+            keep = _keys(labels) <= _keys(known) if text else labels.max() < before
+        else:
+            keep = True
+        if keep:
+            return before, known
+    if text and names is None:
+        names = number(split.labels(), source="The data")[1]
+        if classes not in (None, len(names)):
+            raise ValueError(
+                f"classes is {classes}, but the labels name {len(names)} classes. Leave it out."
+            )
+    if classes is None:
+        classes = len(names) if names else max(int(split.labels().max()), 0) + 1
+    return classes, names
