@@ -101,7 +101,9 @@ def _separator(lines: list[str]) -> str:
 
 def dialect_of(lines: list[str], path: Path, expect: Collection[str]) -> Dialect:
     """The header is the first full row. One that has a name from `expect` is preferred."""
-    separator = _separator(lines)
+    wanted = set(map(letters, expect))
+    # Below the one name that is expected, any commas mark decimals.
+    separator = ";" if wanted == set(map(letters, lines[:1])) else _separator(lines)
     head = _head(lines, separator)
     if not head:
         fault = "has an unclosed quotation mark" if clean("".join(lines[:_HEAD])) else "is empty"
@@ -110,13 +112,12 @@ def dialect_of(lines: list[str], path: Path, expect: Collection[str]) -> Dialect
     # A header may lack the name of its first column, as pandas and R leave it out.
     usual = _commonest(filled[1:])[1]
     full = [(line, row) for (line, row), n in zip(head, filled) if n + (not row[0]) >= usual]
-    wanted = set(map(letters, expect))
     named = [
         (line, row)
         for (line, row), n in zip(head, filled)
         if (n > 1 or usual < 2) and wanted & {letters(cell.lstrip("#")) for cell in row}
     ]
-    # The rows above the header hold no numbers in every column; a row below it may hold a name.
+    # Once the numbers have begun, an expected name is only a value.
     numeric = [line for line, row in full if sum(bool(cells.marks(c)) for c in row[:50]) > 1]
     named = [(line, row) for line, row in named if not numeric or line <= numeric[0]]
     line, header = next(iter([row for row in named if row in full] + named + full + head))

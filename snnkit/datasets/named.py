@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from snnkit.datasets import cifar, download, idx, nmnist, shd
+from snnkit.datasets import cifar, download, hdf5, idx, nmnist, shd
 from snnkit.datasets.reading import letters
 
 NAMES = ("digits", *download.SOURCES)
@@ -20,7 +20,7 @@ def recognise(text: str) -> str | None:
 def obtain(name: str, root: Path) -> Path:
     """The folder that holds all of this data set's files."""
     if name == "shd":
-        shd.require_h5py()  # before the download, not after it
+        hdf5.package()  # before the download, not after it
     # Subfolders may be spelled as torchvision and Tonic spell them: FashionMNIST/raw, NMNIST.
     named = [path for path in sorted(root.glob("*")) if letters(path.name) == letters(name)]
     places = [*named, *(folder / "raw" for folder in named), root]

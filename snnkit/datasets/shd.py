@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-import io
-import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from snnkit.datasets import folders, labels
+from snnkit.datasets import hdf5, labels
 from snnkit.datasets.containers import Data, collect
 from snnkit.datasets.events import BINS, Binned, Recordings, Window
-from snnkit.datasets.reading import check_size, parsing, read_up_to
+from snnkit.datasets.reading import parsing
 
 SUFFIXES = (".h5", ".hdf5", ".h5.zip")
 _NAMES = ("shd_train.h5", "shd_test.h5")
-_BEST_COMPRESSION = 1100  # no gzip stream unpacks to more than this many times its size
 _CHUNK = 256
-
-
-def require_h5py() -> Any:
-    """The h5py module, or an error that says how to get it."""
-    try:
-        import h5py
-    except ImportError:
-        raise ImportError("HDF5 files need h5py: python -m pip install h5py") from None
-    return h5py
 
 
 def locate(folder: Path) -> list[Path]:
@@ -42,18 +30,9 @@ def missing(folder: Path) -> list[str]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    h5py = require_h5py()
-    with parsing(path, "an HDF5 file of spikes"):
-        content: Any = path
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                members = (m for m in archive.infolist() if not folders.is_stray(m.filename))
-                member = max(members, key=lambda member: member.file_size)
-                check_size(member.file_size, path)
-                with archive.open(member) as stream:
-                    content = io.BytesIO(read_up_to(stream, member.file_size + 1))
-        with h5py.File(content, "r") as file:
-            yield file
+    hdf5.package()
+    with parsing(path, "an HDF5 file of spikes"), hdf5.opened(path) as file:
+        yield file
 
 
 def _array(file: Any, name: str, path: Path) -> Any:
@@ -62,20 +41,15 @@ def _array(file: Any, name: str, path: Path) -> Any:
             f"{path} has no {name!r}. SHD's layout is 'spikes/times' in seconds and "
             "'spikes/units', each with a row for every recording, and 'labels'."
         )
-    array = file[name]
-    size = array.size * array.dtype.itemsize
-    if not size or size > _BEST_COMPRESSION * min(
-        array.id.get_storage_size(), file.id.get_filesize()
-    ):
-        raise ValueError(f"{path}: {name!r} has the shape {array.shape}, but no data to fill it.")
-    check_size(size, path)
-    return array
+    return file[name]
 
 
 def _recordings(file: Any, path: Path) -> Iterator[tuple[str, Any]]:
     times, units = _array(file, "spikes/times", path), _array(file, "spikes/units", path)
     if len(times) != len(units):
         raise ValueError(f"{path} has {len(times):,} rows of times, but {len(units):,} of units.")
+    if not len(times):
+        raise ValueError(f"{path} holds no recordings.")
     for first in range(0, len(times), _CHUNK):
         rows = zip(times[first : first + _CHUNK], units[first : first + _CHUNK])
         for index, (seconds, x) in enumerate(rows, first):

@@ -1,0 +1,135 @@
+"""Write small data sets in each format."""
+
+import gzip
+import io
+import struct
+import tarfile
+import zipfile
+
+import numpy as np
+import torch
+from PIL import Image
+
+from snnkit.datasets import cifar, idx
+from tests.tools import require_module
+
+MNIST_LABELS = [5, 0, 4, 1, 9, 2, 1, 3, 6, 7, 8]
+FASHION_LABELS = [9, 0, 0, 3, 0, 2, 7, 2, 1, 4, 5, 6, 8]
+
+
+def noise(*shape, seed=0):
+    return np.random.RandomState(seed).randint(0, 256, shape).astype(np.uint8)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def write_all(folder, files):
+    for name, content in files.items():
+        write(folder / name, content)
+    return folder
+
+
+def idx_bytes(array):
+    array = np.asarray(array, np.uint8)
+    return struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *array.shape) + array.tobytes()
+
+
+def mnist_files(labels=MNIST_LABELS):
+    arrays = [noise(len(labels), 4, 5), labels, noise(len(labels), 4, 5, seed=1), labels[::-1]]
+    contents = (gzip.compress(idx_bytes(array), mtime=0) for array in arrays)
+    return {f"{stem}.gz": content for stem, content in zip(idx.STEMS, contents)}
+
+
+def cifar_files():
+    """Two records a file. The label of record r in file n is 2n + r, modulo 10."""
+    names = [*(f"data_batch_{n}.bin" for n in range(1, 6)), "test_batch.bin"]
+    files = {}
+    for n, name in enumerate(names):
+        planes = b"".join(bytes([value]) * 1024 for value in (255, 51, n))
+        records = (bytes([(2 * n + r) % 10]) + planes for r in (0, 1))
+        files[f"cifar-10-batches-bin/{name}"] = b"".join(records)
+    return files
+
+
+def cifar_archive():
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in cifar_files().items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return {cifar.ARCHIVE: gzip.compress(buffer.getvalue(), mtime=0)}
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def recording(events):
+    """(x, y, polarity, microseconds) tuples in N-MNIST's five bytes each."""
+    return b"".join(bytes([x, y]) + (p << 23 | t).to_bytes(3, "big") for x, y, p, t in events)
+
+
+def nmnist_files(split, each=2):
+    return {
+        f"{split}/{digit}/{n:05}.bin": recording(
+            [(n, digit, 0, 0), (33, 33, 1, 1000 * (n + 1))] * 3
+        )
+        for digit in range(3)
+        for n in range(each)
+    }
+
+
+def nmnist_archives():
+    return {f"{split.lower()}.zip": zipped(nmnist_files(split)) for split in ("Train", "Test")}
+
+
+def shd_bytes(times=None, units=None, labels=(0, 1, 1, 0), keys=(b"zero", b"eins")):
+    h5py = require_module("h5py")
+    times = times or [[0.0, 0.5, 0.5, 1.25]] * len(labels)
+    units = units or [[699, n, n, 0] for n in range(len(times))]
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        for name, rows, dtype in (("times", times, np.float16), ("units", units, np.uint16)):
+            ragged = file.create_dataset(f"spikes/{name}", (len(rows),), h5py.vlen_dtype(dtype))
+            for index, row in enumerate(rows):
+                ragged[index] = np.array(row, dtype)
+        file["labels"] = np.array(labels, np.uint16)
+        if keys:
+            file["extra/keys"] = np.array(keys)
+    return buffer.getvalue()
+
+
+def shd_archives():
+    return {f"{name}.zip": zipped({name: shd_bytes()}) for name in ("shd_train.h5", "shd_test.h5")}
+
+
+def npy_bytes(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def npz_bytes(**arrays):
+    return zipped({f"{name}.npy": npy_bytes(array) for name, array in arrays.items()})
+
+
+def image_bytes(image, kind="PNG", **options):
+    buffer = io.BytesIO()
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def assert_same(data, expected):
+    assert (data.class_names, data.temporal) == (expected.class_names, expected.temporal)
+    for ours, theirs in zip(data.train[:] + data.test[:], expected.train[:] + expected.test[:]):
+        assert ours.dtype == theirs.dtype and torch.equal(ours, theirs)

@@ -1,0 +1,131 @@
+"""NumPy files."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+import torch
+
+from snnkit.datasets import load, load_inputs
+from tests.datasets.files import assert_same, noise, npy_bytes, npz_bytes, write, write_all, zipped
+
+X, Y = np.arange(30, dtype=np.float32).reshape(10, 3), np.arange(10) % 2
+
+
+def loaded(tmp_path, options=None, **arrays):
+    return load(write(tmp_path / "d.npz", npz_bytes(**arrays)), **options or {})
+
+
+def test_values_with_a_test_split(tmp_path, capsys):
+    text = np.array(["dog", "cat"])[Y]
+    data = loaded(tmp_path, X_train=X[:8], y_train=text[:8], test_x=X[8:], TestLabels=text[8:])
+    assert data.train[:][0].tolist() == X[:8].tolist() and data.test.labels.tolist() == [1, 0]
+    assert data.class_names == ["cat", "dog"] and capsys.readouterr().err == ""
+    parts = {
+        "train.npz": npz_bytes(x=X[:8], y=text[:8]),
+        "test.npz": npz_bytes(x=X[8:], y=text[8:]),
+    }
+    assert_same(load(write_all(tmp_path / "two", parts)), data)
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"arr_0": X, "arr_1": Y},
+        {"data": X.astype(">f8"), "target": Y.astype(float), "notes": np.array("by hand")},
+        {"inputs": np.asfortranarray(X).astype(int), "labels": Y[:, None]},
+        {"x": X, "y": np.eye(2)[Y]},
+        {"x": X, "y": Y.astype("S1")},
+    ],
+)
+def test_variants(arrays, tmp_path):
+    assert_same(loaded(tmp_path, **arrays), loaded(tmp_path, x=X, y=Y))
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_numpys_own_files(save, tmp_path):
+    save(tmp_path / "own.npz", x=X, kind=Y, class_names=["up", "down", "unseen"])
+    data = load(tmp_path / "own.npz", label="kind")
+    assert data.class_names == ["up", "down", "unseen"] and data.test.labels.sum() == 1
+
+
+@pytest.mark.parametrize(
+    "x, expected",
+    [
+        (noise(10, 6, 5), noise(10, 1, 6, 5) / np.float32(255)),
+        (noise(10, 6, 5, 3), noise(10, 6, 5, 3).transpose(0, 3, 1, 2) / np.float32(255)),
+        (noise(10, 4) % 2, noise(10, 4) % 2),  # spikes, which must not be divided by 255
+        (noise(10, 4) > 99, noise(10, 4) > 99),
+        (X[:, 0], X[:, :1]),
+    ],
+)
+def test_pixels_and_spikes(x, expected, tmp_path):
+    data = loaded(tmp_path, x_train=x, y_train=Y, x_test=x, y_test=Y)
+    expected = torch.from_numpy(expected).float()
+    assert data.train[:][0].dtype == torch.float32 and torch.equal(data.train[:][0], expected)
+    assert torch.equal(
+        load_inputs(write(tmp_path / "n.npy", npy_bytes(x)), data.layout)[:], expected
+    )
+
+
+def test_sequences(tmp_path, capsys):
+    counts = noise(10, 7, 3) % 4
+    assert not loaded(tmp_path, x=counts * 1.0, y=Y).temporal
+    assert "pass temporal=" in capsys.readouterr().err
+    data = loaded(tmp_path, x=counts, y=Y, temporal=True)
+    assert data.temporal and data.train[0][0].shape == (7, 3) and data.train[:][0].max() == 3
+    assert_same(loaded(tmp_path, {"temporal": True}, x=counts, y=Y), data)
+    longer = load_inputs(write(tmp_path / "n.npz", npz_bytes(any=noise(2, 9, 3))), data.layout)
+    assert longer.temporal and longer[:].tolist() == noise(2, 9, 3).tolist()
+    with pytest.raises(ValueError, match=r"shape \[7, 4\], but the training data's are \[7, 3\]"):
+        load_inputs(write(tmp_path / "n.npz", npz_bytes(x=noise(2, 7, 4))), data.layout)
+
+
+def test_a_regression_split_covers_the_range(tmp_path):
+    y = np.random.RandomState(0).permutation(100) + 0.5
+    data = loaded(tmp_path, {"regression": True}, x=2 * y, y=y)
+    x, targets = data.test[:]
+    assert (
+        torch.equal(x, 2 * targets)
+        and (targets.flatten() // 10).long().bincount().tolist() == [2] * 10
+    )
+
+
+@pytest.mark.parametrize(
+    "arrays, message",
+    [
+        ({"a": X, "b": Y}, "holds 'a', 'b', but needs inputs and labels"),
+        ({"x": X, "data": X, "y": Y}, "'x', 'data', which could mean the same"),
+        ({"x": X, "y": Y, "x_test": X}, "needs inputs and labels"),
+        ({"x": X, "y": Y[:9]}, "has 10 samples, but"),
+        ({"x": X[:0], "y": Y[:0]}, "'x' has the shape (0, 3)"),
+        ({"x": np.where(X == 7, np.nan, X), "y": Y}, "'x' has nan at [2, 1]"),
+        ({"x": X * 1j, "y": Y}, "'x' must hold real numbers"),
+        ({"x": X, "y": np.where(Y, np.nan, 0)}, "'y' has nan at [1]"),
+        ({"x": X, "y": Y + 0.5}, "regression="),
+        ({"x": X, "y": X}, "one-hot"),
+        ({"x": X, "y": Y, "x_test": X[:, :2], "y_test": Y}, "'x_test' has samples of shape [2]"),
+    ],
+)
+def test_refusals(arrays, message, tmp_path):
+    with pytest.raises(ValueError, match=rf"d\.npz.*{re.escape(message)}"):
+        loaded(tmp_path, **arrays)
+
+
+class Tripwire:
+    def __reduce__(self):
+        return pytest.fail, ("The file was unpickled.",)
+
+
+def test_nothing_is_unpickled(tmp_path):
+    with pytest.raises(ValueError, match=r"'x' holds Python objects.*unequal length"):
+        loaded(tmp_path, x=np.array([Tripwire()] * 10), y=Y)
+    with pytest.raises(ValueError, match="is not a NumPy file"):
+        load(write(tmp_path / "d.npz", pickle.dumps(Tripwire())))
+
+
+def test_a_header_that_promises_more_than_the_file_holds(tmp_path):
+    liar = npy_bytes(X).replace(b"(10, 3), }" + b" " * 12, b"(10000000000000, 3), }")
+    with pytest.raises(ValueError, match=r"'x' promises 120,000,000,000,000 bytes.*holds"):
+        load(write(tmp_path / "d.npz", zipped({"x.npy": liar, "y.npy": npy_bytes(Y)})))
