@@ -1,0 +1,171 @@
+"""Turn a network into a NIR graph, exactly or not at all."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from snnkit import _checks
+from snnkit.leaky import LI, LIF, CubaLIF
+from snnkit.network import PerStep, Residual, Sequential, as_shape, is_untouched
+from snnkit.nir import neurons, synapses
+from snnkit.nir.common import Refusal, Shape, naming, package
+
+_IDLE_IN_EVAL = (nn.Identity, nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
+
+
+class _Graph:
+    """A graph that grows at its end, one layer at a time."""
+
+    def __init__(self, shape: Shape, dt: float) -> None:
+        self.shape, self.dt, self.end = shape, dt, "input"
+        self.nodes: dict[str, Any] = {"input": package().Input(np.array(shape))}
+        self.edges: list[tuple[str, str]] = []
+
+    def add(self, name: str, node: Any, after: str | None = None) -> str:
+        """Attach a node, by default at the end, and return the name that it got."""
+        while name in self.nodes or name == "output":
+            name += "_"
+        self.nodes[name] = node
+        self.edges.append((after or self.end, name))
+        self.end = self.end if after else name
+        return name
+
+    def finish(self, shortcut: bool = False) -> Any:
+        nir = package()
+        ends = [self.end, "input"] if shortcut else [self.end]
+        nodes = {**self.nodes, "output": nir.Output(np.array(self.shape))}
+        return nir.NIRGraph(nodes, [*self.edges, *((end, "output") for end in ends)])
+
+    def add_layer(self, layer: Any, path: str) -> None:
+        kind = type(layer)
+        name = f"{kind.__name__.lower()}_{path.replace('.', '_').replace('/', '_')}".rstrip("_")
+        where = f"layer {path!r}" if path else "the network"
+        with naming(f"Cannot export {where} ({kind.__name__}) to NIR"):
+            _check(layer)
+            if kind is Residual:
+                self._add_residual(layer, path, name)
+            elif kind in (Sequential, nn.Sequential, PerStep):
+                self._add_children(layer, path)
+            elif kind in (LIF, CubaLIF, LI):
+                self._add_neuron(layer, name)
+            elif kind in synapses.LAYERS:
+                node, self.shape = synapses.to_node(layer, self.shape)
+                self.add(name, node)
+            elif kind not in _IDLE_IN_EVAL:
+                raise Refusal(_why_not(layer))
+
+    def _add_children(self, layer: nn.Module, path: str) -> None:
+        for key, child in layer._modules.items():
+            self.add_layer(child, f"{path}.{key}" if path else key)
+
+    def _add_residual(self, layer: nn.Module, path: str, name: str) -> None:
+        inner = _Graph(self.shape, self.dt)
+        inner._add_children(layer, path)
+        if inner.shape != self.shape or inner.end == "input":
+            raise Refusal("it needs at least one layer, and an output of its input's shape.")
+        self.add(name, inner.finish(shortcut=True))
+
+    def _add_neuron(self, neuron: Any, name: str) -> None:
+        nodes = neurons.to_nodes(neuron, self.shape, self.dt)
+        chain = [self.add(name + suffix, node) for suffix, node in nodes.items()]
+        if neuron.reset == "subtract":
+            reset = package().Scale(-neurons.per_neuron(neuron.threshold, self.shape))
+            self.edges.append((self.add(f"{name}_reset", reset, after=chain[-1]), chain[-2]))
+        recurrent = getattr(neuron, "recurrent", None)
+        if recurrent is not None:
+            feedback = self.add(f"{name}_recurrent", self._feedback(recurrent), after=chain[-1])
+            self.edges.append((feedback, chain[0]))
+
+    def _feedback(self, recurrent: Any) -> Any:
+        if isinstance(recurrent, Tensor):
+            weights = neurons.per_neuron(recurrent, self.shape)
+            # Importers know a diagonal matrix as a self-weight; few of them know Scale.
+            flat = weights.ndim == 1
+            return package().Linear(np.diag(weights)) if flat else package().Scale(weights)
+        _check(recurrent)
+        if type(recurrent) not in (nn.Linear, nn.Conv1d, nn.Conv2d):
+            raise Refusal(f"its recurrent {type(recurrent).__name__} is no Linear or convolution.")
+        node, shape = synapses.to_node(recurrent, self.shape)
+        if shape != self.shape:
+            raise Refusal(f"its recurrent layer turns {list(self.shape)} into {list(shape)}.")
+        return node
+
+
+def _check(layer: nn.Module) -> None:
+    if not is_untouched(layer):
+        raise Refusal(
+            "it has hooks or a replaced forward, which a graph cannot hold. Remove them; "
+            "torch.nn.utils.prune.remove makes pruning permanent."
+        )
+    for values in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):
+        if values.dtype in (torch.float16, torch.bfloat16):
+            raise Refusal(f"NIR cannot ask for the rounding of {values.dtype}. Call net.float().")
+        if not _checks.all_finite(values):
+            raise Refusal("it has weights that are NaN or infinite.")
+
+
+def _why_not(layer: nn.Module) -> str:
+    if "MaxPool" in type(layer).__name__:
+        return "NIR has no max pooling. Train with nn.AvgPool2d or a strided convolution instead."
+    known = ", ".join(kind.__name__ for kind in (LIF, CubaLIF, LI, Residual, *synapses.LAYERS))
+    return f"NIR has no node known to do the same. In a Sequential, these are exported: {known}."
+
+
+def _input_shape(net: nn.Module, stated: Sequence[int] | None) -> Shape:
+    shape = getattr(net, "input_shape", None) if stated is None else stated
+    if shape is not None:
+        return as_shape("input_shape", shape)
+    first = next((m for m in net.modules() if not isinstance(m, nn.Sequential)), None)
+    if isinstance(first, nn.Linear):
+        return (first.in_features,)
+    raise ValueError(
+        "NIR needs the shape of one sample at one step, and this network does not state it. "
+        "Pass input_shape=, such as (1, 28, 28)."
+    )
+
+
+def export(
+    net: nn.Module,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    input_shape: Sequence[int] | None = None,
+    dt: float = 1e-4,
+) -> Any:
+    """Return `net`, as it runs in evaluation mode, as a `nir.NIRGraph`, and write it to `path`.
+
+    A layer that NIR cannot express exactly is refused by name, and nothing is written.
+
+    Args:
+        input_shape: the shape of one sample at one step, if the network does not state it.
+        dt: the seconds that one step stands for. snnTorch's importer assumes the default.
+
+    >>> net = sk.Sequential(nn.Linear(4, 2), sk.LIF(beta=0.9, reset="zero"))
+    >>> list(export(net, "net.nir").nodes)
+    ['input', 'linear_0', 'lif_1', 'output']
+    """
+    if not isinstance(net, nn.Module):
+        raise TypeError(f"Expected a network first, got {type(net).__name__}.")
+    builder = _Graph(_input_shape(net, input_shape), _checks.positive("dt", dt))
+    builder.add_layer(net, "")
+    graph = builder.finish()
+    weights = [
+        *net.parameters(),
+        *(m.beta for m in net.modules() if isinstance(m, (LIF, CubaLIF, LI))),
+    ]
+    double = any(values.dtype == torch.float64 for values in weights)
+    graph.metadata = {"dt": builder.dt, "dtype": "float64" if double else "float32"}
+    if path is not None:
+        path = Path(path).expanduser()
+        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+        try:
+            package().write(partial, graph)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return graph

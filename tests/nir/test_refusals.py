@@ -1,0 +1,151 @@
+"""What has no exact counterpart is refused by name, and others' graphs keep their meaning."""
+
+import re
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from torch import nn
+from torch.nn.utils import prune
+
+import snnkit as sk
+from tests.datasets.damage import DAMAGE, damaged
+from tests.nir.euler import Simulator
+from tests.tools import require_module
+
+nir = require_module("nir")
+ONES = np.ones(3)
+
+
+class Subclass(sk.LIF):
+    pass
+
+
+@pytest.mark.parametrize(
+    "layer, shape, cause",
+    [
+        (nn.MaxPool2d(2), (1, 4, 4), "no max pooling"),
+        (nn.ReLU(), (3,), "no node"),
+        (Subclass(0.9), (3,), "no node"),
+        (sk.LIF([0.5, 1.0, 0.5]), (3,), "only some of its decays"),
+        (sk.LIF([0.5, 0.9]), (3,), "2 values"),
+        (sk.LIF(0.9, recurrent=nn.Tanh()), (3,), "recurrent Tanh"),
+        (sk.LIF(0.9, recurrent=nn.Linear(3, 2)), (3,), "turns"),
+        (prune.identity(nn.Linear(3, 3), "weight"), (3,), "hooks"),
+        (nn.Linear(3, 3).half(), (3,), "float16"),
+        (nn.Linear(4, 3), (3,), "does not fit"),
+        (nn.Linear(3, 3), (2, 3), "Flatten"),
+        (nn.Flatten(0), (2, 3), "mixes the samples"),
+        (nn.Conv2d(2, 2, 3, groups=2), (2, 5, 5), "one group"),
+        (nn.Conv2d(2, 2, (1, 3)), (2, 5, 5), "square"),
+        (nn.Conv2d(2, 2, 3, padding=1, padding_mode="circular"), (2, 5, 5), "zero padding"),
+        (nn.AvgPool2d(2, ceil_mode=True), (2, 5, 5), "ceil_mode"),
+        (nn.AvgPool2d(2, padding=1, count_include_pad=False), (2, 5, 5), "padding"),
+        (nn.BatchNorm1d(3, track_running_stats=False), (3,), "depends on the batch"),
+        (sk.Residual(nn.Linear(3, 2)), (3,), "input's shape"),
+    ],
+)
+def test_export_names_the_layer_and_keeps_the_old_file(layer, shape, cause, tmp_path):
+    path = tmp_path / "net.nir"
+    path.write_text("before")
+    net = sk.Sequential(nn.Identity(), sk.Sequential(layer))
+    with pytest.raises(ValueError, match=rf"layer '1\.0' \({type(layer).__name__}\).*{cause}"):
+        sk.nir.export(net, path, input_shape=shape)
+    assert path.read_text() == "before" and list(tmp_path.iterdir()) == [path]
+
+
+def test_the_papers_convolutional_network_is_refused_for_its_pooling():
+    with pytest.raises(ValueError, match=r"layer '1' \(MaxPool2d\)"):
+        sk.nir.export(sk.models.csnn())
+
+
+def test_export_asks_for_a_shape_that_it_cannot_know():
+    with pytest.raises(ValueError, match="input_shape="):
+        sk.nir.export(sk.Sequential(nn.Flatten(), nn.Linear(4, 2)))
+
+
+def test_without_the_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "nir", None)
+    with pytest.raises(ImportError, match="pip install nir"):
+        sk.nir.load("net.nir")
+
+
+def chain(*nodes, more=(), shape=(3,)):
+    named = {f"n{index}": node for index, node in enumerate(nodes)}
+    named = {"input": nir.Input(np.array(shape)), **named, "output": nir.Output(np.array(shape))}
+    names = list(named)
+    return nir.NIRGraph(named, [*zip(names, names[1:]), *more], type_check=False)
+
+
+def lif(ones=ONES, **changes):
+    values = {"tau": 0.01, "r": 10, "v_leak": 0, "v_threshold": 1, "v_reset": 0, **changes}
+    return nir.LIF(**{name: value * ones for name, value in values.items()})
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [lif(r=np.array([2, 5, 30]))],
+        [nir.Scale(np.array([0.5, 1, 3])), nir.IF(300 * ONES, ONES)],
+        [nir.CubaLIF(0.004 * ONES, 0.02 * ONES, 3 * ONES, 0 * ONES, ONES, w_in=2.0)],
+        [nir.CubaLI(0.004 * ONES, 0.02 * ONES, 3 * ONES, 0 * ONES, w_in=2.0)],
+        [nir.I(7 * ONES), nir.LI(0.005 * ONES, 2 * ONES, 0 * ONES)],
+    ],
+)
+def test_graphs_whose_input_is_scaled(nodes):
+    graph = chain(*nodes)
+    graph.metadata["dtype"] = "float64"
+    x = 2 * torch.rand(60, 4, 3, dtype=torch.float64)
+    expected = Simulator(graph, 1e-3).run(x)
+    assert expected.std() > 0.05
+    torch.testing.assert_close(sk.nir.load(graph, dt=1e-3)(x), expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "graph, message",
+    [
+        (chain(nir.Delay(ONES)), "'n0' (Delay): snnkit has no layer"),
+        (chain(lif(v_leak=0.1)), "'n0' (LIF): its v_leak is not 0"),
+        (chain(lif(v_reset=-1)), "'n0' (LIF): its v_reset is not 0"),
+        (chain(lif(tau=1e-4)), "'n0' (LIF): tau = 0.0001 is below dt"),
+        (chain(lif(tau=np.inf)), "'n0' (LIF): tau has values that are NaN or infinite"),
+        (chain(lif(v_threshold=-1)), "'n0' (LIF): v_threshold must be above 0"),
+        (chain(lif(np.ones(4))), "'n0' (LIF): r has the shape [4]"),
+        (chain(lif(np.array([[1.0, 2.0]])), shape=(1, 2)), "differs within a channel"),
+        (chain(nir.Linear(np.ones((3, 4)))), "'n0' (Linear): its input has the shape [3]"),
+        (chain(lif(), lif(), more=[("n1", "n0")]), "'n0' (LIF): it is also fed by 'n1'"),
+        (chain(lif(), lif(), lif(), more=[("n0", "n2")]), "'n0' (LIF): it feeds 'n1', 'n2'"),
+        (chain(chain(nir.Delay(ONES))), "'n0.n0' (Delay)"),
+    ],
+)
+def test_import_names_the_node(graph, message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        sk.nir.load(graph, dt=1e-3)
+
+
+def test_the_time_step_is_never_guessed(tmp_path):
+    nir.write(tmp_path / "other.nir", chain(lif()))
+    with pytest.raises(ValueError, match=r"other\.nir: .*no time step.*dt=1e-4"):
+        sk.nir.load(tmp_path / "other.nir")
+
+
+def test_damaged_files_give_a_network_or_a_clear_error(tmp_path):
+    path = tmp_path / "net.nir"
+    neuron = sk.CubaLIF(0.5, 0.9, recurrent=0.1)
+    sk.nir.export(sk.Sequential(nn.Linear(3, 2), neuron), path)
+    content = path.read_bytes()
+
+    @settings(max_examples=60)
+    @given(DAMAGE)
+    def check(damage):
+        path.write_bytes(damaged(content, damage))
+        try:
+            net = sk.nir.load(path)
+        except ValueError as error:
+            assert str(error).startswith(str(path))
+        else:
+            assert net(torch.rand(4, 1, 3)).shape == (4, 1, 2)
+
+    check()
