@@ -52,9 +52,10 @@ def silent_fraction(trace: Trace) -> dict[str, float]:
     }
 
 
-def busiest(output: Tensor) -> int:
-    """The position, in the flattened layer, of the neuron with the most output over `[T, B]`."""
-    return int(output.abs().sum((0, 1)).argmax())
+def by_activity(output: Tensor, level: float) -> int:
+    """The neuron, in the flattened layer, whose total output is nearest `level` x the busiest's."""
+    totals = output.abs().sum((0, 1)).flatten()
+    return int((totals - level * totals.max()).abs().argmin())
 
 
 def scaled(net: nn.Module, factor: float) -> nn.Module:

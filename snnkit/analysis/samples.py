@@ -69,6 +69,10 @@ class Examples:
         goal = self._goal(net)
         return goal.classes, goal.names
 
+    def metric(self, net: nn.Module) -> str:
+        """What training measures beside the loss: "accuracy", or "mae" for regression."""
+        return self._goal(net).metric
+
     def label(self, position: int, net: nn.Module) -> int | None:
         """The class of one sample, as `net` numbers them, or None if it has none."""
         goal = self._goal(net) if self._labelled else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any, Iterable, Sequence
 
@@ -36,7 +37,8 @@ def membrane(
 
     Args:
         source: a `Trace`, a tensor `[T]`, `[T, N]` or `[T, B, ...]`, or {label: either}.
-        neurons: which to draw, counted through the flattened layer. By default, all.
+        neurons: which to draw, counted through the flattened layer. By default, all; or the first
+            two of a wide layer with several fields.
         layer: a path in a network's `trace.layers`. By default, the last.
         threshold: where to draw the threshold.
         fields: which state fields to draw. By default the membrane, and whatever else a neuron
@@ -81,12 +83,14 @@ def membrane_panel(
         series, fired = _per_neuron(trace, fields, sample)
         steps, width = next(iter(series.values())).shape
         chosen = _chosen(neurons, width)
-        if len(chosen) > _MOST_LINES and not label:
+        if neurons is None and width > _MOST_LINES and len(series) > 1:
+            chosen = [0, 1]  # a heat map has room for only one field
+        if len(chosen) > _MOST_LINES and not label and len(series) == 1:
             name = next(iter(series))
             return heat_map(series[name][:, chosen], name, "neuron")
         if len(chosen) > _MOST_LINES:
             raise ValueError(
-                f"{label!r} has {len(chosen)} neurons, too many to compare as lines. "
+                f"{len(chosen)} neurons are too many to compare as lines. "
                 f"Pick up to {_MOST_LINES}, as in neurons=[0, 1]."
             )
         shown += [name for name in series if name not in shown]
@@ -181,10 +185,18 @@ def raster_panel(source: Any, sample: int = 0, layer: Any = None, key: bool = Tr
     panel = heat_map(spikes, scale, "neuron")
     if plain and width <= 20 and steps <= _MOST_COLUMNS:
         signs = ((1, BLUE), (-1, ORANGE))
-        size = min(130 / width, 20)
+        size = min(100 / width, 20)
         places = [((spikes == sign).nonzero(), hue) for sign, hue in signs]
         panel.marks = [Dots(t, n, color=hue, marker="|", size=size) for (t, n), hue in places]
+    elif plain and steps <= 120:
+        panel.marks = [_as_ticks(mark, 5 if steps <= 40 else 3) for mark in panel.marks]
     return panel
+
+
+def _as_ticks(image: Any, parts: int) -> Image:
+    """Fill only the middle of each step, so that spikes in a row do not merge into a stripe."""
+    values = np.kron(image.values, np.arange(parts) == parts // 2)
+    return dataclasses.replace(image, values=values, cell=(image.cell[0], 1 / parts))
 
 
 def firing_rates(

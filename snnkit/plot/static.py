@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import textwrap
+from dataclasses import replace
 from typing import Any, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 
 from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Panel, Rule, Text, wrapped
-from snnkit.plot.style import DARK_INK, FONT_SIZE, GREY, INK, ORANGE, dress
+from snnkit.plot.style import COLORS, DARK_INK, FONT_SIZE, GREY, INK, ORANGE, dress
 
 _POINTS = 0.8  # per pixel
 _DPI = 80  # the pixels of a panel's height that make an inch
@@ -58,6 +59,8 @@ def on_axes(panel: Panel, ax: Any) -> Any:
     for name in "xy":
         if Axis(panel, name).log:
             getattr(ax, f"set_{name}scale")("log")
+    if had_data:
+        panel = _in_unused_colors(panel, ax)
     artists = {mark: _add(mark, ax) for mark in panel.drawn()}
     for name in "xy":
         _set_axis(Axis(panel, name), name, ax, had_data)
@@ -80,6 +83,18 @@ def on_axes(panel: Panel, ax: Any) -> Any:
     pad = 6 + 14.5 * legend_rows
     ax.set_title(title, loc="left", pad=pad, color=ink, fontsize=FONT_SIZE, fontweight="bold")
     return ax
+
+
+def _in_unused_colors(panel: Panel, ax: Any) -> Panel:
+    """Move the panel's series along the palette, past the lines that `ax` has already."""
+    taken = {line.get_color() for line in ax.lines if isinstance(line.get_color(), str)}
+    used = len(taken & set(COLORS))
+    shift = {hue: COLORS[(n + used) % len(COLORS)] for n, hue in enumerate(COLORS)}
+    marks = [
+        replace(m, color=shift.get(m.color, m.color)) if isinstance(m, (Line, Band)) else m
+        for m in panel.marks
+    ]
+    return replace(panel, marks=marks)
 
 
 def _legend(ax: Any, handles: list[Any], inches: float) -> int:

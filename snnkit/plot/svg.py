@@ -15,7 +15,7 @@ from snnkit.plot.style import DARK_INK, GREY
 from snnkit.plot.svg_marks import shape, text
 
 WIDTH = 900
-_LETTER, _LINE = 6.3, 17  # the mean width of a character, and the height of a line of text
+_LINE = 17  # the height of a line of text
 _LEFT, _RIGHT, _BLEED = 58, 16, 4  # marks may overlap the edge of their axes by the bleed
 
 
@@ -61,11 +61,16 @@ def _cells(row: Sequence[Panel]) -> list[tuple[float, float]]:
     return [(a + _margin(panel), b - _RIGHT) for panel, a, b in zip(row, edges, edges[1:])]
 
 
+def _length(words: str) -> float:
+    """About how wide these words are."""
+    return sum(11 if c in "mwMW%" else 4.2 if c in " ijltfr.,:|[]()" else 7.6 for c in str(words))
+
+
 def _margin(panel: Panel) -> float:
     if panel.yticks is None:
         return _LEFT
-    longest = max((len(str(words)) for words in panel.yticks.values()), default=0)
-    needed = 12 + _LETTER * longest + 20 * bool(panel.ylabel)
+    longest = max(map(_length, panel.yticks.values()), default=0)
+    needed = 12 + longest + 20 * bool(panel.ylabel)
     return max(needed, _LEFT) if panel.ylabel else needed
 
 
@@ -76,7 +81,7 @@ def _header(panel: Panel, left: float, right: float) -> tuple[str, float]:
     for words in textwrap.wrap(panel.title, max(int((right + _RIGHT - start) / 6.8), 8)):
         y += _LINE * (x > start)
         parts.append(text(start, y, words, "left", ' font-weight="bold"'))
-        x = start + 7 * len(words) + 16
+        x = start + 1.08 * _length(words) + 16
     entries = list(_legend(panel))
     if x > start and x + sum(width for _, width in entries) > right + _RIGHT and entries:
         x, y = start, y + _LINE
@@ -91,16 +96,16 @@ def _header(panel: Panel, left: float, right: float) -> tuple[str, float]:
 def _legend(panel: Panel) -> Iterator[tuple[str, float]]:
     """Each entry of the legend, drawn from the origin, and its width."""
     for label, mark in panel.legend().items():
-        yield _sample(mark) + text(20, 0, label, "left"), 32 + _LETTER * len(label)
+        yield _sample(mark) + text(20, 0, label, "left"), 30 + _length(label)
     for mark in panel.marks:
         if isinstance(mark, Image) and mark.scale:
             low, high = (number(float(f"{end:.3g}")) for end in mark.range)
             before = f"{mark.scale}: {low}"
-            at = _LETTER * len(before)
+            at = _length(before)
             ramp = dataclasses.replace(mark, values=[np.linspace(*mark.range, 40)], cell=(10, 1))
             key = f'<g transform="translate({at + 4} -5)">{shape(ramp, np.asarray, np.asarray)}</g>'
             words = text(at, 0, before, "right") + text(at + 48, 0, high, "left")
-            yield key + words, at + 60 + _LETTER * len(high)
+            yield key + words, at + 60 + _length(high)
 
 
 def _sample(mark: Mark) -> str:

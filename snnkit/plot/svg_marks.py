@@ -6,6 +6,7 @@ import base64
 import functools
 import html
 import io
+import math
 from typing import Any, Callable
 
 import numpy as np
@@ -80,7 +81,7 @@ def _boxes(mark: Boxes, x: Scale, y: Scale) -> str:
     corners = np.stack([x(mark.left), x(mark.right), y(mark.bottom), y(mark.top)], 1)
     paths: dict[str, list[str]] = {}
     for color, (left, right, bottom, top) in zip(mark.colors, corners.tolist()):
-        if bottom == bottom and top == top:  # neither is NaN
+        if not math.isnan(left + right + bottom + top):
             box = f"M{left:.1f} {bottom:.1f}H{right:.1f}V{top:.1f}H{left:.1f}z"
             paths.setdefault(color, []).append(box)
     return "".join(

@@ -141,7 +141,7 @@ class Widget:
                 moved = set()
             value = _controls.checked(name, control, values[name])
             if value != control.value:
-                control.value = value
+                _controls.assign(control, value)
                 moved.add(name)
         if moved:
             self._changed(moved)

@@ -14,18 +14,31 @@ from snnkit import _checks
 
 def slider(label: str, value: float, low: float, high: float, step: float | None = None) -> Any:
     """A slider, over whole numbers if it is given nothing else."""
-    whole = all(isinstance(number, int) for number in (value, low, high, step or 1))
-    kind = ipywidgets.IntSlider if whole else ipywidgets.FloatSlider
-    step = step or (1 if whole else 0.01)
-    return kind(value=value, min=low, max=high, step=step, description=label)
+    ends = {"min": low, "max": high, "description": label}
+    if all(isinstance(number, int) for number in (value, low, high, step or 1)):
+        return ipywidgets.IntSlider(value=value, step=step or 1, **ends)
+    control = ipywidgets.FloatSlider(step=step or 0.01, **ends)
+    assign(control, value)
+    return control
 
 
 def log_slider(label: str, value: float, low: float, high: float) -> Any:
-    """A slider on which equal distances are equal factors."""
-    ends = {"min": math.log10(low), "max": math.log10(high)}
-    return ipywidgets.FloatLogSlider(
-        value=value, step=0.05, description=label, readout_format=".2g" if low < 0.001 else ".3g", **ends
-    )
+    """A slider over round numbers, on which equal distances are about equal factors."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
+    ladder = [float(f"{digits}e{power}") for power in powers for digits in (1, 1.5, 2, 3, 5, 7)]
+    options = _rungs([low, value, high, *(rung for rung in ladder if low < rung < high)])
+    return _LogSlider(options=options, value=value, description=label)
+
+
+class _LogSlider(ipywidgets.SelectionSlider):
+    """Not a FloatLogSlider, which the browser moves to its own grid as soon as it is shown."""
+
+    min = property(lambda self: self.options[0][1])
+    max = property(lambda self: self.options[-1][1])
+
+
+def _rungs(values: Iterable[float]) -> list[tuple[str, float]]:
+    return [(f"{value:.4g}", value) for value in sorted(set(map(float, values)))]
 
 
 def choice(label: str, options: Iterable[Any], value: Any = None) -> Any:
@@ -68,11 +81,17 @@ class SpikeStrip(ipywidgets.HBox):
             self.value = tuple(step for step, cell in enumerate(self.children) if cell.value)
 
 
-def limits(control: Any) -> tuple[float, float]:
-    """The lowest and the highest value of a slider."""
-    if isinstance(control, ipywidgets.FloatLogSlider):
-        return control.base**control.min, control.base**control.max
-    return control.min, control.max
+def assign(control: Any, value: Any) -> None:
+    """Set a value, and give a slider a notch there: the browser would move it to the nearest."""
+    with control.hold_sync():
+        if isinstance(control, _LogSlider) and value not in dict(control.options).values():
+            control.options = _rungs([value, *(rung for _, rung in control.options)])
+        while isinstance(control, ipywidgets.FloatSlider) and control.step > 2e-4:
+            if abs(math.remainder(value - control.min, control.step)) < 1e-9:
+                break
+            control.step /= 10
+            control.readout_format = f".{math.ceil(-math.log10(control.step) - 1e-9)}f"
+        control.value = value
 
 
 def checked(name: str, control: Any, value: Any) -> Any:
@@ -84,7 +103,7 @@ def checked(name: str, control: Any, value: Any) -> Any:
             raise ValueError(f"{name} must be a list of steps from 0 to {last}, got {value!r}.")
         return tuple(sorted({int(step) for step in given}))
     if isinstance(control, ipywidgets.Dropdown):
-        options = [o[1] if isinstance(o, tuple) else o for o in control.options]
+        options = _options(control)
         matches = [option for option in options if option == value or option == str(value)]
         if not matches:
             listed = ", ".join(map(repr, options))
@@ -92,7 +111,7 @@ def checked(name: str, control: Any, value: Any) -> Any:
         return matches[0]
     if hasattr(control, "max"):
         value = value.item() if getattr(value, "ndim", None) == 0 else value
-        low, high = limits(control)
+        low, high = control.min, control.max
         if isinstance(control, ipywidgets.IntSlider):
             _checks.whole_number(name, value, int(low))
         slack = 1e-9 * abs(high)
@@ -107,9 +126,13 @@ def extremes(control: Any) -> list[Any]:
     """The values that take a control to its limits, or through all its options."""
     if isinstance(control, SpikeStrip):
         return [(), tuple(range(len(control.children)))]
-    if hasattr(control, "options"):
-        return [option[1] if isinstance(option, tuple) else option for option in control.options]
-    return list(limits(control)) if hasattr(control, "max") else [False, True]
+    if hasattr(control, "max"):
+        return [control.min, control.max]
+    return _options(control) if hasattr(control, "options") else [False, True]
+
+
+def _options(control: Any) -> list[Any]:
+    return [option[1] if isinstance(option, tuple) else option for option in control.options]
 
 
 def parts(widget: Any) -> Iterator[Any]:

@@ -27,7 +27,7 @@ from snnkit.widgets.base import View, Widget, keywords
 from snnkit.widgets.controls import choice, slider
 from snnkit.widgets.shared import data_line, digits, fields_of, picture
 
-_TRAINING: dict[str, Any] = {"steps": 10, "epochs": 1, "lr": 0.01, "progress": False}
+_TRAINING: dict[str, Any] = {"steps": 20, "encode": "rate", "epochs": 1, "progress": False}
 
 
 @functools.lru_cache(maxsize=None)
@@ -86,7 +86,7 @@ class NetworkInspector(Widget):
         if not self._examples.are_sequences(self._net, has_steps="steps" in values):
             steps = int(values.get("steps") or trained.get("steps") or 25)
             controls["steps"] = slider("time steps", steps, 1, max(100, steps))
-        self._picks_busiest = "neuron" not in values
+        self._picks_neuron = "neuron" not in values
         objects = {"net": net, "data": data, "encode": encode if callable(encode) else None}
         buttons = {"Busiest neuron": self._busiest}
         super().__init__(controls, values, buttons=buttons, objects=objects)
@@ -106,12 +106,12 @@ class NetworkInspector(Widget):
             self._label = self._examples.label(self.values["sample"], self._net)
             self._trace = recording.record(self._net, self._inputs, **self._options())
         self.controls["neuron"].max = self._layer().output[0, 0].numel() - 1
-        if self._picks_busiest:
-            self._picks_busiest = False
-            self._busiest()
+        if self._picks_neuron:
+            self._picks_neuron = False
+            self.controls["neuron"].value = recording.by_activity(self._layer().output, 0.5)
 
     def _busiest(self) -> None:
-        self.controls["neuron"].value = recording.busiest(self._layer().output)
+        self.controls["neuron"].value = recording.by_activity(self._layer().output, 1)
 
     def _view(self) -> View:
         path, index, layer = self.values["layer"], self.values["neuron"], self._layer()

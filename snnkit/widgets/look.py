@@ -16,9 +16,9 @@ CSS = f"""<style>
   column-gap: 8px; margin: 4px 0; overflow: visible;
 }}
 .snnkit .snnkit-controls > * {{ width: auto; min-width: 0; margin: 1px 0; }}
-.snnkit .snnkit-controls .widget-label {{ width: 104px; flex: 0 0 auto; }}
-.snnkit .snnkit-controls .widget-readout {{ min-width: 52px; max-width: 60px; text-align: left; }}
-.snnkit .snnkit-controls .slider-container {{ min-width: 50px; }}
+.snnkit .snnkit-controls .widget-label {{ width: 104px; flex: 0 0 auto; margin-right: 6px; }}
+.snnkit .snnkit-controls .widget-readout {{ min-width: 44px; max-width: 56px; text-align: left; }}
+.snnkit .snnkit-controls .slider-container {{ min-width: 50px; margin: 0 8px 0 6px; }}
 .snnkit .snnkit-controls select {{ min-width: 0; }}
 .snnkit .widget-play {{ width: auto; margin: 2px; }}
 .snnkit .widget-play .jupyter-button {{ margin: 0 1px; background: {BLUE}; color: white; }}
@@ -37,7 +37,11 @@ CSS = f"""<style>
 }}
 .snnkit .snnkit-strip .jupyter-button:hover {{ outline: 2px solid {BLUE}; }}
 .snnkit .snnkit-strip .jupyter-button.mod-active {{ background: {GREEN}; }}
-.snnkit-line {{ font-size: 14px; font-variant-numeric: tabular-nums; white-space: pre-wrap; }}
+.snnkit-line {{ font: 14px/1.5 Helvetica, Arial, sans-serif; }}
+.snnkit-line {{ font-variant-numeric: tabular-nums; white-space: pre-wrap; }}
 .snnkit-error {{ border-left: 4px solid {RED}; background: {RED}22; padding: 4px 8px; }}
 .snnkit pre.snnkit-code {{ background: #8a8a8a22; padding: 8px; overflow-x: auto; color: inherit; }}
+[data-jp-theme-light="false"] .snnkit svg[role], [theme="dark"] .snnkit svg[role] {{
+  filter: brightness(1.3);
+}}
 </style>"""

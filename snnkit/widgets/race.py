@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
 
 from snnkit import _checks, models
 from snnkit.analysis import gradients, recording
@@ -14,7 +15,7 @@ from snnkit.analysis.samples import Examples
 from snnkit.leaky import LIF, CubaLIF
 from snnkit.plot.learning import history_panel, surrogates_panel
 from snnkit.plot.marks import Dots, Line, Panel
-from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
+from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
 from snnkit.surrogate import ATan, Custom, FastSigmoid, StraightThrough, Surrogate
 from snnkit.temporal import neurons_in
 from snnkit.training import History, Trainer
@@ -25,7 +26,7 @@ from snnkit.widgets.player import Player
 from snnkit.widgets.shared import data_line, digits, latest, quiet_step
 from snnkit.widgets.student import Student
 
-_HUES = {"true": RED, "straight-through": GREEN, "fast sigmoid": BLUE, "arctangent": ORANGE}
+_HUES = {"true": INK, "straight-through": GREEN, "fast sigmoid": BLUE, "arctangent": ORANGE}
 _LENGTH, _SMOOTH, _PROBE = 150, 5, 32  # training steps, steps averaged, samples in the histogram
 
 
@@ -67,6 +68,7 @@ class SurrogateComparison(Player):
         self._sizes = examples.sizes() if net is None else {}
         start = models.dsnn(32, **self._sizes, seed=0) if net is None else unwrapped(net)
         self._net = gradients.with_surrogate(start, StraightThrough())
+        self._metric = examples.metric(start)
         steps = (getattr(net, "trained_with", None) or {}).get("steps") or 6
         self._options: dict[str, Any] = {"steps": None if examples.are_sequences(net) else steps}
         self._options.update(batch_size=32, lr=0.005, schedule="constant")
@@ -131,14 +133,17 @@ class SurrogateComparison(Player):
             if name not in self._stopped:
                 try:
                     quiet_step(trainer)
-                except _checks.NonFiniteError as error:  # a result of the race: the others go on
-                    self._stopped[name] = str(error).split(". ")[0]
+                    _checks.finite("Its weights", parameters_to_vector(trainer.net.parameters()))
+                except _checks.NonFiniteError:  # a result of the race: the others go on
+                    self._stopped[name] = (
+                        f"Training stopped at step {self._done + 1} on NaN or infinity"
+                    )
         self._done += 1
         return self._done < _LENGTH
 
     def _highlighted(self) -> str:
         name = self.values["highlight"]
-        return name if name in self._shapes else "fast sigmoid"
+        return name if name in self._shapes and name not in self._stopped else "fast sigmoid"
 
     def _first_layer(self) -> tuple[str, Any]:
         found = neurons_in(self._net)
@@ -146,8 +151,7 @@ class SurrogateComparison(Player):
 
     def _view(self) -> View:
         name, hues = self._highlighted(), {**_HUES, "yours": PURPLE, "your surrogate": SKY}
-        running = name in self._trainers and name not in self._stopped
-        net = self._trainers[name].net if running else self._net
+        net = self._trainers[name].net if self._trainers else self._net
         path, neuron = self._first_layer()
         trace = recording.record(net, self._probe, steps=self._options["steps"]).layers[path]
         v = trace.fields["membrane"] - neuron.threshold.detach().mean()
@@ -156,10 +160,10 @@ class SurrogateComparison(Player):
         curves.title, curves.ylim = f"Derivatives over the membranes of layer {path}", (-0.05, 1.6)
         curves.width = 1.25
         histories = self.histories if self._done else {name: History() for name in self._shapes}
-        race = [history_panel(histories, metric, smooth=_SMOOTH) for metric in ("loss", "accuracy")]
-        for panel, title in zip(race, ("The race: loss", "The race: accuracy")):
-            panel.title, panel.xlim, panel.height = title, (0, _LENGTH), 165
-        race[0].ylim, race[1].ylim = None if self._done else (0, 2.5), (0, 1)
+        race = [history_panel(histories, m, smooth=_SMOOTH) for m in ("loss", self._metric)]
+        for panel in race:
+            panel.title, panel.xlim, panel.height = f"The race: {panel.ylabel}", (0, _LENGTH), 165
+        race[1].ylim = (0, 1) if self._metric == "accuracy" else None
         for panel in (curves, *race):
             for line in (mark for mark in panel.marks if isinstance(mark, Line)):
                 line.color, line.dashed = hues[line.label], line.label.startswith("your")
@@ -171,7 +175,7 @@ class SurrogateComparison(Player):
         marks = [
             Line(weights, gradients.staircase(weights), "loss", GREY),
             Line(walk, heights, f"{len(walk) - 1} steps", hues[name], width=1.2, dots=True),
-            Dots(walk[-1], heights[-1], "end", INK, hollow=True, size=13),
+            Dots(walk[-1], heights[-1], "end", hues[name], hollow=True, size=13),
         ]
         descent = Panel(marks, f"Descent on a staircase: {name}", "weight", "loss", (-0.05, 3.05))
         descent.ylim = (-0.08, 1.1)
@@ -192,10 +196,10 @@ class SurrogateComparison(Player):
     def _standings(self) -> str:
         if not self._done:
             return "Step or Play trains one network per surrogate, all from the same weights."
-        scores = {name: latest(h.accuracy) for name, h in self.histories.items() if h.steps}
-        ranked = sorted(scores, key=lambda name: -scores[name])
-        listed = ", ".join(f"{name} {scores[name]:.0%}" for name in ranked)
-        return f"Training accuracy at step {self._done} of {_LENGTH}: {listed}."
+        runs = {name: run.steps for name, run in self.histories.items() if run.steps}
+        scores = {name: latest(rows, self._metric) for name, rows in runs.items()}
+        listed = ", ".join(f"{name} {score}" for name, score in scores.items())
+        return f"Training {self._metric} at step {self._done} of {_LENGTH}: {listed}."
 
     def _code(self) -> str:
         slope, name = self.values["slope"], self._highlighted()
@@ -210,7 +214,7 @@ class SurrogateComparison(Player):
             call = f"lambda v: derivative(v, slope={literal(slope)})"
             call = call if self._takes_slope(self._student.function) else "derivative"
             written["yours"] = f"sk.surrogate.Custom({call})"
-        racing = [key for key in self._shapes if key not in self._stopped or key == name]
+        racing = [key for key in self._shapes if key not in self._stopped]
         shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
         net = (
             ""
@@ -241,5 +245,5 @@ walk = analysis.descend(shapes[{name!r}], {literal(self.values["start"])})
 descent.plot(weights, analysis.staircase(weights), walk, analysis.staircase(walk), "o-")
 histories = {{name: trainer.history for name, trainer in trainers.items()}}
 sk.plot.history(histories, smooth={_SMOOTH}, ax=loss)
-sk.plot.history(histories, metric="accuracy", smooth={_SMOOTH}, ax=accuracy)
+sk.plot.history(histories, metric={self._metric!r}, smooth={_SMOOTH}, ax=accuracy)
 """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import statistics
 import warnings
 from typing import Any
 
@@ -56,6 +57,7 @@ def quiet_step(trainer: Trainer) -> None:
         trainer.step()
 
 
-def latest(values: list[float], count: int = 10) -> float:
-    """The mean of the last few values, which is steadier to read than the very last."""
-    return sum(values[-count:]) / len(values[-count:])
+def latest(rows: list[dict[str, float]], column: str) -> str:
+    """The mean of a history's last ten rows, which is steadier to read than the very last."""
+    mean = statistics.fmean(row[column] for row in rows[-10:])
+    return format(mean, {"accuracy": ".0%", "images_per_second": ",.0f"}.get(column, "#.3g"))

@@ -150,7 +150,7 @@ class MembraneStepper(Player):
             for words in (mark for mark in row[1].marks if isinstance(mark, Text)):
                 words.y[:] = high - (0.05 if len(rows) == 1 else 0.1) * (high - low)
             for panel in row:
-                panel.ylim, panel.height = (low, high), 250 if len(rows) == 1 else 112
+                panel.ylim, panel.height = (low, high), 250 if len(rows) == 1 else 118
                 panel.xlabel = panel.xlabel if row is rows[-1] else ""
         rows[-1][0].height += 18 * (len(rows) > 1)
         left, right = svg.margins(rows[0], 0)
@@ -211,7 +211,7 @@ def _over_time(neuron: Any, x: Tensor, trace: Trace, t: int) -> Panel:
     for number, (name, sequence) in enumerate(fields.items()):
         y, hue = first(sequence), _HUES[number % len(_HUES)]
         label = {"membrane": "membrane u", "current": "current i"}.get(name, name)
-        marks.append(Line(steps, y, color=hue, opacity=0.4))
+        marks.append(Line(steps, y, color=hue, opacity=0.5))
         marks.append(Line(steps[: t + 1], y[: t + 1], label, hue, dots=True))
     if trace.spikes is not None:
         fired, y = first(trace.spikes) != 0, first(next(iter(fields.values())))

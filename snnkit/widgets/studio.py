@@ -74,6 +74,8 @@ class TrainingStudio(Player):
         values = {name: options.pop(name) for name in _CONTROLS if name in options}
         self._options = {"epochs": 3, "batch_size": 32, "schedule": "constant", **options}
 
+        self._metric = "accuracy" if net is None else examples.metric(net)
+
         controls = {}
         if net is None:
             self._sizes = examples.sizes()
@@ -151,7 +153,7 @@ class TrainingStudio(Player):
 
     def _view(self) -> View:
         trace, silent, done = self._look(), self._run.silent, self._trainer.steps_done
-        metric = "mae" if done and "accuracy" not in self.history.steps[0] else "accuracy"
+        metric = self._metric
         loss, score, rates = self._curves("loss"), self._curves(metric), rates_panel(self.history)
         score.ylim = (0, 1) if metric == "accuracy" else None
         rates.title, rates.ylim = "Firing rate", (0, 1.02)
@@ -186,10 +188,9 @@ class TrainingStudio(Player):
         trainer, silent = self._trainer, recording.silent_fraction(self._look())
         status = f"Step {trainer.steps_done} of {trainer.total_steps}"
         if self.history.steps:
-            score = latest([row[metric] for row in self.history.steps])
-            status += f": loss {latest(self.history.loss):.2f}, training {metric} "
-            status += f"{score:.0%}" if metric == "accuracy" else f"{score:.3g}"
-            status += f", {latest(self.history.images_per_second):,.0f} samples/s (measured)"
+            columns = ("loss", metric, "images_per_second")
+            loss, score, speed = (latest(self.history.steps, column) for column in columns)
+            status += f": loss {loss}, training {metric} {score}, {speed} samples/s"
         shares = ", ".join(f"{share:.0%} of layer {path}" for path, share in silent.items())
         lines = [f"{status}. Silent on {len(self._probe)} test samples: {shares or 'no layer'}."]
         for number, run in enumerate(self._pinned, 1):
@@ -199,7 +200,7 @@ class TrainingStudio(Player):
             ]
             lines.append(
                 f"Pin {number} ({', '.join(listed) or 'the same settings'}): loss "
-                f"{latest(run.history.loss):.2f} at step {len(run.history.steps)}."
+                f"{latest(run.history.steps, 'loss')} at step {len(run.history.steps)}."
             )
         return lines + self.history.warnings[:2]
 
@@ -213,7 +214,6 @@ class TrainingStudio(Player):
         options = self._training_options()
         shown = {name: options[name] for name in ("steps", "encode") if name in options}
         look = f"analysis.record(model, inputs, {keywords(shown, self.objects)})"
-        metric = "mae" if self.history.steps and "mae" in self.history.steps[0] else "accuracy"
         return f"""from snnkit import analysis
 
 {data_line(self.objects)}
@@ -229,7 +229,7 @@ for step in range(1, {self._trainer.steps_done} + 1):
 
 _, ((loss, score), (silence, rates)) = sk.plot.subplots(2, 2)
 sk.plot.history(trainer.history, smooth={_SMOOTH}, ax=loss)
-sk.plot.history(trainer.history, metric={metric!r}, smooth={_SMOOTH}, ax=score)
+sk.plot.history(trainer.history, metric={self._metric!r}, smooth={_SMOOTH}, ax=score)
 sk.plot.firing_rates(trainer.history, ax=rates)
 silence.plot(list(silent), [list(row.values()) for row in silent.values()])
 for layer in {self._shown_layers()}:

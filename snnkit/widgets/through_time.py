@@ -59,7 +59,9 @@ class GradientThroughTime(Widget):
         )
         own = stepping.settings(self._neuron)
         self._settings = [name for name in ("beta", "detach_reset") if name in own]
-        self._longest = longest = max(_LONGEST, _checks.whole_number("steps", values.get("steps", 2)))
+        self._longest = longest = max(
+            _LONGEST, _checks.whole_number("steps", values.get("steps", 2))
+        )
         controls = {
             "beta": slider("decay β", own.get("beta", 0.9), 0.0, 1.0),
             "steps": slider("length T", 50, 2, longest),
@@ -113,12 +115,12 @@ class GradientThroughTime(Widget):
         lines = [
             f"The gradient of {watched}[{last}] is at least {_FAINT:.0%} for "
             f"{int((reach >= _FAINT).sum())} steps, and {reach[0]:.2g} at step 0.",
-            f"Kept for the backward pass: {kept} steps × {self._size[0]:,} samples × "
-            f"{self._size[1]:,} neurons × {self._bytes_each:g} bytes (measured on the reference "
-            f"loop) = {self._megabytes(kept):,.1f} MB.",
+            f"Memory: {kept} steps × {self._size[0]:,} samples × {self._size[1]:,} neurons × "
+            f"{self._bytes_each:g} bytes (measured on the reference loop) = "
+            f"{self._megabytes(kept):,.1f} MB.",
         ]
         if theirs is not None:
-            lines.append(_verdict(reach[: last + 1], theirs))
+            lines.append(_verdict(reach[: last + 1][-window:], theirs[-window:]))
         by_length, by_kind = self._memory(steps, window, kept)
         forward.width = backward.width = 2
         return View([[forward, by_kind], [backward, by_length]], [*lines, *self._student.notes])
@@ -136,10 +138,10 @@ class GradientThroughTime(Widget):
         sizes = [self._megabytes(kept), self._megabytes(kept, each=1 / 8)]
         texts = [f"{size:,.1f}" for size in sizes]
         bars = Bars([0, 1], sizes, color=[GREEN, BLUE], width=0.6, texts=texts)
-        ticks = {0: "kept", 1: "spikes as bits"}
+        ticks = {0: "this run", 1: "spikes as bits"}
         return (
             Panel(marks, "Memory", "length T", "MB", (0, self._longest + 5)),
-            Panel([bars], "Memory for this run", "", "MB", xticks=ticks, height=125),
+            Panel([bars], "Kept for the backward pass", "", "MB", xticks=ticks, height=125),
         )
 
     def _theirs(self, gradient: Callable[..., Any]) -> Tensor:
@@ -163,7 +165,7 @@ reach = analysis.gradient_reach(cell, x, loss_step={last}, truncation={values["t
 
 _, (forward, backward, memory) = sk.plot.subplots(1, 3)
 sk.plot.membrane(cell.run(x), neurons=0, ax=forward)
-backward.bar(range(len(x)), reach.abs(), log={values["axis"] == "logarithmic"})
+backward.bar(range(len(x)), reach.abs().numpy(), log={values["axis"] == "logarithmic"})
 {theirs if yours else ""}
 lengths = torch.arange(1, {self._longest + 1})
 memory.plot(lengths, lengths * {batch} * {width} * analysis.bytes_per_step(cell) / 1e6)

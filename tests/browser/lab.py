@@ -105,7 +105,9 @@ class Lab:
 
     def __init__(self, server, browser, **options):
         self.server, self.outside = server, []
-        self.context = browser.new_context(**{"viewport": {"width": 1366, "height": 768}, **options})
+        self.context = browser.new_context(
+            **{"viewport": {"width": 1366, "height": 768}, **options}
+        )
         self.context.set_default_timeout(PATIENCE * 1000)
         self.context.route(self._is_outside, self._refuse)
         self.page = self.context.new_page()
@@ -140,7 +142,9 @@ class Lab:
 
     def wait_for_kernel(self):
         ready = f"{_KERNEL}.connectionStatus == 'connected' && {_KERNEL}.status == 'idle'"
-        self.page.wait_for_function(f"() => {{ try {{ return {ready} }} catch {{ return false }} }}")
+        self.page.wait_for_function(
+            f"() => {{ try {{ return {ready} }} catch {{ return false }} }}"
+        )
 
     def command(self, name, **arguments):
         """Run one of JupyterLab's commands, as its menus do, and wait for it to end."""

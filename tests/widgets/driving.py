@@ -1,0 +1,90 @@
+"""Use widgets as the browser does, and read what they show."""
+
+import html
+import re
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from snnkit.widgets import controls
+from snnkit.widgets.player import _PLAYING
+from tests.plot.helpers import series
+
+
+def page(widget):
+    """The HTML that the browser has been sent: the picture and the lines under it."""
+    return widget._picture.value + widget._footer.value
+
+
+def words(widget):
+    return html.unescape(re.sub("<[^>]*>", " ", page(widget)))
+
+
+def check_page(widget):
+    assert widget.error is None, f"A callback failed: {widget.error!r}"
+    picture = ElementTree.fromstring(widget._picture.value)
+    assert not re.search("nan|inf", "".join(p.get("d") for p in picture.iterfind(".//{*}path")))
+    assert not re.search(r"\b(nan|inf|None)\b", words(widget).split("import matplotlib")[0])
+
+
+def marks(widget, title):
+    """The marks of the panel whose title starts with `title`."""
+    (panel,) = (p for row in widget._shown.rows for p in row if p.title.startswith(title))
+    return panel.marks
+
+
+def mark(widget, title, label):
+    return next(mark for mark in marks(widget, title) if mark.label == label)
+
+
+def play(widget, on=True):
+    widget.buttons["Play"].set_state({_PLAYING: on})
+
+
+def tick(widget):
+    clock = widget.buttons["Play"]
+    clock.set_state({"value": clock.value + 1})
+
+
+def _shows_something_else(widget, name):
+    control, before, pages = widget.controls[name], widget.values[name], set()
+    for value in controls.extremes(control):
+        control.value = value
+        check_page(widget)
+        pages.add(page(widget))
+    control.value = before
+    return len(pages) > 1 or len(set(controls.extremes(control))) == 1
+
+
+def drive(widget):
+    """Take every control to its extremes and press every button. Each control must matter."""
+    check_page(widget)
+    idle = [name for name in widget.controls if not _shows_something_else(widget, name)]
+    for menu in [c for c in widget.controls.values() if type(c).__name__ == "Dropdown"]:
+        before = menu.value  # some controls matter only under another choice
+        for option in controls.extremes(menu) if idle else ():
+            menu.value = option
+            idle = [name for name in idle if not _shows_something_else(widget, name)]
+        menu.value = before
+    for label, button in widget.buttons.items():
+        if label == "Play":
+            play(widget)
+            tick(widget)
+            play(widget, on=False)
+        elif label not in widget.slow_buttons:
+            button.click()
+        check_page(widget)
+    return idle
+
+
+def check_code(widget):
+    """Run the widget's code. Whatever it plots must be in the widget's own picture."""
+    plt.close("all")
+    exec(widget.code(), dict(widget.objects))
+    drawn = [s for number in plt.get_fignums() for s in series(plt.figure(number)) if s.size]
+    shown = series(widget.figure())
+    assert drawn
+    for values in drawn:
+        same = (s for s in shown if s.shape == values.shape)
+        assert any(np.allclose(s, values, 1e-4, 1e-6, equal_nan=True) for s in same), values

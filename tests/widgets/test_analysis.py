@@ -1,0 +1,54 @@
+"""The plain functions behind the widgets, against arithmetic done by hand."""
+
+import pytest
+import torch
+from torch import nn
+
+import snnkit as sk
+from snnkit import analysis
+
+
+@pytest.mark.parametrize("reset", ["subtract", "zero", "none"])
+@pytest.mark.parametrize("kind", [sk.LIF, lambda *a, **k: sk.CubaLIF(0.5, *a, **k)])
+def test_the_terms_add_up_to_the_membrane(kind, reset):
+    neuron = kind([0.3, 0.9], threshold=[0.5, 2.0], reset=reset, recurrent=0.4)
+    trace = neuron.run(torch.rand(30, 3, 2))
+    parts = analysis.terms(neuron, trace)
+    torch.testing.assert_close(sum(parts), trace.membrane)
+    assert bool(parts.reset.any()) == (reset != "none")
+
+
+def test_the_rate_codes_error_falls_as_one_over_root_steps():
+    x = torch.full((4000,), 0.5)
+    for steps in (4, 100):
+        error = analysis.coding_error(x, analysis.encoded(x, steps, "rate"), "rate")
+        assert error == pytest.approx(0.5 / steps**0.5, rel=0.05)
+
+
+def test_an_attached_reset_adds_its_own_path():
+    x = torch.tensor([2.0, 0.0]).reshape(2, 1, 1)  # u[0] - threshold = 1, where dz/dv = 1/4
+    reach = analysis.gradient_reach(sk.LIF(0.9, detach_reset=False), x, loss_step=1)
+    assert reach.tolist() == pytest.approx([0.9 - 1 / 4, 1])
+
+
+@pytest.mark.parametrize(
+    "neuron",
+    [
+        sk.LIF(0.9),
+        sk.LIF(0.9, reset="zero", detach_reset=False),
+        sk.CubaLIF(0.5, 0.9, learn="beta"),
+    ],
+)
+def test_bytes_per_step_predicts_a_real_run(neuron):
+    measured = analysis.saved_bytes(neuron, torch.rand(60, 16, 100))
+    assert measured == pytest.approx(analysis.bytes_per_step(neuron) * 60 * 16 * 100, rel=0.03)
+
+
+def test_a_steep_surrogate_crawls_where_a_gentle_one_descends():
+    gentle, steep = (analysis.descend(sk.surrogate.FastSigmoid(k), 0.1)[-1] for k in (1, 100))
+    assert analysis.staircase(gentle) == 0 and analysis.staircase(steep) == 1 and steep > 0.1
+
+
+def test_record_is_in_evaluation_mode():
+    net = sk.Sequential(nn.Dropout(0.9), sk.LI(0.0))
+    assert analysis.record(net, torch.ones(1, 50), steps=2).output.eq(1).all() and net.training

@@ -1,0 +1,100 @@
+"""What holds for each widget in `snnkit.widgets.__all__`."""
+
+import gc
+import itertools
+import sys
+import weakref
+from xml.etree import ElementTree
+
+import ipywidgets
+import pytest
+import torch
+
+import snnkit as sk
+from snnkit.widgets import controls
+from tests.widgets.driving import check_code, check_page, drive, page, words
+
+KINDS = [getattr(sk.widgets, name) for name in sk.widgets.__all__]
+every_widget = pytest.mark.parametrize("kind", KINDS, ids=sk.widgets.__all__)
+
+# These change what training does next, which tests/widgets/test_training.py checks.
+SHOW_LATER = {"TrainingStudio": {"lr", "precision"}}
+
+
+@every_widget
+def test_every_control_and_button_works(kind):
+    assert set(drive(kind())) <= SHOW_LATER.get(kind.__name__, set())
+
+
+@every_widget
+@pytest.mark.parametrize("end", [0, -1])
+def test_all_controls_at_one_extreme_together(kind, end):
+    widget = kind()
+    for control in widget.controls.values():
+        control.value = controls.extremes(control)[end]
+    if "Step" in widget.buttons:
+        widget.buttons["Step"].click()
+    check_page(widget)
+    check_code(widget)
+
+
+@every_widget
+def test_code_and_static_pictures_match_the_view(kind):
+    widget = kind()
+    if "Step" in widget.buttons:
+        widget.step(6)
+    check_code(widget)
+    widget.buttons["Show code"].click()
+    assert widget.code() in words(widget)
+
+    titles = [panel.title for row in widget._shown.rows for panel in row]
+    figure = widget.figure()
+    drawn = [" ".join(ax.get_title("left").split()) for ax in figure.axes]
+    assert set(titles) <= set(drawn) and figure._repr_png_().startswith(b"\x89PNG")
+    assert ElementTree.fromstring(widget.svg()).get("aria-label") == "; ".join(filter(None, titles))
+
+
+@every_widget
+def test_leaves_the_random_numbers_alone(kind):
+    state = torch.get_rng_state()
+    widget = kind()
+    if "Step" in widget.buttons:
+        widget.step()
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@every_widget
+def test_an_unknown_control_is_refused_and_leaves_nothing_open(kind, failures):
+    before = open_models()
+    with pytest.raises(TypeError, match=r"has no control 'colour'|argument 'colour'"):
+        kind(colour="red")
+    assert open_models() == before
+    failures.clear()
+
+
+def open_models():
+    module = ipywidgets.widgets.widget
+    return len(module._instances if hasattr(module, "_instances") else ipywidgets.Widget.widgets)
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_200_widgets():
+    def open_and_close(count):
+        for kind in itertools.islice(itertools.cycle(KINDS), count):
+            widget = kind()
+            if "Step" in widget.buttons:
+                widget.step()
+            assert page(widget)
+            widget.close()
+            opened.append(weakref.ref(widget))
+        del widget
+        gc.collect()
+        tensors = [item for item in gc.get_objects() if type(item) is torch.Tensor]
+        return open_models(), len(tensors), sys.getallocatedblocks()
+
+    opened = []
+    models, tensors, blocks = open_and_close(2 * len(KINDS))  # caches fill here
+    after = open_and_close(200)
+    assert not any(reference() for reference in opened)
+    assert after[:2] == (models, tensors)
+    assert after[2] - blocks < 200 * 25  # a widget that stays open holds thousands
