@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 from typing import Any, Collection
 
 import torch
@@ -11,7 +12,14 @@ from torch import Tensor
 
 
 class NonFiniteError(FloatingPointError, ValueError):
-    """A NaN or an infinity turned up. Raised by `fit`, it carries the `History` so far."""
+    """A NaN or an infinity turned up. Raised by `fit`, it carries the `History` so far.
+
+    >>> try:
+    ...     sk.LIF(0.9)(torch.tensor([[float("nan")]]), steps=5)
+    ... except NonFiniteError as error:
+    ...     print(error)
+    The input of LIF must be finite, but 1 of its 1 values are NaN or infinite. ...
+    """
 
     history: Any = None
 
@@ -20,16 +28,23 @@ def _never() -> bool:
     return False
 
 
-_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", _never)
+is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", _never)
+
+
+def on_ipu() -> bool:
+    """Whether PopTorch is tracing this call for an IPU."""
+    poptorch = None if is_compiling() else sys.modules.get("poptorch")
+    return poptorch is not None and poptorch.isRunningOnIpu()
 
 
 def is_traced(x: Tensor) -> bool:
     """Whether `x` stands in for real values, as under compile, export, JIT tracing or vmap."""
     return (
-        _is_compiling()
+        is_compiling()
         or torch.jit.is_tracing()
         or type(x) not in (Tensor, torch.nn.Parameter)
         or torch._C._are_functorch_transforms_active()
+        or on_ipu()
     )
 
 
@@ -74,7 +89,7 @@ def tensor(name: str, x: Any) -> Tensor:
         raise TypeError(
             f"{name} must be a tensor, got {type(x).__name__}. Convert it with torch.as_tensor."
         )
-    return x if x.layout == torch.strided else x.to_dense()
+    return x if is_compiling() or x.layout == torch.strided else x.to_dense()
 
 
 def floats(name: str, x: Any, dtype: torch.dtype | None = None) -> Tensor:

@@ -31,16 +31,17 @@ def _validated(name: str, values: Any, learn: bool) -> Tensor:
             f"{list(value.shape)}. Pass a tensor with one axis."
         )
 
+    used = value.float()  # rounding must not take a value out of range either
     if name in DECAYS and learn:
-        good = (value > 0) & (value < 1)
+        good = (used > 0) & (used < 1)
         expected = "strictly between 0 and 1 to be learned (start from 0.01 or 0.99)"
     elif name in DECAYS:
         good = (value >= 0) & (value <= 1)
         expected = "from 0 to 1 (for a time constant of tau steps, pass exp(-1 / tau))"
     elif name == "threshold":
-        good, expected = (value > 0) & value.isfinite(), "finite and above 0"
+        good, expected = (used > 0) & used.isfinite(), "finite and above 0"
     else:
-        good, expected = value.isfinite(), "finite"
+        good, expected = used.isfinite(), "finite"
     if not good.all():
         raise ValueError(f"{name} must be {expected}, got {value[~good][0].item():g}.")
     return value
@@ -106,7 +107,9 @@ class Setting(nn.Module):
         """Follow `.to()`, `.half()` and the like, but never round: float16 turns 0.9999 into 1."""
         probe = fn(torch.zeros((), dtype=self.dtype, device=self.initial.device))
         self.dtype = _checks.wide(probe.dtype)
-        widest = torch.float32 if probe.device.type == "mps" else torch.float64
+        widest = torch.float32 if probe.device.type in ("mps", "ipu") else torch.float64
+        if probe.device.type == "ipu":  # PopTorch later copies this host tensor's bytes as float32
+            self.initial.data = self.initial.data.float()
 
         def convert(value: Tensor) -> Tensor:
             dtype = widest if value is self.initial else self.dtype

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit.settings import Values
 
-_CHUNK = 1024
+_CHUNK = 2**20  # values
 
 
 class Standardize(nn.Module):
@@ -35,6 +35,12 @@ class Standardize(nn.Module):
                 )
             _checks.finite(name, value)
             self.register_buffer(name, value)
+        sizes = {self.mean.numel(), self.std.numel()}
+        if len(sizes - {1}) > 1 or 0 in sizes:
+            raise ValueError(
+                f"mean has {self.mean.numel()} values and std has {self.std.numel()}. "
+                "Give each one value, or one per feature or channel."
+            )
         if (self.std <= 0).any():
             raise ValueError(
                 f"std must be above 0, got {self.std.min():g}. Use 1 for a constant feature."
@@ -46,13 +52,15 @@ class Standardize(nn.Module):
 
         With `temporal=True`, samples are sequences `[T, C, ...]`. Data sets from `datasets.load`
         know this themselves. A constant channel is shifted but not scaled.
+
+        >>> Standardize.from_data(torch.tensor([[1.0, 5.0], [5.0, 5.0]])).std
+        tensor([2., 1.])
         """
         if temporal is None:
             temporal = getattr(train, "temporal", False)
         count, mean, spread = 0, torch.zeros(()), torch.zeros(())
-        for chunk in _chunks(getattr(train, "train", train)):
+        for chunk in _chunks(getattr(train, "train", train), temporal):
             chunk = _checks.floats("The data", chunk).double()
-            chunk = chunk.flatten(0, 1) if temporal else chunk
             values = chunk.reshape(len(chunk), -1) if chunk.dim() < 2 else chunk
             values = values.transpose(0, 1).flatten(1)
             # Merge this chunk's mean and sum of squared deviations into the running ones.
@@ -67,6 +75,7 @@ class Standardize(nn.Module):
         return cls(mean.float(), std.masked_fill(constant, 1).float())
 
     def forward(self, x: Tensor) -> Tensor:
+        x = _checks.floats("The input of Standardize", x, self.mean.dtype)
         channels = max(self.mean.numel(), self.std.numel())
         if channels > 1 and (x.dim() < 2 or x.shape[1] != channels):
             raise ValueError(
@@ -80,13 +89,15 @@ class Standardize(nn.Module):
         return f"channels={self.mean.numel()}"
 
 
-def _chunks(data: Any) -> Iterator[Tensor]:
-    if hasattr(data, "shape"):
-        data = torch.as_tensor(data)
-    for start in range(0, len(data), _CHUNK):
-        if isinstance(data, Tensor):
-            yield data[start : start + _CHUNK].detach().cpu()
-        else:
-            samples = (data[index] for index in range(start, min(start + _CHUNK, len(data))))
-            inputs = (s[0] if isinstance(s, (tuple, list)) else s for s in samples)
-            yield torch.stack([torch.as_tensor(x) for x in inputs])
+def _chunks(data: Any, temporal: bool) -> Iterator[Tensor]:
+    """The inputs as `[N, C, ...]`, a few megabytes at a time, with time folded into N."""
+    if isinstance(data, tuple) and len(data) == 2 and all(hasattr(part, "shape") for part in data):
+        data = data[0]  # inputs and labels
+    pending: list[Tensor] = []
+    for index in range(len(data)):
+        sample = data[index]
+        x = torch.as_tensor(sample[0] if isinstance(sample, (tuple, list)) else sample).detach()
+        pending.append(x if temporal else x.unsqueeze(0))
+        if len(pending) * x.numel() >= _CHUNK or index == len(data) - 1:
+            yield torch.cat(pending).cpu()
+            pending = []
