@@ -6,10 +6,11 @@ import threading
 from contextlib import contextmanager
 from typing import Iterator
 
+import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import cpu, library, reference
+from snnkit.backends import cpu, library, popart, reference, registered, triton
 from snnkit.backends.reference import Dynamics, Result
 from snnkit.state import State
 
@@ -21,6 +22,7 @@ class _Choice(threading.local):
 
 
 _choice = _Choice()
+_USUAL = {"cpu": "cpu", "cuda": "triton"}  # by kind of device; any other gets the reference loop
 
 
 @contextmanager
@@ -33,10 +35,9 @@ def backend(name: str) -> Iterator[None]:
     ...     spikes = sk.LIF(0.9)(torch.rand(25, 8, 100))
     """
     _checks.one_of("The back end", name, ("reference", "cpu", "triton"))
-    if name == "triton":
-        raise _refusal(name, "this version has no Triton kernels, and CUDA uses the reference loop")
-    if name == "cpu" and library.problem():
-        raise _refusal(name, library.problem())
+    problem = _problem(name, "cuda" if name == "triton" and torch.cuda.is_available() else "cpu")
+    if problem:
+        raise _refusal(name, problem)
     before, _choice.forced = _choice.forced, name
     try:
         yield
@@ -56,10 +57,18 @@ def dense_synapses() -> Iterator[None]:
 
 def events_allowed() -> bool:
     """Whether synapses may use the event-driven CPU kernels."""
-    return not _choice.dense and _choice.forced in (None, "cpu")
+    return not _choice.dense and _choice.forced in (None, "cpu") and not _checks.on_ipu()
 
 
-def _refusal(name: str, reason: str | None) -> RuntimeError:
+def _problem(name: str, device: str) -> str | None:
+    if name == "triton":
+        if device.startswith("cuda") and not torch.cuda.is_available():
+            return "this torch finds no CUDA device"
+        return triton.problem(torch.empty(0, device=device).device)  # "cuda" gains its index
+    return library.problem() if name == "cpu" else None
+
+
+def _refusal(name: str, reason: str) -> RuntimeError:
     return RuntimeError(
         f'The "{name}" back end cannot run: {reason}. '
         'Leave out backend(...) to let snnkit choose, or use backend("reference").'
@@ -68,7 +77,8 @@ def _refusal(name: str, reason: str | None) -> RuntimeError:
 
 def default_name(device: str = "cpu") -> str:
     """The back end that built-in neurons get on this kind of device."""
-    return _choice.forced or ("cpu" if device == "cpu" and not library.problem() else "reference")
+    usual = _USUAL.get(device.partition(":")[0], "reference")
+    return _choice.forced or ("reference" if _problem(usual, device) else usual)
 
 
 def fall_back(reason: str) -> None:
@@ -79,9 +89,17 @@ def fall_back(reason: str) -> None:
 
 def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
     """`reference.integrate`, on the fastest back end that covers this neuron and tensor."""
-    if _choice.forced != "reference":
-        obstacle = cpu.obstacle(x, neuron)
+    usual = _USUAL.get(x.device.type, "reference")
+    name = _choice.forced or usual
+    if _checks.on_ipu() and _choice.forced != "reference":
+        fall_back("the network is running under PopTorch")
+        return popart.integrate(x, steps, state, neuron, record)
+    if name != "reference":
+        if name == usual and registered.applies(x, neuron):
+            return registered.integrate(x, steps, state, neuron, record)
+        fused = triton if name == "triton" else cpu
+        obstacle = fused.obstacle(x, neuron)
         if obstacle is None:
-            return cpu.integrate(x, steps, state, neuron, record)
+            return fused.KERNEL.integrate(x, steps, state, neuron, record)
         fall_back(obstacle)
-    return reference.integrate(x, steps, state, neuron, record)
+    return reference.integrate(x.to(_checks.wide(x.dtype)), steps, state, neuron, record)
