@@ -8,6 +8,7 @@ from types import ModuleType
 from snnkit import datasets, encode, losses, models, surrogate
 from snnkit._checks import NonFiniteError
 from snnkit.backends import backend
+from snnkit.checkpoint import load, save
 from snnkit.leaky import LI, LIF, CubaLIF
 from snnkit.network import PerStep, Residual, Sequential
 from snnkit.neuron import Neuron
@@ -42,14 +43,16 @@ __all__ = [
     "encode",
     "evaluate",
     "fit",
+    "load",
     "losses",
     "models",
     "predict",
+    "save",
     "surrogate",
 ]
 
 # Imported on first use, so that `import snnkit` costs little more than `import torch`.
-_LAZY = ("course", "plot", "widgets")
+_LAZY = ("analysis", "bench", "course", "ipu", "nir", "plot", "sparse", "widgets")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -9,7 +9,7 @@ import warnings
 import typer
 
 import snnkit
-from snnkit.cli import doctor, lab, train
+from snnkit.cli import bench, course, doctor, ipu, lab, predict, train
 
 app = typer.Typer(
     help="A workbench and teaching kit for spiking neural networks.",
@@ -21,7 +21,11 @@ app = typer.Typer(
 )
 app.command()(lab.lab)
 app.command()(train.train)
+app.command()(predict.predict)
+app.command()(bench.bench)
 app.command()(doctor.doctor)
+app.add_typer(course.app, name="course")
+app.add_typer(ipu.app, name="ipu")
 
 
 def _show_version(wanted: bool) -> None:
@@ -48,8 +52,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
             stream.reconfigure(errors="backslashreplace")  # a path may not fit the locale
-    warnings.formatwarning = _plain_warning  # type: ignore[assignment]
+    warnings.formatwarning = _plain_warning
     try:
         app(prog_name="snnkit")
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, ImportError) as error:
         sys.exit(f"Error: {error}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import platform
 from importlib import metadata
 from typing import Iterator
@@ -11,7 +10,7 @@ import torch
 
 import snnkit as sk
 from snnkit._random import seeded
-from snnkit.backends import library
+from snnkit.backends import library, triton
 from snnkit.datasets.loading import default_root
 
 _COMPILERS = {
@@ -49,10 +48,21 @@ def _kernel() -> str:
 
 
 def _accelerators() -> str:
-    found = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    found = []
+    for index in range(torch.cuda.device_count()):
+        problem = triton.problem(torch.device("cuda", index))
+        how = f"the reference loop, as {problem}" if problem else "Triton, which passed its check"
+        found.append(f"{torch.cuda.get_device_name(index)}, on {how}")
     if torch.backends.mps.is_available():
-        found.append("Apple GPU (mps)")
-    return ", ".join(found) + ", on the reference loop" if found else "none that this torch can use"
+        found.append("Apple GPU (mps), on the reference loop")
+    return "\n".join(found) or "none that this torch can use"
+
+
+def _ipu() -> str:
+    version = sk.ipu.sdk_version()
+    if version is None:
+        return "no Poplar SDK, which only Graphcore's machines need"
+    return f"PopTorch {version}\n" + (sk.ipu.problem("ipu") or "Next, run `snnkit ipu check`.")
 
 
 def _version(package: str) -> str:
@@ -68,7 +78,7 @@ def _findings() -> Iterator[tuple[str, str]]:
     yield "torch", f"{torch.__version__}, {torch.get_num_threads()} threads"
     yield "CPU kernel", _kernel()
     yield "GPU", _accelerators()
-    yield "PopTorch", "installed" if importlib.util.find_spec("poptorch") else "not installed"
+    yield "IPU", _ipu()
     yield (
         "Workbench",
         ", ".join(map(_version, ("jupyterlab", "ipywidgets", "matplotlib", "plotly"))),
