@@ -25,7 +25,7 @@ class BuildLibrary(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
         return os.path.join(*fullname.split(".")) + (".dll" if os.name == "nt" else ".so")
 
-    def get_export_symbols(self, ext: Extension) -> list[str]:
+    def get_export_symbols(self, ext: object) -> list[str]:
         return []
 
     def build_extension(self, ext: Extension) -> None:
@@ -54,11 +54,13 @@ PACKAGES = [
     ".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("snnkit/**/__init__.py")
 ]
 SHIPPED = {f"snnkit._{folder}": folder for folder in ("data", "notebooks", "ops")}
+LEFTOVERS = ["ipu/build/*", "*.so", "*.o", "*.pyc", "*.ipynb_checkpoints*"]
 
 setup(
     packages=[*PACKAGES, *SHIPPED],
     package_dir=SHIPPED,
     package_data={"snnkit": ["py.typed"], **{name: ["**/*"] for name in SHIPPED}},
+    exclude_package_data=dict.fromkeys(SHIPPED, LEFTOVERS),
     include_package_data=False,
     ext_modules=[KERNELS],
     cmdclass={"build_ext": BuildLibrary, "bdist_wheel": AnyPythonWheel},

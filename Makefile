@@ -1,0 +1,91 @@
+# `make lab` and `make test` do all set-up. TESTS narrows a run: make test TESTS=tests/core
+
+.PHONY: lab test test-quick test-oldest test-colab test-sanitize lint notebooks always
+
+TORCH := torch==2.13.0
+COLAB := ipywidgets==7.7.1 plotly==5.24.1
+pytest = OMP_NUM_THREADS=1 $(1) -m pytest -n auto --maxprocesses 4 --dist loadfile
+RECIPE := pyproject.toml setup.py $(wildcard ops/*.h ops/cpu/*)
+
+# PopTorch is tied to the Python and torch that it came with. Anywhere else, .venv is used.
+IPU_PYTHON := $(shell for python in python3 python; do \
+	$$python -c 'import poptorch' 2>/dev/null && echo $$python && break; done)
+ifdef IPU_PYTHON
+PYTHON := $(IPU_PYTHON)
+STAMPS := .venv-ipu
+# The checkout may outlive the container that it was installed in.
+BASE := $(shell $(PYTHON) -m pip show snnkit >/dev/null 2>&1 || echo always)
+else
+PYTHON := .venv/bin/python
+STAMPS := .venv
+BASE := .venv/has-torch
+endif
+
+lab: $(STAMPS)/has-snnkit
+	$(PYTHON) -m snnkit lab
+
+test: $(STAMPS)/has-tools
+	$(call pytest,$(PYTHON)) $(TESTS)
+
+test-quick: $(STAMPS)/has-tools
+	$(call pytest,$(PYTHON)) -m "not slow" $(TESTS)
+
+test-sanitize: $(STAMPS)/has-tools
+	$(PYTHON) tests/kernels/sanitize.py
+
+# The widgets and lessons, with Colab's ipywidgets and plotly in front of the usual ones.
+test-colab: $(STAMPS)/has-tools .venv-colab/has-widgets
+	PYTHONPATH="$(CURDIR)/.venv-colab" $(call pytest,$(PYTHON)) \
+		$(or $(TESTS),tests/plot tests/widgets tests/course)
+
+# Python 3.8 and torch 2.0.1, as on Graphcore's images. It needs micromamba and 5 GB.
+test-oldest: .venv-oldest/has-tools
+	$(call pytest,.venv-oldest/bin/python) \
+		$(or $(TESTS),--ignore tests/browser --ignore tests/packaging)
+
+lint: $(STAMPS)/has-tools
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+
+notebooks: $(STAMPS)/has-snnkit
+	$(PYTHON) -m snnkit course sync
+
+# On Linux the usual torch brings gigabytes of CUDA libraries: without a GPU, take the CPU build.
+# If this Python has no such release, installing snnkit picks one that it has.
+.venv/has-torch:
+	test -x $(PYTHON) || python3 -m venv .venv
+	if $(PYTHON) -c 'import torch' 2>/dev/null; then :; \
+	elif [ "$$(uname)" != Linux ] || nvidia-smi -L >/dev/null 2>&1; then \
+		$(PYTHON) -m pip install $(TORCH) || true; \
+	else \
+		$(PYTHON) -m pip install $(TORCH)+cpu 2>/dev/null || \
+		$(PYTHON) -m pip install "$(subst ==,<=,$(TORCH))" \
+			--index-url https://download.pytorch.org/whl/cpu || \
+		echo "No CPU build of torch was found, so the larger one is next."; \
+	fi
+	touch $@
+
+$(STAMPS)/has-snnkit: $(BASE) $(RECIPE)
+	$(PYTHON) -m pip install -e .
+	mkdir -p $(@D) && touch $@
+
+$(STAMPS)/has-tools: $(BASE) $(RECIPE)
+	$(PYTHON) -m pip install -e ".[test,lint]"
+	mkdir -p $(@D) && touch $@ $(@D)/has-snnkit
+
+.venv-colab/has-widgets: | $(STAMPS)/has-tools
+	$(PYTHON) -m pip install --upgrade --no-deps --target $(@D) $(COLAB) ipython_genutils tenacity
+	touch $@
+
+.venv-oldest/has-torch:
+	test -x $(@D)/bin/python || micromamba create -y -p "$(CURDIR)/$(@D)" -c conda-forge python=3.8 pip
+	$(@D)/bin/python -m pip install torch==2.0.1 numpy $(COLAB)
+	$(@D)/bin/python -m pip list --format freeze --exclude snnkit > $@.part && mv $@.part $@
+
+# grep lists what was installed before snnkit and is now gone or at another version.
+.venv-oldest/has-tools: .venv-oldest/has-torch $(RECIPE)
+	$(@D)/bin/python -m pip install -e ".[test]"
+	$(@D)/bin/python -m pip list --format freeze > $@.part
+	@if grep -vxFf $@.part $<; then echo "Installing snnkit changed the packages above."; exit 1; fi
+	mv $@.part $@
