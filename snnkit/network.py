@@ -7,7 +7,8 @@ from typing import Any, Sequence
 import torch
 from torch import Tensor, nn
 
-from snnkit import _checks
+from snnkit import _checks, shortcuts
+from snnkit._layers import is_untouched
 from snnkit.neuron import Neuron
 from snnkit.standardize import Standardize
 from snnkit.temporal import Temporal, as_sequence, held_for, neurons_in
@@ -20,14 +21,6 @@ _DETERMINISTIC = {
     nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh,
 }  # fmt: skip
 _DETERMINISTIC_IN_EVAL = {nn.Dropout, nn.Dropout2d, nn.BatchNorm1d, nn.BatchNorm2d}
-_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-
-
-def is_untouched(layer: nn.Module) -> bool:
-    """Whether calling `layer` runs its class's `forward` and nothing else."""
-    return "forward" not in layer.__dict__ and not any(
-        getattr(layer, hooks) or getattr(nn.modules.module, "_global" + hooks) for hooks in _HOOKS
-    )
 
 
 def _runs_once(layer: nn.Module) -> bool:
@@ -42,7 +35,9 @@ def _takes_steps(layer: nn.Module) -> bool:
 
 
 def _wants_sequence(layer: nn.Module) -> bool:
-    return any(isinstance(module, (Temporal, PerStep)) for module in layer.modules())
+    if isinstance(layer, (Temporal, PerStep)):
+        return True
+    return any(child is not None and _wants_sequence(child) for child in layer._modules.values())
 
 
 def _checked_output(layer: nn.Module, output: Any, axis: int, size: int) -> Tensor:
@@ -102,8 +97,12 @@ class Sequential(Temporal, nn.Sequential):
 
     def forward(self, x: Tensor, steps: int | None = None) -> Tensor:  # type: ignore[override]
         x, steps = self._checked_input(x, steps)
-        for layer in self:
-            x, steps = _call(layer, x, steps)
+        layers = list(self._modules.values())
+        while layers:
+            x, done = shortcuts.take(layers, x, steps)
+            if not done:
+                x, steps = _call(layers[0], x, steps)
+            layers = layers[done or 1 :]
         return held_for(steps, x)
 
     def _checked_input(self, x: Tensor, steps: int | None) -> tuple[Tensor, int]:
@@ -166,7 +165,9 @@ class PerStep(nn.Module):
 
     def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
         x, steps = as_sequence(self, x, steps)
-        return _per_step(self.layer, held_for(steps, x))
+        x = held_for(steps, x)
+        output, done = shortcuts.take([self.layer], x, steps)
+        return output if done else _per_step(self.layer, x)
 
 
 def as_shape(name: str, sizes: int | Sequence[int]) -> tuple[int, ...]:

@@ -29,6 +29,7 @@ class Neuron(Temporal):
     """
 
     _is_neuron = True
+    _drops = False  # whether its traces count dropped spikes, as those of `sparse.SpikeList` do
 
     def initial_state(self, x: Tensor) -> Any:
         """The state at rest, for inputs like `x`."""
@@ -54,7 +55,7 @@ class Neuron(Temporal):
         finally:
             tape.active.tape = observer
         if isinstance(observer, tape.RateMeter):
-            observer.note(self, trace.spikes)
+            observer.note(self, trace)
         return trace.output
 
     def _integrate(self, x: Tensor, steps: int, state: Any, record: bool) -> Trace:

@@ -80,17 +80,36 @@ class RateMeter(Tape):
     def __init__(self, neurons: list[tuple[str, nn.Module]]) -> None:
         super().__init__(neurons)
         self._rates: dict[str, list[Tensor]] = {}
+        self._dropped: dict[str, list[Tensor]] = {}
         self.ends_in_spikes = False  # whether the last neuron called was a spiking one
 
-    def note(self, neuron: nn.Module, spikes: Tensor | None) -> None:
+    def note(self, neuron: nn.Module, trace: Trace) -> None:
         """Count the spikes of one call of `neuron`."""
+        if trace.spikes is None:
+            return self.note_rate(neuron, None)
+        rate = trace.spikes.detach().to(_checks.wide(trace.spikes.dtype)).mean()
+        lost = trace.fields["dropped"].sum() / trace.spikes.numel() if neuron._drops else None
+        self.note_rate(neuron, rate, lost)
+
+    def note_rate(self, neuron: nn.Module, rate: Tensor | None, lost: Tensor | None = None) -> None:
+        """Note the spikes that were passed on and dropped, each per neuron and step."""
         path = self.next_path(neuron)
-        self.ends_in_spikes = spikes is not None
-        if path is not None and spikes is not None:
-            rate = spikes.detach().mean(dtype=_checks.wide(spikes.dtype))
+        self.ends_in_spikes = rate is not None
+        if path is not None and rate is not None:
             self._rates.setdefault(path, []).append(rate)
+            if lost is not None:
+                self._dropped.setdefault(path, []).append(lost / (rate + lost).clamp(min=1e-30))
 
     def take(self) -> dict[str, Tensor]:
         """The rates since the last call, as tensors on their device."""
         rates, self._rates = self._rates, {}
-        return {path: sum(seen[1:], seen[0]) / len(seen) for path, seen in rates.items()}
+        return _means(rates)
+
+    def take_dropped(self) -> dict[str, Tensor]:
+        """Likewise, the share of its spikes that each `sparse.SpikeList` dropped."""
+        dropped, self._dropped = self._dropped, {}
+        return _means(dropped)
+
+
+def _means(noted: dict[str, list[Tensor]]) -> dict[str, Tensor]:
+    return {path: sum(seen[1:], seen[0]) / len(seen) for path, seen in noted.items()}

@@ -74,7 +74,7 @@ def _tell_outer_tape(
         return
     for path, neuron in neurons:
         if isinstance(outer, tape.RateMeter) and path in traces:
-            outer.note(neuron, traces[path].spikes)
+            outer.note(neuron, traces[path])
         elif isinstance(outer, tape.Recorder):
             raise ValueError(
                 f"Layer {outer.claim(neuron)!r} ({type(neuron).__name__}) is driven through its "

@@ -39,3 +39,75 @@ struct NeuronCall {
   int64_t spikes_held;   // backward: the spikes' gradient is the same at every step
   LayerGradients gradients;
 };
+
+// What a kernel that keeps its spikes to itself reports about them.
+struct Tally {
+  int64_t fired, dropped;
+  int64_t non_finite;  // a membrane ended as NaN or infinity, as it does if any input was
+};
+
+// Where a matrix is not zero. Each row is a whole number of 64-bit words.
+struct Events {
+  int64_t rows, width;
+  uint64_t* bits;
+  const void* values;  // the matrix itself; null if every event is a 1
+};
+
+struct ScanCall {
+  Events events;   // the bits are filled in from the values
+  int64_t limit;   // give up once there are more events than this
+  int64_t count;   // result: the number of events, or some number above the limit
+  int64_t binary;  // result: every event is a 1
+};
+
+// The weights of an nn.Linear or nn.Conv2d, in torch's layout.
+struct Synapses {
+  int64_t outputs;
+  const void *weight, *bias;
+  void* output;  // forward: the result; backward: its gradient
+  void *input_gradient, *weight_gradient, *bias_gradient;
+};
+
+struct LinearCall {
+  Events events;
+  Synapses synapses;
+};
+
+struct Extent {
+  int64_t y, x;
+};
+
+// A convolution, and max pooling over windows that do not overlap. Each row of events is an image.
+struct ConvCall {
+  Events events;
+  Synapses synapses;
+  int64_t channels;
+  Extent image, kernel, stride, padding, window, pooled;
+  uint8_t* winners;   // [images, pooled cells, outputs]: the place of each window's maximum
+  int64_t by_events;  // backward: the weights' gradient visits the events, not the winners
+};
+
+// Neurons, and an nn.Linear with few outputs that receives their spikes.
+struct ReadoutCall {
+  Layer layer;
+  Synapses synapses;
+  LayerGradients gradients;
+  Tally tally;
+};
+
+// Neurons that receive their own spikes of the step before through an nn.Linear.
+struct RecurrentCall {
+  NeuronCall neuron;  // backward: its x is `drive`
+  const void *weight, *bias;
+  const void* first;  // [batch, neurons]: what is fed back at step 0
+  void* drive;        // forward: the input plus the feedback, for the backward pass
+};
+
+// Neurons that pass on lists of limited length (snnkit/sparse.py), with a row for each step and sample.
+struct ListCall {
+  Layer layer;
+  int64_t capacity;
+  double gradient_threshold;  // as a share of the threshold
+  uint64_t *listed, *passed;  // the bits of the listed neurons, and of those among them that fire
+  Tally tally;
+};

@@ -10,6 +10,7 @@
 #endif
 
 #define SNN_VECTOR_BYTES 32
+#define SNN_AVX 256
 #define SNN_RUN run_avx2
 #include "kernels.h"
 

@@ -10,6 +10,7 @@
 #endif
 
 #define SNN_VECTOR_BYTES 64
+#define SNN_AVX 512
 #define SNN_RUN run_avx512
 #include "kernels.h"
 

@@ -14,7 +14,7 @@ SNN_EXPORT int snn_widest_instructions() {
 }
 
 // Returns 0, or 1 if memory ran out.
-SNN_EXPORT int snn_run(int operation, int instructions, int doubles, const void* call, int threads) {
+SNN_EXPORT int snn_run(int operation, int instructions, int doubles, void* call, int threads) {
   auto run = run_portable;
 #if SNN_X86
   if (instructions == 1) run = run_avx2;

@@ -1,26 +1,54 @@
-// All the kernels, built once for each instruction set. The includer defines SNN_VECTOR_BYTES and
-// SNN_RUN. The unnamed namespace keeps the builds apart.
+// All the kernels, built once for each instruction set. The includer defines SNN_VECTOR_BYTES,
+// SNN_AVX and SNN_RUN. The unnamed namespace keeps the builds apart.
 
 namespace {
 
 // clang-format off
 #include "vector.h"
+#include "tasks.h"
 #include "../neuron.h"
+#include "strips.h"
 #include "tile.h"
 #include "sequence.h"
+#include "products.h"
+#include "events.h"
+#include "linear.h"
+#include "readout.h"
+#include "recurrent.h"
+#include "selection.h"
+#include "fields.h"
+#include "convolution.h"
+#include "convolution_gradients.h"
 // clang-format on
+
+template <class Call>
+void invoke(void (*kernel)(Call&, int), void* call, int threads) {
+  kernel(*static_cast<Call*>(call), threads);
+}
 
 // The order is that of OPERATIONS in snnkit/backends/abi.py.
 template <class T>
-void run(int operation, const void* call, int threads) {
+void run(int operation, void* call, int threads) {
   switch (operation) {
-    case 0: return neuron_forward<T>(*static_cast<const NeuronCall*>(call), threads);
-    case 1: return neuron_backward<T>(*static_cast<const NeuronCall*>(call), threads);
+    case 0: return invoke(neuron_forward<T>, call, threads);
+    case 1: return invoke(neuron_backward<T>, call, threads);
+    case 2: return invoke(scan<T>, call, threads);
+    case 3: return invoke(linear_forward<T>, call, threads);
+    case 4: return invoke(linear_weight_gradient<T>, call, threads);
+    case 5: return invoke(linear_listed_gradient<T>, call, threads);
+    case 6: return invoke(readout_forward<T>, call, threads);
+    case 7: return invoke(readout_backward<T>, call, threads);
+    case 8: return invoke(recurrent_forward<T>, call, threads);
+    case 9: return invoke(recurrent_backward<T>, call, threads);
+    case 10: return invoke(list_spikes<T>, call, threads);
+    case 11: return invoke(conv_forward<T>, call, threads);
+    case 12: return invoke(conv_input_gradient<T>, call, threads);
+    case 13: return invoke(conv_weight_gradient<T>, call, threads);
   }
 }
 
 }  // namespace
 
-void SNN_RUN(int operation, bool doubles, const void* call, int threads) {
+void SNN_RUN(int operation, bool doubles, void* call, int threads) {
   doubles ? run<double>(operation, call, threads) : run<float>(operation, call, threads);
 }

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <new>
 #include <type_traits>
 
@@ -22,9 +24,15 @@
 #if defined(__GNUC__) && !defined(SNN_NO_VECTORS)
 #define SNN_VECTORS 1
 #define SNN_INLINE inline __attribute__((always_inline))
+#define SNN_UNROLL _Pragma("GCC unroll 16")
+// Ask for the cache line `bytes` after `address`, which need not exist.
+#define SNN_PREFETCH(address, bytes) \
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + (bytes)))
 #else
 #define SNN_VECTORS 0
 #define SNN_INLINE inline
+#define SNN_UNROLL
+#define SNN_PREFETCH(address, bytes)
 #endif
 
 #if SNN_VECTORS && defined(__x86_64__)
@@ -34,8 +42,20 @@
 #define SNN_X86 0
 #endif
 
+// The tests widen the portable vectors, to check the logic of AVX-512 on any processor.
+#ifndef SNN_PORTABLE_BYTES
+#define SNN_PORTABLE_BYTES 16
+#endif
+
+#if SNN_VECTORS && defined(__aarch64__) && SNN_PORTABLE_BYTES == 16
+#define SNN_NEON 1
+#include <arm_neon.h>
+#else
+#define SNN_NEON 0
+#endif
+
 // Each instruction set's translation unit defines one of these. `operation` indexes the list in
 // kernels.h.
-void run_portable(int operation, bool doubles, const void* call, int threads);
-void run_avx2(int operation, bool doubles, const void* call, int threads);
-void run_avx512(int operation, bool doubles, const void* call, int threads);
+void run_portable(int operation, bool doubles, void* call, int threads);
+void run_avx2(int operation, bool doubles, void* call, int threads);
+void run_avx512(int operation, bool doubles, void* call, int threads);

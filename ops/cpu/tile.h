@@ -1,209 +1,188 @@
 // A tile is a run of neighbouring neurons, small enough to stay in the cache for a whole sequence.
-// Its rows are padded to whole vectors, so the loops here have no ragged ends.
-
-// Which terms a layer's equations have.
-struct AnyModel {
-  bool has_current, has_self_weight, detach_reset;
-  bool learns;  // the settings need gradients
-  bool traced;  // gradients arrive at the membrane or current too
-  int reset, surrogate;
-};
-
-// The most common case, known at compile time, so that its loops have no branches.
-struct PlainModel {
-  static constexpr bool has_current = false, has_self_weight = false, detach_reset = true;
-  static constexpr bool learns = false, traced = false;
-  static constexpr int reset = RESET_SUBTRACT, surrogate = FAST_SIGMOID;
-};
+// Its rows are padded to whole strips, so the time loops have no ragged ends.
 
 template <class T>
 class Tile {
-  using V = Vec<T>;
-
  public:
-  const int64_t first, size, width;  // its place in one step of the layer; size padded to vectors
+  const int64_t capacity;  // the most neurons that it holds, and the stride of its own rows
+  const int64_t chunk;     // the most steps that `reading` and `writing` handle at once
+  int64_t first = 0, size = 0, width = 0;  // its place in one step of the layer; size with padding
 
-  // With `remember`, the tile keeps every step's membrane for the backward pass.
-  Tile(const Layer& layer, int64_t first, int64_t size, bool remember)
-      : first(first), size(size), width(round_up(size, LANES<T>)), layer(layer),
-        stride(remember ? width : 0) {
+  Tile(const Layer& layer, int64_t neurons, int64_t chunk)
+      : capacity(round_up(neurons, STRIP_WIDTH<T>)), chunk(chunk), layer(layer) {
     model = {layer.alpha.values != nullptr, layer.self_weight.values != nullptr,
              layer.detach_reset != 0, false, false, int(layer.reset), int(layer.surrogate)};
-    settings = {spread(layer.alpha), spread(layer.beta), spread(layer.threshold),
-                spread(layer.self_weight)};
-    membranes = scratch<T>(width + layer.steps * stride);
-    current_stride = model.has_current ? stride : 0;
-    currents = scratch<T>(width + layer.steps * current_stride);
-    first_spikes = scratch<T>(width);
-    spikes = scratch<T>(width);
-    for (T*& row : staging) row = scratch<T>(width);
-    read(membranes, layer.initial.membrane, 0);
-    read(currents, layer.initial.current, 0);
-    read(first_spikes, layer.initial.spikes, 0);
+    settings = {filled(layer.alpha), filled(layer.beta), filled(layer.threshold),
+                filled(layer.self_weight)};
+    state = {scratch<T>(3 * capacity), nullptr, nullptr};
+    state.current = state.membrane + capacity, state.spikes = state.current + capacity;
+    for (Rows<T>& rows : staging) rows = {scratch<T>(chunk * capacity), capacity};
   }
 
-  // The tile's part of step t of a sequence.
-  T* at(const void* sequence, int64_t t) const {
-    int64_t step_size = layer.batch * layer.channels * layer.inner;
-    return static_cast<T*>(const_cast<void*>(sequence)) + t * step_size + first;
+  // Take up `neurons` neurons from `place` on, in their initial state.
+  void start(int64_t place, int64_t neurons) {
+    first = place, size = neurons, width = round_up(size, STRIP_WIDTH<T>);
+    spread(settings.alpha, layer.alpha);
+    spread(settings.beta, layer.beta);
+    spread(settings.threshold, layer.threshold);
+    spread(settings.self_weight, layer.self_weight);
+    copy_padded(state.membrane, part(layer.initial.membrane, 0).data, size, width);
+    copy_padded(state.current, part(layer.initial.current, 0).data, size, width);
+    copy_padded(state.spikes, part(layer.initial.spikes, 0).data, size, width);
   }
 
-  void read(T* row, const void* sequence, int64_t t) const {
-    int64_t copied = sequence ? size : 0;
-    if (copied) std::memcpy(row, at(sequence, t), copied * sizeof(T));
-    std::fill(row + copied, row + width, T(0));
+  const T* thresholds() const { return settings.threshold; }
+
+  // The tile's part of a sequence, from step t on.
+  Rows<T> part(const void* sequence, int64_t t) const {
+    return rows_of<T>(sequence, layer.batch * layer.channels * layer.inner).from(t, first);
+  }
+
+  // The same as padded rows: in place if possible, and otherwise copied to `slot`. A held sequence
+  // has one step, and an absent one reads as zeros.
+  Rows<T> reading(const void* sequence, bool held, int64_t t, int64_t steps, int slot) const {
+    held = held || !sequence;
+    Rows<T> rows = part(sequence, held ? 0 : t);
+    if (size != width || !sequence) {
+      for (int64_t row = 0; row < (held ? 1 : steps); ++row) {
+        copy_padded(staging[slot][row], rows.from(row).data, size, width);
+      }
+      rows = staging[slot];
+    }
+    return {rows.data, held ? 0 : rows.stride};
+  }
+
+  Rows<T> input(int64_t t, int64_t steps) const { return reading(layer.x, layer.held, t, steps, 0); }
+
+  // Padded rows to write to, which `flush` then brings to their place.
+  Rows<T> writing(void* sequence, int64_t t, int slot) const {
+    return sequence && size != width ? staging[slot] : part(sequence, t);
+  }
+
+  void flush(void* sequence, int64_t t, int64_t steps, int slot) const {
+    for (int64_t row = 0; size != width && row < steps; ++row) write(sequence, t + row, staging[slot][row]);
   }
 
   void write(void* sequence, int64_t t, const T* row) const {
-    if (sequence) std::memcpy(at(sequence, t), row, size * sizeof(T));
+    if (sequence) std::memcpy(part(sequence, t).data, row, size * sizeof(T));
   }
 
-  // Step t of a sequence as a whole row: in place if possible, and otherwise copied to `slot`.
-  const T* view(const void* sequence, int64_t t, int slot) const {
-    if (sequence && size == width) return at(sequence, t);
-    read(staging[slot], sequence, t);
-    return staging[slot];
+  void forward(int64_t steps, Rows<T> x, State<Rows<T>> out) {
+    auto run = [&](auto m) { strips_forward(m, width, steps, settings, state, x, out); };
+    if (model.reset != RESET_SUBTRACT || (model.has_current && model.has_self_weight)) return run(model);
+    if (model.has_current) return run(UsualModel<true, false>{});
+    model.has_self_weight ? run(UsualModel<false, true>{}) : run(UsualModel<false, false>{});
   }
 
-  // The layer's input at step t. Steps must be asked for in order.
-  const T* input(int64_t t) {
-    if (!layer.held || t == 0) x = view(layer.x, t, 0);
-    return x;
+  // Advance from step t, and write the sequences that are present in `out`.
+  void forward_into(const StateArrays& out, int64_t t, int64_t steps, Rows<T> x) {
+    forward(steps, x, {writing(out.membrane, t, 1), writing(out.current, t, 2), writing(out.spikes, t, 3)});
+    flush(out.membrane, t, steps, 1);
+    flush(out.current, t, steps, 2);
+    flush(out.spikes, t, steps, 3);
   }
 
-  // The state after step t, once `forward` has reached it.
-  const T* membrane(int64_t t) const { return membranes + (t + 1) * stride; }
-  const T* current(int64_t t) const { return currents + (t + 1) * current_stride; }
-  T* spikes;
+  const T* spikes() const { return state.spikes; }
 
-  void forward(int64_t t, const T* drive) {
-    is_plain() ? forward_as(PlainModel{}, t, drive) : forward_as(model, t, drive);
+  // A membrane that has been NaN or infinite stays so, which makes this a check of all the input.
+  bool is_finite() const {
+    Vec<T> zeros{};
+    for (int64_t j = 0; j < width; j += LANES<T>) zeros += load(state.membrane + j) * 0;
+    return sum_lanes<T>(&zeros) == 0;
   }
 
-  // Prepare to go back from the last step. `traced`: see AnyModel.
-  void turn_around(const LayerGradients& wanted, bool traced) {
+  // Make room for backward passes. `traced`: see AnyModel.
+  void prepare_backward(const LayerGradients& gradients, bool traced) {
+    wanted = gradients;
     model.learns = wanted.alpha || wanted.beta || wanted.threshold || wanted.self_weight;
     model.traced = traced;
-    carried = {zeroed_scratch<T>(width), zeroed_scratch<T>(width), zeroed_scratch<T>(width)};
-    if (model.learns) {
-      learned = {zeroed_scratch<T>(width), zeroed_scratch<T>(width), zeroed_scratch<T>(width),
-                 zeroed_scratch<T>(width)};
-    }
-    input_gradient = scratch<T>(width);
-    held_gradient = zeroed_scratch<T>(width);
+    const Rows<T> sums{scratch<T>(8 * capacity), capacity};
+    back.settings = settings;
+    back.summed = sums[0];
+    back.carried = {sums[1], sums[2], sums[3]};
+    back.learned = {sums[4], sums[5], sums[6], sums[7]};
+    back.membranes = {scratch<T>((layer.steps + 1) * capacity), capacity};
+    back.currents = back.membranes;  // only alpha's gradient depends on them
+    if (wanted.alpha) back.currents.data = scratch<T>((layer.steps + 1) * capacity);
+    back.first_spikes = scratch<T>(capacity);
+    back.surrogate_parameter = T(layer.surrogate_parameter);
   }
 
-  // Take in the gradient of step t's state, and give out that of its input.
-  void backward(int64_t t, State<const T*> arriving, const LayerGradients& wanted) {
-    if (is_plain() && model.surrogate == FAST_SIGMOID && !model.learns && !model.traced) {
-      backward_as(PlainModel{}, t, arriving);
-    } else {
-      backward_as(model, t, arriving);
+  // After `start`, compute the membranes again: that is quicker than fetching them from memory.
+  void replay(Rows<T> spikes = {}) {
+    std::memset(back.summed, 0, (model.learns ? 8 : 4) * capacity * sizeof(T));
+    std::memcpy(back.first_spikes, state.spikes, width * sizeof(T));
+    std::memcpy(back.membranes[0], state.membrane, width * sizeof(T));
+    if (wanted.alpha) std::memcpy(back.currents[0], state.current, width * sizeof(T));
+    for (int64_t t = 0; t < layer.steps; t += chunk) {
+      const int64_t steps = least(chunk, layer.steps - t);
+      Rows<T> currents = wanted.alpha ? back.currents.from(t + 1) : Rows<T>{};
+      forward(steps, input(t, steps), {back.membranes.from(t + 1), currents, spikes.from(t)});
     }
-    if (!layer.held) write(wanted.x, t, input_gradient);
   }
-  T* input_gradient = nullptr;  // of the last step undone
+
+  // Undo `steps` steps, back to step t, given the gradients of their states.
+  void backward(int64_t t, int64_t steps, State<Rows<T>> arriving) {
+    void* gx = layer.held ? nullptr : wanted.x;
+    auto run = [&](auto m) { strips_backward(m, width, t, steps, back, arriving, writing(gx, t, 0)); };
+    const bool usual = model.reset == RESET_SUBTRACT && model.detach_reset && !model.traced &&
+                       model.surrogate == FAST_SIGMOID;
+    if (usual && model.has_self_weight && !model.has_current) {
+      model.learns ? run(UsualModel<false, true, true>{}) : run(UsualModel<false, true>{});
+    } else if (usual && !model.has_self_weight && !model.learns) {
+      model.has_current ? run(UsualModel<true, false>{}) : run(UsualModel<false, false>{});
+    } else {
+      run(model);
+    }
+    flush(gx, t, steps, 0);
+  }
+
+  // The gradients of steps t and on, as they arrive at a NeuronCall.
+  State<Rows<T>> arriving(const NeuronCall& call, int64_t t, int64_t steps) const {
+    State<Rows<T>> rows{{}, {}, reading(call.sequence.spikes, call.spikes_held, t, steps, 1)};
+    if (model.traced) rows.membrane = reading(call.sequence.membrane, false, t, steps, 2);
+    if (model.traced) rows.current = reading(call.sequence.current, false, t, steps, 3);
+    return rows;
+  }
 
   // After step 0, give out the remaining gradients.
-  void finish(const LayerGradients& wanted) const {
-    if (layer.held) write(wanted.x, 0, held_gradient);
-    write(wanted.initial.membrane, 0, carried.membrane);
-    write(wanted.initial.current, 0, carried.current);
-    write(wanted.initial.spikes, 0, carried.spikes);
-    write(wanted.alpha, 0, learned.alpha);
-    write(wanted.beta, 0, learned.beta);
-    write(wanted.threshold, 0, learned.threshold);
-    write(wanted.self_weight, 0, learned.self_weight);
+  void finish() const {
+    if (layer.held) write(wanted.x, 0, back.summed);
+    write(wanted.initial.membrane, 0, back.carried.membrane);
+    write(wanted.initial.current, 0, back.carried.current);
+    write(wanted.initial.spikes, 0, back.carried.spikes);
+    write(wanted.alpha, 0, back.learned.alpha);
+    write(wanted.beta, 0, back.learned.beta);
+    write(wanted.threshold, 0, back.learned.threshold);
+    write(wanted.self_weight, 0, back.learned.self_weight);
   }
 
  private:
   const Layer& layer;
-  const int64_t stride;
-  int64_t current_stride;
   AnyModel model;
-  Settings<T*> settings, learned{};
-  State<T*> carried{};
-  T *membranes, *currents, *first_spikes, *held_gradient = nullptr, *staging[4];
-  const T* x = nullptr;
+  Settings<T*> settings;
+  State<T*> state;
+  Rows<T> staging[4];
+  LayerGradients wanted{};
+  Backward<T> back{};
 
-  bool is_plain() const {
-    return !model.has_current && !model.has_self_weight && model.detach_reset &&
-           model.reset == RESET_SUBTRACT;
-  }
-
-  // A setting's value for each neuron of the tile.
-  T* spread(SettingArray setting) const {
-    T* row = scratch<T>(width);
-    const T* values = static_cast<const T*>(setting.values);
-    std::fill(row, row + width, values ? values[0] : T(0));
-    if (values && setting.count > 1) {
-      int64_t channel = first / layer.inner % layer.channels, place = first % layer.inner;
-      for (int64_t j = 0; j < size; ++j) {
-        row[j] = values[channel];
-        if (++place < layer.inner) continue;
-        place = 0;
-        if (++channel == layer.channels) channel = 0;
-      }
-    }
+  T* filled(SettingArray setting) const {
+    T* row = scratch<T>(capacity);
+    const Vec<T> value = splat(setting.values ? *static_cast<const T*>(setting.values) : T(0));
+    for (int64_t j = 0; j < capacity; j += LANES<T>) store(row + j, value);
     return row;
   }
 
-  static SNN_INLINE Settings<V> load_settings(const Settings<T*>& rows, int64_t j) {
-    return {load(rows.alpha + j), load(rows.beta + j), load(rows.threshold + j),
-            load(rows.self_weight + j)};
-  }
-
-  template <class Model>
-  void forward_as(const Model m, int64_t t, const T* drive) {
-    // Local copies tell the compiler that the stores below do not change these.
-    const Settings<T*> rows = settings;
-    const int64_t n = width, du = stride, di = current_stride;
-    T *u = membranes + t * du, *i = currents + t * di, *z = spikes;
-    const T* z_before = t ? spikes : first_spikes;
-    for (int64_t j = 0; j < n; j += LANES<T>) {
-      State<V> before{load(u + j), load(i + j), load(z_before + j)};
-      State<V> now = advance(m, load_settings(rows, j), before, load(drive + j));
-      store(u + du + j, now.membrane);
-      store(i + di + j, now.current);
-      store(z + j, now.spikes);
-    }
-  }
-
-  template <class Model>
-  void backward_as(const Model m, int64_t t, const State<const T*> arriving) {
-    const Settings<T*> rows = settings, sums = learned;
-    const State<T*> carry = carried;
-    const int64_t n = width, du = stride;
-    const T *u = membranes + t * du, *i = currents + t * current_stride, *z_first = first_spikes;
-    const T k = T(layer.surrogate_parameter);
-    const bool held = layer.held, spikes_carry = m.has_self_weight || !m.detach_reset;
-    T *gx = input_gradient, *gx_held = held_gradient;
-    for (int64_t j = 0; j < n; j += LANES<T>) {
-      Settings<V> s = load_settings(rows, j), sum{};
-      State<V> before{load(u + j), load(i + j), V{}};
-      before.spikes = t ? fires(before.membrane, s.threshold) : load(z_first + j);
-      State<V> g{load(carry.membrane + j), load(carry.current + j), load(arriving.spikes + j)};
-      if (spikes_carry) g.spikes += load(carry.spikes + j);
-      if (m.traced) {
-        g.membrane += load(arriving.membrane + j);
-        g.current += load(arriving.current + j);
-      }
-      if (m.learns) sum = load_settings(sums, j);
-
-      V slope = surrogate_derivative(m.surrogate, k, load(u + du + j) - s.threshold);
-      V input = retreat(m, s, before, slope, g, sum);
-
-      store(gx + j, input);
-      if (held) store(gx_held + j, load(gx_held + j) + input);
-      store(carry.membrane + j, g.membrane);
-      if (m.has_current) store(carry.current + j, g.current);
-      if (spikes_carry) store(carry.spikes + j, g.spikes);
-      if (m.learns) {
-        store(sums.alpha + j, sum.alpha);
-        store(sums.beta + j, sum.beta);
-        store(sums.threshold + j, sum.threshold);
-        store(sums.self_weight + j, sum.self_weight);
-      }
+  // Give each neuron its channel's value.
+  void spread(T* row, SettingArray setting) const {
+    if (setting.count <= 1) return;
+    const T* values = static_cast<const T*>(setting.values);
+    int64_t channel = first / layer.inner % layer.channels, place = first % layer.inner;
+    for (int64_t j = 0; j < size; ++j) {
+      row[j] = values[channel];
+      if (++place < layer.inner) continue;
+      place = 0;
+      if (++channel == layer.channels) channel = 0;
     }
   }
 };

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import cpu, library, popart, reference, registered, triton
+from snnkit.backends import cpu, library, popart, recurrent, reference, registered, triton
 from snnkit.backends.reference import Dynamics, Result
 from snnkit.state import State
 
@@ -94,6 +94,8 @@ def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, reco
     if _checks.on_ipu() and _choice.forced != "reference":
         fall_back("the network is running under PopTorch")
         return popart.integrate(x, steps, state, neuron, record)
+    if neuron.feedback is not None and events_allowed() and recurrent.covers(x, neuron):
+        return recurrent.integrate(x, steps, state, neuron, record)
     if name != "reference":
         if name == usual and registered.applies(x, neuron):
             return registered.integrate(x, steps, state, neuron, record)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, NamedTuple, Optional, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks
 from snnkit.backends import abi, kinds, library, reference
+from snnkit.backends.operation import Operation, Tensors, addresses, dense
 from snnkit.backends.reference import Dynamics, Result
 from snnkit.state import State
-
-Tensors = Sequence[Optional[Tensor]]
 
 
 def obstacle(x: Tensor, neuron: Dynamics) -> str | None:
@@ -100,62 +99,32 @@ class Gradients:
         ]
 
 
-def dense(x: Tensor | None) -> Tensor | None:
-    """`x` with its values laid out in order in memory, as the kernels expect."""
-    return None if x is None else x.resolve_neg().contiguous()
-
-
-def addresses(tensors: Tensors) -> tuple[int | None, ...]:
-    return tuple(None if tensor is None else tensor.data_ptr() for tensor in tensors)
-
-
-def needs_reference(arriving: Tensors) -> bool:
-    """Whether this backward pass is itself being differentiated or batched."""
-    return torch.is_grad_enabled() or any(
-        g is not None and (_checks.is_traced(g) or not torch._C._has_storage(g)) for g in arriving
-    )
-
-
-def differentiate(
-    compute: Callable[..., Tensors], inputs: Tensors, wanted: Sequence[bool], arriving: Tensors
-) -> list[Tensor | None]:
-    """Backward through `compute(*inputs)` by autograd, so that it can be differentiated again."""
-    again = torch.is_grad_enabled()
-    with torch.enable_grad():
-        # Views keep the inputs apart, in case one was computed from another.
-        views = [None if x is None else x.view_as(x) for x in inputs]
-        pairs = [
-            (output, gradient)
-            for output, gradient in zip(compute(*views), arriving)
-            if output is not None and output.requires_grad and gradient is not None
-        ]
-    if not pairs:
-        return [None] * len(inputs)
-    outputs, gradients = zip(*pairs)
-    sources: Any = [view for view, want in zip(views, wanted) if want]
-    found = iter(
-        torch.autograd.grad(outputs, sources, gradients, create_graph=again, allow_unused=True)
-    )
-    return [next(found) if want else None for want in wanted]
+def empty_result(x: Tensor, steps: int, record: bool) -> Result:
+    """Room for a kernel's results."""
+    shape = (steps, *x.shape[1:])
+    return Result(*[x.new_empty(shape) for _ in range(3 if record else 1)])
 
 
 def forward(inputs: Inputs, steps: int, neuron: Dynamics, record: bool) -> Result:
     """The kernel's forward pass, outside autograd."""
-    shape = (steps, *inputs.x.shape[1:])
-    u, i = (inputs.x.new_empty(shape) if record else None for _ in range(2))
-    z = inputs.x.new_empty(shape)
+    z, u, i = empty_result(inputs.x, steps, record)
     call = abi.NeuronCall(inputs.layer(steps, neuron), addresses((u, i, z)))
     library.get().run("neuron_forward", inputs.x.dtype, call)
     return Result(z, u, i)
+
+
+def packed(arriving: Tensors) -> tuple[Tensors, bool]:
+    """The gradients of a `Result` in a kernel's order, and whether that of the spikes is held."""
+    gz, gu, gi = arriving
+    held = gz is not None and gz.stride(0) == 0  # as after a sum over time
+    return (dense(gu), dense(gi), dense(gz[:1] if gz is not None and held else gz)), held
 
 
 def backward(
     inputs: Inputs, steps: int, neuron: Dynamics, arriving: Tensors, wanted: Sequence[bool]
 ) -> Tensors:
     """The wanted gradients of `inputs`, from those of a `Result`."""
-    gz, gu, gi = arriving
-    held = gz is not None and gz.stride(0) == 0  # as after a sum over time
-    given = dense(gu), dense(gi), dense(gz[:1] if gz is not None and held else gz)
+    given, held = packed(arriving)
     gradients = Gradients(inputs, wanted)
     call = abi.NeuronCall(inputs.layer(steps, neuron), addresses(given), held, gradients.struct)
     library.get().run("neuron_backward", inputs.x.dtype, call)
@@ -172,28 +141,23 @@ class Kernel(NamedTuple):
         self, x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool
     ) -> Result:
         """`reference.integrate`, for a neuron and tensor with no `obstacle`."""
-        return Result(*_Fused.apply((self, steps, neuron, record), *Inputs.of(x, state, neuron)))
+        return Result(*_Neurons(self, steps, neuron, record)(*Inputs.of(x, state, neuron)))
 
 
 KERNEL = Kernel(forward, backward)
 integrate = KERNEL.integrate
 
 
-class _Fused(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, call: tuple[Kernel, int, Dynamics, bool], *tensors: Any) -> Tensors:
-        ctx.kernel, ctx.steps, ctx.neuron, record = call
-        ctx.save_for_backward(*tensors)
-        ctx.set_materialize_grads(False)
-        return tuple(ctx.kernel.forward(Inputs(*tensors), ctx.steps, ctx.neuron, record))
+class _Neurons(Operation):
+    def __init__(self, kernel: Kernel, steps: int, neuron: Dynamics, record: bool) -> None:
+        self.kernel, self.steps, self.neuron, self.record = kernel, steps, neuron, record
 
-    @staticmethod
-    def backward(ctx: Any, *arriving: Tensor | None) -> Tensors:
-        inputs, wanted = Inputs._make(map(dense, ctx.saved_tensors)), ctx.needs_input_grad[1:]
-        if not needs_reference(arriving):
-            return None, *ctx.kernel.backward(inputs, ctx.steps, ctx.neuron, arriving, wanted)
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        return self.kernel.forward(Inputs(*inputs), self.steps, self.neuron, self.record), ()
 
-        def compute(*tensors: Any) -> Tensors:
-            return Inputs(*tensors).on_reference(ctx.steps, ctx.neuron, record=True)
+    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
+        inputs = Inputs._make(map(dense, inputs))
+        return self.kernel.backward(inputs, self.steps, self.neuron, arriving, wanted)
 
-        return None, *differentiate(compute, inputs, wanted, arriving)
+    def plain(self, inputs: Any, kept: Any) -> Tensors:
+        return Inputs(*inputs).on_reference(self.steps, self.neuron, record=True)

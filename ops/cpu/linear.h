@@ -1,0 +1,118 @@
+// An nn.Linear that visits only the events in its input. Each sum has a fixed order, so dividing
+// the work among more threads changes nothing.
+
+// Into how many parts to divide `items`, so that every thread has work beside `tasks` others.
+SNN_INLINE int64_t parts_for(int threads, int64_t tasks, int64_t items) {
+  return threads == 1 ? 1 : clamp(ceil_div(2 * threads, tasks), 1, items);
+}
+
+// Each output row is the sum of the weights of that row's events.
+template <class T>
+void linear_forward(LinearCall& call, int threads) {
+  const Synapses& s = call.synapses;
+  const int64_t rows = call.events.rows, inputs = call.events.width;
+  Lists<T> lists(call.events, rows);
+  list_rows(call.events, lists, threads);
+  const int64_t panels = Panel<T>::count(s.outputs), parts = parts_for(threads, panels, rows);
+  parallel_for(panels * parts, threads, double(rows + inputs) * s.outputs, [&](int64_t task) {
+    // Panels that run side by side are far apart, so that they share no cache line of the output.
+    const int64_t order = task / parts;
+    const Panel<T> panel(s.outputs, order / 2 + order % 2 * ceil_div(panels, 2));
+    const Range range(rows, parts, task % parts);
+    const Rows<T> weights{scratch<T>(inputs * panel.width), panel.width};
+    const Rows<T> output = rows_of<T>(s.output, s.outputs).from(0, panel.first);
+    panel.pack(s.weight, inputs, weights);
+    const T* bias = panel.bias(s.bias);
+    T* padded = panel.size == panel.width ? nullptr : scratch<T>(panel.width);
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      for (int64_t j = 0; j < panel.size; j += 64 / sizeof(T)) {
+        SNN_PREFETCH(output[row] + j, 4 * output.stride * sizeof(T));
+      }
+      sum_rows(panel.vectors, lists[row], weights, bias, padded ? padded : output[row]);
+      if (padded) std::memcpy(output[row], padded, panel.size * sizeof(T));
+    }
+  });
+}
+
+// The gradient of each input's weights is the sum of the output gradients of its events.
+template <class T>
+void linear_weight_gradient(LinearCall& call, int threads) {
+  const Synapses& s = call.synapses;
+  const int64_t rows = call.events.rows, inputs = call.events.width;
+  const int64_t blocks = ceil_div(rows, 1024);  // a block's panel fits in the second-level cache
+  Lists<T> lists(call.events, blocks * inputs);
+  list_columns(call.events, blocks, lists, threads);
+  const int64_t panels = Panel<T>::count(s.outputs), parts = parts_for(threads, 2 * panels, inputs);
+  parallel_for(panels * parts, threads, double(rows + inputs) * s.outputs, [&](int64_t task) {
+    const Panel<T> panel(s.outputs, task / parts);
+    const Range mine(inputs, parts, task % parts);
+    const Rows<T> arriving = rows_of<T>(s.output, s.outputs).from(0, panel.first);
+    const Rows<T> packed{scratch<T>(ceil_div(rows, blocks) * panel.width), panel.width};
+    const Rows<T> sums{scratch<T>((mine.end - mine.begin) * panel.width), panel.width};
+    T* bias = zeroed_scratch<T>(panel.width);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Range range(rows, blocks, block);
+      for (int64_t row = range.begin; row < range.end; ++row) {
+        T* to = packed[row - range.begin];
+        const bool whole = panel.size == panel.width;
+        if (!whole) copy_padded(to, arriving[row], panel.size, panel.width);
+        for (int64_t j = 0; j < panel.width; j += LANES<T>) {
+          SNN_PREFETCH(arriving[row], (8 * arriving.stride + j) * sizeof(T));
+          const Vec<T> gradient = load((whole ? arriving[row] : to) + j);
+          store(to + j, gradient);
+          store(bias + j, load(bias + j) + gradient);
+        }
+      }
+      for (int64_t input = mine.begin; input < mine.end; ++input) {
+        T* sum = sums[input - mine.begin];
+        sum_rows(panel.vectors, lists[block * inputs + input], packed, block ? sum : nullptr, sum);
+      }
+    }
+    const Rows<T> result = rows_of<T>(s.weight_gradient, inputs).from(panel.first, mine.begin);
+    transpose(mine.end - mine.begin, panel.size, sums, result);
+    if (s.bias_gradient && mine.begin == 0) {
+      std::memcpy(static_cast<T*>(s.bias_gradient) + panel.first, bias, panel.size * sizeof(T));
+    }
+  });
+}
+
+// The input's gradient at the events alone, and zero elsewhere.
+template <class T>
+void linear_listed_gradient(LinearCall& call, int threads) {
+  const Synapses& s = call.synapses;
+  const int64_t rows = call.events.rows, inputs = call.events.width;
+  const int64_t width = round_up(s.outputs, LANES<T>), tasks = ceil_div(rows, 64);
+  Shared<T> memory(inputs * width);
+  const Rows<T> weights{memory.data, width};
+  parallel_for(Panel<T>::count(s.outputs), threads, double(inputs) * width, [&](int64_t number) {
+    const Panel<T> panel(s.outputs, number);
+    panel.pack(s.weight, inputs, weights.from(0, panel.first));
+  });
+  parallel_for(tasks, threads, double(rows) * (inputs + width), [&](int64_t task) {
+    const Range range(rows, tasks, task);
+    T* arriving = scratch<T>(width);
+    int64_t* ids = scratch<int64_t>(inputs);
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      T* result = rows_of<T>(s.input_gradient, inputs)[row];
+      std::memset(result, 0, inputs * sizeof(T));
+      copy_padded(arriving, rows_of<T>(s.output, s.outputs)[row], s.outputs, width);
+      int64_t count = 0;
+      for_each_event(call.events, row, [&](int64_t column) { ids[count++] = column; });
+      for (int64_t e = 0; e < count; e += 6) {
+        with_constant<6>(count - e, [=](auto constant) {
+          constexpr int n = constant;
+          Vec<T> sum[n] = {};
+          for (int64_t j = 0; j < width; j += LANES<T>) {
+            SNN_UNROLL for (int k = 0; k < n; ++k) {
+              sum[k] = multiply_add(load(arriving + j), load(weights[ids[e + k]] + j), sum[k]);
+            }
+          }
+          SNN_UNROLL for (int k = 0; k < n; ++k) {
+            const Vec<T> lanes = sum[k];
+            result[ids[e + k]] = sum_lanes<T>(&lanes);
+          }
+        });
+      }
+    }
+  });
+}

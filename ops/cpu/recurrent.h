@@ -1,0 +1,114 @@
+// Neurons that are recurrent through an nn.Linear. Samples are independent, so each task takes a
+// group of them through the whole sequence. No sum depends on how they are grouped.
+
+template <class T, class Body>
+void for_each_group(const Layer& layer, int threads, Body body) {
+  const int64_t neurons = layer.channels * layer.inner;
+  const int64_t groups = least(layer.batch, round_up(ceil_div(layer.batch, 64), threads));
+  parallel_for(groups, threads, double(layer.batch) * neurons * layer.steps, [&](int64_t group) {
+    const Range range(layer.batch, groups, group);
+    const int64_t samples = range.end - range.begin;
+    Tile<T> tile(layer, samples * neurons, 1);
+    tile.start(range.begin * neurons, samples * neurons);
+    body(tile, samples);
+  });
+}
+
+constexpr int64_t DEPTH = 256;  // rows of a packed weight that stay in the first-level cache
+
+// c = a b for a square b, which is packed as panels of `panel` columns, one after another.
+template <class T>
+void multiply_packed(int64_t rows, int64_t n, const T* a, T* b, int64_t panel, const Rows<T> c) {
+  constexpr int64_t PAIR = 2 * LANES<T>;
+  for (int64_t k = 0; k < n; k += DEPTH) {
+    for (int64_t j = 0; j < n; j += PAIR) {
+      const Rows<T> slice{b + (j / panel * n + k) * panel + j % panel, panel};
+      multiply<T>(rows, least(DEPTH, n - k), PAIR, {a + k, n, 1}, slice, c.from(0, j), k > 0);
+    }
+  }
+}
+
+template <class T>
+void recurrent_forward(RecurrentCall& call, int threads) {
+  constexpr int64_t WIDTH = PANEL_WIDTH<T>;
+  const Layer& layer = call.neuron.layer;
+  const int64_t n = layer.channels * layer.inner, panels = Panel<T>::count(n);
+  Shared<T> packed(panels * n * WIDTH);
+  auto weights = [&](int64_t p) { return Rows<T>{packed.data + p * n * WIDTH, WIDTH}; };
+  parallel_for(panels, threads, double(n) * n, [&](int64_t p) {
+    if (p == panels - 1) std::memset(weights(p).data, 0, n * WIDTH * sizeof(T));
+    Panel<T>(n, p).pack(call.weight, n, weights(p));
+  });
+
+  for_each_group<T>(layer, threads, [&](Tile<T>& tile, int64_t samples) {
+    const Rows<T> fed_back{scratch<T>(samples * panels * WIDTH), panels * WIDTH};
+    T *drive = zeroed_scratch<T>(tile.width), *bias = scratch<T>(n);
+    copy_padded(bias, static_cast<const T*>(call.bias), n, n);
+    uint32_t* ids = scratch<uint32_t>(tile.size + 1);
+    int64_t* starts = zeroed_scratch<int64_t>(samples + 1);
+
+    for (int64_t t = 0; t < layer.steps; ++t) {
+      const T *x = tile.part(layer.x, layer.held ? 0 : t).data, *z = tile.spikes();
+      if (t == 0) {
+        const T* first = tile.part(call.first, 0).data;
+        for (int64_t j = 0; j < tile.size; ++j) drive[j] = x[j] + first[j];
+      } else {
+        int64_t count = 0;
+        for (int64_t sample = 0; sample < samples; starts[++sample] = count) {
+          for (int64_t j = 0; j < n; ++j) ids[count] = uint32_t(j), count += z[sample * n + j] > 0;
+        }
+        // Both ways add the same weights in the same order, so they agree to the last bit.
+        if (2 * count > tile.size && samples > 2) {
+          multiply_packed(samples, n, z, packed.data, WIDTH, fed_back);
+        } else {
+          for (int64_t p = 0; p < panels; ++p) {
+            for (int64_t sample = 0; sample < samples; ++sample) {
+              const List<T> list{ids + starts[sample], nullptr, starts[sample + 1] - starts[sample]};
+              sum_rows<T>(Panel<T>(n, p).vectors, list, weights(p), nullptr, fed_back[sample] + p * WIDTH);
+            }
+          }
+        }
+        for (int64_t sample = 0; sample < samples; ++sample) {
+          const T* sums = fed_back[sample];
+          for (int64_t j = 0; j < n; ++j) drive[sample * n + j] = x[sample * n + j] + (sums[j] + bias[j]);
+        }
+      }
+      tile.write(call.drive, t, drive);
+      tile.forward_into(call.neuron.sequence, t, 1, {drive, 0});
+    }
+  });
+}
+
+// The drive's gradient goes to gradients.x, and the caller derives the others from it.
+template <class T>
+void recurrent_backward(RecurrentCall& call, int threads) {
+  constexpr int64_t PAIR = 2 * LANES<T>;
+  const NeuronCall& neuron = call.neuron;
+  const int64_t n = neuron.layer.channels * neuron.layer.inner, width = round_up(n, PAIR);
+  Shared<T> packed(width * n);
+  parallel_for(ceil_div(n, 64), threads, double(n) * n, [&](int64_t task) {
+    for (int64_t j = 0; j < n; j += PAIR) {
+      for (int64_t k = task * 64; k < least(task * 64 + 64, n); ++k) {
+        copy_padded(packed.data + j * n + k * PAIR, rows_of<T>(call.weight, n)[k] + j, least(PAIR, n - j), PAIR);
+      }
+    }
+  });
+
+  for_each_group<T>(neuron.layer, threads, [&](Tile<T>& tile, int64_t samples) {
+    const Rows<T> fed_back{zeroed_scratch<T>(samples * width), width};
+    T* total = zeroed_scratch<T>(tile.width);
+    tile.prepare_backward(neuron.gradients, neuron.sequence.membrane || neuron.sequence.current);
+    tile.replay();
+    for (int64_t t = neuron.layer.steps; t-- > 0;) {
+      State<Rows<T>> arriving = tile.arriving(neuron, t, 1);
+      for (int64_t sample = 0; sample < samples; ++sample) {
+        const T *outer = arriving.spikes.data + sample * n, *inner = fed_back[sample];
+        for (int64_t j = 0; j < n; ++j) total[sample * n + j] = outer[j] + inner[j];
+      }
+      arriving.spikes = {total, 0};
+      tile.backward(t, 1, arriving);
+      if (t) multiply_packed(samples, n, tile.part(neuron.gradients.x, t).data, packed.data, PAIR, fed_back);
+    }
+    tile.finish();
+  });
+}

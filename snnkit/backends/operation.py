@@ -1,0 +1,113 @@
+"""Make a pair of compiled passes differentiable, any number of times."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Optional, Sequence
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+
+Tensors = Sequence[Optional[Tensor]]
+
+
+def dense(x: Tensor | None) -> Any:
+    """`x` with its values laid out in order in memory, as the kernels expect."""
+    return None if x is None else x.resolve_neg().contiguous()
+
+
+def addresses(tensors: Tensors) -> tuple[int | None, ...]:
+    return tuple([None if tensor is None else tensor.data_ptr() for tensor in tensors])
+
+
+def room_for(tensors: Tensors, wanted: Sequence[bool]) -> list[Any]:
+    """An empty tensor for each wanted gradient."""
+    return [
+        x.new_empty(x.shape) if want and x is not None else None for x, want in zip(tensors, wanted)
+    ]
+
+
+class Operation:
+    """One call of a kernel. `plain` does the same in PyTorch, and serves for second derivatives."""
+
+    # Whether `kept` holds the values of the first input, so that the input itself need not be
+    # kept. The other methods then get zeros in its place.
+    forgets_input = False
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        """The outputs, and the tensors to keep beside the inputs."""
+        raise NotImplementedError
+
+    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
+        """The wanted gradients of the inputs, from those of the outputs."""
+        raise NotImplementedError
+
+    def plain(self, inputs: Any, kept: Any) -> Tensors:
+        """The outputs."""
+        raise NotImplementedError
+
+    def __call__(self, *inputs: Tensor | None) -> Any:
+        outputs = _Function.apply(self, *inputs)
+        return outputs[:-1] if self.forgets_input else outputs
+
+
+class _Function(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, operation: Operation, *inputs: Any) -> Tensors:
+        outputs, kept = operation.forward(*inputs)
+        if operation.forgets_input:
+            # Zeros that take no memory, and pass their gradient on to the input.
+            zeros = inputs[0].new_zeros(()).expand(inputs[0].shape)
+            inputs, outputs = (zeros, *inputs[1:]), (*outputs, zeros)
+        ctx.save_for_backward(*inputs, *kept)
+        ctx.set_materialize_grads(False)
+        ctx.operation = operation
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *arriving: Tensor | None) -> Tensors:
+        operation, wanted, saved = ctx.operation, ctx.needs_input_grad[1:], ctx.saved_tensors
+        inputs, kept = saved[: len(wanted)], saved[len(wanted) :]
+        of_zeros = None
+        if operation.forgets_input:
+            arriving, of_zeros = arriving[:-1], arriving[-1]
+        if _needs_autograd(arriving):
+            found = _differentiate(lambda *x: operation.plain(x, kept), inputs, wanted, arriving)
+        else:
+            found = list(operation.backward(inputs, kept, arriving, wanted))
+        if of_zeros is not None and wanted[0]:
+            found[0] = of_zeros if found[0] is None else found[0] + of_zeros
+        return None, *found
+
+
+def _needs_autograd(arriving: Tensors) -> bool:
+    """Whether this backward pass is itself being differentiated or batched, or has no work."""
+    given = [g for g in arriving if g is not None]
+    hidden = any(_checks.is_traced(g) or not torch._C._has_storage(g) for g in given)
+    return torch.is_grad_enabled() or hidden or not given
+
+
+def _differentiate(
+    compute: Callable[..., Tensors], inputs: Tensors, wanted: Sequence[bool], arriving: Tensors
+) -> list[Tensor | None]:
+    """Backward through `compute(*inputs)` by autograd, so that it can be differentiated again."""
+    if all(gradient is None for gradient in arriving):
+        return [None] * len(inputs)
+    again = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views keep the inputs apart, in case one was computed from another.
+        views = [None if x is None else x.view_as(x) for x in inputs]
+        pairs = [
+            (output, gradient)
+            for output, gradient in zip(compute(*views), arriving)
+            if output is not None and output.requires_grad and gradient is not None
+        ]
+    if not pairs:
+        return [None] * len(inputs)
+    outputs, gradients = zip(*pairs)
+    sources: Any = [view for view, want in zip(views, wanted) if want]
+    found = iter(
+        torch.autograd.grad(outputs, sources, gradients, create_graph=again, allow_unused=True)
+    )
+    return [next(found) if want else None for want in wanted]
