@@ -20,5 +20,5 @@ def is_untouched(layer: nn.Module) -> bool:
 
 
 def is_plain(layer: nn.Module, kind: type) -> bool:
-    """Whether `layer` is exactly a `kind`. Pruning adds a hook, and a parametrisation a subclass."""
+    """Whether `layer` is exactly a `kind`. Pruning adds a hook; parametrising, a subclass."""
     return type(layer) is kind and is_untouched(layer)

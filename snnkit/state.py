@@ -34,6 +34,10 @@ class State(NamedTuple):
     """A built-in neuron after one step. Each field is `[B, ...]`, in at least float32.
 
     `membrane` is the value before its reset, which `spikes` triggers on the next step.
+
+    >>> _, state = sk.LIF(0.9).step(torch.ones(8, 100))
+    >>> state.membrane.shape
+    torch.Size([8, 100])
     """
 
     membrane: Tensor
@@ -64,7 +68,11 @@ def as_state(state: Any) -> Any:
 
 
 class NetworkState(Dict[str, Any]):
-    """The state of every neuron in a network, keyed by its path, such as "2" or "3.1"."""
+    """The state of every neuron in a network, keyed by its path, such as "2" or "3.1".
+
+    >>> list(sk.Sequential(nn.Identity(), sk.LIF(0.9)).run(torch.ones(5, 8, 3)).state)
+    ['1']
+    """
 
     def to(self, *args: Any, **kwargs: Any) -> NetworkState:
         """Move or cast as `Tensor.to` does, but never below float32."""
@@ -81,6 +89,9 @@ class Trace:
 
     `fields` has each state field over time, and each is an attribute too. For a network they
     are the last neuron's, and `layers` has every neuron's own trace, keyed by its path.
+
+    >>> sk.LIF(0.9).run(torch.ones(5, 8, 3))
+    Trace(output=[5, 8, 3], fields=['membrane', 'current', 'spikes'], layers=[])
     """
 
     output: Tensor

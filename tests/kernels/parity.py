@@ -24,7 +24,7 @@ machines = st.tuples(st.integers(0, 2), st.sampled_from([1, 2, 3]), st.booleans(
 
 @contextmanager
 def machine(instructions=-1, threads=2, openmp=True):
-    """Run on this instruction set (or the widest there is), with threads of this number and kind."""
+    """Run on this instruction set (or the widest there is), with this many threads."""
     kernels, before = library.get(), torch.get_num_threads()
     chosen = kernels.supported[min(instructions, len(kernels.supported) - 1)]
     torch.set_num_threads(threads)
@@ -87,7 +87,7 @@ def neurons(draw, channels, recurrent=None):
 
 
 def exactly_summing(module, spread=1.0):
-    """Give the synapses weights in sixteenths: any order of summation then gives the same spikes."""
+    """Give the synapses weights in sixteenths, so any order of summation gives the same spikes."""
     for layer in module.modules():
         if isinstance(layer, (nn.Linear, nn.Conv2d)):
             scale = spread / layer.weight[0].numel() ** 0.5
@@ -118,7 +118,7 @@ def assert_near(found, right, dtype=None):
 
 
 def results(compute, leaves, stride_zero=False, order=1):
-    """The outputs of `compute()`, then the gradients of a random sum of them, `order` times over."""
+    """The outputs of `compute()`, then gradients of a random sum of them, `order` times."""
     outputs = found = list(compute())
     generator = torch.Generator().manual_seed(0)
     for left in reversed(range(order)):
