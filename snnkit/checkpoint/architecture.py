@@ -144,7 +144,7 @@ def build(
             values.update({name: weights[key]} if key in weights and name not in values else {})
         module = _NEURONS[kind](**values, **options)
         if node["neuron"]["surrogate"] is None:
-            module.surrogate = surrogate.Custom(_lost_derivative)  # type: ignore[assignment]
+            module.surrogate = surrogate.Custom(_lost_derivative)
     elif kind == "PerStep":
         module = PerStep(layers["layer"])
     elif kind == "Standardize":

@@ -52,8 +52,10 @@ def _unwrapped(net: Any) -> nn.Module:
 
 def contents(net: nn.Module) -> dict[str, Any]:
     """Everything that a checkpoint says about a network."""
-    net = _unwrapped(net)
-    weights, tied, names = {}, {}, {}  # type: ignore[var-annotated]
+    trained, net = getattr(net, "trained_with", None), _unwrapped(net)
+    weights: dict[str, Any] = {}
+    tied: dict[str, str] = {}
+    names: dict[int, str] = {}
     for name, value in net.state_dict(keep_vars=True).items():
         if isinstance(value, _LAZY):
             raise ValueError(f"{name} has no shape yet. Run the network once before saving it.")
@@ -67,7 +69,7 @@ def contents(net: nn.Module) -> dict[str, Any]:
         "tied": tied,
         "frozen": [name for name, p in net.named_parameters() if not p.requires_grad],
         "evaluating": [path for path, module in net.named_modules() if not module.training],
-        "trained_with": getattr(net, "trained_with", None),
+        "trained_with": trained or getattr(net, "trained_with", None),
     }
 
 

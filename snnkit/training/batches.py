@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from snnkit import _checks
+from snnkit.datasets.events import is_events
 
 
 class Batch(NamedTuple):
@@ -45,6 +46,11 @@ def as_tensor(name: str, values: Any) -> Tensor:
         return _checks.tensor(name, values).detach().cpu()
     if isinstance(values, (list, tuple)) and values and isinstance(values[0], Tensor):
         return torch.stack([as_tensor(name, value) for value in values])
+    if is_events(values):
+        raise TypeError(
+            "Raw events cannot be batched here. Pass the data set itself and not a DataLoader, or "
+            "give it a transform such as Tonic's ToFrame."
+        )
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biuf":

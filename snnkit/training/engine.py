@@ -95,7 +95,7 @@ class TorchEngine:
             return self._task.run(batch.inputs)
 
     def sync(self) -> None:
-        self._task.team.share_buffers(self._task.net)
+        self._task.team.share(self._task.net.buffers())
 
     def close(self) -> None:
         self._shared = None

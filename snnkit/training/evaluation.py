@@ -93,7 +93,8 @@ def as_trained(
 ) -> tuple[Task, Engine]:
     """What runs `net` as it was trained, unless told otherwise, and without changing it."""
     trained = getattr(net, "trained_with", {})
-    if not split.about.temporal:
+    shape = trained.get("layout", {}).get("shape")
+    if not (split.about.temporal or list(split.first().inputs.shape[2:]) == shape):
         if encode is None and trained.get("encode") == "custom":
             raise ValueError(
                 "This network was trained with an encoder of your own. Pass it to evaluate as "

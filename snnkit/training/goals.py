@@ -33,7 +33,8 @@ class Classification:
         self.names = list(names) if names and len(names) == classes else None
         self._shown = self.names or [str(index) for index in range(classes)]
         self._numbers = {_key(name): index for index, name in enumerate(self._shown)}
-        self._loss = loss if callable(loss) else getattr(losses, loss or CLASS_LOSSES[0])
+        self.loss_name = "custom" if callable(loss) else loss or CLASS_LOSSES[0]
+        self._loss = loss if callable(loss) else getattr(losses, self.loss_name)
 
     def targets(self, labels: Labels, about: About) -> Tensor:
         """Labels as `[B]` class numbers, checked."""
@@ -81,7 +82,8 @@ class Regression:
     def __init__(self, shape: Sequence[int], names: Sequence[str] | None, loss: Loss) -> None:
         self.each_step = len(shape) > 1
         self.names = list(names) if names else None
-        self._loss = loss if callable(loss) else VALUE_LOSSES[loss or "mse"]
+        self.loss_name = "custom" if callable(loss) else loss or "mse"
+        self._loss = loss if callable(loss) else VALUE_LOSSES[self.loss_name]
 
     def targets(self, labels: Labels, about: About) -> Tensor:
         """Targets as floats `[B, K]` or `[B, T, K]`, checked."""

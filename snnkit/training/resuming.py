@@ -20,7 +20,7 @@ _COUNTS = ("step", "epoch", "samples")
 _PER_MACHINE = ("fused", "foreach", "capturable")  # how an optimiser runs, not what it computes
 
 
-def settings(trainer: Trainer, train: Split, **choices: Any) -> dict[str, Any]:
+def settings(trainer: Trainer, train: Split, schedule: Any) -> dict[str, Any]:
     """What a resumed run must share with the saved one. Functions cannot be compared."""
     task, found = trainer._task, {}
     if isinstance(train, Indexed):
@@ -42,18 +42,18 @@ def settings(trainer: Trainer, train: Split, **choices: Any) -> dict[str, Any]:
         "the number of weights that learn": sum(
             weight.numel() for group in trainer.optimizer.param_groups for weight in group["params"]
         ),
-        **{name: "custom" if callable(choice) else choice for name, choice in choices.items()},
+        "loss": task.goal.loss_name,
+        "schedule": "custom" if callable(schedule) else schedule or "constant",
     }
 
 
 def save(trainer: Trainer, path: str | os.PathLike[str]) -> None:
-    """Write the network and the run. An IPU keeps its optimiser's state, so then only the network."""
+    """Write the network and, unless an IPU holds the optimiser's state, the run."""
     contents = networks.contents(trainer.net)
     if trainer._updater is not None:
         history, optimizer = trainer.history, trainer.optimizer.state_dict()
         contents["run"] = {
             "settings": trainer._settings,
-            "epochs": trainer.epochs,
             "steps_done": trainer.steps_done,
             "optimizer": {
                 "groups": optimizer["param_groups"],

@@ -33,7 +33,7 @@ def as_split(data: Any, part: str, batch_size: int, layout: dict[str, Any] | Non
     if isinstance(data, torch_data.DataLoader):
         return _from_loader(data, about)
     if _is_pair(data):
-        return _from_pair(*data, about)
+        return _from_pair(data[0], data[1], about)
     if not _is_dataset(data):
         raise TypeError(
             "data must come from datasets.load, or be a pair (inputs, labels), a Dataset or a "
@@ -111,7 +111,7 @@ def _from_dataset(dataset: Any, about: About, layout: dict[str, Any]) -> Indexed
 
 def _listed_labels(dataset: Any) -> Labels:
     """The labels that Tonic and torchvision keep in a list, which saves reading every sample."""
-    targets = getattr(dataset, "targets", ())
+    targets: Any = getattr(dataset, "targets", ())
     if getattr(dataset, "target_transform", True) is not None or len(targets) != len(dataset):
         return None
     with seeded(0):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
-from typing import Any, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -31,18 +31,18 @@ class Team(NamedTuple):
         return values
 
     def wrap(self, net: nn.Module) -> nn.Module:
-        """`net` with the first process's weights, and gradients averaged over all."""
+        """`net`, with its gradients averaged over the processes."""
         if self.size == 1:
             return net
         # A user's module may leave a weight unused, which the others would then wait for.
         own = any(not type(m).__module__.startswith(("torch.", "snnkit.")) for m in net.modules())
         return nn.parallel.DistributedDataParallel(net, find_unused_parameters=own)
 
-    def share_buffers(self, net: nn.Module) -> None:
-        """Give every process the first one's running statistics."""
+    def share(self, tensors: Iterable[Tensor]) -> None:
+        """Give every process the first one's values."""
         if self.size > 1:
-            for buffer in net.buffers():
-                dist.broadcast(buffer, 0)
+            for tensor in tensors:
+                dist.broadcast(tensor.detach(), 0)
 
 
 def launched() -> Team:

@@ -95,11 +95,12 @@ class Trainer:
         self._updater = None
         if not task.ipu:
             net.to(task.device, task.precision.stored)
+            task.team.share(net.parameters())
             self._updater = Updater(net, task.precision)
         weights = self._updater.masters if self._updater else trainable(net)
         self.optimizer = make_optimizer(optimizer, weights, lr)
         self._engine = self._open_engine()
-        self._settings = resuming.settings(self, train, schedule=schedule, loss=loss)
+        self._settings = resuming.settings(self, train, schedule)
         self._notes: dict[str, Any] = {}  # whatever else a checkpoint should carry
         if resume is not None:
             resuming.restore(self, resume)

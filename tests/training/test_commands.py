@@ -1,0 +1,169 @@
+"""`snnkit train` and `snnkit predict`."""
+
+import csv
+import io
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import snnkit as sk
+from snnkit import cli
+from snnkit.training import fitting
+from tests.training.tools import QUICK, blobs, network, regressor, same_weights
+
+NAMES = ["=1+1", "Äpfel, rot", "plain"]
+
+
+@pytest.fixture
+def snnkit(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("warnings.formatwarning", None)  # restored after main() has replaced it
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr("sys.argv", ["snnkit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        out = capsys.readouterr().out
+        if status == "error":
+            assert str(stop.value.code).startswith("Error: ")
+            return stop.value.code
+        assert stop.value.code == status
+        return out
+
+    return run
+
+
+def table(name, labels=None, samples=96):
+    """Features far from zero, which train only if they are scaled."""
+    x, y = blobs(samples)
+    x = x * 50 + 1000
+    labels = [NAMES[label] for label in y] if labels is None else labels
+    with open(name, "w", newline="", encoding="utf-8") as file:
+        rows = [[*row, label] for row, label in zip(x.tolist(), labels)]
+        csv.writer(file).writerows([[*"abcdef", "kind"], *rows])
+    return x, y
+
+
+OWN = ("--data", "own.csv", "--label", "kind", "--steps", 8)
+
+
+def accuracy(out):
+    return float(re.fullmatch(r"Test accuracy: (\d+\.\d)%", out.splitlines()[-1])[1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [(), ("--lr", 5e-4), ("--lr", 5e-3)])
+def test_the_defaults_reach_92_percent_and_no_class_goes_silent(snnkit, flags):
+    out = snnkit("train", *flags, "--out", "net")  # a TrainingWarning is an error in the tests
+    assert flags or accuracy(out) >= 92
+    images, labels = sk.datasets.load("digits").test[:]
+    with torch.no_grad():
+        votes = sk.counts(sk.load("net")(images, steps=25), classes=10)
+    assert all(votes[labels == c, c].mean() > 5 for c in range(10))
+
+
+@pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")
+def test_flags_reach_the_network(snnkit):
+    flags = "--network csnn --neuron cuba --surrogate ATan --beta 0.8 --population 2 --steps 1"
+    out = snnkit("train", *flags.split(), "--epochs=1", "--precision=float64", "--out=net")
+    net = sk.load("net")
+    assert accuracy(out) == round(100 * sk.evaluate(net, sk.datasets.load("digits")).accuracy, 1)
+    assert net[-2].weight.shape == (20, 1024) and net[-2].weight.dtype == torch.float64
+    assert (type(net[-1]), net[-1].beta, net[-1].surrogate) == (
+        sk.CubaLIF,
+        0.8,
+        sk.surrogate.ATan(),
+    )
+    assert len(snnkit("predict", "net", "digits").splitlines()) == 1001
+
+
+def test_from_a_table_to_predictions(snnkit):
+    _, y = table("own.csv")
+    assert accuracy(snnkit("train", *OWN, "--out", "models/net")) == 100
+    train = sk.datasets.load("own.csv", label="kind").train[:][0]
+    torch.testing.assert_close(sk.load("models/net")[0].mean, train.mean(0))
+
+    printed = snnkit("predict", "models/net", "own.csv")
+    cells = ["'=1+1", *NAMES[1:]]
+    expected = [["sample", "class"], *([f"line {n + 2}", cells[c]] for n, c in enumerate(y))]
+    assert list(csv.reader(io.StringIO(printed))) == expected
+    snnkit("predict", "models/net", "own.csv", "--out", "answers.csv")
+    with open("answers.csv", encoding="utf-8-sig") as file:
+        assert file.read() == printed
+    assert "would be lost" in snnkit(
+        "predict", "models/net", "own.csv", "--out=own.csv", status="error"
+    )
+
+
+def test_regression_answers_in_the_targets_units(snnkit):
+    x, _ = table("own.csv")
+    prices = 1e4 * (x[:, 0] - x[:, 3]) + 3e6
+    table("own.csv", prices.tolist())
+    out = snnkit("train", *OWN, "--regression", "--out=net")
+    assert float(re.search("R squared (.*)", out)[1]) > 0.9
+    header, *rows = csv.reader(io.StringIO(snnkit("predict", "net", "own.csv")))
+    assert header == ["sample", "kind"]
+    assert (torch.tensor([float(row[1]) for row in rows]) - prices).std() < 0.3 * prices.std()
+
+
+def test_resume_needs_no_flags_and_gives_the_unstopped_run(snnkit, monkeypatch, tmp_path):
+    table("own.csv")
+    flags = (*OWN, "--epochs=3", "--neuron=recurrent", "--seed=4", "--ignore=f")
+    whole = snnkit("train", *flags, "--out=whole")
+
+    def stop_early(trainer, *_):
+        trainer._monitor.wants_stop = trainer.steps_done == 13
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "_show", stop_early)
+        assert "--resume 'my run'" in snnkit("train", *flags, "--out=my run", status=130)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert "--seed is 5" in snnkit("train", "--resume=../my run", "--seed=5", status="error")
+    resumed = snnkit("train", "--resume=../my run", "--seed=4")
+    assert "Resuming after step 13 of 30" in resumed and accuracy(resumed) == accuracy(whole)
+    assert same_weights(sk.load("../my run"), sk.load("../whole"))
+    assert "epoch 4/4" in snnkit("train", "--resume=../whole", "--epochs=4")
+
+
+def test_predict_runs_networks_from_python(snnkit):
+    x, _ = blobs(4)
+    np.savez("new.npz", x=x.numpy())
+    sk.save(network(neuron=sk.LIF(0.9, threshold=1e3)), "silent")
+    assert "Pass --classes" in snnkit("predict", "silent", "new.npz", status="error")
+    out = snnkit("predict", "silent", "new.npz", "--classes=3", "--steps=2")
+    assert out.splitlines() == ["sample,class", "0,", "1,", "2,", "3,"]
+
+    net, sequences = regressor(), torch.rand(4, 3, 6)
+    sk.fit(net, (sequences, torch.rand(4, 3, 1)), epochs=1, progress=False, checkpoint="net")
+    np.save("new.npy", sequences.numpy())
+    header, *rows = csv.reader(io.StringIO(snnkit("predict", "net", "new.npy")))
+    assert header == ["sample", "step", "output 0"] and rows[4][:2] == ["1", "1"]
+    expected = net(sequences.transpose(0, 1)).transpose(0, 1).flatten().tolist()
+    assert [float(row[2]) for row in rows] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --neuron izhikevich", "--neuron must be one of 'lif'"),
+        ("train --epochs 0", "epochs must be at least 1"),
+        ("train --batch-size 0", "--batch-size must be at least 1"),
+        ("train --data absent.csv", "absent.csv"),
+        ("train --image-size big", "--image-size must be whole numbers"),
+        ("train --data own.csv --out own.csv", "would be lost"),
+        ("train --resume own.csv", "own.csv .*is not a checkpoint"),
+        ("train --resume bare", "no run to resume"),
+        ("train --resume python", "saved from Python"),
+        ("predict absent own.csv", "no checkpoint file at absent"),
+        ("predict python own.csv", "own.csv holds a table"),
+        ("predict python digits", r"expects.*6"),
+    ],
+)
+def test_mistakes_get_one_plain_error(snnkit, arguments, message):
+    table("own.csv")
+    sk.save(network(), "bare")
+    sk.fit(network(), blobs(), checkpoint="python", **QUICK)
+    assert re.search(message, snnkit(*arguments.split(), status="error"))

@@ -1,0 +1,313 @@
+"""Training that explains itself."""
+
+import copy
+import io
+import signal
+import sys
+import threading
+import warnings
+
+import pytest
+import torch
+from torch import nn
+
+import snnkit as sk
+from tests.training.tools import (
+    QUICK,
+    blobs,
+    network,
+    same_weights,
+    unwarned,
+    with_dropout,
+    without_speed,
+)
+
+
+def test_fit_is_the_ordinary_loop():
+    x, y = blobs(32)
+    x, net = x.double(), network().double()
+    twin = copy.deepcopy(net)
+    history = sk.fit(net, (x, y), steps=6, epochs=4, lr=0.01, schedule="constant", progress=False)
+
+    optimizer = torch.optim.AdamW(twin.parameters(), lr=0.01)
+    for row in history.steps:
+        trace = twin.run(x, steps=6)
+        loss = sk.losses.count_cross_entropy(trace.output, y, classes=3)
+        assert row["loss"] == pytest.approx(loss.item(), abs=1e-12)
+        assert row["accuracy"] == pytest.approx(sk.accuracy(trace.output, y, classes=3))
+        for path, layer in trace.layers.items():
+            assert row[f"firing_rate.{path}"] == pytest.approx(layer.spikes.mean().item())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    torch.testing.assert_close(net.state_dict(), twin.state_dict(), rtol=0, atol=1e-12)
+
+
+def test_history_has_a_row_for_each_step_and_epoch():
+    history = sk.fit(network(), blobs(100), validation=0.1, **QUICK)
+    assert [row["samples"] for row in history.steps] == [16, 16, 16, 16, 16, 10] * 2
+    assert history.to_frame()["step"].tolist() == list(range(1, 13))
+    assert history.to_frame("epoch")["samples"].tolist() == [90, 90]
+    mean = sum(row["loss"] * row["samples"] for row in history.steps[6:]) / 90
+    assert history.epochs[1]["loss"] == pytest.approx(mean)
+    assert {"validation_loss", "validation_accuracy"} < set(history.epochs[1])
+    assert list(history.firing_rates) == ["2", "4"]
+    assert min(history.images_per_second) > 0
+    assert repr(history).startswith("History(12 steps, 2 epochs, loss")
+
+
+def test_each_epoch_sees_every_training_sample_once_and_no_held_out_one():
+    seen = {True: [], False: []}
+    net = network()
+    net.register_forward_pre_hook(lambda m, args: seen[m.training].extend(args[0][:, 0].tolist()))
+    x, y = blobs(50)
+    sk.fit(net, (x, y), validation=0.2, **QUICK)
+    first, second = seen[True][:40], seen[True][40:]
+    assert first != second and sorted(first) == sorted(second)
+    assert sorted(first + seen[False][:10]) == sorted(x[:, 0].tolist())
+
+
+def test_the_seed_alone_decides_and_the_global_generator_is_left_alone():
+    nets = [with_dropout() for _ in range(3)]
+    for net, seed in zip(nets, (1, 1, 2)):
+        torch.rand(3)
+        before = torch.get_rng_state()
+        sk.fit(net, blobs(), encode="rate", seed=seed, **QUICK)
+        assert torch.equal(torch.get_rng_state(), before)
+    assert same_weights(nets[0], nets[1]) and not same_weights(nets[0], nets[2])
+
+
+def test_trainers_that_take_turns_give_what_fit_gives():
+    alone = with_dropout()
+    history = sk.fit(alone, blobs(), **QUICK)
+    pair = [sk.Trainer(with_dropout(), blobs(), steps=6, epochs=2, batch_size=16) for _ in "ab"]
+    while not pair[1].done:
+        rows = [trainer.step() for trainer in pair]
+    assert all(same_weights(trainer.net, alone) for trainer in pair)
+    assert without_speed(rows) == without_speed(history.steps[-1:] * 2)
+    assert pair[0].step()["epoch"] == 3
+
+
+def test_a_given_optimiser_is_scheduled_and_keeps_its_rate():
+    net = network()
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+    history = sk.fit(net, blobs(32), optimizer=optimizer, schedule=lambda done: 1 - done, **QUICK)
+    assert [row["lr"] for row in history.steps] == pytest.approx([0.1, 0.075, 0.05, 0.025])
+    assert optimizer.param_groups[0]["lr"] == 0.1
+
+
+def test_evaluate_is_exact_for_any_batch_size_and_changes_nothing():
+    net, (x, y) = with_dropout().double(), blobs(50)
+    sk.fit(net, (x, y), **QUICK)
+    before = copy.deepcopy(net)
+    spikes = copy.deepcopy(net).eval()(x.double(), steps=6)
+    for batch_size in (7, 50):
+        result = sk.evaluate(net, (x, y), batch_size=batch_size)
+        assert result.accuracy == sk.accuracy(spikes, y, classes=3)
+        assert result.loss == pytest.approx(
+            sk.losses.count_cross_entropy(spikes, y, classes=3).item(), abs=1e-12
+        )
+        assert result.tied == (sk.predict(spikes, classes=3) < 0).double().mean()
+    sk.evaluate(net, (x, y), precision="float32")
+    assert same_weights(net, before) and all(module.training for module in net.modules())
+
+
+def test_a_silent_network_scores_chance_whatever_the_labels():
+    x, y = blobs()
+    net = network(neuron=sk.LIF(0.9, threshold=1e3))
+    result = sk.evaluate(net, (x, y * 0), steps=3, classes=3)
+    assert (result.accuracy, result.silent, result.tied) == pytest.approx((1 / 3, 1, 1))
+
+
+def test_a_network_trained_on_static_samples_can_be_scored_on_sequences():
+    net, (x, y) = network(), blobs()
+    sk.fit(net, (x, y), **QUICK)
+    assert sk.evaluate(net, (x[:, None].expand(96, 9, 6), y)) == sk.evaluate(net, (x, y), steps=9)
+
+
+def test_an_own_encoder_must_be_passed_again():
+    net = network()
+    sk.fit(net, blobs(), encode=lambda x, steps: x.expand(steps, *x.shape), **QUICK)
+    with pytest.raises(ValueError, match="encoder of your own"):
+        sk.evaluate(net, blobs())
+
+
+@pytest.mark.parametrize(
+    ("layer", "outputs", "bias", "message"),
+    [
+        (1, slice(None), -50, "Layer '2' is silent by step 6.*Try a lower learning rate"),
+        (1, slice(None), 50, "Layer '2' is saturated by step 6.*Standardize"),
+        (3, 1, -50, "Class dog is silent by step 6.*population"),
+        (3, slice(2), 50, "Classes cat, dog are saturated"),
+    ],
+)
+def test_faults_are_named_once_at_the_users_line(layer, outputs, bias, message):
+    net, (x, y) = network(), blobs()
+    net[layer].bias.data[outputs] = bias
+    with pytest.warns(sk.TrainingWarning, match=message) as caught:
+        history = sk.fit(net, (x, [("cat", "dog", "eel")[i] for i in y]), **QUICK)
+    assert history.warnings == [str(warning.message) for warning in caught]
+    assert len({text.split(" by step")[0] for text in history.warnings}) == len(caught)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_a_read_out_that_is_not_spikes_is_never_called_silent():
+    for last in (nn.Identity(), sk.LI(0.5)):
+        net = sk.Sequential(*list(network())[:-1], last)
+        net[3].bias.data.fill_(-5)
+        assert sk.fit(net, blobs(), **QUICK).warnings == []
+
+
+def test_a_non_finite_loss_stops_before_it_reaches_the_weights():
+    calls = []
+
+    def loss(spikes, labels, *, classes):
+        calls.append(None)
+        return sk.losses.count_cross_entropy(spikes, labels, classes=classes) / (len(calls) < 4)
+
+    net = network()
+    with pytest.raises(sk.NonFiniteError, match=r"at step 4.*loss is inf.*division") as caught:
+        sk.fit(net, blobs(), loss=loss, **QUICK)
+    assert len(caught.value.history.steps) == 3
+    assert all(weight.isfinite().all() for weight in net.parameters())
+
+
+def test_non_finite_data_and_weights_are_told_apart():
+    x, y = blobs()
+    x[5, 2] = float("nan")
+    with pytest.raises(sk.NonFiniteError, match="The data must be finite, but 1 of"):
+        sk.fit(network(), (x, y), **QUICK)
+    net = network()
+    net[1].weight.register_hook(lambda gradient: gradient * float("nan"))
+    with pytest.raises(sk.NonFiniteError, match=r"at step 2.*reached the weights 1\.weight"):
+        sk.fit(net, blobs(), **QUICK)
+
+
+def interrupting(step, times):
+    calls = []
+
+    def loss(spikes, labels, *, classes):
+        calls.append(None)
+        for _ in range(times * (len(calls) == step)):
+            signal.raise_signal(signal.SIGINT)
+        return sk.losses.count_cross_entropy(spikes, labels, classes=classes)
+
+    return loss
+
+
+@pytest.fixture
+def ctrl_c():
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("Only the main thread gets signals.")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+@pytest.mark.parametrize(("times", "steps"), [(1, 4), (2, 3)])
+def test_ctrl_c_finishes_the_step_and_a_second_does_not_wait(
+    ctrl_c, capsys, tmp_path, times, steps
+):
+    options = {**QUICK, "progress": True, "checkpoint": tmp_path / "run"}
+    history = sk.fit(network(), blobs(), loss=interrupting(4, times), **options)
+    assert history.interrupted and len(history.steps) == steps
+    assert f"Interrupted after {steps} of 12 steps." in capsys.readouterr().out
+    assert (tmp_path / "run").exists() == (times == 1)
+
+
+def test_a_run_stopped_by_ctrl_c_resumes_exactly(ctrl_c, tmp_path):
+    whole, stopped, resumed = with_dropout(), with_dropout(), with_dropout()
+    sk.fit(whole, blobs(), **QUICK)
+    sk.fit(stopped, blobs(), loss=interrupting(8, 1), checkpoint=tmp_path / "run", **QUICK)
+    history = sk.fit(resumed, blobs(), loss=interrupting(0, 0), resume=tmp_path / "run", **QUICK)
+    assert same_weights(resumed, whole) and not same_weights(stopped, whole)
+    assert not history.interrupted
+
+
+def test_fit_runs_in_another_thread():
+    results = []
+    thread = threading.Thread(target=lambda: results.append(sk.fit(network(), blobs(), **QUICK)))
+    thread.start()
+    thread.join()
+    assert len(results[0].steps) == 12
+
+
+def test_a_terminal_gets_a_bar_and_a_log_only_lines(capsys, monkeypatch):
+    sk.fit(network(), blobs(), **QUICK)
+    assert capsys.readouterr() == ("", "")
+    sk.fit(network(), blobs(), **{**QUICK, "progress": True})
+    out, err = capsys.readouterr()
+    assert [line[:15] for line in out.splitlines()] == ["epoch 1/2: loss", "epoch 2/2: loss"]
+    assert "images/s" in out and err == ""
+
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    sk.fit(network(), blobs(), **{**QUICK, "progress": True})
+    assert "training" in sys.stderr.getvalue() and "12/12" in sys.stderr.getvalue()
+
+
+def test_a_notebook_gets_a_widget(monkeypatch):
+    import tqdm.auto
+    import tqdm.notebook
+
+    shown = []
+    monkeypatch.setattr(tqdm.auto, "tqdm", tqdm.notebook.tqdm)  # its choice inside a kernel
+    display = "_display" if hasattr(tqdm.notebook, "_display") else "display"
+    monkeypatch.setattr(tqdm.notebook, display, shown.append)
+    sk.fit(network(), blobs(), **{**QUICK, "progress": True})
+    (box,) = shown
+    assert box.children[1].max == 12 and box.children[1].value >= 1
+
+
+def test_a_warning_can_be_made_an_error():
+    with warnings.catch_warnings(), pytest.raises(sk.TrainingWarning):
+        warnings.simplefilter("error", sk.TrainingWarning)
+        sk.fit(network(neuron=sk.LIF(0.9, threshold=1e3)), blobs(), **QUICK)
+
+
+def test_a_module_of_ones_own_trains_and_reports_its_layers():
+    class Own(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.synapses, self.neuron = sk.PerStep(nn.Linear(6, 3)), sk.LIF(0.9)
+
+        def forward(self, x):
+            return self.neuron(self.synapses(x))
+
+    net = Own()
+    with unwarned():
+        history = sk.fit(net, blobs(), **{**QUICK, "epochs": 8, "lr": 0.05})
+    assert list(history.firing_rates) == ["neuron"] and sk.evaluate(net, blobs()).accuracy > 0.9
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"steps": None}, "pass steps=25"),
+        ({"steps": 0}, "steps must be at least 1"),
+        ({"epochs": 1.5}, "epochs must be a whole number"),
+        ({"lr": -1}, "lr must be finite and above 0"),
+        ({"classes": 2}, "labels must lie from 0 to 1"),
+        ({"classes": 4}, "3 outputs cannot be shared"),
+        ({"loss": "hinge"}, "loss must be one of.*count_mse.*mse"),
+        ({"loss": lambda spikes, labels, classes: spikes}, "loss must return one number"),
+        ({"optimizer": "lion"}, "optimizer must be one of"),
+        ({"optimizer": torch.optim.Adam(nn.Linear(1, 1).parameters())}, "another network"),
+        ({"schedule": lambda done: -1}, "schedule must give a finite factor"),
+        ({"encode": "morse"}, "encode must be one of"),
+        ({"validation": 1.0}, "share between 0 and 1"),
+        ({"validation": float("nan")}, "share between 0 and 1"),
+        ({"precision": "int8"}, "precision must be one of"),
+        ({"device": "gpu"}, "device must be one of 'cpu', 'cuda', 'mps', 'ipu'"),
+        ({"device": "cuda:99"}, "cuda devices here"),
+        ({"checkpoint": "."}, "is a folder"),
+    ],
+)
+def test_bad_arguments_are_named_and_the_weights_stay(options, message):
+    net = network()
+    with pytest.raises((ValueError, TypeError, OSError), match=message):
+        sk.fit(net, blobs(), **{**QUICK, **options})
+    assert same_weights(net, network())

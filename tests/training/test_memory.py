@@ -1,0 +1,33 @@
+import gc
+import tracemalloc
+
+import pytest
+import torch
+
+import snnkit as sk
+from tests.training.tools import blobs, network, unwarned
+
+
+def tensors():
+    gc.collect()
+    return [thing for thing in gc.get_objects() if type(thing) is torch.Tensor]
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_2000_steps():
+    """Only the history grows, by one small row a step."""
+    trainer = sk.Trainer(network(), blobs(8000), steps=2, batch_size=4, epochs=2)
+    readings = []
+    with unwarned():
+        for count in (100, 1800, 100):
+            for _ in range(count):
+                trainer.step()
+            alive = tensors()
+            readings.append((len(alive), tracemalloc.get_traced_memory()[0]))
+            del alive
+            if count == 1800:
+                tracemalloc.start()
+        tracemalloc.stop()
+    assert readings[1][0] == readings[0][0] and readings[2][0] <= readings[0][0]
+    assert readings[2][1] < 100 * 2000
+    assert {type(value) for row in trainer.history.steps for value in row.values()} == {int, float}
