@@ -9,7 +9,8 @@ _ADDRESS = re.compile(r"(git\+(https?|ssh|file)|https?|file)://\S+")
 _WHEEL = re.compile(r"snnkit(-[\w.+!]+){4,5}\.whl")
 
 _CELL = """\
-# Set-up: run this first. It installs snnkit only if it is missing, as on Colab.
+# Set-up: run this first. It imports math, torch, nn, and snnkit as sk.
+# It installs snnkit only if that is missing, as on Colab.
 import importlib.util
 import subprocess
 import sys

@@ -37,7 +37,7 @@ def _cells(cell: source.Cell, edition: str, install_from: str) -> Iterator[Json]
         yield {"cell_type": "markdown", "metadata": {}, "source": cell.text}
     elif cell.role == "parameters":
         yield _code(cell.text, tags=["parameters"])
-        yield _code(setup_cell(install_from), tags=["setup"])
+        yield _code(setup_cell(install_from), tags=["setup"], jupyter={"source_hidden": True})
     elif cell.role == "widget":
         yield dict(_code(cell.text, tags=["widget"], picture=cell.name), outputs=still(cell.name))
     elif cell.role == "exercise":

@@ -34,4 +34,4 @@ def save(widget: Any, path: str) -> None:
     figure, png = widget.figure(), io.BytesIO()
     figure.savefig(png, format="png", dpi=_WIDTH / figure.get_figwidth(), facecolor="white")
     image = Image.open(png).convert("RGB")
-    image.quantize(64, method=Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    image.quantize(128, method=Image.Quantize.MAXCOVERAGE).save(path, optimize=True)

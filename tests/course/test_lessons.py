@@ -48,7 +48,7 @@ def editions():
             yield lesson, "solution"
 
 
-@pytest.mark.parametrize(("lesson", "edition"), editions())
+@pytest.mark.parametrize(("lesson", "edition"), list(editions()))
 def test_a_lesson_runs(lesson, edition, tmp_path):
     notebook = run(notebooks.build(lesson, edition), tmp_path)
     for cell in notebook.cells:
