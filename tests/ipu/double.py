@@ -10,7 +10,7 @@ import os
 import types
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from tests.ipu import optimizers
@@ -25,6 +25,7 @@ class Options:
         self.values = {
             "iterations": 1,
             "replicas": 1,
+            "namescope": True,
             "mode": OutputMode.Default,
             "model": os.environ.get("POPTORCH_IPU_MODEL", "0") != "0",
             "cache": os.environ.get("POPTORCH_CACHE_DIR") or None,
@@ -54,6 +55,9 @@ class Options:
 
     def outputMode(self, output_mode, output_return_period=None):
         return self._set("mode", output_mode, OutputMode)
+
+    def disableModuleNamescope(self):
+        return self._set("namescope", False, bool)
 
     def randomSeed(self, random_seed):
         torch.manual_seed(random_seed)  # the real one does this too
@@ -119,7 +123,7 @@ class Executor:
     def __init__(self, poptorch, model, options, optimizer):
         self.poptorch, self.model, self.options = poptorch, model, options.values
         self.training, self.optimizer = optimizer is not None, optimizer
-        self.graph, self.attached, self.dirty, self.calls = None, False, False, 0
+        self.graph, self.attached, self.dirty = None, False, False
         self.programs, self.custom_ops = {}, []
         options.frozen = True
         if self.training:
@@ -135,6 +139,9 @@ class Executor:
         saved = [(dict(m._parameters), dict(m._buffers)) for m in modules]
         names = {id(x): name for name, x in host.items()}
         self.graph, self.weights, moved = graph, {}, {}
+        self.graph_seen = graph  # for tests to look at after `destroy`
+        scoped = modules[1:] if self.options["namescope"] else []
+        hooks = [module.register_forward_hook(lambda *_: None) for module in scoped]
         torch.__future__.set_overwrite_module_params_on_conversion(True)
         try:
             with Device(graph):
@@ -157,6 +164,8 @@ class Executor:
         finally:
             torch.__future__.set_overwrite_module_params_on_conversion(False)
             self.poptorch.tracing, graph.recording = None, False
+            for hook in hooks:
+                hook.remove()
             for module, (parameters, buffers) in zip(modules, saved):
                 module._parameters.update(parameters)
                 module._buffers.update(buffers)
@@ -219,7 +228,7 @@ class Executor:
                     if (row + 1) % replicas == 0:
                         self.update(self.rates)
             self.random = torch.get_rng_state()
-        self.dirty, self.calls = self.training, self.calls + 1
+        self.dirty = self.training
 
         mode = self.options["mode"]
         if mode is OutputMode.Final or (mode is OutputMode.Default and self.training):

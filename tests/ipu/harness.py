@@ -34,21 +34,24 @@ def on_reference(poptorch, function, layers, inputs):
     return outputs, torch.autograd.grad(loss, list(probe.parameters()), allow_unused=True)
 
 
-def on_double(poptorch, function, layers, inputs):
+def on_double(poptorch, function, layers, inputs, name_scopes=True):
     probe = Probe(poptorch, function, layers, inputs)
     optimizer = poptorch.optim.SGD(probe.parameters(), lr=0.0)
-    executor = poptorch.trainingModel(probe, poptorch.Options().useIpuModel(True), optimizer)
+    options = poptorch.Options().useIpuModel(True)
+    if not name_scopes:
+        options.disableModuleNamescope()
+    executor = poptorch.trainingModel(probe, options, optimizer)
     outputs, _ = executor(torch.zeros(1))
     return outputs, [x.grad for x in optimizer.device_side.param_groups[0]["params"]]
 
 
-def assert_parity(poptorch, function, layers, inputs, exact=True, tolerance=2e-6):
+def assert_parity(poptorch, function, layers, inputs, tolerance=2e-6):
     """Outputs must be equal bit for bit, and gradients within `tolerance` of their largest."""
     outputs, gradients = on_double(poptorch, function, layers, inputs)
     wanted_outputs, wanted_gradients = on_reference(poptorch, function, layers, inputs)
     assert len(outputs) == len(wanted_outputs)
     for got, wanted in zip(outputs, wanted_outputs):
-        torch.testing.assert_close(got, wanted, **({"rtol": 0, "atol": 0} if exact else {}))
+        torch.testing.assert_close(got, wanted, rtol=0, atol=0)
     assert any(wanted is not None and wanted.any() for wanted in wanted_gradients)
     for got, wanted in zip(gradients, wanted_gradients):
         if wanted is None:

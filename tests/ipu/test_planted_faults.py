@@ -30,10 +30,10 @@ def fused(poptorch):
 FAULTS = {
     "overwritten input": (
         "spike.cpp",
-        "setOutTensor(0, *Program{*this, sequence}.compute(above(v, 0.f), v.elementType()).tensor);",
+        "setOutTensor(0, *Program{*this, sequence}.compute(above(v, 0.f),",
         "popops::mapInPlace(graph(), pe::Cast(pe::Gt(pe::PlaceHolder(1), pe::Const(0)),"
         " v.elementType()), {v}, sequence);"
-        "setOutTensor(0, *Program{*this, sequence}.compute(v, v.elementType()).tensor);",
+        "setOutTensor(0, *Program{*this, sequence}.compute(v,",
         spike,
         "overwrote an input",
     ),

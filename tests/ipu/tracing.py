@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_flatten, tree_map
 IPU = torch.device("ipu", 0)
 
 # Operations that PopTorch 3.4 supports, as far as the tests need them.
-SUPPORTED = """
+_SUPPORTED = """
     _log_softmax _reshape_alias _to_copy _unsafe_view abs add addmm alias all amax amin any arange
     argmax asinh atan avg_pool2d bernoulli bitwise_and bitwise_not bitwise_or bmm cat clamp
     clamp_min clone convolution copy cumsum detach div embedding empty empty_like eq exp expand fill
@@ -25,7 +25,8 @@ SUPPORTED = """
     rand reciprocal relu repeat round rsub scalar_tensor scatter scatter_add select sigmoid sign
     slice sort split squeeze stack sub sum t topk transpose unbind unsqueeze view where zero zeros
     zeros_like
-""".split()
+"""
+SUPPORTED = frozenset(_SUPPORTED.split())
 READS = ("item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__")
 
 
@@ -139,6 +140,10 @@ class Recorder(TorchDispatchMode):
             raise Error(f"{func} is not supported by PopTorch")
         if name == "topk" and not kwargs.get("sorted", args[4] if len(args) > 4 else True):
             raise Error("topk(sorted=False) is not supported by PopTorch")
+        if name == "index" and any(x is not None and x.dtype == torch.bool for x in args[1]):
+            raise Error("Indexing by a mask gives a shape that depends on values")
+        if name in ("sum", "mean") and kwargs.get("dtype") not in (None, args[0].dtype):
+            raise Error(f"PopTorch ignores the dtype of {name}: cast first")
         result = tree_map(narrowed, func(*args, **kwargs))
         if any(getattr(x, "dtype", None) == torch.bfloat16 for x in tree_flatten(result)[0]):
             raise Error("An IPU has no bfloat16")

@@ -95,8 +95,8 @@ const poplar::Tensor& Opx::getInTensor(int index) const { return connected(input
 
 void Opx::setOutTensor(int index, const poplar::Tensor& tensor) const {
   const TensorInfo& info = op_p->outInfo(index);
-  require(tensor.sizes == info.shape_szt(), "an output's shape is not what setup() declared");
-  require(int(tensor.type) == int(info.dataType()), "an output's type is not what setup() declared");
+  require(tensor.sizes == info.shape_szt(), "an output's shape is not the declared one");
+  require(int(tensor.type) == int(info.dataType()), "an output's type is not the declared one");
   require(outputs.emplace(index, tensor).second, "an output was set twice");
 }
 

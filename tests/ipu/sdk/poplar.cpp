@@ -138,8 +138,9 @@ Tensor stand_in::broadcast(const Tensor& tensor, const Sizes& shape) {
 
 Tensor Tensor::operator[](std::size_t index) const {
   require(index < dim(0), "index out of range");
-  const auto first = cells.begin() + index * (cells.size() / dim(0));
-  return {type, {sizes.begin() + 1, sizes.end()}, {first, first + cells.size() / dim(0)}, variables};
+  const std::size_t size = cells.size() / dim(0);
+  const auto first = cells.begin() + index * size;
+  return {type, {sizes.begin() + 1, sizes.end()}, {first, first + size}, variables};
 }
 
 Tensor Tensor::reshape(const Sizes& shape) const {

@@ -1,0 +1,23 @@
+"""Graphcore IPUs. To train on one, pass `device="ipu"` to `fit`; see `docs/hardware.md`.
+
+This has been tested against a stand-in for the Poplar SDK, and never on an IPU: run `check` first.
+"""
+
+from __future__ import annotations
+
+from snnkit._ipu_ops import build
+from snnkit.ipu.checking import check
+from snnkit.ipu.machine import available, problem, sdk_version, simulated
+from snnkit.ipu.report import Report
+from snnkit.ipu.settings import options
+
+__all__ = [
+    "Report",
+    "available",
+    "build",
+    "check",
+    "options",
+    "problem",
+    "sdk_version",
+    "simulated",
+]

@@ -1,0 +1,215 @@
+"""What `fit` and `evaluate` run on an IPU: fixed shapes, the batch first, the loss in `forward`."""
+
+from __future__ import annotations
+
+import copy
+import math
+import sys
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from snnkit import _ipu_ops
+from snnkit.ipu import machine, settings
+from snnkit.ipu.session import Session, check_optimizer, translate
+from snnkit.tape import RateMeter
+from snnkit.temporal import neurons_in
+from snnkit.training.batches import Batch
+from snnkit.training.engine import Learned, layer_columns
+from snnkit.training.task import Task
+
+
+class _Inference(nn.Module):
+    """A copy of the task's network, since PopTorch rewrites the model that it is given."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task = task
+        self.runner = copy.deepcopy(task.runner).to("cpu", task.precision.dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.task.run(x, self.runner).transpose(0, 1)
+
+
+class _Training(_Inference):
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.seen: dict[str, Any] = {}  # filled in by tracing, which runs on a shallow copy
+
+    def forward(self, x: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        """`weights` is each sample's share of the update, and 0 for the padding at the end."""
+        task, meter = self.task, RateMeter(neurons_in(self.task_net()))
+        with meter:
+            output = task.run(x, self.runner).float()
+        columns = layer_columns(meter)
+        self.seen.update(columns=list(columns), ends_in_spikes=meter.ends_in_spikes)
+
+        # A loss is a mean over the batch. Make the padding repeat the first sample, whose own loss
+        # can then be taken out again exactly.
+        real, first = weights > 0, output[:, :1]
+        padded = torch.where(real.reshape(-1, *[1] * (output.dim() - 2)), output, first)
+        padding = len(weights) - real.float().sum()
+        total = len(weights) * task.loss(padded, targets) - padding * task.loss(first, targets[:1])
+        loss = _ipu_ops.sdk().identity_loss(total * weights[0], reduction="sum")
+
+        numbers = torch.stack([total, *(value.float() for value in columns.values())])
+        return numbers.unsqueeze(0), task.answers(output.detach()), loss
+
+    def task_net(self) -> nn.Module:
+        """The copy of the user's module, which the runner may have wrapped."""
+        return self.runner if self.task.runner is self.task.net else next(self.runner.children())
+
+
+class Engine:
+    """Trains and runs a task's network on an IPU, which it holds from a call until `close`."""
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        batch_size: int,
+        seed: int,
+        optimizer: torch.optim.Optimizer | None,
+        batches_per_epoch: int = 1,
+    ) -> None:
+        self._task, self._device = task, str(task.ipu)
+        self._batch_size, self._seed, self._optimizer = batch_size, seed, optimizer
+        self._settings = settings.current() if optimizer else settings.Settings()
+        machine.require(self._device, self._settings.replicas)
+        if task.precision.name not in ("float32", "float16"):
+            raise ValueError(
+                f"An IPU computes in float32 or float16, not {task.precision.name}. "
+                "Pass one of those as the precision."
+            )
+        if optimizer is not None:
+            check_optimizer(optimizer)
+        if self._device == "ipu" and machine.simulated():
+            print("Using the IPU's simulator, as the environment asks.", file=sys.stderr)
+
+        # An update cannot be skipped on the device, so the calls must add up to an epoch.
+        updates = math.ceil(batches_per_epoch / self._settings.replicas)
+        limit = min(self._settings.iterations, updates)
+        self._iterations = max(n for n in range(1, limit + 1) if updates % n == 0)
+        self.batches_per_call = self._iterations * self._settings.replicas
+
+        self._training: Session | None = None
+        self._inference: Session | None = None
+        self._trained = False  # whether the device has newer weights than the task's network
+        self._stale = False  # whether the inference model has older ones
+        self._moments: dict[str, Any] | None = None  # the optimiser's state, while closed
+
+    def train(self, batches: list[Batch], seed: int) -> list[Learned]:
+        """Make one update for every `replicas` batches."""
+        assert self._optimizer is not None
+        if self._inference:
+            self._inference.release()
+        session = self._training = self._training or self._open(self._optimizer, seed)
+        session.set_rates([float(group["lr"]) for group in self._optimizer.param_groups])
+
+        replicas = self._settings.replicas
+        idle = self.batches_per_call - len(batches)  # replicas with no batch in the last update
+        assert 0 <= idle < replicas
+        sizes = [len(batch.inputs) for batch in batches] + [0] * idle
+        real = (torch.arange(self._batch_size) < torch.tensor(sizes).unsqueeze(1)).float()
+        real = real.reshape(self._iterations, -1)
+        weights = replicas * real / real.sum(1, keepdim=True)  # PopTorch averages the replicas
+        padded = batches + batches[-1:] * idle
+        inputs = torch.cat([self._padded_inputs(batch) for batch in padded])
+        targets = torch.cat([self._padded_targets(batch) for batch in padded])
+
+        self._trained = self._stale = True
+        numbers, answers, _ = session(inputs, targets, weights.flatten())
+        seen: Any = session.model.seen
+        return [
+            Learned(
+                loss=total / size,
+                answers=answered[:size],
+                layers=dict(zip(seen["columns"], columns)),
+                ends_in_spikes=seen["ends_in_spikes"],
+            )
+            for size, (total, *columns), answered in zip(
+                sizes[: len(batches)], numbers.clone(), answers.clone().split(self._batch_size)
+            )
+        ]
+
+    def infer(self, batch: Batch) -> Tensor:
+        """The network's output, `[T, B, N]`, with the newest weights."""
+        self.sync()
+        if self._training:
+            self._training.release()  # so that one IPU is enough
+        if self._inference is None:
+            self._inference = Session(_Inference(self._task), self._device, seed=self._seed)
+        elif self._stale:
+            _copy_changes(self._task.runner, self._inference.model)
+            self._inference.upload()
+        self._stale = False
+        output = self._inference(self._padded_inputs(batch))
+        return output[: len(batch.inputs)].transpose(0, 1).to(torch.float32, copy=True)
+
+    def sync(self) -> None:
+        """Give the task's network the newest weights."""
+        if self._training and self._trained:
+            self._training.download()
+            _copy_changes(self._training.model, self._task.runner)
+            self._trained = False
+
+    def close(self) -> None:
+        """Keep the weights and free the IPUs. The next call starts again where this left off."""
+        try:
+            self.sync()
+            if self._training:
+                self._moments = self._training.optimizer.state_dict()
+        finally:
+            sessions, self._training, self._inference = (
+                (self._training, self._inference),
+                None,
+                None,
+            )
+            for session in filter(None, sessions):
+                session.close()
+
+    def _open(self, optimizer: torch.optim.Optimizer, seed: int) -> Session:
+        model, half = _Training(self._task), self._task.precision.name == "float16"
+        twins = dict(zip(map(id, self._task.runner.parameters()), model.parameters()))
+        chosen = {id(weight) for group in optimizer.param_groups for weight in group["params"]}
+        for original in twins.keys() - chosen:
+            twins[original].requires_grad_(False)
+        translated = translate(optimizer, twins, self._settings.loss_scale if half else None)
+        if self._moments is not None:
+            translated.load_state_dict(self._moments)
+        return Session(
+            model,
+            self._device,
+            seed=seed,
+            optimizer=translated,
+            iterations=self._iterations,
+            replicas=self._settings.replicas,
+            half=half,
+        )
+
+    def _padded_inputs(self, batch: Batch) -> Tensor:
+        """Filled up with its own samples again, which is fairest to a BatchNorm."""
+        x = batch.inputs.cpu()
+        if len(x) > self._batch_size:
+            raise ValueError(
+                f"An IPU's program is compiled for batches of up to {self._batch_size}, but one "
+                f"has {len(x)} samples. Pass the data set itself, with batch_size=."
+            )
+        if len(x) < self._batch_size:
+            x = x[torch.arange(self._batch_size) % len(x)]
+        return x.to(self._task.precision.dtype) if x.is_floating_point() else x
+
+    def _padded_targets(self, batch: Batch) -> Tensor:
+        places = torch.arange(self._batch_size)
+        targets = batch.targets.cpu()[places * (places < len(batch.targets))]
+        return targets.float() if targets.is_floating_point() else targets
+
+
+def _copy_changes(source: nn.Module, target: nn.Module) -> None:
+    """Copy weights and buffers, but not those that differ only by their precision."""
+    news, olds = ([*m.parameters(), *m.buffers()] for m in (source, target))
+    with torch.no_grad():
+        for new, old in zip(news, olds):
+            if not torch.equal(new.cpu(), old.to("cpu", new.dtype)):
+                old.copy_(new)

@@ -1,0 +1,131 @@
+"""One model, compiled for the IPU: PopTorch's options, executor and optimisers."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from snnkit import _ipu_ops
+from snnkit._random import seeded
+from snnkit.ipu import machine
+
+_ADAM = ("lr", "betas", "eps", "weight_decay")
+_OPTIMIZERS = {
+    torch.optim.AdamW: _ADAM,
+    torch.optim.Adam: _ADAM,
+    torch.optim.SGD: ("lr", "momentum", "dampening", "weight_decay", "nesterov"),
+}
+
+
+class Session:
+    """Runs `model`, and trains it if there is an `optimizer`. The first call compiles it."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        device: str,
+        *,
+        seed: int,
+        optimizer: Any = None,
+        iterations: int = 1,
+        replicas: int = 1,
+        half: bool = False,
+    ) -> None:
+        self._poptorch = poptorch = _ipu_ops.sdk()
+        self.model, self.optimizer = model, optimizer
+        self._simulated, self._replicas = machine.simulated(device), replicas
+
+        options = poptorch.Options()
+        options.deviceIterations(iterations)
+        options.replicationFactor(replicas)
+        options.outputMode(poptorch.OutputMode.All)
+        options.useIpuModel(self._simulated)
+        # Name scopes put a hook on every layer, and a hooked layer must run for each held step.
+        options.disableModuleNamescope()
+        with seeded(0):  # it would reseed the host's generator too
+            options.randomSeed(seed)
+        if not self._simulated:
+            options.enableExecutableCaching(_executable_cache())
+
+        if optimizer is None:
+            self._executor = poptorch.inferenceModel(model.eval(), options)
+        else:
+            # Rounding at random lets updates that are too small for float16 add up on average.
+            options.Precision.enableStochasticRounding(half)
+            self._executor = poptorch.trainingModel(model.train(), options, optimizer)
+
+    def __call__(self, *inputs: Tensor) -> Any:
+        try:
+            return self._executor(*(x.contiguous() for x in inputs))
+        except self._poptorch.Error as error:
+            if "Failed to acquire" not in str(error):
+                raise
+            raise OSError(
+                f"The IPUs are busy: {self._replicas} could not be acquired.\n"
+                "Shut down the kernels of other notebooks, or close() a Trainer that is still "
+                "open; `gc-monitor` shows who holds them. POPTORCH_WAIT_FOR_IPU=1 waits instead."
+            ) from error
+
+    def set_rates(self, rates: list[float]) -> None:
+        """Give each of the optimiser's groups its learning rate."""
+        for group, rate in zip(self.optimizer.param_groups, rates):
+            group["lr"] = rate
+        self._executor.setOptimizer(self.optimizer)
+
+    def download(self) -> None:
+        """Bring the model's weights up to date. Detaching has done that already."""
+        if self._executor.isAttachedToDevice():
+            self._executor.copyWeightsToHost()
+
+    def upload(self) -> None:
+        """Send the model's weights to the device. Attaching will do that anyway."""
+        if self._executor.isAttachedToDevice():
+            self._executor.copyWeightsToDevice()
+
+    def release(self) -> None:
+        """Free the IPUs until the next call, and keep the compiled program."""
+        if self._executor.isAttachedToDevice() and not self._simulated:
+            self._executor.detachFromDevice()
+
+    def close(self) -> None:
+        """Free the IPUs and the program."""
+        try:
+            self.release()
+        finally:
+            self._executor.destroy()
+
+
+def _executable_cache() -> str:
+    """Graphcore's notebooks name a folder for compiled programs in one of two variables."""
+    named = os.environ.get("POPTORCH_CACHE_DIR") or os.environ.get("POPLAR_EXECUTABLE_CACHE_DIR")
+    return named or str(_ipu_ops.cache() / "executables")
+
+
+def check_optimizer(optimizer: torch.optim.Optimizer) -> None:
+    """PopTorch does not run an optimiser's code: it has its own versions of a few."""
+    flags = {f for group in optimizer.param_groups for f in ("amsgrad", "maximize") if group.get(f)}
+    if type(optimizer) not in _OPTIMIZERS or flags:
+        got = " with ".join([type(optimizer).__name__, *sorted(flags)])
+        raise ValueError(
+            "On an IPU the optimizer must be torch's AdamW, Adam or SGD, without amsgrad or "
+            f"maximize; got {got}. Leave out optimizer= to use AdamW."
+        )
+
+
+def translate(
+    optimizer: torch.optim.Optimizer, twins: dict[int, nn.Parameter], loss_scale: float | None
+) -> Any:
+    """PopTorch's version of `optimizer`, for the weights that `twins` has by the originals' ids."""
+    names = _OPTIMIZERS[type(optimizer)]
+    groups = [
+        {
+            "params": [twins[id(weight)] for weight in group["params"] if id(weight) in twins],
+            **{name: group[name] for name in names},
+        }
+        for group in optimizer.param_groups
+    ]
+    kind = getattr(_ipu_ops.sdk().optim, type(optimizer).__name__)
+    return kind(groups, **{name: groups[0][name] for name in names}, loss_scaling=loss_scale)

@@ -1,0 +1,86 @@
+"""The double is only evidence if it is strict."""
+
+import pytest
+import torch
+from torch import nn
+
+from snnkit import _ipu_ops
+from tests.ipu.harness import on_double
+from tests.ipu.runtime import PopartError
+
+pytestmark = pytest.mark.slow
+
+
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x * x.sum().item(),
+        lambda x: x if x.sum() > 0 else -x,
+        lambda x: x.nonzero(),
+        lambda x: x[x > 0],
+        lambda x: x.cpu(),
+        lambda x: x.bfloat16(),
+        lambda x: x.half().mean(dtype=torch.float32),
+        lambda x: x.topk(1, sorted=False)[0],
+    ],
+)
+def test_what_a_static_graph_cannot_do_is_refused(poptorch, function):
+    with pytest.raises(poptorch.Error):
+        poptorch.inferenceModel(Function(function))(torch.ones(2))
+    assert not poptorch.isRunningOnIpu()
+
+
+def test_shapes_and_branches_freeze(poptorch):
+    devices = []
+
+    def function(x):
+        devices.append(x.device.type)
+        return x * len(devices)
+
+    model = poptorch.inferenceModel(Function(function))
+    assert [model(torch.ones(1) * n).item() for n in (2, 3)] == [2, 3]
+    assert devices == ["ipu"]
+    with pytest.raises(poptorch.Error, match="Shape mismatch"):
+        model(torch.ones(2))
+
+
+def test_a_python_backward_is_never_used(poptorch):
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: 2 * x)
+        backward = staticmethod(lambda ctx, gradient: 100 * gradient)
+
+    _, (gradient,) = on_double(poptorch, lambda _, x: [Double.apply(x)], [], [torch.ones(1)])
+    assert gradient.item() == 2 * -2  # the harness weights this output by -2
+
+
+def test_a_float64_buffer_is_refused(poptorch):
+    model = Function(lambda x: x + 1)
+    model.register_buffer("wide", torch.ones(1, dtype=torch.float64))
+    with pytest.raises(poptorch.Error, match="bytes of wide"):
+        poptorch.inferenceModel(model)(torch.ones(1))
+
+
+def spike(poptorch, x, name="Spike", version=1, parameter=1.0):
+    attributes = {"surrogate": 0, "parameter": parameter}
+    return poptorch.custom_op([x], name, _ipu_ops.DOMAIN, version, [x], attributes)[0]
+
+
+def test_a_custom_op_gives_zeros_off_the_device(poptorch):
+    x = torch.ones(2)
+    assert spike(poptorch, x).tolist() == [0, 0]
+    assert poptorch.inferenceModel(Function(lambda x: spike(poptorch, x)))(x).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("fault", [{"name": "Spoke"}, {"version": 2}, {"parameter": 1}])
+def test_a_custom_op_needs_its_identifier_and_typed_attributes(poptorch, fault):
+    with pytest.raises(PopartError):
+        poptorch.inferenceModel(Function(lambda x: spike(poptorch, x, **fault)))(torch.ones(2))
