@@ -1,0 +1,49 @@
+"""The experiments of two papers, as functions that return tables. See `docs/bench.md`."""
+
+from snnkit.bench import toy
+from snnkit.bench.catalogue import run
+from snnkit.bench.counting import Operations, operations
+from snnkit.bench.experiments import (
+    baseline,
+    batch,
+    dynamics,
+    flops,
+    neurons,
+    population,
+    power,
+    precision,
+    sparsity,
+    width,
+)
+from snnkit.bench.learning import accuracy, grid
+from snnkit.bench.shipped import claims, published, recorded
+from snnkit.bench.stepwise import StepByStep
+from snnkit.bench.table import read, write
+from snnkit.bench.timing import Timing, timer
+
+__all__ = [
+    "Operations",
+    "StepByStep",
+    "Timing",
+    "accuracy",
+    "baseline",
+    "batch",
+    "claims",
+    "dynamics",
+    "flops",
+    "grid",
+    "neurons",
+    "operations",
+    "population",
+    "power",
+    "precision",
+    "published",
+    "read",
+    "recorded",
+    "run",
+    "sparsity",
+    "timer",
+    "toy",
+    "width",
+    "write",
+]

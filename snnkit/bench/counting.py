@@ -1,0 +1,104 @@
+"""Count operations as the paper does: one fused multiply-add is one, and only synapses count."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from snnkit import _checks, shortcuts
+from snnkit.bench.stepwise import StepByStep
+from snnkit.network import PerStep, Sequential, _runs_once
+from snnkit.temporal import Temporal
+from snnkit.training.task import in_mode
+
+_SYNAPSES = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+
+
+class Operations(NamedTuple):
+    """Fused multiply-adds for one image.
+
+    `nominal` is the paper's count: a forward pass with every synapse at every step. `executed` is
+    the part of it that is really computed. `training` is `nominal` plus the backward pass.
+
+    >>> operations(sk.Sequential(nn.Linear(4, 3)), torch.ones(1, 4), steps=10)
+    Operations(nominal=120, executed=12, training=240)
+    """
+
+    nominal: int
+    executed: int
+    training: int
+
+
+def operations(net: nn.Module, x: Tensor, *, steps: int | None = None) -> Operations:
+    """Count the work in the linear and convolutional layers of `net(x, steps)`, for one image.
+
+    `x` is a batch `[B, ...]` with `steps`, or a sequence `[T, B, ...]` without. It matters to
+    `executed`, since event-driven layers work only for the spikes that reach them.
+
+    >>> operations(sk.models.dsnn(), torch.rand(8, 1, 28, 28), steps=25).nominal
+    19850000
+    """
+    if not isinstance(net, Temporal):
+        raise TypeError(
+            f"operations needs a network such as models.dsnn(), got {type(net).__name__}. "
+            "Wrap a module of your own in Sequential."
+        )
+    x = _checks.tensor("x", x)
+    with in_mode(net, training=False), torch.enable_grad():
+        leading = itertools.takewhile(_runs_once, net) if isinstance(net, Sequential) else ()
+        once = list(leading) if steps else []
+        calls, batch = _watched(net, x, steps)
+
+    nominal = executed = training = 0
+    followers = _followers(net)
+    for layer, given, outputs in calls:
+        dense = outputs * layer.weight[0].numel()
+        nominal += dense
+        training += dense * (1 + layer.weight.requires_grad + given.requires_grad)
+        if steps and layer in once:
+            given, dense = given[: len(given) // steps], dense // steps
+        pooled = isinstance(followers.get(layer), nn.MaxPool2d)
+        skips = layer in followers and shortcuts.visits_events(layer, given.detach(), pooled)
+        executed += _for_events(layer, given) if skips else dense
+    return Operations(*(round(total / batch) for total in (nominal, executed, training)))
+
+
+def _watched(net: nn.Module, x: Tensor, steps: int | None) -> tuple[list[Any], int]:
+    """Each call of a synapse as (layer, input, number of outputs), and the size of the batch."""
+    calls: list[Any] = []
+
+    def note(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+        calls.append((layer, inputs[0], output.numel()))
+
+    # A layer with a hook is run densely at every step, which is just what `nominal` counts.
+    hooks = [m.register_forward_hook(note) for m in net.modules() if isinstance(m, _SYNAPSES)]
+    try:
+        return calls, net(x, steps=steps).shape[1]
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def _followers(net: nn.Module) -> dict[nn.Module, nn.Module | None]:
+    """The layers that may be event-driven, each with the layer after it."""
+    if isinstance(net, StepByStep):
+        return {}
+    found: dict[nn.Module, nn.Module | None] = {}
+    for module in net.modules():
+        if isinstance(module, (Sequential, PerStep)):
+            layers = list(module.children())
+            found.update(itertools.zip_longest(layers, layers[1:]))
+    return {layer: after for layer, after in found.items() if type(layer) in (nn.Linear, nn.Conv2d)}
+
+
+def _for_events(layer: Any, x: Tensor) -> int:
+    """The synapses whose input is not zero."""
+    active = (x != 0).double()
+    if isinstance(layer, nn.Conv2d):
+        window = torch.ones_like(layer.weight[:1], dtype=active.dtype)
+        active = F.conv2d(active, window, None, layer.stride, layer.padding)
+    return int(active.sum()) * len(layer.weight)

@@ -1,0 +1,196 @@
+"""The experiments on speed. Each lists its points, and leaves the rest to `Sweep`."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import pandas as pd
+
+from snnkit import _checks, backends
+from snnkit.bench import density, measure
+from snnkit.bench.learning import CELLS, QUICK_CELLS, as_cells
+from snnkit.bench.points import NETWORKS, NEURONS, NON_SPIKING, Point
+from snnkit.bench.sweep import Sweep, listed
+
+
+def _values(option: str, given: Any, sweep: Sweep, full: Any, quick: Any) -> list[Any]:
+    return listed(option, given if given is not None else quick if sweep.quick else full)
+
+
+def flops(**options: Any) -> pd.DataFrame:
+    """TFLOPS of the spiking networks and their non-spiking twins (section IV-A, Table II).
+
+    `tflops` is `nominal_ops`, the paper's count, times images per second. `executed_tflops` counts
+    only what was computed. A twin has ReLUs and sees each image once. See `run` for the options.
+
+    >>> flops(quick=True, networks="DSNN", protocols="fast", progress=False).nominal_ops.tolist()
+    [794000, 19850000]
+    """
+    sweep = Sweep("flops", **options)
+    twins = [NON_SPIKING[network] for network in sweep.networks or NETWORKS]
+    points = [Point(twin, "paper", neuron="ReLU", steps=1) for twin in twins]
+    return sweep.over(points + [Point(*pair) for pair in sweep.pairs()], measure.flops)
+
+
+def baseline(**options: Any) -> pd.DataFrame:
+    """Images per second, with a standard deviation (section IV-B). See `run` for the options.
+
+    >>> baseline(quick=True, networks="DSNN", protocols="fast", progress=False).architecture[0]
+    '784-1000-10'
+    """
+    sweep = Sweep("baseline", **options)
+    return sweep.over([Point(*pair) for pair in sweep.pairs()], measure.throughput)
+
+
+def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
+    """Throughput against batch size, by default 1 to 128 (section IV-C). See `run` for the options.
+
+    >>> table = batch([1, 8], quick=True, networks="DSNN", protocols="fast", progress=False)
+    >>> table.batch_size.tolist()
+    [1, 8]
+    """
+    sweep = Sweep("batch", **options)
+    sizes = _values("sizes", sizes, sweep, (1, 2, 4, 8, 16, 32, 64, 128), (1, 8, 32, 128))
+    points = [Point(*pair, batch_size=size) for pair in sweep.pairs() for size in sizes]
+    return sweep.over(points, measure.throughput)
+
+
+def width(
+    widths: Sequence[int] | None = None,
+    channels: Sequence[tuple[int, int]] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Throughput against the DSNN's `widths` and the CSNN's `channels` (section IV-D).
+
+    The column `width` has the last hidden layer's size. See `run` for the options.
+
+    >>> table = width(channels=[(2, 4)], quick=True, networks="CSNN", progress=False)
+    >>> table.architecture[0]
+    '5C2-MP2-5C4-MP2-10'
+    """
+    sweep = Sweep("width", **options)
+    depths = ((3, 16), (6, 32), (12, 64), (24, 128))
+    sizes = {
+        "DSNN": _values("widths", widths, sweep, (125, 250, 500, 1000, 2000, 4000), (250, 1000)),
+        "CSNN": _values("channels", channels, sweep, depths, depths[:2]),
+    }
+    points = [Point(*pair, widths=size) for pair in sweep.pairs() for size in sizes[pair[0]]]
+    return sweep.over(points, measure.throughput)
+
+
+def neurons(**options: Any) -> pd.DataFrame:
+    """Throughput of LIF, current-based and recurrent (equation 7) neurons (section IV-E).
+
+    See `run` for the options.
+
+    >>> neurons(quick=True, networks="DSNN", protocols="fast", progress=False).neuron.tolist()
+    ['LIF', 'current-based', 'recurrent']
+    """
+    sweep = Sweep("neurons", **options)
+    points = [Point(*pair, neuron=neuron) for pair in sweep.pairs() for neuron in NEURONS]
+    return sweep.over(points, measure.throughput)
+
+
+def dynamics(**options: Any) -> pd.DataFrame:
+    """A step's `neuron_seconds` against its `synapse_seconds` (section IV-F).
+
+    The second is all the rest: products, pooling, loss and update. See `run` for the options.
+
+    >>> table = dynamics(quick=True, networks="DSNN", protocols="fast", progress=False)
+    >>> bool(table.neuron_seconds[0] > 0)
+    True
+    """
+    sweep = Sweep("dynamics", **options)
+    return sweep.over([Point(*pair) for pair in sweep.pairs()], measure.dynamics)
+
+
+def _precisions(sweep: Sweep) -> tuple[str, str]:
+    return "float32", "bfloat16" if sweep.device == "cpu" else "float16"
+
+
+def precision(batch_size: int | None = None, **options: Any) -> pd.DataFrame:
+    """Throughput in full and half precision (section IV-G). See `run` for the options.
+
+    Half is float16, or bfloat16 on a CPU. Many CPUs only emulate it, so `quick` uses batches of 8.
+
+    >>> precision(1, quick=True, networks="DSNN", protocols="fast", progress=False).precision[1]
+    'bfloat16'
+    """
+    sweep = Sweep("precision", **options)
+    size = (8 if sweep.quick else 128) if batch_size is None else batch_size
+    points = [
+        Point(*pair, batch_size=size, precision=name)
+        for pair in sweep.pairs()
+        for name in _precisions(sweep)
+    ]
+    return sweep.over(points, measure.throughput)
+
+
+def population(
+    populations: Sequence[int] | None = None,
+    cells: Sequence[tuple[int, int]] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Throughput on CIFAR-10 with one step and `populations` neurons per class (section V-C2).
+
+    Both networks run in both precisions. The fast DSNN is also timed at each of `cells`, pairs
+    (steps, neurons per class), which by default are those of `accuracy`. See `run` for the options.
+
+    >>> table = population([5], [(2, 1)], quick=True, networks="DSNN", progress=False)
+    >>> sorted(set(table.architecture))
+    ['784-1000-10', '784-1000-50']
+    """
+    sweep = Sweep("population", "cifar10", **options)
+    sizes = _values("populations", populations, sweep, (1, 10, 50, 200), (1, 50))
+    points = [
+        Point(*pair, steps=1, population=size, precision=name)
+        for pair in sweep.pairs()
+        for name in _precisions(sweep)
+        for size in sizes
+    ]
+    for steps, size in as_cells(cells, QUICK_CELLS if sweep.quick else CELLS):
+        point = Point("DSNN", "fast", steps=steps, population=size)
+        if ("DSNN", "fast") in sweep.pairs() and point not in points:
+            points.append(point)
+    return sweep.over(points, measure.throughput)
+
+
+def power(**options: Any) -> pd.DataFrame:
+    """`watts` and `images_per_joule` (Tables III and IV). See `run` for the options.
+
+    Where no sensor can be read, they are empty and `note` says why.
+
+    >>> table = power(quick=True, networks="DSNN", protocols="fast", progress=False)
+    >>> bool(table.watts[0] > 0) or "Power was not measured" in table.note[0]
+    True
+    """
+    sweep = Sweep("power", **options)
+    return sweep.over([Point(*pair) for pair in sweep.pairs()], measure.power)
+
+
+def sparsity(
+    densities: Sequence[float] | None = None, capacity: int | None = None, **options: Any
+) -> pd.DataFrame:
+    """Throughput against the share of neurons that fire at each step (Finkbeiner and Neftci).
+
+    A 784-1000-1000-10 network runs with `synapses` "dense", "events" (exact; on a CPU with the
+    compiled kernels) and "lists" of `capacity` slots: by default, twice the mean number of spikes.
+    It has its own network and protocol. See `run` for the other options.
+
+    >>> table = sparsity([0.01], quick=True, progress=False)
+    >>> table.capacity.dropna().tolist()
+    [20.0]
+    """
+    sweep = Sweep("sparsity", **options)
+    full = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+    exact = ["dense", "events"] if backends.default_name(sweep.device) == "cpu" else ["dense"]
+    points = []
+    for share in _values("densities", densities, sweep, full, (0.01, 0.05, 0.2)):
+        if _checks.positive("Each density", share) > 1:
+            raise ValueError(f"Each density is a share, such as 0.05 for 5%; got {share}.")
+        slots = density.slots(share) if capacity is None else capacity
+        shared: Any = {"widths": (density.WIDTH, density.WIDTH), "density": float(share)}
+        points += [Point("DSNN", "fast", synapses=kind, **shared) for kind in exact]
+        slots = _checks.whole_number("capacity", slots)
+        points.append(Point("DSNN", "fast", synapses="lists", capacity=slots, **shared))
+    return sweep.over(points, density.measure)

@@ -1,0 +1,197 @@
+"""The measurements at one point. Each times whole training steps, on any device of `fit`."""
+
+from __future__ import annotations
+
+import statistics
+import warnings
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterator
+
+import torch
+from torch import Tensor, nn
+
+from snnkit import backends
+from snnkit.bench import energy
+from snnkit.bench.counting import operations
+from snnkit.bench.journal import Row
+from snnkit.bench.points import Point
+from snnkit.bench.stepwise import advance
+from snnkit.bench.sweep import Sweep
+from snnkit.bench.timing import Timing, timer
+from snnkit.network import Sequential
+from snnkit.neuron import Neuron
+from snnkit.training import Trainer, TrainingWarning
+from snnkit.training.precision import Precision
+
+_LR = 2e-4
+_FOREVER = 10**6  # epochs: the clock ends a run
+_POWER_SECONDS = 2.0  # sensors average over as much as a second
+
+
+@contextmanager
+def training(sweep: Sweep, point: Point, net: Sequential, lr: float = _LR) -> Iterator[Trainer]:
+    """A trainer for `net` under the point's protocol, which frees its device afterwards."""
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore", TrainingWarning)  # advice on learning, not on speed
+        if point.protocol == "paper":
+            stack.enter_context(backends.backend("reference"))
+        trainer = Trainer(
+            point.runner(net),
+            sweep.workload.batches(point.batch_size),
+            steps=point.steps,
+            classes=sweep.workload.data.classes,
+            epochs=_FOREVER,
+            batch_size=point.batch_size,
+            lr=lr,
+            schedule="constant",
+            precision=point.precision,
+            device=sweep.device,
+            seed=sweep.seed,
+        )
+        yield stack.enter_context(trainer)
+
+
+def _time(sweep: Sweep, function: Callable[[], object]) -> Timing:
+    options: Any = {"seconds": sweep.seconds, "repeats": sweep.repeats}
+    return timer(function, device=sweep.device, warmup=1, **options)
+
+
+def speed(sweep: Sweep, trainer: Trainer) -> Row:
+    """Time the trainer's steps: forward, backward and update."""
+    history, batches = trainer.history.steps, []
+
+    def step() -> None:
+        before = len(history)
+        trainer.step()
+        batches.append(len(history) - before)  # an IPU takes several in one call
+
+    calls = _time(sweep, step).samples
+    seconds = [call / count for call, count in zip(calls, batches[-len(calls) :])]
+    typical = statistics.median(seconds)
+    row = {
+        "seconds": typical,
+        "images_per_second": trainer.batch_size / typical,
+        "images_per_second_std": statistics.stdev(trainer.batch_size / s for s in seconds),
+        "repeats": len(seconds),
+    }
+    for column in ("firing_rate", "dropped"):
+        layers = [value for name, value in history[-1].items() if name.startswith(column + ".")]
+        hidden = layers[:-1] if column == "firing_rate" else layers
+        if hidden:
+            row[column] = statistics.mean(hidden)
+    return row
+
+
+def throughput(sweep: Sweep, point: Point, net: Sequential | None = None) -> Row:
+    """Images per second."""
+    net = sweep.workload.network(point, sweep.seed) if net is None else net
+    if sweep.device != "ipu":
+        try:
+            Precision(net, point.precision, torch.device(sweep.device))
+        except ValueError as error:
+            return {"status": "unsupported", "note": str(error)}
+    with training(sweep, point, net) as trainer:
+        return speed(sweep, trainer)
+
+
+def flops(sweep: Sweep, point: Point) -> Row:
+    """Throughput, and the operations behind it."""
+    net = sweep.workload.network(point, sweep.seed)
+    row = throughput(sweep, point, net)
+    images = _one_batch(sweep, point, net)
+    count = operations(point.runner(net), images, steps=point.steps)
+    executed = count.executed if sweep.device != "ipu" else _executed_densely(point, net, images)
+    return {
+        **row,
+        "nominal_ops": count.nominal,
+        "executed_ops": executed,
+        "tflops": count.nominal * row["images_per_second"] / 1e12,
+        "executed_tflops": executed * row["images_per_second"] / 1e12,
+    }
+
+
+def _executed_densely(point: Point, net: Sequential, images: Tensor) -> int:
+    """An IPU's network stays on the host, whose kernels would skip what the IPU computes."""
+    with backends.dense_synapses():
+        return operations(point.runner(net), images, steps=point.steps).executed
+
+
+def _one_batch(sweep: Sweep, point: Point, net: nn.Module) -> Tensor:
+    images = sweep.workload.batches(point.batch_size)[0][: point.batch_size]
+    return images.to(next(net.parameters()).device)
+
+
+def power(sweep: Sweep, point: Point) -> Row:
+    """Throughput, and the power drawn during a further run of the same steps."""
+    with training(sweep, point, sweep.workload.network(point, sweep.seed)) as trainer:
+        row = speed(sweep, trainer)
+        seconds = max(sweep.seconds, _POWER_SECONDS)
+        try:
+            source, joules = energy.sensor(sweep.device)
+            before = trainer.steps_done
+            used, elapsed = energy.during(
+                lambda: timer(trainer.step, seconds=seconds, warmup=0, repeats=1), joules
+            )
+        except energy.Unreadable as reason:
+            return {**row, "note": f"Power was not measured: {reason}"}
+        images = (trainer.steps_done - before) * point.batch_size
+    return {**row, "watts": used / elapsed, "images_per_joule": images / used, "source": source}
+
+
+def dynamics(sweep: Sweep, point: Point) -> Row:
+    """Throughput, with each step's time divided between the neurons and everything else."""
+    net = sweep.workload.network(point, sweep.seed)
+    row = throughput(sweep, point, net)
+    if sweep.device == "ipu":  # a compiled program cannot be timed in parts
+        layers = [_Wire() if isinstance(layer, Neuron) else layer for layer in net]
+        without = throughput(sweep, point, Sequential(*layers, input_shape=net.input_shape))
+        neurons, how = row["seconds"] - without["seconds"], "by leaving the neurons out"
+    else:
+        neurons, how = _time(sweep, _neurons_alone(sweep, point, net)).seconds, "on their own"
+        if point.protocol == "fast":
+            how += ", which is an upper bound where a kernel fuses them with the next layer"
+    neurons = min(max(neurons, 0.0), row["seconds"])
+    return {
+        **row,
+        "neuron_seconds": neurons,
+        "synapse_seconds": row["seconds"] - neurons,
+        "note": f"Neurons timed {how}",
+    }
+
+
+class _Wire(Neuron):
+    """Passes its input on at every step, so that the synapses keep all their work."""
+
+    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
+        return x if steps is None else x.expand(steps, *x.shape)
+
+    def initial_state(self, x: Tensor) -> None:
+        return None
+
+    def update(self, x: Tensor, state: None) -> tuple[Tensor, None]:
+        return x, None
+
+
+def _neurons_alone(sweep: Sweep, point: Point, net: Sequential) -> Callable[[], None]:
+    """A function that runs every neuron of `net` forward and backward on its real input."""
+    with torch.no_grad():
+        traces = net.run(_one_batch(sweep, point, net), steps=point.steps).layers
+    layers = [(net.get_submodule(path), trace.current) for path, trace in traces.items()]
+    gradients = [torch.randn_like(current.contiguous()) for _, current in layers]
+
+    def stepwise() -> None:
+        for (neuron, current), gradient in zip(layers, gradients):
+            inputs, outputs, state = [now.detach().requires_grad_() for now in current], [], None
+            for now in inputs:
+                spikes, state = advance(neuron, now, state)  # type: ignore[arg-type]
+                outputs.append(spikes)
+            torch.autograd.grad(outputs, inputs, gradient.unbind())
+
+    def fused() -> None:
+        for place, ((neuron, current), gradient) in enumerate(zip(layers, gradients)):
+            held = place == 0  # the first layer's current is the same at every step
+            x = (current[0] if held else current).detach().requires_grad_()
+            torch.autograd.grad(neuron(x, steps=point.steps if held else None), x, gradient)
+
+    return stepwise if point.protocol == "paper" else fused

@@ -1,0 +1,80 @@
+"""An experiment's table cut down to what a reader needs, for the terminal and the report."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from snnkit.bench.shipped import published
+from snnkit.bench.table import COLUMNS, merge
+
+LEGEND = (
+    'Protocol "paper" is a loop over steps with dense products: equal work with the published '
+    "figures.\n"
+    'Protocol "fast" skips repeated and silent inputs, so it does less work for each image.'
+)
+_SETTINGS = (
+    "neuron",
+    "steps",
+    "batch_size",
+    "precision",
+    "synapses",
+    "density",
+    "capacity",
+    "data",
+)
+_TRAINING = ("epochs", "lr", "weight_decay", "validation", "seed", "threads")
+_SPEED = ("images_per_second", "images_per_second_std")
+_RESULTS = {
+    "flops": ("nominal_ops", "executed_ops", "tflops", "executed_tflops"),
+    "dynamics": ("seconds", "neuron_seconds", "synapse_seconds"),
+    "accuracy": ("accuracy", "silent", "tied", "images_per_second"),
+    "power": ("images_per_second", "watts", "images_per_joule"),
+    "sparsity": (*_SPEED, "firing_rate", "dropped"),
+}
+_HEADINGS = {"images_per_second": "images/s", "images_per_second_std": "sd"}
+_SHARES = ("density", "firing_rate", "dropped", "accuracy", "silent", "tied")
+
+
+def beside_published(rows: pd.DataFrame) -> pd.DataFrame:
+    """One experiment's rows, after the paper's rows for the same experiment."""
+    experiment, paper = rows["experiment"].iloc[0], published()
+    same = paper["experiment"] == ("baseline" if experiment == "power" else experiment)
+    return merge([paper[same].assign(experiment=experiment), rows])
+
+
+def digest(rows: pd.DataFrame) -> pd.DataFrame:
+    """The settings that vary among one experiment's rows, and its results, as text."""
+    experiment, ours = rows["experiment"].iloc[0], rows[rows["origin"] != "published"]
+    kind = "architecture" if experiment in ("width", "population", "accuracy") else "network"
+    varying = [name for name in (*_SETTINGS, *_TRAINING) if ours[name].nunique(dropna=False) > 1]
+    results = [name for name in _RESULTS.get(experiment, _SPEED) if rows[name].notna().any()]
+    failed = ["status"] if (ours["status"] != "ok").any() else []
+    names = dict.fromkeys(["origin", "device", "protocol", kind, *varying, *results, *failed])
+    return pd.DataFrame(
+        {_HEADINGS.get(n, n.replace("_", " ")): [shown(n, v) for v in rows[n]] for n in names}
+    )
+
+
+def shown(name: str, value: Any) -> str:
+    """A value of the column `name`, in few characters."""
+    if COLUMNS[name] is str:
+        return value
+    if pd.isna(value):
+        return ""
+    if name in _SHARES:
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if COLUMNS[name] is int or abs(value) >= 1000 else f"{value:.3g}"
+
+
+def notes(rows: pd.DataFrame) -> list[str]:
+    """Each distinct note, after the devices that it is about."""
+    noted = rows[rows["note"] != ""].groupby("note", sort=False)["device"]
+    return [f"{', '.join(devices.unique())}: {note}" for note, devices in noted]
+
+
+def as_text(rows: pd.DataFrame) -> str:
+    """One experiment's results beside the published ones."""
+    table = digest(beside_published(rows)).to_string(index=False)
+    return "\n".join([rows["experiment"].iloc[0], table, *notes(rows)])

@@ -1,0 +1,111 @@
+"""The options that all experiments share, and the loop over their points."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any, Callable, Iterable, Sequence
+
+import pandas as pd
+import torch
+from tqdm.auto import tqdm
+
+from snnkit import _checks, backends
+from snnkit.bench import machine
+from snnkit.bench.journal import Journal, Row
+from snnkit.bench.points import NETWORKS, PROTOCOLS, Point
+from snnkit.bench.table import FilePath, frame
+from snnkit.bench.workload import Workload
+
+
+class Sweep:
+    """One run of one experiment. `bench.run` documents the options."""
+
+    def __init__(
+        self,
+        experiment: str,
+        images: str = "mnist",
+        /,
+        *,
+        device: str | torch.device = "cpu",
+        quick: bool = False,
+        protocols: str | Sequence[str] | None = None,
+        networks: str | Sequence[str] | None = None,
+        data: Any = None,
+        root: FilePath | None = None,
+        seconds: float | None = None,
+        seed: int = 0,
+        name: str | None = None,
+        out: FilePath | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.experiment, self.device, self.quick = experiment, str(device), quick
+        machine.check(self.device)
+        self.protocols = _chosen("protocols", protocols, PROTOCOLS)
+        self.networks = _chosen("networks", networks, NETWORKS)
+        budget = (0.2 if quick else 2.0) if seconds is None else seconds
+        self.seconds = _checks.positive("seconds", budget)
+        self.repeats = 2 if quick else 3  # the least, however slow a step is
+        self.seed = _checks.whole_number("seed", seed, least=0)
+        self.progress, self._journal = progress, Journal(out)
+        self._machine = machine.describe(self.device, name)
+        if data is None:
+            data = "digits" if quick else images
+        self.workload = Workload(data, root, images)
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each chosen network under each chosen protocol; by default, all."""
+        networks, protocols = self.networks or NETWORKS, self.protocols or PROTOCOLS
+        return [(network, protocol) for network in networks for protocol in protocols]
+
+    def over(
+        self, points: Iterable[Point], measure: Callable[[Sweep, Point], Row], **more: Any
+    ) -> pd.DataFrame:
+        """Measure each point. `more` are further settings to record."""
+        settings = {"budget": self.seconds, **more}
+        return self.run([(p, settings, functools.partial(measure, self, p)) for p in points])
+
+    def run(self, jobs: Sequence[tuple[Point, Row, Callable[[], Row]]]) -> pd.DataFrame:
+        """Get a row for each (point, further settings, function that measures it)."""
+        if self.progress and self.workload.note:
+            tqdm.write(f"{self.experiment}: using {self.workload.note}", file=sys.stderr)
+        rows = []
+        hidden = not self.progress
+        # A log file gets a line every so often, where a terminal gets a moving bar.
+        pause = 0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30
+        with tqdm(
+            jobs, self.experiment, unit="point", leave=False, disable=hidden, mininterval=pause
+        ) as bar:
+            for point, more, measure in bar:
+                rows.append(self._journal.obtain({**self._settings(point), **more}, measure))
+        return frame(rows)
+
+    def _settings(self, point: Point) -> Row:
+        workload = self.workload
+        fused = point.protocol == "fast" and point.network in NETWORKS
+        kernels = "popart" if self.device == "ipu" else backends.default_name(self.device)
+        return {
+            "experiment": self.experiment,
+            "origin": "measured",
+            **self._machine,
+            **point.columns(workload.shape, workload.data.classes),
+            "data": workload.name,
+            "seed": self.seed,
+            "backend": kernels if fused else "reference",
+            "note": workload.note,
+        }
+
+
+def _chosen(option: str, values: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
+    spellings = {name.lower(): name for name in known}
+    names = listed(option, values) if values is not None else []
+    return [_checks.one_of(option, spellings.get(str(n).lower(), n), known) for n in names]
+
+
+def listed(option: str, values: Any) -> list[Any]:
+    """One value or several, as a list without repeats."""
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    items = [tuple(v) if isinstance(v, list) else v for v in values] if several else [values]
+    if not items:
+        raise ValueError(f"{option} is empty. Give at least one value, or leave it out.")
+    return list(dict.fromkeys(items))

@@ -1,0 +1,188 @@
+"""The one table that every experiment fills, and its CSV form."""
+
+from __future__ import annotations
+
+import csv
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any, Iterable, Mapping, Union
+
+import numpy as np
+import pandas as pd
+
+from snnkit import _files
+from snnkit.datasets.table import read_table
+
+FilePath = Union[str, "os.PathLike[str]"]
+
+VERSION = 1
+ORIGINS = ("published", "measured", "modelled")
+
+# What was run, and on what. Two rows that agree in all of these describe the same point.
+SETTINGS: dict[str, type] = {
+    "experiment": str, "origin": str, "device": str, "protocol": str, "network": str,
+    "architecture": str, "neuron": str, "width": int, "population": int, "steps": int,
+    "batch_size": int, "precision": str, "synapses": str, "density": float, "capacity": int,
+    "data": str, "epochs": int, "lr": float, "weight_decay": float, "validation": float,
+    "budget": float, "seed": int, "threads": int, "backend": str, "versions": str,
+}  # fmt: skip
+RESULTS: dict[str, type] = {
+    "status": str, "images_per_second": float, "images_per_second_std": float, "seconds": float,
+    "repeats": int, "firing_rate": float, "dropped": float, "nominal_ops": int,
+    "executed_ops": int, "tflops": float, "executed_tflops": float, "neuron_seconds": float,
+    "synapse_seconds": float, "watts": float, "images_per_joule": float, "accuracy": float,
+    "silent": float, "tied": float, "votes": str, "source": str, "note": str,
+}  # fmt: skip
+COLUMNS = {**SETTINGS, **RESULTS}
+
+_VERSION_COLUMN = "table_version"
+_REQUIRED = (_VERSION_COLUMN, "experiment", "origin", "device")
+# A spreadsheet may take any other text for a formula, number, date or truth value.
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_SAFE_TEXT = re.compile(rf"$|(?!(true|false)$|({_MONTH})[a-z]*[\W\d]*\d$)[^\W\d_]", re.IGNORECASE)
+
+
+def frame(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame:
+    """Rows as a table with every column, and any others after them. Gaps are NaN or ""."""
+    given = rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
+    columns = {}
+    for name in dict.fromkeys([*COLUMNS, *given.columns]):
+        values = given[name].to_numpy() if name in given else np.full(len(given), math.nan)
+        kind = COLUMNS.get(name, str)
+        if kind is str:
+            columns[name] = pd.Series(["" if pd.isna(v) else str(v) for v in values], dtype=object)
+        else:
+            numbers = pd.Series(values, dtype=float)
+            whole = kind is int and bool((numbers % 1 == 0).all())
+            columns[name] = numbers.astype("int64") if whole else numbers
+    return pd.DataFrame(columns)
+
+
+def as_table(table: pd.DataFrame | FilePath) -> pd.DataFrame:
+    """Check a table that a user passes, or read it from its file."""
+    if isinstance(table, (str, os.PathLike)):
+        return read(table)
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(
+            "Expected a table from snnkit.bench, such as bench.baseline(quick=True), or the path "
+            f"of one; got {type(table).__name__}."
+        )
+    lacking = [name for name in _REQUIRED[1:] if name not in table]
+    if lacking:
+        raise ValueError(
+            f"This table lacks the columns {', '.join(lacking)}. Pass one from snnkit.bench whole."
+        )
+    checked = frame(table)
+    for origin in checked["origin"].unique():
+        _check_origin(origin, "The table")
+    return checked
+
+
+def merge(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """The rows of all the tables, without exact copies."""
+    rows: Any = [row for table in tables for row in table.to_dict("records")]
+    return frame(rows).drop_duplicates(ignore_index=True)
+
+
+def apart(tables: Mapping[Path, pd.DataFrame]) -> pd.DataFrame:
+    """Merge files. Where two give other results under one name, each device gets its file's."""
+    results: dict[tuple[str, str], set[str]] = {}
+    for table in tables.values():
+        for key, rows in table[table["origin"] != "published"].groupby(["device", "experiment"]):
+            results.setdefault(key, set()).add(rows.to_csv(index=False))  # type: ignore[arg-type]
+    shared = {device for (device, _), versions in results.items() if len(versions) > 1}
+    stems = [path.stem for path in tables]
+    renamed = []
+    for path, table in tables.items():
+        label = path.stem if stems.count(path.stem) == 1 else f"{path.parent.name}/{path.stem}"
+        clash = table["device"].isin(shared) & (table["origin"] != "published")
+        renamed.append(
+            table.assign(device=table["device"].mask(clash, table["device"] + f" ({label})"))
+        )
+    return merge(renamed)
+
+
+def finished(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that hold a result."""
+    return table[table["status"].isin(["ok", ""])]
+
+
+def read(*paths: FilePath, decimal: str | None = None) -> pd.DataFrame:
+    """Read one or more CSV tables into one, even after a spreadsheet has saved them again.
+
+    Columns that you added are kept, as text. `decimal` is "." or ",", for a file that is ambiguous.
+
+    >>> write(sk.bench.published(), "paper.csv")
+    >>> read("paper.csv").equals(sk.bench.published())
+    True
+    """
+    if not paths:
+        raise ValueError("read needs the path of at least one table, such as 'snnkit-bench.csv'.")
+    tables = [_read_one(path, decimal) for path in paths]
+    return tables[0] if len(tables) == 1 else merge(tables)
+
+
+def _read_one(path: FilePath, decimal: str | None) -> pd.DataFrame:
+    file = read_table(Path(path).expanduser(), decimal=decimal, expect=_REQUIRED)
+    found = {name: file.find(name) for name in (_VERSION_COLUMN, *COLUMNS)}
+    lacking = [name for name in _REQUIRED if found[name] is None]
+    if lacking:
+        raise ValueError(
+            f"{path} is not a table from `snnkit bench`: it lacks the columns {', '.join(lacking)}."
+        )
+    for line, version in zip(file.lines, file.numbers(found[_VERSION_COLUMN])):
+        if version != VERSION:
+            raise ValueError(
+                f"{path}, line {line}, has table version {version:g}, but this snnkit reads "
+                f"version {VERSION}. Install the snnkit that wrote it."
+            )
+    names = {spelled: name for name, spelled in found.items() if spelled is not None}
+    columns: dict[str, Any] = {}
+    for spelled in file.columns:
+        name = names.get(spelled, _unguarded(spelled))
+        if COLUMNS.get(name, str) is not str:
+            columns[name] = file.numbers(spelled, missing=True)
+        elif name != _VERSION_COLUMN:
+            columns[name] = [_unguarded(text) for text in file.text(spelled)]
+    for line, origin in zip(file.lines, columns["origin"]):
+        _check_origin(origin, f"{path}, line {line},")
+    return frame(pd.DataFrame(columns))
+
+
+def _check_origin(origin: str, where: str) -> None:
+    if origin not in ORIGINS:
+        raise ValueError(f"{where} has the origin {origin!r}. Use one of {', '.join(ORIGINS)}.")
+
+
+def write(table: pd.DataFrame, path: FilePath) -> None:
+    """Write a table as CSV, replacing the file in one step so that it is never half written.
+
+    Text that a spreadsheet would take for a formula, number or date gets a leading apostrophe,
+    which `read` takes off again.
+
+    >>> write(sk.bench.published(), "paper.csv")
+    """
+    table = as_table(table)
+    lines = [[_VERSION_COLUMN, *map(cell, table.columns)]]
+    lines += [[str(VERSION), *map(cell, row)] for row in table.itertuples(index=False, name=None)]
+    # Excel reads UTF-8 only after a byte order mark.
+    plain = all(text.isascii() for line in lines for text in line)
+    encoding = "utf-8" if plain else "utf-8-sig"
+    with _files.replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(lines)
+
+
+def cell(value: Any) -> str:
+    """One value as it is written. Numbers keep the ten digits that a spreadsheet keeps."""
+    if isinstance(value, str):
+        text = re.sub("\r\n?", "\n", value).strip()
+        return text if _SAFE_TEXT.match(text) else "'" + text
+    if pd.isna(value):
+        return ""
+    return str(int(value)) if value % 1 == 0 else f"{value:.10g}"
+
+
+def _unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") else text

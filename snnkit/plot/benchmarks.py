@@ -1,0 +1,155 @@
+"""Benchmark tables as one plotly figure, or as one page that opens offline."""
+
+from __future__ import annotations
+
+import html
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+import pandas as pd
+import plotly.graph_objects as go
+import plotly.io
+import plotly.offline
+
+from snnkit import _checks, _files, bench
+from snnkit.bench import summary
+from snnkit.bench.points import NETWORKS
+from snnkit.bench.table import FilePath, as_table
+from snnkit.plot import charts, comparisons
+from snnkit.plot.comparisons import METRICS, VIEWS, Row
+
+WORK = ("both protocols", "equal work")
+
+_SECTIONS = {  # each experiment's heading, and the view and metric that draw it
+    "baseline": ("Baseline throughput", "devices", "images per second"),
+    "flops": ("Operations per second", "devices", "TFLOPS"),
+    "power": ("Power", "devices", "images per joule"),
+    "batch": ("Batch size", "batch size", ""),
+    "width": ("Width and channel depth", "width", ""),
+    "neurons": ("Neuron models", "neurons", ""),
+    "dynamics": ("Neurons against synapses", "neuron and synapse time", ""),
+    "precision": ("Full against half precision", "precision", ""),
+    "population": ("Population codes: throughput", "population", ""),
+    "accuracy": ("Population codes: accuracy", "", ""),
+    "sparsity": ("Sparse spikes", "", ""),
+}
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: white; max-width: 1100px;
+  margin: 2em auto; padding: 0 1em; }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
+th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #ddd; }
+details { overflow-x: auto; } summary { cursor: pointer; } li { font-size: 13px; }
+"""
+
+
+def throughput(
+    table: pd.DataFrame | FilePath | None = None,
+    *,
+    network: str = "DSNN",
+    metric: str = "images per second",
+    view: str = "devices",
+    work: str = "both protocols",
+) -> go.Figure:
+    """The paper's IPU and GPUs beside a table from `snnkit.bench`, as a plotly figure with a menu.
+
+    Published, measured and modelled points differ in colour and in fill or shape.
+
+    Args:
+        table: your measurements, or their file. By default, those of `bench.recorded`.
+        network: "DSNN" or "CSNN". This and the next two say where the menu starts.
+        metric: "images per second", "images per joule" or "TFLOPS", for the view "devices".
+        view: "devices", "batch size", "width", "neurons", "precision", "neuron and synapse time"
+            or "population".
+        work: "equal work" leaves out the fast protocol, which does less than the paper's.
+
+    >>> [bars.name for bars in throughput(work="equal work").data if bars.visible]
+    ['published', "measured, paper's protocol"]
+    """
+    _checks.one_of("network", network, NETWORKS)
+    _checks.one_of("metric", metric, METRICS)
+    start = f"{network}: {metric if _checks.one_of('view', view, VIEWS) == 'devices' else view}"
+    rows = of_work(comparisons.with_published(given_or_recorded(table)), work)
+    choices = [("devices", name) for name in METRICS] + [(name, "") for name in VIEWS[1:]]
+    menu = {
+        f"{n}: {m or v}": comparisons.chart(rows, v, n, m) for n in NETWORKS for v, m in choices
+    }
+    menu = {label: chart for label, chart in menu.items() if chart.series or label == start}
+
+    data = [(label, trace) for label, chart in menu.items() for trace in charts.traces(chart)]
+    buttons = [
+        {
+            "label": label,
+            "method": "update",
+            "args": [{"visible": [owner == label for owner, _ in data]}, charts.layout(chart)],
+        }
+        for label, chart in menu.items()
+    ]
+    corner = {"x": 1.01, "xanchor": "left", "y": 0, "yanchor": "bottom", "direction": "up"}
+    dropdown = {"buttons": buttons, "active": list(menu).index(start), **corner}
+    return go.Figure(
+        [{**trace, "visible": owner == start} for owner, trace in data],
+        {**charts.layout(menu[start]), "updatemenus": [dropdown], "template": "none"},
+    )
+
+
+def given_or_recorded(table: pd.DataFrame | FilePath | None) -> pd.DataFrame:
+    """The user's table, checked, or else the shipped one."""
+    return bench.recorded() if table is None else as_table(table)
+
+
+def of_work(rows: Sequence[Row], work: str) -> list[Row]:
+    """All the rows, or only those that do the paper's work."""
+    both = _checks.one_of("work", work, WORK) == WORK[0]
+    return [row for row in rows if both or row["protocol"] != "fast"]
+
+
+def report(table: pd.DataFrame | FilePath, path: FilePath) -> None:
+    """Write a table from `snnkit.bench`, with the published figures, as one offline HTML page.
+
+    >>> report(sk.bench.recorded("baseline"), "report.html")
+    """
+    table, target = as_table(table), Path(path).expanduser()
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The report is a web page, so its name must end in .html; got {target}.")
+    rows = comparisons.with_published(table)
+    machines = table[["device", "origin", "threads", "versions"]].drop_duplicates()
+    machines = machines.assign(threads=[summary.shown("threads", n) for n in machines["threads"]])
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>snnkit benchmarks</title>',
+        '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">',
+        f"<style>{_STYLE}</style><script>{plotly.offline.get_plotlyjs()}</script>",
+        "<h1>snnkit benchmarks</h1>",
+        "<p>Published figures are from Sun et al., <i>Intelligence Processing Units Accelerate "
+        "Neuromorphic Learning</i>. Error bars are standard deviations.</p>",
+        f"<p>{html.escape(summary.LEGEND)}</p>",
+        _table(machines),
+    ]
+    present = list(table["experiment"].unique())
+    for experiment in dict.fromkeys([*(name for name in _SECTIONS if name in present), *present]):
+        parts += _section(experiment, table[table["experiment"] == experiment], rows)
+    with _files.replacing(target) as draft:
+        draft.write_text("\n".join(parts), encoding="utf-8")
+
+
+def _section(experiment: str, own: pd.DataFrame, rows: Sequence[Row]) -> Iterator[str]:
+    heading, view, metric = _SECTIONS.get(experiment, (experiment, "", ""))
+    drawn = [comparisons.chart(rows, view, network, metric) for network in NETWORKS if view]
+    if experiment in ("accuracy", "sparsity"):
+        drawn = [getattr(comparisons, experiment)(rows)]
+    yield f"<h2>{html.escape(heading)}</h2>"
+    for chart in drawn:
+        if chart.series:
+            figure = {"data": charts.traces(chart), "layout": charts.layout(chart)}
+            options: Any = {"include_plotlyjs": False, "full_html": False, "validate": False}
+            yield plotly.io.to_html(
+                figure, config={"displaylogo": False}, default_height=chart.height, **options
+            )
+    notes = summary.notes(own) + (list(drawn[0].notes) if experiment == "flops" else [])
+    yield "<ul>" + "".join(f"<li>{html.escape(note)}</li>" for note in notes) + "</ul>"
+    digest = summary.digest(summary.beside_published(own))
+    yield f"<details><summary>All {len(digest)} rows</summary>{_table(digest)}</details>"
+
+
+def _table(table: pd.DataFrame) -> str:
+    with pd.option_context("display.max_colwidth", None):
+        return table.to_html(index=False, border=0, justify="left", escape=True)

@@ -1,0 +1,119 @@
+"""Inside an IPU: a toy model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from snnkit.bench import toy
+from snnkit.plot.marks import Bars, Boxes, Image, Mark, Panel, Rule
+from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
+from snnkit.widgets.base import View, Widget, keywords, literal
+from snnkit.widgets.controls import choice, slider
+
+_BYTES = {"float32": 4, "float16": 2}
+_PHASES = {"compute": BLUE, "launch": ORANGE, "synchronise": RED, "exchange": GREEN}
+_TITLES = {
+    "SIMD": "SIMD, like a GPU: one instruction at a time",
+    "MIMD": "MIMD, like an IPU: one program on every tile",
+}
+_GRID = (23, 64)  # 1,472 tiles
+
+
+class InsideAnIPU(Widget):
+    """A toy model of SIMD against MIMD, and of what fits in an IPU's tiles. Nothing is measured.
+
+    Args:
+        values: where the controls start: the hidden `width` of the dense network, `batch_size`,
+            `steps`, the microseconds to `launch` an instruction, and `precision`.
+
+    >>> print(InsideAnIPU(steps=1000).text)
+    A toy model...It does not fit...
+    """
+
+    title = "Inside an IPU (a toy model)"
+
+    def __init__(self, **values: Any) -> None:
+        controls = {
+            "width": slider("hidden neurons", 1000, 10, 8000, 10),
+            "batch_size": slider("batch size", 128, 1, 512),
+            "steps": slider("time steps", 25, 1, 2000),
+            "launch": slider("launch, µs", 5.0, 0.0, 20.0, 0.1),
+            "precision": choice("precision", _BYTES),
+        }
+        super().__init__(controls, values)
+
+    def _size(self) -> dict[str, int]:
+        return {name: self.values[name] for name in ("width", "batch_size", "steps")}
+
+    def _view(self) -> View:
+        size, values = self._size(), self.values
+        toys = toy.timelines(**size, launch=values["launch"])
+        memory = toy.tile_memory(**size, bytes_per_value=_BYTES[values["precision"]])
+        longest = max(line.phases[-1].end for line in toys.values())
+        lines = [
+            "A toy model of 784-N-10 on two machines of equal peak speed. Nothing is measured."
+        ]
+        lines += [
+            f"{name}: {line.microseconds:,.0f} µs for {line.steps} steps forward, with the lanes "
+            f"idle {1 - line.busy:.0%} of the time."
+            for name, line in toys.items()
+        ]
+        lines.append(
+            f"Training needs at least {memory.total / 2**20:,.0f} MB, or {memory.tiles:,} of "
+            f"{toy.TILES:,} tiles of 624 KB. It {'fits' if memory.fits else 'does not fit'}."
+        )
+        timelines = [_timeline(name, line, longest) for name, line in toys.items()]
+        return View([timelines, [_tiles(memory), _purposes(memory)]], lines)
+
+    def _code(self) -> str:
+        return f"""
+size = dict({keywords(self._size())})
+for name, line in sk.bench.toy.timelines(**size, launch={literal(self.values["launch"])}).items():
+    print(name, line.microseconds, line.busy, *line.phases, sep="\\n")
+
+memory = sk.bench.toy.tile_memory(**size, bytes_per_value={_BYTES[self.values["precision"]]})
+print(memory.tiles, memory.fits)
+plt.bar(memory._fields, [part / 2**20 for part in memory])
+"""
+
+
+def _timeline(name: str, line: toy.Timeline, longest: float) -> Panel:
+    """One time step. A compute phase is as tall as the share of lanes that it keeps busy."""
+    marks: list[Mark] = []
+    for kind, hue in _PHASES.items():
+        phases = [phase for phase in line.phases if phase.kind == kind]
+        if phases:
+            _, starts, ends, busy = zip(*phases)
+            tops = 100 * np.array(busy)
+            if kind == "compute":
+                marks.append(Boxes(starts, ends, tops, 100, "idle", GREY, opacity=0.3))
+                marks.append(Boxes(starts, ends, 0, tops, kind, hue))
+            else:
+                marks.append(Boxes(starts, ends, 0, 100, kind, hue, opacity=0.55))
+    xlabel = "µs into one time step (modelled)"
+    return Panel(marks, _TITLES[name], xlabel, "lanes (%)", (0, longest), (0, 100), height=140)
+
+
+def _tiles(memory: toy.Memory) -> Panel:
+    full = (np.arange(toy.TILES) < memory.tiles).reshape(_GRID)
+    cells = np.kron(np.where(full, 1, 0.15), np.pad(np.ones((3, 3)), (0, 1)))  # with gaps between
+    title = f"Tiles filled: {memory.tiles:,} of {toy.TILES:,} (modelled)"
+    image = Image(cells, PURPLE if memory.fits else RED, high=1)
+    axes: Any = {"xticks": {}, "yticks": {}, "ylim": (len(cells) - 0.5, -0.5)}
+    return Panel([image], title, width=1.4, height=170, **axes)
+
+
+def _purposes(memory: toy.Memory) -> Panel:
+    sizes, limit = [part / 2**20 for part in memory], toy.TILES * toy.TILE_BYTES / 2**20
+    bars = Bars(range(3), sizes, color=SKY, texts=[f"{size:,.1f}" for size in sizes])
+    return Panel(
+        [bars, Rule(y=limit, label="one IPU", color=RED)],
+        "Memory by purpose (modelled)",
+        ylabel="MB",
+        ylim=(0.01, 1e6),
+        ylog=True,
+        xticks=dict(enumerate(memory._fields)),
+        height=170,
+    )

@@ -1,0 +1,157 @@
+"""The sparsity explorer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from snnkit import bench
+from snnkit.bench import machine, toy
+from snnkit.bench.density import WIDTH
+from snnkit.bench.table import FilePath, finished, merge
+from snnkit.plot.benchmarks import given_or_recorded
+from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
+from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE
+from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.controls import log_slider, slider
+from snnkit.widgets.throughput import THIS_MACHINE
+
+_MEASURE = "Measure here"
+_HUES = {"dense": ORANGE, "events": BLUE, "lists": GREEN}
+_LOW, _HIGH, _POINTS = 0.001, 1.0, 61
+_PERCENT = {0.001: "0.1%", 0.01: "1%", 0.1: "10%", 1: "100%"}
+
+
+class SparsityExplorer(Widget):
+    """When do lists of spikes pay? Dropped spikes and traffic are modelled, and time is measured.
+
+    "Measure here" times the present density and capacity on your machine, and adds it to `.table`.
+
+    Args:
+        table: what `bench.sparsity` returned, or its file; by default, the recorded sweep.
+        device: what the button measures: "cpu", "cuda", "mps" or "ipu".
+        values: where the controls start: the `density` of spikes in a layer of 1,000 neurons, the
+            list's `capacity`, the share of synapses that exist (`connectivity`) and `devices`.
+
+    >>> print(SparsityExplorer(density=0.1, capacity=50).text)
+    Modelled: 100 of 1,000 neurons fire at each step, and a list of 50 drops 50.0% of the spikes...
+    """
+
+    title = "Sparsity explorer"
+    slow_buttons = (_MEASURE,)
+
+    def __init__(
+        self, table: pd.DataFrame | FilePath | None = None, *, device: str = "cpu", **values: Any
+    ) -> None:
+        machine.check(str(device))
+        self._device = device
+        self._keep(given_or_recorded(table))
+        controls = {
+            "density": log_slider("spike density", 0.02, _LOW, _HIGH),
+            "capacity": slider("list capacity", 40, 1, WIDTH),
+            "connectivity": log_slider("connectivity", 1.0, 1e-4, 1.0),
+            "devices": slider("devices", 4, 1, 64),
+        }
+        objects = {"table": None if table is None else self.table}
+        super().__init__(controls, values, buttons={_MEASURE: self._measure}, objects=objects)
+
+    def _keep(self, table: pd.DataFrame) -> None:
+        self.table = finished(table).query("experiment == 'sparsity' and origin == 'measured'")
+        self._rows: Any = self.table.to_dict("records")
+
+    def _measure(self) -> None:
+        button, values = self.buttons[_MEASURE], self.values
+        button.description, button.disabled = "Measuring…", True
+        try:
+            options: Any = {"quick": True, "progress": False, "name": THIS_MACHINE}
+            density = float(f"{values['density']:.3g}")
+            rows = bench.sparsity([density], values["capacity"], device=self._device, **options)
+        finally:
+            button.description, button.disabled = _MEASURE, False
+        self._keep(merge([self.table, rows]))
+        self.objects["table"] = self.table
+
+    def _view(self) -> View:
+        values = self.values
+        density, capacity = values["density"], values["capacity"]
+        dropped, bits = toy.dropped_share(density, capacity), toy.traffic(**values)
+        densities = np.geomspace(_LOW, _HIGH, _POINTS)
+        curve = [100 * toy.dropped_share(share, capacity) for share in densities]
+        marks = [
+            Line(densities, curve, f"{capacity} slots", PURPLE),
+            Dots(density, 100 * dropped, color=PURPLE, marker="^", hollow=True, size=10),
+        ]
+        overflow = _by_density(marks, "Dropped spikes (modelled)", "dropped (%)", (-3, 103))
+        texts = [f"{size:,.0f}" for size in bits.values()]
+        traffic = Panel(
+            [Bars(range(4), list(bits.values()), color=[GREY, GREY, GREEN, BLUE], texts=texts)],
+            "Traffic between devices (modelled)",
+            ylabel="bits a sample and step",
+            ylim=(1, 5e6),
+            ylog=True,
+            xticks=dict(enumerate(bits)),
+            width=1.3,
+        )
+        lines = [
+            f"Modelled: {density * WIDTH:,.4g} of {WIDTH:,} neurons fire at each step, and a list "
+            f"of {capacity} drops {dropped:.1%} of the spikes, if they fire independently.",
+            "Modelled: one device sends nothing."
+            if values["devices"] == 1
+            else f"Modelled: a fixed list takes {bits['fixed list'] / bits['bit-packed']:.2f} "
+            'times the bits of a bit-packed vector. Connectivity matters only to "spikes only".',
+            *self._nearest(density),
+        ]
+        return View([[overflow, traffic], [self._times(density)]], lines)
+
+    def _times(self, density: float) -> Panel:
+        groups: dict[tuple[str, str], dict[float, float]] = {}
+        for row in self._rows:
+            times = groups.setdefault((row["device"], row["synapses"]), {})
+            times[row["density"]] = 1000 * row["seconds"]
+        marks: list[Mark] = [Rule(x=density)]
+        for (device, synapses), times in groups.items():
+            x, y = zip(*sorted(times.items()))
+            label, hue = f"{synapses}, {device}", _HUES.get(synapses, GREY)
+            if device == THIS_MACHINE:  # each was measured with its own capacity
+                marks.append(Dots(x, y, label, hue, marker="s", size=9))
+            else:
+                marks.append(Line(x, y, label, hue, dots=True))
+        title = "Training time of a fully connected 784-1000-1000-10 on one device (measured)"
+        slowest = max((1000 * row["seconds"] for row in self._rows), default=1)
+        return _by_density(marks, title, "ms a batch", (0, 1.1 * slowest))
+
+    def _nearest(self, density: float) -> list[str]:
+        """For each machine, its measurements at the closest density."""
+        lines = []
+        for device in dict.fromkeys(row["device"] for row in self._rows):
+            rows = [row for row in self._rows if row["device"] == device]
+            near = min((row["density"] for row in rows), key=lambda d: abs(np.log(d / density)))
+            last = {row["synapses"]: row for row in rows if row["density"] == near}
+            parts = [f"{kind} {1000 * row['seconds']:,.0f} ms" for kind, row in last.items()]
+            if "lists" in last:
+                parts.append(
+                    "where {capacity:.0f} slots drop {dropped:.1%}".format(**last["lists"])
+                )
+            lines.append(f"Measured on {device} at {near:.1%}: {', '.join(parts)}.")
+        return lines or [f'No times are in this table. Press "{_MEASURE}".']
+
+    def _code(self) -> str:
+        table = "table" if "table" in self.objects else 'sk.bench.recorded("sparsity")'
+        return f"""
+print(sk.bench.toy.traffic({keywords(self.values)}))
+
+densities = torch.logspace(-3, 0, {_POINTS}, dtype=torch.float64).tolist()
+dropped = [100 * sk.bench.toy.dropped_share(d, {self.values["capacity"]}) for d in densities]
+_, (left, right) = sk.plot.subplots(1, 2)
+left.semilogx(densities, dropped)
+for label, rows in {table}.groupby(["device", "synapses"]):
+    rows = rows.drop_duplicates("density", keep="last").sort_values("density")
+    right.semilogx(rows.density.to_numpy(), 1000 * rows.seconds.to_numpy(), "o-", label=str(label))
+"""
+
+
+def _by_density(marks: Any, title: str, ylabel: str, ylim: tuple[float, float]) -> Panel:
+    axes: Any = {"xlim": (0.8 * _LOW, 1.2 * _HIGH), "xlog": True, "xticks": _PERCENT, "ylim": ylim}
+    return Panel(marks, title, "neurons that fire at each step", ylabel, height=170, **axes)

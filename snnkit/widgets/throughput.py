@@ -1,0 +1,117 @@
+"""The throughput explorer."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import ipywidgets
+import pandas as pd
+
+from snnkit import bench
+from snnkit.bench import machine
+from snnkit.bench.points import NETWORKS
+from snnkit.bench.summary import LEGEND
+from snnkit.bench.table import FilePath, merge
+from snnkit.plot import benchmarks, charts, comparisons
+from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.controls import choice
+
+THIS_MACHINE = "This machine"
+_MEASURE = "Measure this machine"
+_EXPERIMENTS = (
+    "baseline", "flops", "power", "batch", "width", "neurons", "dynamics", "precision", "population"
+)  # fmt: skip
+
+
+class ThroughputExplorer(Widget):
+    """Compare the paper's IPU and GPUs with your machine, on equal work.
+
+    "Measure this machine" runs the quick experiments for the chosen network, and adds them to
+    `.table`. On Colab, where plotly cannot sit in a widget, `plot.throughput` is shown above it.
+
+    Args:
+        table: measurements from `snnkit.bench`, or their file; by default, `bench.recorded()`.
+        device: what the button measures: "cpu", "cuda", "mps" or "ipu".
+        values: where the controls start: `view`, `network`, `metric` and `work`, as in
+            `plot.throughput`.
+
+    >>> "46,297" in ThroughputExplorer(network="DSNN").svg()
+    True
+    """
+
+    title = "Throughput explorer"
+    slow_buttons = (_MEASURE,)
+
+    def __init__(
+        self, table: pd.DataFrame | FilePath | None = None, *, device: str = "cpu", **values: Any
+    ) -> None:
+        machine.check(str(device))
+        self.table, self._device = benchmarks.given_or_recorded(table), device
+        self._rows = comparisons.with_published(self.table)
+        self._on_colab = "google.colab" in sys.modules
+        self._plotly = ipywidgets.Output()
+        controls = {
+            "view": choice("compare", comparisons.VIEWS),
+            "network": choice("network", NETWORKS),
+            "metric": choice("by", comparisons.METRICS),
+            "work": choice("show", benchmarks.WORK),
+        }
+        super().__init__(
+            controls,
+            values,
+            buttons={_MEASURE: self._measure},
+            objects={"table": None if table is None else self.table},
+            extras=[self._plotly],
+        )
+        (self._plotly if self._on_colab else self._picture).layout.display = "none"
+
+    def _changed(self, names: set[str]) -> None:
+        self.controls["metric"].disabled = self.values["view"] != "devices"
+
+    def _measure(self) -> None:
+        button, network = self.buttons[_MEASURE], self.values["network"]
+        options = {"device": self._device, "name": THIS_MACHINE, "networks": network}
+        button.disabled = True
+        try:
+            for number, experiment in enumerate(_EXPERIMENTS, 1):
+                button.description = f"Measuring {number} of {len(_EXPERIMENTS)}: {experiment}"
+                rows = bench.run(experiment, quick=True, progress=False, **options)
+                self.table = self.objects["table"] = merge([self.table, rows])
+                self._rows = comparisons.with_published(self.table)
+                self._redraw()
+        finally:
+            button.description, button.disabled = _MEASURE, False
+
+    def _view(self) -> View:
+        values = self.values
+        rows = benchmarks.of_work(self._rows, values["work"])
+        chart = comparisons.chart(rows, values["view"], values["network"], values["metric"])
+        if not self._on_colab:
+            figure = {"data": charts.traces(chart), "layout": charts.layout(chart)}
+            data = {"application/vnd.plotly.v1+json": figure, "text/plain": chart.title}
+            self._plotly.layout.min_height = f"{chart.height + 10}px"  # no jump while it redraws
+            self._plotly.outputs = ({"output_type": "display_data", "data": data, "metadata": {}},)
+        lines = list(chart.notes)
+        if values["view"] != "devices":
+            lines.append("The paper plots this sweep without giving its values.")
+        if not chart.series:
+            lines.append(f'Nothing is measured for this view yet. Press "{_MEASURE}".')
+        if any(series.fast for series in chart.series):
+            lines += LEGEND.splitlines()
+        return View([[charts.as_panel(chart)]], lines)
+
+    def _code(self) -> str:
+        return f"""
+figure = sk.plot.throughput({keywords({**self.objects, **self.values}, self.objects)})
+for series in figure.select_traces({{"visible": True}}):  # its numbers, for a plot of your own
+    plt.plot(series.x, series.y, "o", label=series.name)
+figure
+"""
+
+    def _ipython_display_(self) -> None:
+        if self._on_colab:
+            from IPython.display import display
+
+            display(benchmarks.throughput(self.table, **self.values))
+        super()._ipython_display_()

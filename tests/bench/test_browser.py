@@ -1,0 +1,56 @@
+"""The throughput explorer and the report in a real browser, with no request leaving the machine."""
+
+import pytest
+
+import snnkit as sk
+from snnkit import bench
+from tests.bench.test_command import NAME
+from tests.browser.conftest import browser, lab, server  # noqa: F401
+
+pytestmark = pytest.mark.slow
+
+# The button's points are cut down, since this is no test of speed.
+CELL = """import torch, snnkit as sk
+from snnkit.bench import points
+torch.set_num_threads(1)
+check = points.Point.__post_init__
+points.Point.__post_init__ = lambda point: (setattr(point, "steps", 1), check(point))
+explorer = sk.widgets.ThroughputExplorer()
+explorer"""
+
+
+def test_the_throughput_explorer_draws_redraws_and_measures(lab):  # noqa: F811
+    page = lab.open([CELL, "sk.plot.throughput()"])
+    lab.run_all()
+    widget = page.locator(".snnkit")
+    widget.locator(".js-plotly-plot .annotation-text", has_text="46,297").wait_for()
+    assert widget.locator(".barlayer .point").count() == 6
+
+    widget.get_by_label("network").select_option("CSNN")
+    widget.locator(".js-plotly-plot .annotation-text", has_text="15,566").wait_for()
+    widget.get_by_label("network").select_option("DSNN")
+    widget.get_by_role("button", name="Measure this machine").click()
+    widget.locator(".js-plotly-plot .ytick", has_text="This machine, fast").wait_for()
+
+    plain = page.locator(".jp-Cell").nth(1)
+    plain.locator(".updatemenu-header").click()
+    plain.locator(".updatemenu-dropdown-button", has_text="DSNN: TFLOPS").click()
+    plain.locator(".annotation-text", has_text="1.04").wait_for()
+    widget.get_by_role("button", name="Measure this machine").wait_for(timeout=600_000)
+    assert lab.ask("explorer.error") is None
+
+
+def test_the_report_opens_offline_and_shows_names_as_text(browser, tmp_path):  # noqa: F811
+    sk.plot.report(bench.recorded().assign(device=NAME), tmp_path / "report.html")
+    context = browser.new_context(offline=True)
+    try:
+        page, requests, errors = context.new_page(), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", errors.append)
+        page.goto((tmp_path / "report.html").as_uri(), timeout=300_000)
+        assert page.locator(".js-plotly-plot").count() == 20
+        assert NAME in [text.strip() for text in page.locator(".ytick text").all_text_contents()]
+        assert page.locator("img").count() == 0 and errors == []
+        assert [url for url in requests if not url.startswith(("file:", "data:"))] == []
+    finally:
+        context.close()
