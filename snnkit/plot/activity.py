@@ -100,7 +100,7 @@ def membrane_panel(
                 y, hue, drawn = values[:, neuron], color(drawn), drawn + 1
                 words = ", ".join(filter(None, parts))
                 marks.append(Line(np.arange(steps), y, words, hue, dots=steps <= 50))
-                if place == 0 and fired is not None:
+                if place == 0 and fired is not None and fired[:, neuron].any():
                     (times,) = fired[:, neuron].nonzero()
                     size = 9 if steps <= 500 else 3
                     marks.append(Dots(times, y[times], "spike", INK, "o", hollow=True, size=size))

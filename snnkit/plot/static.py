@@ -79,6 +79,8 @@ def on_axes(panel: Panel, ax: Any) -> Any:
     handles = [h for h in ax.get_legend_handles_labels()[0] if h not in handles] + handles
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     legend_rows = _legend(ax, handles, inches) if handles else 0
+    if handles and panel.title:
+        ax.get_legend().set_in_layout(False)  # the title, above it, makes room for both
     title = textwrap.fill(_literal(panel.title), max(int(inches * 13), 18))
     pad = 6 + 14.5 * legend_rows
     ax.set_title(title, loc="left", pad=pad, color=ink, fontsize=FONT_SIZE, fontweight="bold")
@@ -105,7 +107,7 @@ def _legend(ax: Any, handles: list[Any], inches: float) -> int:
         handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncol=columns, frameon=False,
         borderaxespad=0, borderpad=0.2, handlelength=1.5, handletextpad=0.4, columnspacing=1,
         labelspacing=0.3, fontsize=FONT_SIZE - 1, labelcolor=_color(INK, ax),
-    ).set_in_layout(False)  # fmt: skip
+    )  # fmt: skip
     return -(-len(handles) // columns)
 
 

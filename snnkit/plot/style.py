@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import matplotlib
 from cycler import cycler
 
 # Blue is lighter and the yellows darker than the originals, to show on both white and black.
@@ -28,6 +27,7 @@ def dress(ax: Any) -> None:
     ax.set_facecolor("white")
     ax.set_prop_cycle(cycler(color=COLORS))
     ax.set_axisbelow(True)
+    ax.grid(False)
     ax.tick_params(color=GREY, labelcolor=DARK_INK, labelsize=FONT_SIZE - 1)
     for side, spine in ax.spines.items():
         spine.set(visible=side in ("left", "bottom"), color=GREY)
@@ -44,10 +44,8 @@ def subplots(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Any, Any]
     import matplotlib.pyplot as plt
 
     size = (7 if columns == 1 else 4.6 * columns, 1 + 2.4 * rows)
-    with matplotlib.rc_context({"axes.grid": False}):
-        figure, axes = plt.subplots(
-            rows, columns, **{"figsize": size, "constrained_layout": True, **options}
-        )
+    options = {"figsize": size, "layout": "constrained", **options}
+    figure, axes = plt.subplots(rows, columns, **options)
     for ax in figure.axes:
         dress(ax)
     return figure, axes
