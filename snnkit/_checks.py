@@ -34,7 +34,8 @@ is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", _never)
 def on_ipu() -> bool:
     """Whether PopTorch is tracing this call for an IPU."""
     poptorch = None if is_compiling() else sys.modules.get("poptorch")
-    return poptorch is not None and poptorch.isRunningOnIpu()
+    running = getattr(poptorch, "isRunningOnIpu", None)  # any folder may have that name
+    return running is not None and running()
 
 
 def is_traced(x: Tensor) -> bool:

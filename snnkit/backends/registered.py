@@ -13,7 +13,8 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.backends import cpu, kinds, library, triton
-from snnkit.backends.cpu import Inputs, Kernel, Tensors, dense
+from snnkit.backends.cpu import Inputs, Kernel
+from snnkit.backends.operation import Tensors, dense
 from snnkit.backends.reference import Dynamics, Result
 from snnkit.state import State
 
@@ -78,7 +79,7 @@ def _forward(*arguments: Any) -> list[Tensor]:
 
 def _forward_shapes(x: Tensor, *arguments: Any) -> list[Tensor]:
     steps, *_, record = arguments[len(Inputs._fields) - 1 :]
-    return [x.new_empty(steps, *x.shape[1:]) for _ in range(3 if record else 1)]
+    return _present(cpu.empty_result(x, steps, record))
 
 
 def _backward(*arguments: Any) -> list[Tensor]:

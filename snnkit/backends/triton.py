@@ -16,7 +16,8 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.backends import cpu, kinds
-from snnkit.backends.cpu import Gradients, Inputs, Kernel, Tensors, dense
+from snnkit.backends.cpu import Gradients, Inputs, Kernel
+from snnkit.backends.operation import Tensors
 from snnkit.backends.reference import Dynamics, Result
 from snnkit.surrogate import FastSigmoid
 
@@ -61,13 +62,9 @@ def _launch(
         )
 
 
-def _sequence(x: Tensor, steps: int, wanted: bool) -> Any:
-    return x.new_empty(steps, *x.shape[1:]) if wanted else None
-
-
 def forward(inputs: Inputs, steps: int, neuron: Dynamics, record: bool) -> Result:
     """The forward pass, outside autograd."""
-    result = Result._make(_sequence(inputs.x, steps, keep) for keep in (True, record, record))
+    result = cpu.empty_result(inputs.x, steps, record)
     _launch("forward", inputs, steps, neuron, *result)
     return result
 
@@ -76,8 +73,8 @@ def backward(
     inputs: Inputs, steps: int, neuron: Dynamics, arriving: Tensors, wanted: Sequence[bool]
 ) -> Tensors:
     """The wanted gradients of `inputs`, from those of a `Result`."""
-    gz, gu, gi = arriving
-    held = gz is not None and gz.stride(0) == 0  # as after a sum over time
+    given, held = cpu.packed(arriving)
+    sequence = (steps, *inputs.x.shape[1:])
     surrogate, parameter = kinds.surrogate_code(neuron.surrogate)
     gradients = Gradients(inputs, wanted)
     _launch(
@@ -88,9 +85,9 @@ def backward(
         int(neuron.detach_reset),
         surrogate,
         *struct.unpack("q", struct.pack("d", parameter)),  # Triton would round a float to float32
-        _sequence(inputs.x, steps, True),
-        _sequence(inputs.x, steps, wanted[Inputs._fields.index("alpha")]),
-        *map(dense, (gz[:1] if gz is not None and held else gz, gu, gi)),
+        inputs.x.new_empty(sequence),
+        inputs.x.new_empty(sequence) if wanted[Inputs._fields.index("alpha")] else None,
+        *given,
         *gradients.tensors,
         SPIKES_HELD=held,
     )

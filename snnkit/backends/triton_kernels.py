@@ -120,7 +120,7 @@ def backward(
     alphas, betas, thresholds, weights, neurons, inner, steps, reset,
     detach_reset, surrogate, parameter_bits,
     PastU, PastI,  # room for the state before each step; PastI only for alpha's gradient
-    GSpikes, GMembrane, GCurrent,  # the gradients that arrive
+    GMembrane, GCurrent, GSpikes,  # the gradients that arrive
     GX, GU0, GI0, GZ0, GAlpha, GBeta, GThreshold, GWeight,  # a setting's has one value per neuron
     HELD: tl.constexpr, SPIKES_HELD: tl.constexpr, BLOCK: tl.constexpr,
 ):  # fmt: skip
