@@ -14,6 +14,7 @@ from snnkit.checkpoint import torch_layers
 from snnkit.leaky import LI, LIF, CubaLIF
 from snnkit.network import PerStep, Residual, Sequential
 from snnkit.settings import Setting
+from snnkit.spike_list import SpikeList
 from snnkit.standardize import Standardize
 
 Node = Dict[str, Any]
@@ -26,7 +27,7 @@ _CHAINS: dict[str, Any] = {
     "Residual": Residual,
     "nn.Sequential": nn.Sequential,
 }
-_OTHERS = {"PerStep": PerStep, "Standardize": Standardize}
+_OTHERS: dict[str, Any] = {"PerStep": PerStep, "Standardize": Standardize, "SpikeList": SpikeList}
 _KINDS = {
     cls: kind
     for table in (_NEURONS, _CHAINS, _OTHERS, torch_layers.LAYERS)
@@ -73,6 +74,8 @@ def _options(module: Any, kind: str) -> dict[str, Any]:
         return torch_layers.arguments(module)
     if kind in _NEURONS:
         return {"learn": sorted(n for n, s in _settings(module).items() if s.offset is not None)}
+    if kind == "SpikeList":
+        return {"capacity": module.capacity, "gradient_threshold": module.gradient_threshold}
     if kind == "Sequential":
         return {"input_shape": module.input_shape}
     return {}
@@ -145,8 +148,8 @@ def build(
         module = _NEURONS[kind](**values, **options)
         if node["neuron"]["surrogate"] is None:
             module.surrogate = surrogate.Custom(_lost_derivative)
-    elif kind == "PerStep":
-        module = PerStep(layers["layer"])
+    elif kind in ("PerStep", "SpikeList"):
+        module = _OTHERS[kind](**layers, **options)
     elif kind == "Standardize":
         module = Standardize(0.0, 1.0)
     else:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import shutil
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,8 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
+
+from snnkit import _files
 
 FORMAT, VERSION = "snnkit", 1
 _HEADER_LIMIT = 100_000_000  # bytes, as in safetensors
@@ -28,37 +28,16 @@ def _as_path(path: PathLike) -> Path:
     return Path(path).expanduser()
 
 
-def check_writable(path: PathLike, keep: tuple[PathLike, ...] = ()) -> Path:
-    """Make the folder for `path`, and return the file to write, which is none of `keep`."""
+def check_writable(path: PathLike, keep: tuple[PathLike, ...] = ()) -> None:
+    """Fail now, not after the work, if `path` cannot be written or is one of `keep`."""
     target = _as_path(path).resolve()
     if any(target == _as_path(other).resolve() for other in keep):
         raise ValueError(f"{path} is also an input, and would be lost. Write to another file.")
     if target.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Name a file in it.")
-    if target.exists() and not target.is_file():
-        raise OSError(f"{path} is not an ordinary file. Name another.")
     target.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(target.parent, os.W_OK):
         raise PermissionError(f"{path} cannot be written: its folder is read-only.")
-    return target
-
-
-def replace(path: PathLike, data: bytes) -> None:
-    """Write a file whole or not at all, even if the process is killed."""
-    target = check_writable(path)
-    partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    try:
-        with partial.open("xb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
-        os.replace(partial, target)
-    except OSError as error:
-        raise type(error)(f"{path} could not be written, and is as it was: {error}") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write(path: PathLike, contents: dict[str, Any]) -> None:
@@ -66,7 +45,9 @@ def write(path: PathLike, contents: dict[str, Any]) -> None:
     tensors: dict[str, Tensor] = {}
     text = json.dumps(_packed(contents, "", tensors))
     metadata = {"format": FORMAT, "version": str(VERSION), "contents": text}
-    replace(path, safetensors.torch.save(tensors, {**metadata, "sha256": _digest(text, tensors)}))
+    data = safetensors.torch.save(tensors, {**metadata, "sha256": _digest(text, tensors)})
+    with _files.replacing(_as_path(path)) as draft:
+        draft.write_bytes(data)
 
 
 def _packed(value: Any, place: str, tensors: dict[str, Tensor]) -> Any:

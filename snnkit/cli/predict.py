@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from typer import Argument, Option
 
-from snnkit import _checks, checkpoint, datasets
+from snnkit import _checks, _files, checkpoint, datasets
 from snnkit.checkpoint import file
 from snnkit.datasets import named
 from snnkit.population import predict as winners
@@ -63,7 +63,8 @@ def predict(
         print(text.getvalue(), end="")
     else:  # Excel reads UTF-8 only after a byte order mark
         encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
-        file.replace(out, text.getvalue().encode(encoding, "backslashreplace"))
+        with _files.replacing(out) as draft:
+            draft.write_bytes(text.getvalue().encode(encoding, "backslashreplace"))
         print(f"Wrote the answers for {len(inputs):,} samples to {out}")
 
 

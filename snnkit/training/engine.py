@@ -32,8 +32,7 @@ class Learned(NamedTuple):
 def layer_columns(meter: RateMeter) -> dict[str, Tensor]:
     """The history's columns for each layer, since the last call."""
     columns = {RATE + path: rate for path, rate in meter.take().items()}
-    dropped = meter.take_dropped() if hasattr(meter, "take_dropped") else {}
-    columns.update({DROPPED + path: share for path, share in dropped.items()})
+    columns.update({DROPPED + path: share for path, share in meter.take_dropped().items()})
     return columns
 
 

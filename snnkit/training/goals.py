@@ -14,6 +14,7 @@ from snnkit.datasets.labels import identity, number, tidy
 from snnkit.leaky import LI, LIF, CubaLIF
 from snnkit.neuron import Neuron
 from snnkit.population import counts, credit
+from snnkit.spike_list import SpikeList
 from snnkit.training.splits import About, Labels, Split
 
 Loss = Union[str, Callable[..., Tensor], None]
@@ -147,7 +148,7 @@ def choose_goal(
         )
     if for_classes or not (for_values or _holds_values(split, first, last, trained)):
         return Classification(*_find_classes(split, first, classes, trained, learning), loss)
-    if isinstance(last, (LIF, CubaLIF)):
+    if isinstance(last, (LIF, CubaLIF, SpikeList)):
         raise ValueError(
             f"Real-valued targets call for regression, but the network ends in "
             f"{type(last).__name__}, which gives only 0 or 1. End it in LI(beta=0.9); or, to "

@@ -172,7 +172,10 @@ def unwrapped(net: Any) -> nn.Module:
 @contextmanager
 def in_mode(net: nn.Module, training: bool) -> Iterator[None]:
     """Switch to training or evaluation mode, and afterwards put each layer back as it was."""
-    before = [(module, module.training) for module in net.modules()]
+    modules = [net]
+    for module in modules:  # this runs at every step, and net.modules() takes far longer
+        modules += [child for child in module._modules.values() if child is not None]
+    before = [(module, module.training) for module in modules]
     if any(mode != training for _, mode in before):
         net.train(training)
     try:

@@ -143,6 +143,14 @@ def test_the_papers_networks(build, path):
     round_trip(net, torch.rand(2, 1, 28, 28), path)
 
 
+@pytest.mark.parametrize(("capacity", "second"), [(1, 0.9), (1.0, None), (0.2, -0.5)])
+def test_spike_lists(path, capacity, second):
+    net = network(neuron=sk.CubaLIF(0.5, 0.9, reset="zero", learn="threshold"))
+    net = sk.sparse.convert(net, capacity=capacity, gradient_threshold=second)
+    loaded = round_trip(net, blobs()[0], path)
+    assert type(loaded[2].capacity) is type(capacity)
+
+
 def test_a_lone_neuron(path):
     round_trip(
         sk.CubaLIF(0.5, 0.9, recurrent=nn.Sequential(nn.Linear(3, 3))), torch.ones(2, 3), path

@@ -151,6 +151,19 @@ def test_faults_are_named_once_at_the_users_line(layer, outputs, bias, message):
     assert {warning.filename for warning in caught} == {__file__}
 
 
+def test_dropped_spikes_are_recorded_and_many_are_warned_of_once():
+    x, y = blobs(16)
+    net = sk.sparse.convert(network(), capacity=2)
+    trace = net.run(x, steps=6).layers["2"]
+    share = trace.dropped.sum() / (trace.dropped.sum() + trace.spikes.sum())
+    with pytest.warns(sk.TrainingWarning, match=r"'2' dropped \d+% of its spikes.*capacity"):
+        history = sk.fit(net, (x, y), **QUICK)
+    assert history.steps[0]["dropped.2"] == pytest.approx(share.item())
+    assert len(history.warnings) == 1 and "dropped" in repr(history)
+    roomy = sk.fit(sk.sparse.convert(network(), capacity=1.0), (x, y), **QUICK)
+    assert roomy.epochs[1]["dropped.2"] == 0 and "dropped.4" not in roomy.epochs[1]
+
+
 def test_a_read_out_that_is_not_spikes_is_never_called_silent():
     for last in (nn.Identity(), sk.LI(0.5)):
         net = sk.Sequential(*list(network())[:-1], last)
