@@ -2,6 +2,7 @@
 
 from snnkit.plot.activity import firing_rates, membrane, raster
 from snnkit.plot.animation import animate
+from snnkit.plot.benchmarks import report, throughput
 from snnkit.plot.classes import confusion, votes
 from snnkit.plot.learning import history, surrogates
 from snnkit.plot.style import subplots
@@ -13,7 +14,9 @@ __all__ = [
     "history",
     "membrane",
     "raster",
+    "report",
     "subplots",
     "surrogates",
+    "throughput",
     "votes",
 ]

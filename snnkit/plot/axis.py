@@ -81,10 +81,10 @@ class Axis:
         locator = MaxNLocator(max(most, 2), steps=[1, 2, 5, 10], integer=self.log or self.counts)
         locator.set_params(min_n_ticks=1)
         if not self.log:
-            places = locator.tick_values(low, high)
+            places = np.array(locator.tick_values(low, high))
             places[np.abs(places) < 1e-9 * (high - low)] = 0
         elif high > 100 * low:
-            places = 10.0 ** locator.tick_values(math.log10(low), math.log10(high))
+            places = 10.0 ** np.array(locator.tick_values(math.log10(low), math.log10(high)))
         else:
             powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
             places = np.outer([10.0**power for power in powers], [1, 2, 5]).flatten()

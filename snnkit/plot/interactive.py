@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgb
 
 from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Panel, Rule, Text
-from snnkit.plot.style import DARK_INK, INK, ORANGE
+from snnkit.plot.style import DARK_INK, INK
 
 _SYMBOLS = {"o": "circle", "s": "square", "^": "triangle-up", "|": "line-ns"}
 
@@ -110,9 +110,7 @@ def _text(mark: Text, panel: Panel) -> list[Any]:
 
 @_traces.register(Image)
 def _image(mark: Image, panel: Panel) -> list[Any]:
-    solid = 0.7 if mark.texts is not None else 1
-    ramp = [_color(ORANGE, solid)] * (mark.low < 0)
-    ramp += [_color(mark.color, 0), _color(mark.color, solid)]
+    ramp = [(at, _color(hue, alpha)) for at, hue, alpha in mark.ramp()]
     height, width = mark.cell
     cells = go.Heatmap(z=mark.values, x0=(width - 1) / 2, dx=width, y0=(height - 1) / 2, dy=height)
     cells.update(zmin=mark.range[0], zmax=mark.range[1], colorscale=ramp)

@@ -9,7 +9,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 import torch
 
-from snnkit.plot.style import BLUE, GREY, INK
+from snnkit.plot.style import BLUE, GREY, INK, ORANGE
 
 
 def array(values: Any) -> np.ndarray:
@@ -187,6 +187,12 @@ class Image(Mark):
         """The values at the two ends of the colour key."""
         reach = max(-self.low, self.high)
         return (-reach, reach) if self.low < 0 else (self.low, self.high)
+
+    def ramp(self) -> list[tuple[float, str, float]]:
+        """The colour key, as (position from 0 to 1, colour, opacity)."""
+        solid = 1 if self.texts is None else 0.7  # words must show on the fullest cell
+        below = [(0.0, ORANGE, solid), (0.5, ORANGE, 0.0)] if self.low < 0 else []
+        return [*below, (0.5 if below else 0.0, self.color, 0.0), (1.0, self.color, solid)]
 
     def captions(self) -> list[Text]:
         """The `texts`, each in its place."""

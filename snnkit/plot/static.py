@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 
 from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Panel, Rule, Text, wrapped
-from snnkit.plot.style import COLORS, DARK_INK, FONT_SIZE, GREY, INK, ORANGE, dress
+from snnkit.plot.style import COLORS, DARK_INK, FONT_SIZE, GREY, INK, dress
 
 _POINTS = 0.8  # per pixel
 _DPI = 80  # the pixels of a panel's height that make an inch
@@ -66,6 +66,8 @@ def on_axes(panel: Panel, ax: Any) -> Any:
         _set_axis(Axis(panel, name), name, ax, had_data)
     if panel.square:
         ax.set_aspect("equal")
+        for spine in ax.spines.values():
+            spine.set_visible(True)
     if not any(isinstance(mark, Image) for mark in panel.marks):
         ax.grid(True, axis="y", color=GREY, alpha=0.22)
 
@@ -196,10 +198,8 @@ def _text(mark: Text, ax: Any) -> Any:
 
 @_add.register(Image)
 def _image(mark: Image, ax: Any) -> Any:
-    solid = 0.7 if mark.texts is not None else 1  # words must show on the fullest cell
-    hue = _color(mark.color, ax)
-    below = [to_rgba(ORANGE, solid)] if mark.low < 0 else []
-    ramp = LinearSegmentedColormap.from_list("", [*below, to_rgba(hue, 0), to_rgba(hue, solid)])
+    stops = [(at, to_rgba(_color(hue, ax), alpha)) for at, hue, alpha in mark.ramp()]
+    ramp = LinearSegmentedColormap.from_list("", stops)
     image = ax.imshow(
         mark.values, cmap=ramp, vmin=mark.range[0], vmax=mark.range[1], origin="lower",
         extent=(*mark.positions("x")[0], *mark.positions("y")[0]), aspect="auto",

@@ -118,7 +118,7 @@ def _image(mark: Image, x: Scale, y: Scale) -> str:
     strength = np.clip((values - clear) / (solid - clear), -1 if mark.low < 0 else 0, 1)
     pixels = np.empty((*values.shape, 4), np.uint8)
     pixels[..., :3] = np.where(strength[..., None] < 0, _bytes(ORANGE), _bytes(mark.color))
-    pixels[..., 3] = np.abs(strength) * (180 if mark.texts is not None else 255)
+    pixels[..., 3] = np.abs(strength) * 255 * mark.ramp()[-1][2]
     picture = PIL.Image.fromarray(
         pixels[:: 1 if first < last else -1, :: 1 if left < right else -1]
     )

@@ -1,17 +1,25 @@
 """Interactive widgets for notebooks. See `docs/workbench.md`."""
 
 from snnkit.widgets.encoder import EncoderExplorer
+from snnkit.widgets.inside_ipu import InsideAnIPU
 from snnkit.widgets.inspector import NetworkInspector
+from snnkit.widgets.populations import PopulationExplorer
 from snnkit.widgets.race import SurrogateComparison
+from snnkit.widgets.sparsity import SparsityExplorer
 from snnkit.widgets.stepper import MembraneStepper
 from snnkit.widgets.studio import TrainingStudio
 from snnkit.widgets.through_time import GradientThroughTime
+from snnkit.widgets.throughput import ThroughputExplorer
 
 __all__ = [
     "EncoderExplorer",
     "GradientThroughTime",
+    "InsideAnIPU",
     "MembraneStepper",
     "NetworkInspector",
+    "PopulationExplorer",
+    "SparsityExplorer",
     "SurrogateComparison",
+    "ThroughputExplorer",
     "TrainingStudio",
 ]

@@ -183,8 +183,8 @@ class SurrogateComparison(Player):
 
         share = gradients.share_with_gradient(self._shapes[name], v)
         lines = [
-            f"With {name}, {share:.0%} of the membranes get over a tenth of the gradient at the "
-            f"threshold, and descent takes the loss from {heights[0]:.2f} to {heights[-1]:.2f}.",
+            f"With {name}, {share:.0%} of membranes get over a tenth of the peak gradient. "
+            f"The descent goes from {heights[0]:.2f} to {heights[-1]:.2f}.",
             self._standings(),
             *(f"{name}: {reason}." for name, reason in self._stopped.items()),
         ]

@@ -26,8 +26,11 @@ from snnkit.widgets.controls import choice, log_slider, slider
 from snnkit.widgets.player import Player
 from snnkit.widgets.shared import data_line, digits, latest, quiet_step
 
-_ARCHITECTURES = {"dense": (models.dsnn, 128), "convolutional": (models.csnn, (6, 12))}
-_NEURONS = {
+_ARCHITECTURES: dict[str, Any] = {
+    "dense": (models.dsnn, 128),
+    "convolutional": (models.csnn, (6, 12)),
+}
+_NEURONS: dict[str, Any] = {
     "LIF": (LIF, {"beta": 0.9}),
     "current-based": (CubaLIF, {"alpha": 0.5, "beta": 0.9}),
     "recurrent": (LIF, {"beta": 0.9, "recurrent": 0.3, "learn": "recurrent"}),
@@ -212,7 +215,9 @@ class TrainingStudio(Player):
             neuron = f"neuron=sk.{kind.__name__}({keywords(settings)})"
             net = f"sk.models.{build.__name__}({widths}, {keywords(self._sizes)}, {neuron}, seed=0)"
         options = self._training_options()
-        shown = {name: options[name] for name in ("steps", "encode") if name in options}
+        shown: dict[str, Any] = {
+            name: options[name] for name in ("steps", "encode") if name in options
+        }
         look = f"analysis.record(model, inputs, {keywords(shown, self.objects)})"
         return f"""from snnkit import analysis
 

@@ -38,7 +38,8 @@ def launch():
     """The Chromium that is on the PATH."""
     program = require_program("chromium", "chromium-browser", "google-chrome")
     with require_module("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        # Without a GPU, Chromium would emulate one, which is slower than painting directly.
+        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
         yield browser
         browser.close()
 
@@ -125,12 +126,12 @@ class Lab:
         if self._is_outside(socket.url):
             self.outside.append(socket.url)
 
-    def open(self, notebook):
+    def open(self, notebook, name=None):
         """Open a copy of a notebook file, or a new notebook with these code cells."""
         if isinstance(notebook, (str, Path)):
             name = Path(shutil.copy(notebook, self.server.root)).name
         else:
-            name = f"{secrets.token_hex(4)}.ipynb"
+            name = name or f"{secrets.token_hex(4)}.ipynb"
             book = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, notebook)))
             book.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
             nbformat.write(book, str(self.server.root / name))

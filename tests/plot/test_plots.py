@@ -98,8 +98,21 @@ def test_membrane_picks_sample_layer_and_neuron():
     layer = trace.layers["1"]
     assert np.array_equal(lines(ax)["neuron 7"], layer.membrane[:, 2, 7].detach())
     assert np.array_equal(lines(ax)["neuron 29"], layer.membrane[:, 2, 29].detach())
-    assert ax.lines[1].get_xdata().tolist() == layer.spikes[:, 2, 7].nonzero().flatten().tolist()
     assert [line.get_ydata()[0] for line in ax.lines[-2:]] == [7, 29]
+
+
+def test_membrane_marks_spikes_only_if_there_are_any():
+    firing, silent = (sk.LIF(0.9).run(torch.full((4, 1, 1), x)) for x in (0.6, 0.1))
+    assert plot.membrane(firing).lines[1].get_xdata().tolist() == [1, 3]
+    assert plot.membrane(silent).get_legend() is None
+
+
+@pytest.mark.parametrize("name", ["membrane", "history", "votes"])
+def test_the_legend_is_inside_the_picture(name):
+    ax = PLOTS[name]()
+    ax.figure.canvas.draw()
+    legend = ax.get_legend().get_window_extent()
+    assert ax.bbox.y1 - 1 <= legend.y0 and legend.y1 <= ax.figure.bbox.y1
 
 
 def test_membrane_draws_a_custom_neurons_fields():
@@ -146,6 +159,12 @@ def test_one_spike_among_10000_neurons_shows_in_its_place():
 def test_raster_separates_negative_spikes():
     up, down = plot.raster(torch.tensor([1.0, 0, -1])).lines
     assert (up.get_xdata().tolist(), down.get_xdata().tolist()) == ([0], [2])
+
+
+def test_a_heat_map_shows_every_negative_value_in_orange():
+    image = plot.membrane(torch.linspace(-1, 1, 20)[None]).images[0]
+    red, _, blue, _ = image.to_rgba(image.get_array())[:, 0].T
+    assert (red > blue).tolist() == [True] * 10 + [False] * 10
 
 
 def test_firing_rates_are_shares_of_neurons():

@@ -66,7 +66,7 @@ def test_in_the_race_only_the_true_derivative_learns_nothing():
     race.step(2)
     assert race.histories["arctangent"].loss == first
     race.set(highlight="true")
-    assert "0% of the membranes" in race.text and "from 1.00 to 1.00" in race.text
+    assert " 0% of membranes" in race.text and "from 1.00 to 1.00" in race.text
     race.set(slope=10)
     assert not race.histories["arctangent"].steps
 
