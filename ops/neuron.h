@@ -21,14 +21,17 @@ SNN_INLINE V fires(V membrane, V threshold) {
 }
 
 // `model` says which terms exist: .has_current, .has_self_weight, .reset and .detach_reset.
+// `owed` is threshold * before.spikes, which selecting gives sooner than multiplying would.
 template <class V, class Model>
-SNN_INLINE State<V> advance(const Model& model, const Settings<V>& s, const State<V>& before, V x) {
+SNN_INLINE State<V> advance(const Model& model, const Settings<V>& s, const State<V>& before, V x,
+                            V& owed) {
   if (model.has_self_weight) x = x + s.self_weight * before.spikes;
   V current = model.has_current ? s.alpha * before.current + x : x;
   V membrane = s.beta * before.membrane;
   if (model.reset == RESET_ZERO) membrane = membrane * (1 - before.spikes);
   membrane = membrane + current;
-  if (model.reset == RESET_SUBTRACT) membrane = membrane - s.threshold * before.spikes;
+  if (model.reset == RESET_SUBTRACT) membrane = membrane - owed;
+  owed = choose(membrane > s.threshold, s.threshold, V{});
   return {membrane, current, fires(membrane, s.threshold)};
 }
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch import nn
-
-
-def _has_hooks(owner: Any, prefix: str) -> bool:
-    kinds = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
-    return any([getattr(owner, prefix + kind) for kind in kinds])  # noqa: C419 (a list is quicker)
+from torch.nn.modules import module
 
 
 def is_untouched(layer: nn.Module) -> bool:
     """Whether calling `layer` runs its class's `forward` and nothing else."""
-    if "forward" in layer.__dict__:
-        return False
-    return not (_has_hooks(layer, "_") or _has_hooks(nn.modules.module, "_global_"))
+    return not (
+        "forward" in layer.__dict__
+        or layer._forward_hooks
+        or layer._forward_pre_hooks
+        or layer._backward_hooks
+        or layer._backward_pre_hooks
+        or module._global_forward_hooks
+        or module._global_forward_pre_hooks
+        or module._global_backward_hooks
+        or module._global_backward_pre_hooks
+    )
 
 
 def is_plain(layer: nn.Module, kind: type) -> bool:

@@ -24,6 +24,8 @@ def take(layers: Sequence[Any], x: Tensor, steps: int) -> tuple[Tensor, int]:
     Returns the result and the number of layers applied, which may be 0.
     """
     kind = type(layers[0])
+    if kind is nn.Flatten and x.dim() > 2 and _flattens(layers[0]):
+        return x.flatten(2), 1
     if kind not in (nn.Linear, nn.Conv2d, LIF, CubaLIF, SpikeList) or x.dim() < 3:
         return x, 0
     if events.is_usable(x) and backends.events_allowed():
@@ -40,14 +42,14 @@ def visits_events(layer: nn.Module, x: Tensor, pooled: bool = False) -> bool:
     if not (events.is_usable(x) and backends.events_allowed()):
         return False
     if isinstance(layer, nn.Linear):
-        return layer.out_features > readout.NARROW and linear.find_events(layer, x) is not None
+        return layer.out_features > readout.NARROW and type(linear.plan(layer, x)) is linear.Linear
     window = (2, 2) if pooled else convolution.NO_POOLING
     return convolution.plan(layer, x.unsqueeze(0), window) is not None
 
 
 def _linear(layer: Any, x: Tensor) -> tuple[Tensor, int]:
-    found = linear.find_events(layer, x)
-    return (x, 0) if found is None else (*linear.Linear(found)(x, layer.weight, layer.bias), 1)
+    operation = linear.plan(layer, x)
+    return (x, 0) if operation is None else (*operation(x, layer.weight, layer.bias), 1)
 
 
 def _convolution(layers: Sequence[Any], x: Tensor) -> tuple[Tensor, int]:
@@ -59,10 +61,13 @@ def _convolution(layers: Sequence[Any], x: Tensor) -> tuple[Tensor, int]:
     return output, 1 if window == convolution.NO_POOLING else 2
 
 
+def _flattens(layer: Any) -> bool:
+    return is_plain(layer, nn.Flatten) and (layer.start_dim, layer.end_dim) == (1, -1)
+
+
 def _synapse_after(layers: Sequence[Any], x: Tensor) -> tuple[Any, int]:
     """The `nn.Linear` that gets all the spikes of `layers[0]`, and the layers up to and with it."""
-    flatten = layers[1] if len(layers) > 2 else None
-    flattens = is_plain(flatten, nn.Flatten) and (flatten.start_dim, flatten.end_dim) == (1, -1)
+    flattens = len(layers) > 2 and _flattens(layers[1])
     count = 3 if flattens else 2
     if len(layers) < count or not (flattens or x.dim() == 3) or not is_untouched(layers[0]):
         return None, 0

@@ -1,14 +1,9 @@
-// The C interface, mirrored field by field in snnkit/backends/abi.py.
+// The C interface, mirrored in snnkit/backends/abi.py.
 // Every field is eight bytes wide. Arrays are contiguous, and hold float or double as the call
 // says. A null pointer is an array that is absent or not wanted.
 #pragma once
 
 #include <cstdint>
-
-struct SettingArray {
-  const void* values;
-  int64_t count;  // 1, or one per channel
-};
 
 struct StateArrays {
   void *membrane, *current, *spikes;
@@ -20,7 +15,8 @@ struct Layer {
   int64_t held;  // x has one step, which is held
   int64_t reset, detach_reset, surrogate;
   double surrogate_parameter;
-  SettingArray alpha, beta, threshold, self_weight;
+  const void *alpha, *beta, *threshold, *self_weight;
+  int64_t alpha_count, beta_count, threshold_count, self_weight_count;  // 1, or one per channel
   const void* x;
   StateArrays initial;  // one step each; null at rest
 };
@@ -103,7 +99,8 @@ struct RecurrentCall {
   void* drive;        // forward: the input plus the feedback, for the backward pass
 };
 
-// Neurons that pass on lists of limited length (snnkit/sparse.py), with a row for each step and sample.
+// Neurons that pass on lists of limited length (snnkit/sparse.py), with a row for each step and
+// sample.
 struct ListCall {
   Layer layer;
   int64_t capacity;

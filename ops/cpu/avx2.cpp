@@ -3,8 +3,7 @@
 
 #if SNN_X86
 #if defined(__clang__)
-#pragma clang attribute push( \
-    __attribute__((target("avx2,fma,popcnt,bmi"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx2,fma,popcnt,bmi"))), apply_to = function)
 #else
 #pragma GCC target("avx2,fma,popcnt,bmi")
 #endif

@@ -4,20 +4,22 @@ template <class T>
 void conv_forward(ConvCall& c, int threads) {
   const Geometry g(c);
   const Synapses& s = c.synapses;
-  const Places places(c);
+  const Place* places = list_places(c);
   const int64_t panels = Panel<T>::count(s.outputs), tasks = least(c.events.rows, 16 * threads);
 
   // For each panel, a row of weights for each input of a field, and then the bias.
-  Shared<T> packed((g.field + 1) * round_up(s.outputs, LANES<T>));
+  T* const packed = shared<T>((g.field + 1) * round_up(s.outputs, LANES<T>));
   auto weights_of = [&](const Panel<T>& panel) {
-    return Rows<T>{packed.data + panel.first * (g.field + 1), panel.width};
+    return Rows<T>{packed + panel.first * (g.field + 1), panel.width};
   };
   parallel_for(panels, threads, double(g.field) * s.outputs, [&](int64_t number) {
     const Panel<T> panel(s.outputs, number);
-    const Rows<T> transposed{scratch<T>(g.field * panel.width), panel.width}, weights = weights_of(panel);
+    const Rows<T> transposed{scratch<T>(g.field * panel.width), panel.width},
+        weights = weights_of(panel);
     panel.pack(s.weight, g.field, transposed);
     for (int64_t i = 0; i < g.field; ++i) {
-      std::memcpy(weights[i], transposed[weight_place(c, i / g.run, i % g.run)], panel.width * sizeof(T));
+      std::memcpy(weights[i], transposed[weight_place(c, i / g.run, i % g.run)],
+                  panel.width * sizeof(T));
     }
     std::memcpy(weights[g.field], panel.bias(s.bias), panel.width * sizeof(T));
   });
@@ -37,12 +39,14 @@ void conv_forward(ConvCall& c, int threads) {
           T* best = pooled[cell];
           for (int64_t y = 0, place = 0; y < c.window.y; ++y) {
             for (int64_t x = 0; x < c.window.x; ++x, ++place) {
-              sum_rows(panel.vectors, fields.at(top + y, left + x), weights, weights[g.field], place ? sums : best);
+              sum_rows(panel.vectors, fields.at(top + y, left + x), weights, weights[g.field],
+                       place ? sums : best);
               for (int64_t j = 0; place && j < panel.width; j += LANES<T>) {
                 const Vec<T> sum = load(sums + j), leader = load(best + j);
                 const auto wins = (sum > leader) | (sum != sum);  // torch's rule: the first maximum
                 store(best + j, choose(wins, sum, leader));
-                store(winners + j, choose(wins, splat(T(place)), place > 1 ? load(winners + j) : Vec<T>{}));
+                store(winners + j,
+                      choose(wins, splat(T(place)), place > 1 ? load(winners + j) : Vec<T>{}));
               }
             }
           }
@@ -50,7 +54,8 @@ void conv_forward(ConvCall& c, int threads) {
           uint8_t* kept = c.winners + (image * g.cells + cell) * s.outputs + panel.first;
           for (int64_t j = 0, n = panel.size; j < n; ++j) kept[j] = uint8_t(int(winners[j]));
         }
-        transpose(g.cells, panel.size, pooled, rows_of<T>(s.output, g.cells).from(image * s.outputs + panel.first));
+        transpose(g.cells, panel.size, pooled,
+                  rows_of<T>(s.output, g.cells).from(image * s.outputs + panel.first));
       }
     }
   });

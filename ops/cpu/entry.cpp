@@ -20,12 +20,14 @@ SNN_EXPORT int snn_run(int operation, int instructions, int doubles, void* call,
   if (instructions == 1) run = run_avx2;
   if (instructions == 2) run = run_avx512;
 #endif
+  int failed = 0;
   try {
     run(operation, doubles != 0, call, threads);
   } catch (const std::bad_alloc&) {
-    return 1;
+    failed = 1;
   }
-  return 0;
+  release_shared_bytes();
+  return failed;
 }
 
 // A digest of the sources, by which Python notices a library that was built from older ones.

@@ -14,7 +14,8 @@ struct Geometry {
 
   explicit Geometry(const ConvCall& c)
       : pixels(c.image.y * c.image.x), run(c.kernel.x * c.channels), field(c.kernel.y * run),
-        area(c.window.y * c.window.x), cells(c.pooled.y * c.pooled.x), columns(c.pooled.x * c.window.x) {}
+        area(c.window.y * c.window.x), cells(c.pooled.y * c.pooled.x),
+        columns(c.pooled.x * c.window.x) {}
 };
 
 // Where each input of a field is in a row of torch's weight, which goes by (channel, row, column).
@@ -27,18 +28,17 @@ struct Place {
   uint32_t pixel, in_row;
 };
 
-struct Places : Shared<Place> {
-  explicit Places(const ConvCall& c) : Shared<Place>(c.events.width) {
-    Place* place = data;
-    for (int64_t channel = 0; channel < c.channels; ++channel) {
-      for (int64_t y = 0; y < c.image.y; ++y) {
-        for (int64_t x = 0; x < c.image.x; ++x) {
-          *place++ = {uint32_t(y * c.image.x + x), uint32_t(x * c.channels + channel)};
-        }
+const Place* list_places(const ConvCall& c) {
+  Place *const places = shared<Place>(c.events.width), *place = places;
+  for (int64_t channel = 0; channel < c.channels; ++channel) {
+    for (int64_t y = 0; y < c.image.y; ++y) {
+      for (int64_t x = 0; x < c.image.x; ++x) {
+        *place++ = {uint32_t(y * c.image.x + x), uint32_t(x * c.channels + channel)};
       }
     }
   }
-};
+  return places;
+}
 
 template <class T>
 class Fields {
@@ -50,9 +50,10 @@ class Fields {
   T *sorted_values = nullptr, *values = nullptr;
 
  public:
-  Fields(const ConvCall& c, const Places& places)
-      : c(c), g(c), places(places.data), found(scratch<uint32_t>(c.events.width)),
-        starts(scratch<uint32_t>(g.pixels + 2)), sorted(zeroed_scratch<uint32_t>(c.events.width + BURST)),
+  Fields(const ConvCall& c, const Place* places)
+      : c(c), g(c), places(places), found(scratch<uint32_t>(c.events.width)),
+        starts(scratch<uint32_t>(g.pixels + 2)),
+        sorted(zeroed_scratch<uint32_t>(c.events.width + BURST)),
         ids(scratch<uint32_t>(g.columns * c.image.y * g.run + BURST)),
         row_starts(scratch<uint32_t>(g.columns * c.image.y + 1)) {
     if (!c.events.values) return;
@@ -89,7 +90,8 @@ class Fields {
   SNN_INLINE List<T> at(int64_t y, int64_t x) const {
     const int64_t top = y * c.stride.y - c.padding.y;
     const uint32_t* rows = row_starts + x * c.image.y;
-    const int64_t first = rows[clamp(top, 0, c.image.y)], end = rows[clamp(top + c.kernel.y, 0, c.image.y)];
+    const int64_t first = rows[clamp(top, 0, c.image.y)],
+                  end = rows[clamp(top + c.kernel.y, 0, c.image.y)];
     return {ids + first, values ? values + first : nullptr, end - first, -top * g.run};
   }
 

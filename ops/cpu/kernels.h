@@ -13,6 +13,8 @@ namespace {
 #include "products.h"
 #include "events.h"
 #include "linear.h"
+#include "few_rows.h"
+#include "subsets.h"
 #include "readout.h"
 #include "recurrent.h"
 #include "selection.h"
@@ -30,20 +32,38 @@ void invoke(void (*kernel)(Call&, int), void* call, int threads) {
 template <class T>
 void run(int operation, void* call, int threads) {
   switch (operation) {
-    case 0: return invoke(neuron_forward<T>, call, threads);
-    case 1: return invoke(neuron_backward<T>, call, threads);
-    case 2: return invoke(scan<T>, call, threads);
-    case 3: return invoke(linear_forward<T>, call, threads);
-    case 4: return invoke(linear_weight_gradient<T>, call, threads);
-    case 5: return invoke(linear_listed_gradient<T>, call, threads);
-    case 6: return invoke(readout_forward<T>, call, threads);
-    case 7: return invoke(readout_backward<T>, call, threads);
-    case 8: return invoke(recurrent_forward<T>, call, threads);
-    case 9: return invoke(recurrent_backward<T>, call, threads);
-    case 10: return invoke(list_spikes<T>, call, threads);
-    case 11: return invoke(conv_forward<T>, call, threads);
-    case 12: return invoke(conv_input_gradient<T>, call, threads);
-    case 13: return invoke(conv_weight_gradient<T>, call, threads);
+    case 0:
+      return invoke(neuron_forward<T>, call, threads);
+    case 1:
+      return invoke(neuron_backward<T>, call, threads);
+    case 2:
+      return invoke(scan<T>, call, threads);
+    case 3:
+      return invoke(linear_forward<T>, call, threads);
+    case 4:
+      return invoke(linear_weight_gradient<T>, call, threads);
+    case 5:
+      return invoke(linear_listed_gradient<T>, call, threads);
+    case 6:
+      return invoke(readout_forward<T>, call, threads);
+    case 7:
+      return invoke(readout_backward<T>, call, threads);
+    case 8:
+      return invoke(recurrent_forward<T>, call, threads);
+    case 9:
+      return invoke(recurrent_backward<T>, call, threads);
+    case 10:
+      return invoke(list_spikes<T>, call, threads);
+    case 11:
+      return invoke(conv_forward<T>, call, threads);
+    case 12:
+      return invoke(conv_input_gradient<T>, call, threads);
+    case 13:
+      return invoke(conv_weight_gradient<T>, call, threads);
+    case 14:
+      return invoke(few_rows_forward<T>, call, threads);
+    case 15:
+      return invoke(few_rows_weight_gradient<T>, call, threads);
   }
 }
 

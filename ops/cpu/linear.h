@@ -11,8 +11,10 @@ template <class T>
 void linear_forward(LinearCall& call, int threads) {
   const Synapses& s = call.synapses;
   const int64_t rows = call.events.rows, inputs = call.events.width;
-  Lists<T> lists(call.events, rows);
-  list_rows(call.events, lists, threads);
+  const int64_t count = count_events(call.events);
+  const int64_t block = is_crowded(count, rows * inputs) ? HOT_ROWS<T> : inputs;
+  const int64_t blocks = ceil_div(inputs, block);
+  const Lists<T> lists = list_rows<T>(call.events, count, block, threads);
   const int64_t panels = Panel<T>::count(s.outputs), parts = parts_for(threads, panels, rows);
   parallel_for(panels * parts, threads, double(rows + inputs) * s.outputs, [&](int64_t task) {
     // Panels that run side by side are far apart, so that they share no cache line of the output.
@@ -23,13 +25,24 @@ void linear_forward(LinearCall& call, int threads) {
     const Rows<T> output = rows_of<T>(s.output, s.outputs).from(0, panel.first);
     panel.pack(s.weight, inputs, weights);
     const T* bias = panel.bias(s.bias);
-    T* padded = panel.size == panel.width ? nullptr : scratch<T>(panel.width);
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      for (int64_t j = 0; j < panel.size; j += 64 / sizeof(T)) {
-        SNN_PREFETCH(output[row] + j, 4 * output.stride * sizeof(T));
+    constexpr int64_t GROUP = 256;  // the rows that go through one block after another
+    const Rows<T> sums{scratch<T>(GROUP * panel.width), panel.width};
+    for (int64_t first = range.begin; first < range.end; first += GROUP) {
+      for (int64_t b = 0; b < blocks; ++b) {
+        for (int64_t row = first; row < least(first + GROUP, range.end); ++row) {
+          const bool last = b == blocks - 1, in_place = last && panel.size == panel.width;
+          for (int64_t j = 0; last && j < panel.size; j += 64 / sizeof(T)) {
+            SNN_PREFETCH(output[row] + j, 4 * output.stride * sizeof(T));
+          }
+          const uint32_t* soon = lists[least(row + 4, rows - 1) * blocks + b].ids;
+          SNN_PREFETCH(soon, 0);
+          SNN_PREFETCH(soon, 64);
+          T* sum = sums[blocks > 1 ? row - first : 0];
+          sum_rows(panel.vectors, lists[row * blocks + b], weights, b ? sum : bias,
+                   in_place ? output[row] : sum);
+          if (last && !in_place) std::memcpy(output[row], sum, panel.size * sizeof(T));
+        }
       }
-      sum_rows(panel.vectors, lists[row], weights, bias, padded ? padded : output[row]);
-      if (padded) std::memcpy(output[row], padded, panel.size * sizeof(T));
     }
   });
 }
@@ -39,9 +52,12 @@ template <class T>
 void linear_weight_gradient(LinearCall& call, int threads) {
   const Synapses& s = call.synapses;
   const int64_t rows = call.events.rows, inputs = call.events.width;
-  const int64_t blocks = ceil_div(rows, 1024);  // a block's panel fits in the second-level cache
-  Lists<T> lists(call.events, blocks * inputs);
-  list_columns(call.events, blocks, lists, threads);
+  const int64_t count = count_events(call.events);
+  const int64_t blocks =
+      rows <= 2 * HOT_ROWS<T>
+          ? 1
+          : ceil_div(rows, HOT_ROWS<T> * (is_crowded(count, rows * inputs) ? 1 : 6));
+  const Lists<T> lists = list_columns<T>(call.events, count, blocks, threads);
   const int64_t panels = Panel<T>::count(s.outputs), parts = parts_for(threads, 2 * panels, inputs);
   parallel_for(panels * parts, threads, double(rows + inputs) * s.outputs, [&](int64_t task) {
     const Panel<T> panel(s.outputs, task / parts);
@@ -82,8 +98,7 @@ void linear_listed_gradient(LinearCall& call, int threads) {
   const Synapses& s = call.synapses;
   const int64_t rows = call.events.rows, inputs = call.events.width;
   const int64_t width = round_up(s.outputs, LANES<T>), tasks = ceil_div(rows, 64);
-  Shared<T> memory(inputs * width);
-  const Rows<T> weights{memory.data, width};
+  const Rows<T> weights{shared<T>(inputs * width), width};
   parallel_for(Panel<T>::count(s.outputs), threads, double(inputs) * width, [&](int64_t number) {
     const Panel<T> panel(s.outputs, number);
     panel.pack(s.weight, inputs, weights.from(0, panel.first));
@@ -103,11 +118,11 @@ void linear_listed_gradient(LinearCall& call, int threads) {
           constexpr int n = constant;
           Vec<T> sum[n] = {};
           for (int64_t j = 0; j < width; j += LANES<T>) {
-            SNN_UNROLL for (int k = 0; k < n; ++k) {
+            for (int k = 0; k < n; ++k) {
               sum[k] = multiply_add(load(arriving + j), load(weights[ids[e + k]] + j), sum[k]);
             }
           }
-          SNN_UNROLL for (int k = 0; k < n; ++k) {
+          for (int k = 0; k < n; ++k) {
             const Vec<T> lanes = sum[k];
             result[ids[e + k]] = sum_lanes<T>(&lanes);
           }

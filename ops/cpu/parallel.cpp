@@ -12,22 +12,71 @@
 
 #include "platform.h"
 
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+// Ask for 2 MB pages, as NumPy does for large arrays. Writing a fresh array in 4 kB pages takes
+// longer than computing it.
+SNN_EXPORT void snn_prefer_large_pages([[maybe_unused]] void* memory,
+                                       [[maybe_unused]] size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+  constexpr uintptr_t PAGE = 1 << 21;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(memory);
+  const uintptr_t begin = (address + PAGE - 1) / PAGE * PAGE, end = (address + bytes) / PAGE * PAGE;
+  if (end > begin) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+#endif
+}
+
 namespace {
 
 using OpenMPParallel = void (*)(void (*)(void*), void*, unsigned, unsigned);
 OpenMPParallel openmp_parallel = nullptr;
 
-// One thread's scratch blocks. Tasks ask for the same sizes in the same order, so each task reuses
-// the blocks of the one before.
-struct Scratch {
+#if defined(SNN_EXACT_MEMORY)  // so that a sanitizer knows where each request ends
+constexpr size_t ALIGNMENT = 1, KEPT_IN_JOB = 0, KEPT_AFTER = 0;
+#else
+constexpr size_t ALIGNMENT = 64, KEPT_IN_JOB = SIZE_MAX, KEPT_AFTER = size_t(16) << 20;
+#endif
+
+// A stack of blocks. Kernels ask for the same sizes in the same order at every training step, so
+// blocks are kept for the next call: fresh memory costs a page fault for every 4 kB.
+class Blocks {
   struct Block {
     std::unique_ptr<char[]> memory;
     size_t bytes = 0;
   };
   std::vector<Block> blocks;
   size_t used = 0;
+
+ public:
+  void* take(size_t bytes) {
+    if (used == blocks.size()) blocks.emplace_back();
+    Block& block = blocks[used];
+    if (!block.memory || block.bytes < bytes) {
+      block = {};
+      block.memory.reset(new char[bytes + ALIGNMENT - 1]);
+      block.bytes = bytes;
+      snn_prefer_large_pages(block.memory.get(), bytes);
+    }
+    ++used;
+    const uintptr_t address = reinterpret_cast<uintptr_t>(block.memory.get());
+    return reinterpret_cast<void*>((address + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
+  }
+
+  // Take every block back, and keep at most `most` bytes of them.
+  void clear(size_t most) {
+    used = 0;
+    for (Block& block : blocks) {
+      if (block.bytes < most) {
+        most -= block.bytes;
+      } else {
+        block = {};
+      }
+    }
+  }
 };
-thread_local Scratch* scratch = nullptr;
+thread_local Blocks task_blocks, call_blocks;
 
 struct Job {
   void (*task)(void*, int64_t);
@@ -39,17 +88,15 @@ struct Job {
 
 void work(void* argument) {
   Job& job = *static_cast<Job*>(argument);
-  Scratch mine;
-  scratch = &mine;
   try {
     for (int64_t i; (i = job.next++) < job.count;) {
-      mine.used = 0;
       job.task(job.context, i);
+      task_blocks.clear(KEPT_IN_JOB);
     }
   } catch (const std::bad_alloc&) {
     job.out_of_memory = true;
   }
-  scratch = nullptr;
+  task_blocks.clear(KEPT_AFTER);
 }
 
 void work_on_own_threads(Job& job, int threads) {
@@ -79,15 +126,9 @@ void run_tasks(int64_t count, int threads, void (*task)(void*, int64_t), void* c
   if (job.out_of_memory) throw std::bad_alloc();
 }
 
-void* scratch_bytes(size_t bytes) {
-  if (scratch->used == scratch->blocks.size()) scratch->blocks.emplace_back();
-  Scratch::Block& block = scratch->blocks[scratch->used++];
-  if (!block.memory || block.bytes < bytes) {
-    block.memory.reset(new char[bytes + 63]);
-    block.bytes = bytes;
-  }
-  return reinterpret_cast<void*>((reinterpret_cast<uintptr_t>(block.memory.get()) + 63) / 64 * 64);
-}
+void* scratch_bytes(size_t bytes) { return task_blocks.take(bytes); }
+void* shared_bytes(size_t bytes) { return call_blocks.take(bytes); }
+void release_shared_bytes() { call_blocks.clear(KEPT_AFTER); }
 
 // `parallel` is GOMP_parallel from the runtime that PyTorch has loaded, or null for plain threads.
 SNN_EXPORT void snn_use_openmp(void* parallel) {

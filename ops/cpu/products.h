@@ -5,6 +5,13 @@ constexpr int PANEL = 8;  // vectors: the columns that one pass over a list hand
 template <class T>
 constexpr int64_t PANEL_WIDTH = PANEL * LANES<T>;
 
+// The rows of a panel that fit in the first-level cache. Above one event in 16, it pays to go
+// through a matrix in blocks of that many.
+template <class T>
+constexpr int64_t HOT_ROWS = 24576 / (PANEL_WIDTH<T> * sizeof(T));
+
+SNN_INLINE bool is_crowded(int64_t events, int64_t places) { return events > places / 16; }
+
 // Row numbers, each with a factor; null factors are all 1. `shift` is added to every number.
 template <class T>
 struct List {
@@ -15,44 +22,50 @@ struct List {
 };
 
 // to = base + the sum of the listed rows, in the first `vectors` (at most PANEL) vectors.
-// A null base is zero.
-template <class T>
-SNN_INLINE void sum_rows(int64_t vectors, const List<T> list, const Rows<T> matrix, const T* base, T* to) {
+// A null base is zero. Starting from the base means that cutting a list in two changes no bit;
+// BASE_LAST is quicker if the base has only just been written.
+template <class T, bool BASE_LAST = false>
+SNN_INLINE void sum_rows(int64_t vectors, const List<T> list, const Rows<T> matrix, const T* base,
+                         T* to) {
   with_constant<PANEL>(vectors, [=](auto constant) {
     constexpr int n = constant;
     constexpr int64_t L = LANES<T>;
     Vec<T> sum[n] = {};
+    if (base && !BASE_LAST) {
+      for (int k = 0; k < n; ++k) sum[k] = load(base + k * L);
+    }
     if (list.factors) {
       for (int64_t e = 0; e < list.count; ++e) {
         const T* row = matrix[list.ids[e] + list.shift];
         const Vec<T> factor = splat(list.factors[e]);
-        SNN_UNROLL for (int k = 0; k < n; ++k) sum[k] = multiply_add(factor, load(row + k * L), sum[k]);
+        for (int k = 0; k < n; ++k) sum[k] = multiply_add(factor, load(row + k * L), sum[k]);
       }
     } else {
       for (int64_t e = 0; e < list.count; ++e) {
         const T* row = matrix[list.ids[e] + list.shift];
-        SNN_UNROLL for (int k = 0; k < n; ++k) sum[k] += load(row + k * L);
+        for (int k = 0; k < n; ++k) sum[k] += load(row + k * L);
       }
     }
-    if (base) {
-      SNN_UNROLL for (int k = 0; k < n; ++k) sum[k] += load(base + k * L);
+    if (BASE_LAST) {
+      for (int k = 0; k < n; ++k) sum[k] += load(base + k * L);
     }
-    SNN_UNROLL for (int k = 0; k < n; ++k) store(to + k * L, sum[k]);
+    for (int k = 0; k < n; ++k) store(to + k * L, sum[k]);
   });
 }
 
 // The reverse: add `from` to each listed row.
 template <class T>
-SNN_INLINE void add_to_rows(int64_t vectors, const List<T> list, const Rows<T> matrix, const T* from) {
+SNN_INLINE void add_to_rows(int64_t vectors, const List<T> list, const Rows<T> matrix,
+                            const T* from) {
   with_constant<PANEL>(vectors, [=](auto constant) {
     constexpr int n = constant;
     constexpr int64_t L = LANES<T>;
     Vec<T> added[n];
-    SNN_UNROLL for (int k = 0; k < n; ++k) added[k] = load(from + k * L);
+    for (int k = 0; k < n; ++k) added[k] = load(from + k * L);
     for (int64_t e = 0; e < list.count; ++e) {
       T* row = matrix[list.ids[e] + list.shift];
       const Vec<T> factor = splat(list.factors ? list.factors[e] : T(1));
-      SNN_UNROLL for (int k = 0; k < n; ++k) {
+      for (int k = 0; k < n; ++k) {
         store(row + k * L, multiply_add(factor, added[k], load(row + k * L)));
       }
     }
@@ -66,7 +79,8 @@ struct Factors {
   int64_t row_stride, column_stride;
 };
 
-// The dense product c = a b, or c += a b. `a` is rows x depth, and `width` is whole pairs of vectors.
+// The dense product c = a b, or c += a b. `a` is rows x depth, and `width` is whole pairs of
+// vectors.
 template <class T>
 void multiply(int64_t rows, int64_t depth, int64_t width, const Factors<T> a, const Rows<T> b,
               const Rows<T> c, bool add) {
@@ -77,20 +91,20 @@ void multiply(int64_t rows, int64_t depth, int64_t width, const Factors<T> a, co
       for (int64_t j = 0; j < width; j += 2 * L) {
         Vec<T> sum[n][2] = {};
         if (add) {
-          SNN_UNROLL for (int r = 0; r < n; ++r) {
+          for (int r = 0; r < n; ++r) {
             sum[r][0] = load(c[row + r] + j), sum[r][1] = load(c[row + r] + j + L);
           }
         }
         const T *factors = a.data + row * a.row_stride, *line = b.data + j;
         for (int64_t k = 0; k < depth; ++k) {
           const Vec<T> left = load(line + k * b.stride), right = load(line + k * b.stride + L);
-          SNN_UNROLL for (int r = 0; r < n; ++r) {
+          for (int r = 0; r < n; ++r) {
             const Vec<T> factor = splat(factors[k * a.column_stride + r * a.row_stride]);
             sum[r][0] = multiply_add(factor, left, sum[r][0]);
             sum[r][1] = multiply_add(factor, right, sum[r][1]);
           }
         }
-        SNN_UNROLL for (int r = 0; r < n; ++r) {
+        for (int r = 0; r < n; ++r) {
           store(c[row + r] + j, sum[r][0]), store(c[row + r] + j + L, sum[r][1]);
         }
       }
@@ -109,14 +123,14 @@ void add_dots(int64_t a_rows, int64_t b_rows, int64_t width, const Rows<T> a, co
           constexpr int M = decltype(m)::value, N = decltype(n)::value;
           Vec<T> sum[M][N] = {};
           for (int64_t k = 0; k < width; k += LANES<T>) {
-            SNN_UNROLL for (int r = 0; r < M; ++r) {
-              SNN_UNROLL for (int s = 0; s < N; ++s) {
+            for (int r = 0; r < M; ++r) {
+              for (int s = 0; s < N; ++s) {
                 sum[r][s] = multiply_add(load(a[i + r] + k), load(b[j + s] + k), sum[r][s]);
               }
             }
           }
-          SNN_UNROLL for (int r = 0; r < M; ++r) {
-            SNN_UNROLL for (int s = 0; s < N; ++s) {
+          for (int r = 0; r < M; ++r) {
+            for (int s = 0; s < N; ++s) {
               const Vec<T> lanes = sum[r][s];
               c[i + r][j + s] += sum_lanes<T>(&lanes);
             }
@@ -136,9 +150,9 @@ SNN_INLINE void transpose_eight(const Rows<T> from, const Rows<T> to) {
 
 #if SNN_AVX
 SNN_INLINE void transpose_eight(const Rows<float> from, const Rows<float> to) {
-  SNN_UNROLL for (int j = 0; j < 8; j += 4) {
+  for (int j = 0; j < 8; j += 4) {
     __m256 r[4];  // four columns of row i, beside those of row i + 4
-    SNN_UNROLL for (int i = 0; i < 4; ++i) {
+    for (int i = 0; i < 4; ++i) {
       r[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from[i] + j)),
                                   _mm_loadu_ps(from[i + 4] + j), 1);
     }

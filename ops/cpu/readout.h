@@ -1,58 +1,57 @@
 // Neurons together with a narrow nn.Linear after them. The spikes and their gradient never leave
-// the cache. With so few outputs, dense products are quicker than finding the spikes would be.
-
-// The weights, padded to whole strips, and after them a row of ones, which counts the spikes.
-template <class T>
-class ReadoutWeights {
- public:
-  const int64_t neurons, width;
-
-  explicit ReadoutWeights(const ReadoutCall& call)
-      : neurons(call.layer.channels * call.layer.inner), width(round_up(neurons, STRIP_WIDTH<T>)),
-        memory((call.synapses.outputs + 1) * width) {
-    const Rows<T> given = rows_of<T>(call.synapses.weight, neurons), padded = from(0);
-    for (int64_t o = 0; o < call.synapses.outputs; ++o) copy_padded(padded[o], given[o], neurons, width);
-    for (int64_t j = 0; j < width; j += LANES<T>) store(padded[call.synapses.outputs] + j, splat(T(1)));
-  }
-
-  Rows<T> from(int64_t neuron) const { return {memory.data + neuron, width}; }
-
- private:
-  Shared<T> memory;
-};
+// the cache, and the sums over spikes come from the tables of subsets.h.
 
 template <class T>
 void readout_forward(ReadoutCall& call, int threads) {
-  constexpr int64_t TILE = 1024;
+  constexpr int64_t TILE = 256, TABLE = 16 * PIECE;
   const Layer& layer = call.layer;
-  const ReadoutWeights<T> weights(call);
-  const int64_t neurons = weights.neurons, outputs = call.synapses.outputs;
-  const int64_t tasks = least(layer.batch, 8 * threads);
-  const T* bias = static_cast<const T*>(call.synapses.bias);
+  const Synapses& s = call.synapses;
+  const int64_t neurons = layer.channels * layer.inner, pieces = ceil_div(s.outputs, PIECE);
+  const int64_t tasks = least(layer.batch, round_up(ceil_div(layer.batch, 32), threads));
+  const Rows<T> weights = rows_of<T>(s.weight, neurons);
   SharedTally tally;
   parallel_for(tasks, threads, double(layer.batch) * neurons * layer.steps, [&](int64_t task) {
-    Tile<T> tile(layer, least(TILE, neurons), 4);
-    const Rows<T> spikes{scratch<T>(tile.chunk * tile.capacity), tile.capacity};
-    const Rows<T> sums{scratch<T>(layer.steps * (outputs + 1)), outputs + 1};
     const Range samples(layer.batch, tasks, task);
+    Tile<T> tile(layer, least(TILE, neurons), layer.held ? 32 : CHUNK);
+    const int64_t most_strips = tile.capacity / STRIP_WIDTH<T>,
+                  sequence = layer.steps * pieces * PIECE;
+    const Rows<uint64_t> bits{scratch<uint64_t>(tile.chunk * most_strips), most_strips};
+    const Rows<T> tables{scratch<T>(pieces * tile.capacity / 4 * TABLE), tile.capacity / 4 * TABLE};
+    const Rows<T> sums{zeroed_scratch<T>((samples.end - samples.begin) * sequence), sequence};
     int64_t fired = 0;
-    for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
-      std::memset(sums.data, 0, layer.steps * sums.stride * sizeof(T));
-      for (int64_t first = 0; first < neurons; first += TILE) {
-        tile.start(sample * neurons + first, least(TILE, neurons - first));
-        Rows<T> x;
+
+    for (int64_t first = 0; first < neurons; first += TILE) {
+      const int64_t size = least(TILE, neurons - first), strips = ceil_div(size, STRIP_WIDTH<T>);
+      for (int64_t piece = 0; piece < pieces; ++piece) {
+        for (int64_t j = 0; j < strips * STRIP_WIDTH<T>; j += 4) {
+          tabulate<4>(tables[piece] + j / 4 * TABLE, [=](int64_t bit, int64_t column) {
+            const int64_t o = piece * PIECE + column;
+            return o < s.outputs && j + bit < size ? weights[o][first + j + bit] : T(0);
+          });
+        }
+      }
+      for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
+        tile.start(sample * neurons + first, size);
         for (int64_t t = 0; t < layer.steps; t += tile.chunk) {
           const int64_t steps = least(tile.chunk, layer.steps - t);
-          if (t == 0 || !layer.held) x = tile.input(t, steps);
-          tile.forward(steps, x, {{}, {}, spikes});
-          add_dots(steps, outputs + 1, tile.width, spikes, weights.from(first), sums.from(t));
+          tile.forward(steps, tile.input(t, steps), {{}, {}, {}, bits});
+          for (int64_t row = 0; row < steps; ++row) {
+            T* sum = sums[sample - samples.begin] + (t + row) * pieces * PIECE;
+            fired += count_bits(bits[row], strips);
+            for (int64_t p = 0; p < pieces; ++p)
+              add_marked(bits[row], strips, tables[p], sum + p * PIECE);
+          }
         }
-        for (int64_t t = 0; t < layer.steps; ++t) fired += int64_t(sums[t][outputs]), sums[t][outputs] = 0;
         if (!tile.is_finite()) tally.non_finite = 1;
       }
-      const Rows<T> output = rows_of<T>(call.synapses.output, layer.batch * outputs).from(0, sample * outputs);
-      for (int64_t t = 0; t < layer.steps; ++t) {
-        for (int64_t o = 0; o < outputs; ++o) output[t][o] = bias ? sums[t][o] + bias[o] : sums[t][o];
+    }
+
+    const T* bias = static_cast<const T*>(s.bias);
+    for (int64_t t = 0; t < layer.steps; ++t) {
+      for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
+        const T* sum = sums[sample - samples.begin] + t * pieces * PIECE;
+        T* output = rows_of<T>(s.output, s.outputs)[t * layer.batch + sample];
+        for (int64_t o = 0; o < s.outputs; ++o) output[o] = bias ? sum[o] + bias[o] : sum[o];
       }
     }
     tally.fired += fired;
@@ -63,47 +62,73 @@ void readout_forward(ReadoutCall& call, int threads) {
 template <class T>
 void readout_backward(ReadoutCall& call, int threads) {
   constexpr int64_t TILE = 128, SPAN = 1024;  // neurons in the cache at once, and in one task
+  constexpr int64_t TABLE = PIECE << SPELL;
   const Layer& layer = call.layer;
   const Synapses& s = call.synapses;
-  const ReadoutWeights<T> weights(call);
-  const int64_t neurons = weights.neurons, outputs = s.outputs, spans = ceil_div(neurons, SPAN);
-  const int64_t weight_count = outputs * weights.width;
-  const PartialSums<T> partial(layer.batch, weight_count + outputs);
-  parallel_for(partial.groups * spans, threads, double(layer.batch) * neurons * layer.steps, [&](int64_t task) {
-    const Range samples(layer.batch, partial.groups, task / spans);
-    const int64_t begin = task % spans * SPAN, end = least(begin + SPAN, neurons);
-    const Rows<T> weight_sum{partial.of(task / spans), weights.width};
-    T* bias_sum = weight_sum[outputs];
-    if (begin == 0) std::memset(bias_sum, 0, (partial.size - weight_count) * sizeof(T));
+  const int64_t neurons = layer.channels * layer.inner, width = round_up(neurons, STRIP_WIDTH<T>);
+  const int64_t outputs = s.outputs, pieces = ceil_div(outputs, PIECE), padded = pieces * PIECE;
+  const int64_t spans = ceil_div(neurons, SPAN), spells = ceil_div(layer.steps, SPELL);
+  const Rows<T> weights{shared<T>(outputs * width), width};
+  for (int64_t o = 0; o < outputs; ++o)
+    copy_padded(weights[o], rows_of<T>(s.weight, neurons)[o], neurons, width);
 
-    Tile<T> tile(layer, least(TILE, neurons), 32);
-    tile.prepare_backward(call.gradients, false);
-    const Rows<T> spikes{scratch<T>(layer.steps * tile.capacity), tile.capacity};
-    const Rows<T> arriving{scratch<T>(layer.steps * outputs), outputs};
-    for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
-      const Rows<T> given = rows_of<T>(s.output, layer.batch * outputs).from(0, sample * outputs);
-      for (int64_t t = 0; t < layer.steps; ++t) {
-        for (int64_t o = 0; o < outputs; ++o) arriving[t][o] = given[t][o];
-        for (int64_t o = 0; begin == 0 && o < outputs; ++o) bias_sum[o] += given[t][o];
-      }
-      for (int64_t first = begin; first < end; first += TILE) {
-        tile.start(sample * neurons + first, least(TILE, end - first));
-        tile.replay(spikes);
-        multiply<T>(outputs, layer.steps, tile.width, {arriving.data, 1, outputs}, spikes,
-                    weight_sum.from(0, first), sample != samples.begin);
-        for (int64_t last = layer.steps; last > 0; last -= tile.chunk) {
-          // The spikes have been used, so their gradient takes their place.
-          const int64_t steps = least(tile.chunk, last), t = last - steps;
-          multiply<T>(steps, outputs, tile.width, {arriving[t], outputs, 1}, weights.from(first), spikes, false);
-          tile.backward(t, steps, {{}, {}, spikes});
+  // The weights' gradient by (piece, neuron), and after it the bias's.
+  const PartialSums<T> partial(layer.batch, (width + 1) * padded);
+  parallel_for(
+      partial.groups * spans, threads, double(layer.batch) * neurons * layer.steps,
+      [&](int64_t task) {
+        const Range samples(layer.batch, partial.groups, task / spans);
+        const int64_t begin = task % spans * SPAN, end = least(begin + SPAN, width);
+        const Rows<T> sums{partial.of(task / spans), width * PIECE};
+        T* bias_sum = sums[pieces];
+        for (int64_t p = 0; p < pieces; ++p)
+          std::memset(sums[p] + begin * PIECE, 0, (end - begin) * PIECE * sizeof(T));
+        if (begin == 0) std::memset(bias_sum, 0, padded * sizeof(T));
+
+        Tile<T> tile(layer, least(TILE, neurons), SPELL * SPELLS);
+        tile.prepare_backward(call.gradients, false);
+        const Rows<T> of_spikes{scratch<T>(tile.chunk * tile.capacity), tile.capacity};
+        const Rows<T> arriving{zeroed_scratch<T>(spells * SPELL * padded), padded};
+        const Rows<T> tables{scratch<T>(pieces * spells * TABLE), spells * TABLE};
+        int32_t* places = scratch<int32_t>(SPELLS * tile.capacity);
+
+        for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
+          for (int64_t t = 0; t < layer.steps; ++t) {
+            const T* given = rows_of<T>(s.output, outputs)[t * layer.batch + sample];
+            std::memcpy(arriving[t], given, outputs * sizeof(T));
+          }
+          for (int64_t p = 0; p < pieces; ++p) {
+            for (int64_t spell = 0; spell < spells; ++spell) {
+              T* table = tables[p] + spell * TABLE;
+              const Rows<T> rows = arriving.from(spell * SPELL, p * PIECE);
+              tabulate<SPELL>(table, [=](int64_t t, int64_t column) { return rows[t][column]; });
+              // A bias is a neuron that always fires.
+              for (int64_t o = 0; begin == 0 && o < PIECE; ++o)
+                bias_sum[p * PIECE + o] += table[TABLE - PIECE + o];
+            }
+          }
+          for (int64_t first = begin; first < least(end, neurons); first += TILE) {
+            tile.start(sample * neurons + first, least(TILE, neurons - first));
+            tile.replay();
+            for (int64_t t = (layer.steps - 1) / tile.chunk * tile.chunk; t >= 0; t -= tile.chunk) {
+              const int64_t steps = least(tile.chunk, layer.steps - t);
+              for (int64_t p = 0; p < pieces; ++p) {
+                add_fired_steps(steps, tile.width, tile.membranes(t), tile.thresholds(),
+                                tables[p] + t / SPELL * TABLE, places, sums[p] + first * PIECE);
+              }
+              multiply<T>(steps, outputs, tile.width, {arriving[t], padded, 1},
+                          weights.from(0, first), of_spikes, false);
+              tile.backward(t, steps, {{}, {}, of_spikes});
+            }
+            tile.finish();
+          }
         }
-        tile.finish();
-      }
-    }
-  });
-  const T* total = partial.total();
-  for (int64_t o = 0; s.weight_gradient && o < outputs; ++o) {
-    std::memcpy(rows_of<T>(s.weight_gradient, neurons)[o], total + o * weights.width, neurons * sizeof(T));
+      });
+
+  const Rows<T> total{partial.total(), width * PIECE};
+  for (int64_t p = 0; s.weight_gradient && p < pieces; ++p) {
+    const Rows<T> result = rows_of<T>(s.weight_gradient, neurons).from(p * PIECE);
+    transpose<T>(neurons, least(PIECE, outputs - p * PIECE), {total[p], PIECE}, result);
   }
-  if (s.bias_gradient) std::memcpy(s.bias_gradient, total + weight_count, outputs * sizeof(T));
+  if (s.bias_gradient) std::memcpy(s.bias_gradient, total[pieces], outputs * sizeof(T));
 }

@@ -28,24 +28,55 @@ void multiply_packed(int64_t rows, int64_t n, const T* a, T* b, int64_t panel, c
   }
 }
 
+// The same for the events of a matrix of spikes. `ids` and `starts` are room for their lists.
+template <class T>
+void multiply_listed(const Events& a, T* b, uint32_t* ids, int64_t* starts, const Rows<T> c) {
+  const int64_t n = a.width, block = is_crowded(count_events(a), a.rows * n) ? HOT_ROWS<T> : n;
+  const int64_t blocks = ceil_div(n, block);
+  starts[0] = 0;
+  for (int64_t row = 0; row < a.rows; ++row) {
+    int64_t* mine = starts + row * blocks;
+    mine[blocks] = list_row(a, row, block, *mine, ids, mine);
+  }
+  for (int64_t number = 0; number < Panel<T>::count(n); ++number) {
+    const Panel<T> panel(n, number);
+    const Rows<T> weights{b + panel.first * n, PANEL_WIDTH<T>};
+    for (int64_t k = 0; k < blocks; ++k) {
+      const int64_t block_bytes = HOT_ROWS<T> * PANEL_WIDTH<T> * sizeof(T),
+                    share = ceil_div(block_bytes / 64, a.rows);
+      for (int64_t row = 0; row < a.rows; ++row) {
+        for (int64_t line = 0; blocks > 1 && a.rows > 16 && line < share; ++line) {
+          SNN_PREFETCH(weights[k * block], block_bytes + (row * share + line) * 64);
+        }
+        const int64_t* span = starts + row * blocks + k;
+        T* sum = c[row] + panel.first;
+        sum_rows<T>(panel.vectors, {ids + span[0], nullptr, span[1] - span[0]}, weights,
+                    k ? sum : nullptr, sum);
+      }
+    }
+  }
+}
+
 template <class T>
 void recurrent_forward(RecurrentCall& call, int threads) {
   constexpr int64_t WIDTH = PANEL_WIDTH<T>;
   const Layer& layer = call.neuron.layer;
   const int64_t n = layer.channels * layer.inner, panels = Panel<T>::count(n);
-  Shared<T> packed(panels * n * WIDTH);
-  auto weights = [&](int64_t p) { return Rows<T>{packed.data + p * n * WIDTH, WIDTH}; };
+  const int64_t stride = (panels | 1) * WIDTH;  // an odd one spreads the rows over the cache
+  T* const packed = shared<T>(panels * n * WIDTH);
+  auto weights = [&](int64_t p) { return Rows<T>{packed + p * n * WIDTH, WIDTH}; };
   parallel_for(panels, threads, double(n) * n, [&](int64_t p) {
     if (p == panels - 1) std::memset(weights(p).data, 0, n * WIDTH * sizeof(T));
     Panel<T>(n, p).pack(call.weight, n, weights(p));
   });
 
   for_each_group<T>(layer, threads, [&](Tile<T>& tile, int64_t samples) {
-    const Rows<T> fed_back{scratch<T>(samples * panels * WIDTH), panels * WIDTH};
+    const Rows<T> fed_back{scratch<T>(samples * stride), stride};
     T *drive = zeroed_scratch<T>(tile.width), *bias = scratch<T>(n);
     copy_padded(bias, static_cast<const T*>(call.bias), n, n);
-    uint32_t* ids = scratch<uint32_t>(tile.size + 1);
-    int64_t* starts = zeroed_scratch<int64_t>(samples + 1);
+    const Events fired{samples, n, scratch<uint64_t>(samples * words_for(n)), nullptr};
+    uint32_t* ids = scratch<uint32_t>(tile.size);
+    int64_t* starts = scratch<int64_t>(samples * ceil_div(n, HOT_ROWS<T>) + 1);
 
     for (int64_t t = 0; t < layer.steps; ++t) {
       const T *x = tile.part(layer.x, layer.held ? 0 : t).data, *z = tile.spikes();
@@ -53,24 +84,20 @@ void recurrent_forward(RecurrentCall& call, int threads) {
         const T* first = tile.part(call.first, 0).data;
         for (int64_t j = 0; j < tile.size; ++j) drive[j] = x[j] + first[j];
       } else {
-        int64_t count = 0;
-        for (int64_t sample = 0; sample < samples; starts[++sample] = count) {
-          for (int64_t j = 0; j < n; ++j) ids[count] = uint32_t(j), count += z[sample * n + j] > 0;
+        for (int64_t sample = 0; sample < samples; ++sample) {
+          mark_row(z + sample * n, n, fired.bits + sample * words_for(n),
+                   [=](Vec<T> v) { return v > 0; });
         }
         // Both ways add the same weights in the same order, so they agree to the last bit.
-        if (2 * count > tile.size && samples > 2) {
-          multiply_packed(samples, n, z, packed.data, WIDTH, fed_back);
+        if (3 * count_events(fired) > 2 * tile.size && samples > 2) {
+          multiply_packed(samples, n, z, packed, WIDTH, fed_back);
         } else {
-          for (int64_t p = 0; p < panels; ++p) {
-            for (int64_t sample = 0; sample < samples; ++sample) {
-              const List<T> list{ids + starts[sample], nullptr, starts[sample + 1] - starts[sample]};
-              sum_rows<T>(Panel<T>(n, p).vectors, list, weights(p), nullptr, fed_back[sample] + p * WIDTH);
-            }
-          }
+          multiply_listed(fired, packed, ids, starts, fed_back);
         }
         for (int64_t sample = 0; sample < samples; ++sample) {
           const T* sums = fed_back[sample];
-          for (int64_t j = 0; j < n; ++j) drive[sample * n + j] = x[sample * n + j] + (sums[j] + bias[j]);
+          for (int64_t j = 0; j < n; ++j)
+            drive[sample * n + j] = x[sample * n + j] + (sums[j] + bias[j]);
         }
       }
       tile.write(call.drive, t, drive);
@@ -85,11 +112,12 @@ void recurrent_backward(RecurrentCall& call, int threads) {
   constexpr int64_t PAIR = 2 * LANES<T>;
   const NeuronCall& neuron = call.neuron;
   const int64_t n = neuron.layer.channels * neuron.layer.inner, width = round_up(n, PAIR);
-  Shared<T> packed(width * n);
+  T* const packed = shared<T>(width * n);
   parallel_for(ceil_div(n, 64), threads, double(n) * n, [&](int64_t task) {
     for (int64_t j = 0; j < n; j += PAIR) {
       for (int64_t k = task * 64; k < least(task * 64 + 64, n); ++k) {
-        copy_padded(packed.data + j * n + k * PAIR, rows_of<T>(call.weight, n)[k] + j, least(PAIR, n - j), PAIR);
+        copy_padded(packed + j * n + k * PAIR, rows_of<T>(call.weight, n)[k] + j,
+                    least(PAIR, n - j), PAIR);
       }
     }
   });
@@ -107,7 +135,8 @@ void recurrent_backward(RecurrentCall& call, int threads) {
       }
       arriving.spikes = {total, 0};
       tile.backward(t, 1, arriving);
-      if (t) multiply_packed(samples, n, tile.part(neuron.gradients.x, t).data, packed.data, PAIR, fed_back);
+      if (t)
+        multiply_packed(samples, n, tile.part(neuron.gradients.x, t).data, packed, PAIR, fed_back);
     }
     tile.finish();
   });

@@ -11,7 +11,8 @@ class Margins {
 
  public:
   explicit Margins(int64_t size)
-      : size(size), words(words_for(size)), margins(scratch<T>(words * 64)), sorted(scratch<T>(size)) {}
+      : size(size), words(words_for(size)), margins(scratch<T>(words * 64)),
+        sorted(scratch<T>(size)) {}
 
   void set(const T* membranes, const T* thresholds, T share) {
     for (int64_t j = 0; j < size; j += LANES<T>) {
@@ -23,7 +24,8 @@ class Margins {
 
   // Mark the margins above `level`, and count them.
   int64_t mark_above(T level, uint64_t* bits) const {
-    for (int64_t w = 0; w < words; ++w) bits[w] = mark(margins + w * 64, [=](V v) { return v > level; });
+    for (int64_t w = 0; w < words; ++w)
+      bits[w] = mark(margins + w * 64, [=](V v) { return v > level; });
     return count_bits(bits, words);
   }
 
@@ -77,8 +79,9 @@ void list_spikes(ListCall& call, int threads) {
     for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
       tile.start(sample * neurons, neurons);
       for (int64_t t = 0; t < layer.steps; ++t) {
-        const int64_t steps = least(CHUNK, layer.steps - t), place = (t * layer.batch + sample) * words;
-        if (t % CHUNK == 0) tile.forward(steps, tile.input(t, steps), {membranes, {}, {}});
+        const int64_t steps = least(CHUNK, layer.steps - t),
+                      place = (t * layer.batch + sample) * words;
+        if (t % CHUNK == 0) tile.forward(steps, tile.input(t, steps), {membranes, {}, {}, {}});
         margins.set(membranes[t % CHUNK], tile.thresholds(), T(call.gradient_threshold));
         uint64_t *listed = call.listed + place, *passed = call.passed + place;
         margins.mark_largest(call.capacity, listed);

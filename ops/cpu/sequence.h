@@ -6,7 +6,7 @@ template <class T, class Body>
 void for_each_tile(const Layer& layer, int threads, Body body) {
   const int64_t neurons = layer.batch * layer.channels * layer.inner;
   // Long rows stream best, but a tile's membranes should fit in the second-level cache.
-  const int64_t size = round_up(clamp(least(65536 / layer.steps, neurons / 4), 128, 1024), 64);
+  const int64_t size = round_up(clamp(least(65536 / layer.steps, neurons / 4), 256, 1024), 64);
   parallel_for(ceil_div(neurons, size), threads, double(neurons) * layer.steps, [&](int64_t n) {
     Tile<T> tile(layer, size, CHUNK);
     tile.start(n * size, least(size, neurons - n * size));

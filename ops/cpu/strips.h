@@ -14,12 +14,12 @@ struct AnyModel {
   static constexpr int backward_strip = 2;
 };
 
-// The default reset and surrogate, known at compile time, so that the loops have no branches.
-template <bool CURRENT, bool SELF_WEIGHT, bool LEARNS = false>
+// The most common cases, known at compile time, so that their loops have no branches.
+template <bool CURRENT, bool SELF_WEIGHT, bool LEARNS = false, int SURROGATE = FAST_SIGMOID>
 struct UsualModel {
   static constexpr bool has_current = CURRENT, has_self_weight = SELF_WEIGHT, detach_reset = true;
   static constexpr bool learns = LEARNS, traced = false;
-  static constexpr int reset = RESET_SUBTRACT, surrogate = FAST_SIGMOID;
+  static constexpr int reset = RESET_SUBTRACT, surrogate = SURROGATE;
   static constexpr int backward_strip = LEARNS ? 2 : STRIP;
 };
 
@@ -34,35 +34,57 @@ SNN_INLINE State<Vec<T>> load_state(const State<T*>& rows, int64_t j) {
   return {load(rows.membrane + j), load(rows.current + j), load(rows.spikes + j)};
 }
 
-// Advance `width` neurons by `steps`, and write the sequences in `out` that are present.
-template <class T, class Model>
+// Where a time loop writes: any of the state's sequences, and a word of bits for each strip.
+template <class T>
+struct Outputs {
+  Rows<T> membrane, current, spikes;
+  Rows<uint64_t> bits;
+};
+
+// Advance `width` neurons by `steps`. With BARE, only the membranes or bits can be wanted.
+template <bool BARE, class T, class Model>
 void strips_forward(const Model m, int64_t width, int64_t steps, const Settings<T*> settings,
-                    const State<T*> state, const Rows<T> x, const State<Rows<T>> out) {
+                    const State<T*> state, const Rows<T> x, const Outputs<T> out) {
   using V = Vec<T>;
   constexpr int64_t L = LANES<T>;
   for (int64_t j = 0; j < width; j += STRIP * L) {
+    // Ask for the input two strips on, or at the end of the row for that of the next call.
+    const int64_t ahead = (j + 2 * STRIP * L < width ? 0 : steps * x.stride - width) * sizeof(T) +
+                          2 * sizeof(V[STRIP]);
     State<V> now[STRIP];
-    SNN_UNROLL for (int k = 0; k < STRIP; ++k) now[k] = load_state(state, j + k * L);
+    Settings<V> s[STRIP];
+    V owed[STRIP];
+    for (int k = 0; k < STRIP; ++k) {
+      now[k] = load_state(state, j + k * L), s[k] = load_settings(settings, j + k * L);
+      owed[k] = s[k].threshold * now[k].spikes;
+    }
     for (int64_t t = 0; t < steps; ++t) {
-      SNN_PREFETCH(x[t] + j, 256);
-      SNN_PREFETCH(x[t] + j, 320);
-      SNN_UNROLL for (int k = 0; k < STRIP; ++k) {
-        now[k] = advance(m, load_settings(settings, j + k * L), now[k], load(x[t] + j + k * L));
-      }
-      if (out.spikes.data) {
-        SNN_UNROLL for (int k = 0; k < STRIP; ++k) store(out.spikes[t] + j + k * L, now[k].spikes);
+      const T* input = x[t] + j;
+      SNN_PREFETCH(input, ahead);
+      SNN_PREFETCH(input, ahead + 64);
+      uint64_t bits = 0;
+      for (int k = 0; k < STRIP; ++k) {
+        now[k] = advance(m, s[k], now[k], load(input + k * L), owed[k]);
       }
       if (out.membrane.data) {
-        SNN_UNROLL for (int k = 0; k < STRIP; ++k) store(out.membrane[t] + j + k * L, now[k].membrane);
+        for (int k = 0; k < STRIP; ++k) store(out.membrane[t] + j + k * L, now[k].membrane);
       }
-      if (out.current.data) {
-        SNN_UNROLL for (int k = 0; k < STRIP; ++k) store(out.current[t] + j + k * L, now[k].current);
+      if (BARE && out.bits.data) {
+        for (int k = 0; k < STRIP; ++k)
+          bits |= lane_bits(now[k].membrane > s[k].threshold) << k * L;
+        out.bits[t][j / (STRIP * L)] = bits;
+      }
+      if (!BARE && out.current.data) {
+        for (int k = 0; k < STRIP; ++k) store(out.current[t] + j + k * L, now[k].current);
+      }
+      if (!BARE && out.spikes.data) {
+        for (int k = 0; k < STRIP; ++k) store(out.spikes[t] + j + k * L, now[k].spikes);
       }
     }
-    SNN_UNROLL for (int k = 0; k < STRIP; ++k) {
+    for (int k = 0; k < STRIP; ++k) {
       store(state.membrane + j + k * L, now[k].membrane);
       if (m.has_current) store(state.current + j + k * L, now[k].current);
-      store(state.spikes + j + k * L, now[k].spikes);
+      store(state.spikes + j + k * L, fires(now[k].membrane, s[k].threshold));
     }
   }
 }
@@ -81,8 +103,8 @@ struct Backward {
 // Undo the steps from `start + steps - 1` down to `start`. Row 0 of `arriving`, the gradient of
 // the state, and of `gx`, that of the input, belongs to step `start`.
 template <class T, class Model>
-void strips_backward(const Model m, int64_t width, int64_t start, int64_t steps, const Backward<T> b,
-                     const State<Rows<T>> arriving, const Rows<T> gx) {
+void strips_backward(const Model m, int64_t width, int64_t start, int64_t steps,
+                     const Backward<T> b, const State<Rows<T>> arriving, const Rows<T> gx) {
   using V = Vec<T>;
   constexpr int64_t L = LANES<T>;
   constexpr int N = Model::backward_strip;
@@ -91,7 +113,7 @@ void strips_backward(const Model m, int64_t width, int64_t start, int64_t steps,
     State<V> g[N];
     Settings<V> learned[N] = {};
     V summed[N];
-    SNN_UNROLL for (int k = 0; k < N; ++k) {
+    for (int k = 0; k < N; ++k) {
       g[k] = load_state(b.carried, first + k * L);
       summed[k] = load(b.summed + first + k * L);
       if (m.learns) learned[k] = load_settings(b.learned, first + k * L);
@@ -100,7 +122,7 @@ void strips_backward(const Model m, int64_t width, int64_t start, int64_t steps,
       const int64_t t = start + row;
       SNN_PREFETCH(arriving.spikes[row] + first, 256);
       SNN_PREFETCH(arriving.spikes[row] + first, 320);
-      SNN_UNROLL for (int k = 0; k < N; ++k) {
+      for (int k = 0; k < N; ++k) {
         const int64_t j = first + k * L;
         Settings<V> s = load_settings(b.settings, j);
         State<V> before{load(b.membranes[t] + j), load(b.currents[t] + j), V{}};
@@ -118,7 +140,7 @@ void strips_backward(const Model m, int64_t width, int64_t start, int64_t steps,
         if (gx.data) store(gx[row] + j, input);
       }
     }
-    SNN_UNROLL for (int k = 0; k < N; ++k) {
+    for (int k = 0; k < N; ++k) {
       const int64_t j = first + k * L;
       store(b.summed + j, summed[k]);
       store(b.carried.membrane + j, g[k].membrane);

@@ -11,19 +11,11 @@ T* zeroed_scratch(int64_t count) {
   return static_cast<T*>(std::memset(scratch<T>(count), 0, size_t(count) * sizeof(T)));
 }
 
-// Memory that all tasks share, aligned to 64 bytes and uninitialised.
+// Memory for all the tasks of a kernel.
 template <class T>
-class Shared {
-  char* const memory;
-
- public:
-  T* const data;
-  explicit Shared(int64_t count)
-      : memory(new char[size_t(count) * sizeof(T) + 63]),
-        data(reinterpret_cast<T*>((reinterpret_cast<uintptr_t>(memory) + 63) / 64 * 64)) {}
-  Shared(const Shared&) = delete;
-  ~Shared() { delete[] memory; }
-};
+T* shared(int64_t count) {
+  return static_cast<T*>(shared_bytes(size_t(count) * sizeof(T)));
+}
 
 template <class Task>
 void call_task(void* task, int64_t i) {
@@ -52,23 +44,23 @@ class PartialSums {
   const int64_t groups, size;
 
   PartialSums(int64_t samples, int64_t size)
-      : groups(clamp(least(samples / 2, (1 << 24) / size), 1, 16)),
-        size(round_up(size, 16)),
-        sums(groups * this->size) {}
+      : groups(clamp(least(samples / 4, (1 << 24) / size), 1, 16)), size(round_up(size, 16)),
+        sums(shared<T>(groups * this->size)) {}
 
-  T* of(int64_t group) const { return sums.data + group * size; }
+  T* of(int64_t group) const { return sums + group * size; }
 
-  const T* total() const {
-    T* first = sums.data;
+  T* total() const {
+    T* first = sums;
     for (int64_t group = 1; group < groups; ++group) {
       const T* other = of(group);
-      for (int64_t j = 0, n = size; j < n; j += LANES<T>) store(first + j, load(first + j) + load(other + j));
+      for (int64_t j = 0, n = size; j < n; j += LANES<T>)
+        store(first + j, load(first + j) + load(other + j));
     }
     return first;
   }
 
  private:
-  Shared<T> sums;
+  T* const sums;
 };
 
 // A Tally that tasks add to.

@@ -10,8 +10,9 @@ class Tile {
 
   Tile(const Layer& layer, int64_t neurons, int64_t chunk)
       : capacity(round_up(neurons, STRIP_WIDTH<T>)), chunk(chunk), layer(layer) {
-    model = {layer.alpha.values != nullptr, layer.self_weight.values != nullptr,
-             layer.detach_reset != 0, false, false, int(layer.reset), int(layer.surrogate)};
+    model = {
+        layer.alpha != nullptr, layer.self_weight != nullptr, layer.detach_reset != 0, false, false,
+        int(layer.reset),       int(layer.surrogate)};
     settings = {filled(layer.alpha), filled(layer.beta), filled(layer.threshold),
                 filled(layer.self_weight)};
     state = {scratch<T>(3 * capacity), nullptr, nullptr};
@@ -22,10 +23,10 @@ class Tile {
   // Take up `neurons` neurons from `place` on, in their initial state.
   void start(int64_t place, int64_t neurons) {
     first = place, size = neurons, width = round_up(size, STRIP_WIDTH<T>);
-    spread(settings.alpha, layer.alpha);
-    spread(settings.beta, layer.beta);
-    spread(settings.threshold, layer.threshold);
-    spread(settings.self_weight, layer.self_weight);
+    spread(settings.alpha, layer.alpha, layer.alpha_count);
+    spread(settings.beta, layer.beta, layer.beta_count);
+    spread(settings.threshold, layer.threshold, layer.threshold_count);
+    spread(settings.self_weight, layer.self_weight, layer.self_weight_count);
     copy_padded(state.membrane, part(layer.initial.membrane, 0).data, size, width);
     copy_padded(state.current, part(layer.initial.current, 0).data, size, width);
     copy_padded(state.spikes, part(layer.initial.spikes, 0).data, size, width);
@@ -52,7 +53,9 @@ class Tile {
     return {rows.data, held ? 0 : rows.stride};
   }
 
-  Rows<T> input(int64_t t, int64_t steps) const { return reading(layer.x, layer.held, t, steps, 0); }
+  Rows<T> input(int64_t t, int64_t steps) const {
+    return reading(layer.x, layer.held, t, steps, 0);
+  }
 
   // Padded rows to write to, which `flush` then brings to their place.
   Rows<T> writing(void* sequence, int64_t t, int slot) const {
@@ -60,23 +63,31 @@ class Tile {
   }
 
   void flush(void* sequence, int64_t t, int64_t steps, int slot) const {
-    for (int64_t row = 0; size != width && row < steps; ++row) write(sequence, t + row, staging[slot][row]);
+    for (int64_t row = 0; size != width && row < steps; ++row)
+      write(sequence, t + row, staging[slot][row]);
   }
 
   void write(void* sequence, int64_t t, const T* row) const {
     if (sequence) std::memcpy(part(sequence, t).data, row, size * sizeof(T));
   }
 
-  void forward(int64_t steps, Rows<T> x, State<Rows<T>> out) {
-    auto run = [&](auto m) { strips_forward(m, width, steps, settings, state, x, out); };
-    if (model.reset != RESET_SUBTRACT || (model.has_current && model.has_self_weight)) return run(model);
+  void forward(int64_t steps, Rows<T> x, Outputs<T> out) {
+    auto run = [&](auto m) {
+      const bool bare = !out.current.data && !out.spikes.data;
+      (bare ? strips_forward<true, T, decltype(m)>
+            : strips_forward<false, T, decltype(m)>)(m, width, steps, settings, state, x, out);
+    };
+    if (model.reset != RESET_SUBTRACT || (model.has_current && model.has_self_weight))
+      return run(model);
     if (model.has_current) return run(UsualModel<true, false>{});
     model.has_self_weight ? run(UsualModel<false, true>{}) : run(UsualModel<false, false>{});
   }
 
   // Advance from step t, and write the sequences that are present in `out`.
   void forward_into(const StateArrays& out, int64_t t, int64_t steps, Rows<T> x) {
-    forward(steps, x, {writing(out.membrane, t, 1), writing(out.current, t, 2), writing(out.spikes, t, 3)});
+    forward(
+        steps, x,
+        {writing(out.membrane, t, 1), writing(out.current, t, 2), writing(out.spikes, t, 3), {}});
     flush(out.membrane, t, steps, 1);
     flush(out.current, t, steps, 2);
     flush(out.spikes, t, steps, 3);
@@ -109,7 +120,7 @@ class Tile {
   }
 
   // After `start`, compute the membranes again: that is quicker than fetching them from memory.
-  void replay(Rows<T> spikes = {}) {
+  void replay() {
     std::memset(back.summed, 0, (model.learns ? 8 : 4) * capacity * sizeof(T));
     std::memcpy(back.first_spikes, state.spikes, width * sizeof(T));
     std::memcpy(back.membranes[0], state.membrane, width * sizeof(T));
@@ -117,22 +128,31 @@ class Tile {
     for (int64_t t = 0; t < layer.steps; t += chunk) {
       const int64_t steps = least(chunk, layer.steps - t);
       Rows<T> currents = wanted.alpha ? back.currents.from(t + 1) : Rows<T>{};
-      forward(steps, input(t, steps), {back.membranes.from(t + 1), currents, spikes.from(t)});
+      forward(steps, input(t, steps), {back.membranes.from(t + 1), currents, {}, {}});
     }
   }
+
+  // The membranes that `replay` found, from step t on.
+  Rows<T> membranes(int64_t t) const { return back.membranes.from(t + 1); }
 
   // Undo `steps` steps, back to step t, given the gradients of their states.
   void backward(int64_t t, int64_t steps, State<Rows<T>> arriving) {
     void* gx = layer.held ? nullptr : wanted.x;
-    auto run = [&](auto m) { strips_backward(m, width, t, steps, back, arriving, writing(gx, t, 0)); };
-    const bool usual = model.reset == RESET_SUBTRACT && model.detach_reset && !model.traced &&
-                       model.surrogate == FAST_SIGMOID;
-    if (usual && model.has_self_weight && !model.has_current) {
-      model.learns ? run(UsualModel<false, true, true>{}) : run(UsualModel<false, true>{});
-    } else if (usual && !model.has_self_weight && !model.learns) {
-      model.has_current ? run(UsualModel<true, false>{}) : run(UsualModel<false, false>{});
-    } else {
+    auto run = [&](auto m) {
+      strips_backward(m, width, t, steps, back, arriving, writing(gx, t, 0));
+    };
+    const bool usual = model.reset == RESET_SUBTRACT && model.detach_reset && !model.traced;
+    const bool current = model.has_current, self = model.has_self_weight, learns = model.learns;
+    if (usual && model.surrogate == ATAN && !current && !self && !learns) {
+      run(UsualModel<false, false, false, ATAN>{});
+    } else if (!usual || model.surrogate != FAST_SIGMOID || (current && (self || learns))) {
       run(model);
+    } else if (self) {
+      learns ? run(UsualModel<false, true, true>{}) : run(UsualModel<false, true>{});
+    } else if (current) {
+      run(UsualModel<true, false>{});
+    } else {
+      learns ? run(UsualModel<false, false, true>{}) : run(UsualModel<false, false>{});
     }
     flush(gx, t, steps, 0);
   }
@@ -166,17 +186,17 @@ class Tile {
   LayerGradients wanted{};
   Backward<T> back{};
 
-  T* filled(SettingArray setting) const {
+  T* filled(const void* setting) const {
     T* row = scratch<T>(capacity);
-    const Vec<T> value = splat(setting.values ? *static_cast<const T*>(setting.values) : T(0));
+    const Vec<T> value = splat(setting ? *static_cast<const T*>(setting) : T(0));
     for (int64_t j = 0; j < capacity; j += LANES<T>) store(row + j, value);
     return row;
   }
 
   // Give each neuron its channel's value.
-  void spread(T* row, SettingArray setting) const {
-    if (setting.count <= 1) return;
-    const T* values = static_cast<const T*>(setting.values);
+  void spread(T* row, const void* setting, int64_t count) const {
+    if (count <= 1) return;
+    const T* values = static_cast<const T*>(setting);
     int64_t channel = first / layer.inner % layer.channels, place = first % layer.inner;
     for (int64_t j = 0; j < size; ++j) {
       row[j] = values[channel];

@@ -18,7 +18,9 @@ constexpr int64_t LANES = sizeof(Vec<T>) / sizeof(T);
 
 SNN_INLINE int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 SNN_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-SNN_INLINE int64_t clamp(int64_t a, int64_t low, int64_t high) { return a < low ? low : least(a, high); }
+SNN_INLINE int64_t clamp(int64_t a, int64_t low, int64_t high) {
+  return a < low ? low : least(a, high);
+}
 SNN_INLINE int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
 template <class T>
@@ -31,6 +33,18 @@ SNN_INLINE Vec<T> load(const T* from) {
 template <class T>
 SNN_INLINE void store(T* to, Vec<T> v) {
   std::memcpy(to, &v, sizeof v);
+}
+
+// Store lanes that hold whole numbers.
+template <class T>
+SNN_INLINE void store_whole(int32_t* to, Vec<T> v) {
+#if SNN_VECTORS
+  typedef int32_t Whole __attribute__((vector_size(4 * LANES<T>)));
+  const Whole whole = __builtin_convertvector(v, Whole);
+  std::memcpy(to, &whole, sizeof whole);
+#else
+  *to = int32_t(v);
+#endif
 }
 
 template <class Condition, class V>

@@ -20,15 +20,13 @@ OPERATIONS = (
     "conv_forward",
     "conv_input_gradient",
     "conv_weight_gradient",
+    "few_rows_forward",
+    "few_rows_weight_gradient",
 )
 
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
-
-
-class SettingArray(Structure):
-    _fields_ = (("values", c_void_p), ("count", c_int64))
 
 
 class StateArrays(Structure):
@@ -39,18 +37,14 @@ class Layer(Structure):
     _fields_ = (
         *_fields(c_int64, "steps batch channels inner held reset detach_reset surrogate"),
         ("surrogate_parameter", c_double),
-        *_fields(SettingArray, "alpha beta threshold self_weight"),
-        ("x", c_void_p),
-        ("initial", StateArrays),
+        *_fields(c_void_p, "alpha beta threshold self_weight"),
+        *_fields(c_int64, "alpha_count beta_count threshold_count self_weight_count"),
+        *_fields(c_void_p, "x membrane current spikes"),
     )
 
 
 class LayerGradients(Structure):
-    _fields_ = (
-        ("x", c_void_p),
-        ("initial", StateArrays),
-        *_fields(c_void_p, "alpha beta threshold self_weight"),
-    )
+    _fields_ = _fields(c_void_p, "x membrane current spikes alpha beta threshold self_weight")
 
 
 class NeuronCall(Structure):

@@ -116,7 +116,7 @@ class Convolution(Operation):
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         x, weight, bias = inputs
-        output = x.new_empty((*x.shape[:2], weight.shape[0], *self.pooled))
+        output = library.empty(x, (*x.shape[:2], weight.shape[0], *self.pooled))
         pools = self.window != NO_POOLING
         kept = *self._found.pop(), x.new_empty(output.numel(), dtype=torch.uint8) if pools else None
         self._run("conv_forward", x, kept, dense(weight), dense(bias), output)

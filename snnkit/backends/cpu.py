@@ -63,6 +63,7 @@ class Inputs(NamedTuple):
     def layer(self, steps: int, neuron: Dynamics) -> abi.Layer:
         """The kernel's description of this layer."""
         length, batch, channels, *inner = self.x.shape
+        x, *pointers = addresses(self)
         return abi.Layer(
             steps,
             batch,
@@ -72,9 +73,10 @@ class Inputs(NamedTuple):
             kinds.RESETS.index(neuron.reset),
             neuron.detach_reset,
             *kinds.surrogate_code(neuron.surrogate),
-            *((None, 0) if s is None else (s.data_ptr(), s.numel()) for s in self[4:]),
-            self.x.data_ptr(),
-            addresses(self[1:4]),
+            *pointers[3:],
+            *[0 if setting is None else setting.numel() for setting in self[4:]],
+            x,
+            *pointers[:3],
         )
 
 
@@ -85,24 +87,23 @@ class Gradients:
         x = inputs.x
         self.inputs = inputs
         self.tensors = [
-            x.new_empty(x.shape[1:] if place else x.shape) if wanted[place] else None
+            library.empty(x, x.shape[1:] if place else x.shape) if wanted[place] else None
             for place in range(len(inputs))
         ]
-        x_address, *rest = addresses(self.tensors)
-        self.struct = abi.LayerGradients(x_address, tuple(rest[:3]), *rest[3:])
+        self.struct = abi.LayerGradients(*addresses(self.tensors))
 
     def result(self) -> list[Tensor | None]:
         """The gradients, with each setting's summed over the neurons that share it."""
-        return [
+        return self.tensors[:4] + [
             None if gradient is None or like is None else gradient.sum_to_size(like.shape)
-            for gradient, like in zip(self.tensors, self.inputs)
+            for gradient, like in zip(self.tensors[4:], self.inputs[4:])
         ]
 
 
 def empty_result(x: Tensor, steps: int, record: bool) -> Result:
     """Room for a kernel's results."""
     shape = (steps, *x.shape[1:])
-    return Result(*[x.new_empty(shape) for _ in range(3 if record else 1)])
+    return Result(*[library.empty(x, shape) for _ in range(3 if record else 1)])
 
 
 def forward(inputs: Inputs, steps: int, neuron: Dynamics, record: bool) -> Result:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit._layers import is_plain
 from snnkit.backends import abi, library
+from snnkit.backends.operation import dense
 
 INDEX_LIMIT = 2**31  # places within one row are 32-bit numbers; wider layers stay with torch
 
@@ -43,7 +44,7 @@ def scan(x: Tensor, width: int, limit: float) -> tuple[Events, int] | None:
     """The events of `x`, as rows of `width`, and their number; None if that is above `limit`."""
     if limit < 0:
         return None
-    x = x.detach().resolve_neg().contiguous()
+    x = dense(x.detach())
     events = Events(empty_bits(x, x.numel() // width, width), x)
     call = abi.ScanCall(events.struct(width), int(limit))
     library.get().run("scan", x.dtype, call)

@@ -22,28 +22,39 @@ def event_limit(rows: int, weight: Tensor) -> float:
     return (rows * inputs * outputs - overhead) / (2.2 * outputs + 150)
 
 
-def find_events(layer: nn.Module, x: Tensor) -> Events | None:
-    """The events of `x`, if `layer` is an `nn.Linear` that does better by visiting them."""
+def has_few_rows(rows: int, weight: Tensor) -> bool:
+    """Whether a dense product would spend its time moving the weights."""
+    return rows <= 16 and weight.numel() >= 100_000
+
+
+def plan(layer: Any, x: Tensor) -> Operation | None:
+    """The operation for `layer`, if it is an `nn.Linear` and there is a quicker one than torch's."""
     if not events.has_plain_weights(layer, nn.Linear, x):
         return None
-    weight: Any = layer.weight
-    width = x.shape[-1]
+    weight, width = layer.weight, x.shape[-1]
     if width != weight.shape[1]:
         return None
-    found = events.scan(x, width, event_limit(x.numel() // width, weight))
-    return None if found is None else found[0]
+    rows = x.numel() // width
+    found = events.scan(x, width, event_limit(rows, weight))
+    if found is not None:
+        return Linear(found[0])
+    return FewRows() if has_few_rows(rows, weight) else None
 
 
-def _run(name: str, found: Events, *tensors: Any) -> None:
-    """Run a kernel on `tensors`, which are in the order of `abi.Synapses`."""
+def _run(name: str, found: Events | Tensor, *tensors: Any) -> None:
+    """Run a kernel on an input or its events, and `tensors` in the order of `abi.Synapses`."""
     outputs, inputs = tensors[0].shape
-    call = abi.LinearCall(found.struct(inputs), abi.Synapses(outputs, *addresses(tensors)))
+    if isinstance(found, Events):
+        described = found.struct(inputs)
+    else:
+        described = abi.Events(found.numel() // inputs, inputs, None, found.data_ptr())
+    call = abi.LinearCall(described, abi.Synapses(outputs, *addresses(tensors)))
     library.get().run(name, tensors[0].dtype, call)
 
 
 def product(found: Events, weight: Tensor, bias: Tensor | None, leading: Sequence[int]) -> Tensor:
     """`F.linear`, as `[*leading, outputs]`."""
-    output = weight.new_empty((*leading, weight.shape[0]))
+    output = library.empty(weight, (*leading, weight.shape[0]))
     _run("linear_forward", found, dense(weight), dense(bias), output)
     return output
 
@@ -61,7 +72,7 @@ def weight_gradients(
 
 def listed_gradient(listed: Events, weight: Tensor, arriving: Tensor) -> Tensor:
     """The input's gradient at the listed places, and zero elsewhere."""
-    gradient = weight.new_empty((*arriving.shape[:-1], weight.shape[1]))
+    gradient = library.empty(weight, (*arriving.shape[:-1], weight.shape[1]))
     _run("linear_listed_gradient", listed, dense(weight), None, dense(arriving), gradient)
     return gradient
 
@@ -87,3 +98,22 @@ class Linear(Operation):
         zeros, weight, bias = inputs
         x = Events(*kept).matrix(zeros.shape[-1], zeros.dtype).reshape(zeros.shape)
         return [F.linear(x + zeros, weight, bias)]
+
+
+class FewRows(Operation):
+    """`F.linear(x, weight, bias)` for a few dense rows."""
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        x, weight, bias = map(dense, inputs)
+        output = library.empty(x, (*x.shape[:-1], weight.shape[0]))
+        _run("few_rows_forward", x, weight, bias, output)
+        return [output], ()
+
+    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
+        (x, weight, bias), gradient = inputs, dense(arriving[0])
+        of_weights = room_for((weight, bias), (True, wanted[2]))
+        _run("few_rows_weight_gradient", dense(x), weight, None, gradient, None, *of_weights)
+        return gradient @ weight if wanted[0] else None, *of_weights
+
+    def plain(self, inputs: Any, kept: Any) -> Tensors:
+        return [F.linear(*inputs)]

@@ -8,13 +8,16 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
+from snnkit.backends import library
 
 Tensors = Sequence[Optional[Tensor]]
 
 
 def dense(x: Tensor | None) -> Any:
     """`x` with its values laid out in order in memory, as the kernels expect."""
-    return None if x is None else x.resolve_neg().contiguous()
+    if x is None or (x.is_contiguous() and not x.is_neg()):
+        return x
+    return x.resolve_neg().contiguous()
 
 
 def addresses(tensors: Tensors) -> tuple[int | None, ...]:
@@ -24,7 +27,8 @@ def addresses(tensors: Tensors) -> tuple[int | None, ...]:
 def room_for(tensors: Tensors, wanted: Sequence[bool]) -> list[Any]:
     """An empty tensor for each wanted gradient."""
     return [
-        x.new_empty(x.shape) if want and x is not None else None for x, want in zip(tensors, wanted)
+        library.empty(x, x.shape) if want and x is not None else None
+        for x, want in zip(tensors, wanted)
     ]
 
 

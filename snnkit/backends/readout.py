@@ -13,7 +13,7 @@ from snnkit.backends.events import Events
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, room_for
 from snnkit.backends.reference import Dynamics
 
-NARROW = 32  # outputs, up to which dense products in the cache beat finding the spikes
+NARROW = 32  # outputs, up to which tables of sums beat lists of spikes
 
 
 class Narrow(Operation):

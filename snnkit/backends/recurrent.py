@@ -48,7 +48,7 @@ class _Recurrent(Operation):
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         synapses, layer = [dense(tensor) for tensor in inputs[:3]], Inputs(*inputs[3:])
         z, u, i = cpu.empty_result(layer.x, self.steps, self.record)
-        drive = torch.empty_like(z)
+        drive = library.empty(z, z.shape)
         neurons = abi.NeuronCall(layer.layer(self.steps, self.neuron), addresses((u, i, z)))
         call = abi.RecurrentCall(neurons, *addresses((*synapses, drive)))
         library.get().run("recurrent_forward", z.dtype, call)

@@ -103,7 +103,7 @@ def test_density_and_size_choose_the_product(layer, shape):
         for net in (sk.Sequential(layer), sk.PerStep(layer)):
             with kernel_calls() as called:
                 net(x)
-            assert any(name.endswith("_forward") for name in called) == sparse
+            assert bool({"linear_forward", "conv_forward"} & set(called)) == sparse
         assert shortcuts.visits_events(layer, x.flatten(0, 1)) == sparse
 
 

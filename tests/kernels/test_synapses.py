@@ -1,5 +1,7 @@
 """Event-driven and fused synapses equal torch's layers, gradients included."""
 
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import assume, given, settings
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import snnkit as sk
-from snnkit.backends import convolution
+from snnkit.backends import convolution, linear
 from tests.kernels import parity
 from tests.kernels.parity import (
     assert_parity,
@@ -44,6 +46,17 @@ def test_linear(data, seed, where, dtype, inputs, outputs, density):
         assert_parity(lambda: [net(x)], [x, *net.parameters()], kernels, stride_zero=stride_zero)
 
 
+@given(st.data(), seeds, machines, wide_dtypes, widths, widths, st.integers(1, 16))
+def test_linear_on_a_few_dense_rows(data, seed, where, dtype, inputs, outputs, rows):
+    torch.manual_seed(seed)
+    net = sk.Sequential(nn.Linear(inputs, outputs, bias=data.draw(st.booleans()))).to(dtype)
+    x = torch.randn(1, rows, inputs, dtype=dtype, requires_grad=True)
+    x, order = parity.scattered(x) if data.draw(st.booleans()) else x, data.draw(st.integers(1, 2))
+    kernels = ["few_rows_forward"] + ["few_rows_weight_gradient"] * (order == 1)
+    with machine(*where), mock.patch.object(linear, "has_few_rows", lambda *_: True):
+        assert_parity(lambda: [net(x)], [x, *net.parameters()], kernels, order=order)
+
+
 @settings(max_examples=250)
 @given(st.data(), seeds, machines, wide_dtypes, pairs(1, 5), pairs(1, 3), pairs(0, 3), densities)
 def test_convolution_and_pooling(data, seed, where, dtype, kernel, stride, padding, density):
@@ -63,8 +76,10 @@ def test_convolution_and_pooling(data, seed, where, dtype, kernel, stride, paddi
     x = parity.scattered(x) if strided else x
 
     kernels = ["conv_forward", "conv_weight_gradient"] + ["conv_input_gradient"] * (len(net) - 1)
-    with machine(*where), events_always(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(convolution.Convolution, "_events_beat_winners", lambda *_: by_events)
+    choice = mock.patch.object(
+        convolution.Convolution, "_events_beat_winners", lambda *_: by_events
+    )
+    with machine(*where), events_always(), choice:
         assert_parity(lambda: [net(x)], [x, *net.parameters()], kernels, exact=1)
 
 
@@ -95,7 +110,7 @@ def test_every_kind_of_convolution_keeps_its_meaning(options, pool, kernels):
 def test_neurons_fused_with_their_read_out(data, seed, where, dtype, steps, batch):
     torch.manual_seed(seed)
     shape = data.draw(st.one_of(st.tuples(widths), st.sampled_from([(1100,), (5, 3, 9)])))
-    outputs = data.draw(st.sampled_from([1, 2, 3, 5, 10, 11, 32]))
+    outputs = data.draw(st.sampled_from([1, 2, 5, 10, 16, 17, 32]))
     held, biased, strided, stride_zero = data.draw(st.tuples(*[st.booleans()] * 4))
     synapse = nn.Linear(torch.Size(shape).numel(), outputs, bias=biased)
     layers = [data.draw(neurons(shape[0])), *[nn.Flatten()] * (len(shape) > 1), synapse]
