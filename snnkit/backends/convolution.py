@@ -48,13 +48,14 @@ def density_limit(images: int, cells: int, weight: Tensor, window: Pair) -> floa
 
     Costs are in multiply-adds of a dense product, and were fitted to measurements once.
     """
-    outputs, field = weight.shape[0], weight[0].numel()
+    outputs, field = weight.shape[0], weight.shape[1:].numel()
     positions = images * cells * math.prod(window)
-    dense_cost = positions * outputs * (1.2 * field + (30 if window == NO_POOLING else 250))
-    overhead = 2e6 + 100 * weight.numel() + positions * (500 + 30 * outputs)
+    dense_cost = positions * outputs * (1.1 * field + (10 if window == NO_POOLING else 250))
+    overhead = 4.5e6 + 100 * weight.numel() + positions * (500 + 40 * outputs)
     if window != NO_POOLING:
-        dense_cost += 0.3 * positions * outputs * field  # what the backward pass saves
-    return (dense_cost - overhead) / (positions * field * (2.6 * outputs + 40))
+        dense_cost += 0.5 * positions * outputs * field  # what the backward pass saves
+    all_events = positions * (field * (2.6 * outputs + 40) + 300 * weight.shape[1])
+    return (dense_cost - overhead) / all_events
 
 
 def plan(layer: Any, x: Tensor, window: Pair) -> Convolution | None:

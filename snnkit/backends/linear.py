@@ -18,7 +18,7 @@ def event_limit(rows: int, weight: Tensor) -> float:
     Costs are in multiply-adds of a dense product, and were fitted to measurements once.
     """
     outputs, inputs = weight.shape
-    overhead = 2e6 + 12 * inputs * outputs + rows * (4 * inputs + 16 * outputs)
+    overhead = 4.5e6 + 12 * inputs * outputs + rows * (4 * inputs + 16 * outputs)
     return (rows * inputs * outputs - overhead) / (2.2 * outputs + 150)
 
 
@@ -28,7 +28,7 @@ def has_few_rows(rows: int, weight: Tensor) -> bool:
 
 
 def plan(layer: Any, x: Tensor) -> Operation | None:
-    """The operation for `layer`, if it is an `nn.Linear` and there is a quicker one than torch's."""
+    """The operation for `layer`, if it is an `nn.Linear` and there is one that beats torch's."""
     if not events.has_plain_weights(layer, nn.Linear, x):
         return None
     weight, width = layer.weight, x.shape[-1]
