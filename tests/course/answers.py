@@ -10,7 +10,7 @@ from snnkit.course import source
 
 CELLS = {
     cell.name: cell.text
-    for lesson in source.lessons()
+    for lesson in reversed(source.lessons())  # the tutorial repeats some; the lesson's own wins
     for cell in source.read(lesson)
     if cell.role == "exercise"
 }

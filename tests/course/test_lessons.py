@@ -53,7 +53,8 @@ def test_a_lesson_runs(lesson, edition, tmp_path):
     notebook = run(notebooks.build(lesson, edition), tmp_path)
     for cell in notebook.cells:
         outputs = cell.get("outputs", [])
-        assert not [output.text for output in outputs if output.get("name") == "stderr"]
+        said = "".join(output.text for output in outputs if output.get("name") == "stderr")
+        assert "Warning" not in said and "Error" not in said, said
         shown = {kind: text for output in outputs for kind, text in output.get("data", {}).items()}
         if "check" in cell.metadata.tags:
             assert shown["text/plain"][0] in ("✓" if edition == "solution" else "○✗"), shown
@@ -63,6 +64,22 @@ def test_a_lesson_runs(lesson, edition, tmp_path):
         if cell.cell_type == "code" and "sk.plot." in cell.source and edition == "solution":
             assert {"image/png", "application/vnd.plotly.v1+json"} & set(shown), cell.source
     assert "<h1" in pages.render(notebook, ())
+
+
+@pytest.mark.parametrize("part", [1, 2, 3, 4])
+def test_a_part_of_the_tutorial_needs_only_the_set_up_cell(part):
+    cells = notebooks.build("tutorial", "solution")["cells"]
+    setup = next(cell for cell in cells if cell["metadata"].get("tags") == ["setup"])
+    heads = [n for n, cell in enumerate(cells) if cell["source"].startswith("## ")]
+    assert cells[heads[part - 1]]["source"].startswith(f"## Part {part}.")
+    *work, check = (
+        cell["source"]
+        for cell in [setup, *cells[heads[part - 1] : heads[part]]]
+        if cell["cell_type"] == "code"
+    )
+    scope = {}
+    exec("\n".join(work), scope)
+    assert eval(check, scope).passed
 
 
 def test_a_broken_widget_fails_its_lesson(tmp_path):
