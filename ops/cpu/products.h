@@ -79,14 +79,16 @@ struct Factors {
   int64_t row_stride, column_stride;
 };
 
+constexpr int64_t ROW_BLOCK = 5;  // rows of a dense product that stay in registers
+
 // The dense product c = a b, or c += a b. `a` is rows x depth, and `width` is whole pairs of
 // vectors.
 template <class T>
 void multiply(int64_t rows, int64_t depth, int64_t width, const Factors<T> a, const Rows<T> b,
               const Rows<T> c, bool add) {
-  constexpr int64_t L = LANES<T>, BLOCK = 5;
-  for (int64_t row = 0; row < rows; row += BLOCK) {
-    with_constant<BLOCK>(rows - row, [=](auto constant) {
+  constexpr int64_t L = LANES<T>;
+  for (int64_t row = 0; row < rows; row += ROW_BLOCK) {
+    with_constant<ROW_BLOCK>(rows - row, [=](auto constant) {
       constexpr int n = constant;
       for (int64_t j = 0; j < width; j += 2 * L) {
         Vec<T> sum[n][2] = {};

@@ -14,16 +14,26 @@ void for_each_group(const Layer& layer, int threads, Body body) {
   });
 }
 
-constexpr int64_t DEPTH = 256;  // rows of a packed weight that stay in the first-level cache
+constexpr int64_t DEPTH = 200;  // rows of a packed weight that stay in the first-level cache
 
-// c = a b for a square b, which is packed as panels of `panel` columns, one after another.
+// c = a b for a square b, which is packed as panels of `panel` columns, one after another. `room`
+// holds DEPTH columns of `a`, rearranged into the order in which they are read.
 template <class T>
-void multiply_packed(int64_t rows, int64_t n, const T* a, T* b, int64_t panel, const Rows<T> c) {
+void multiply_packed(int64_t rows, int64_t n, const T* a, T* room, T* b, int64_t panel,
+                     const Rows<T> c) {
   constexpr int64_t PAIR = 2 * LANES<T>;
   for (int64_t k = 0; k < n; k += DEPTH) {
+    const int64_t depth = least(DEPTH, n - k);
+    for (int64_t row = 0; row < rows; ++row) {
+      T* to = room + row / ROW_BLOCK * ROW_BLOCK * depth + row % ROW_BLOCK;
+      for (int64_t i = 0; i < depth; ++i) to[i * ROW_BLOCK] = a[row * n + k + i];
+    }
     for (int64_t j = 0; j < n; j += PAIR) {
       const Rows<T> slice{b + (j / panel * n + k) * panel + j % panel, panel};
-      multiply<T>(rows, least(DEPTH, n - k), PAIR, {a + k, n, 1}, slice, c.from(0, j), k > 0);
+      for (int64_t row = 0; row < rows; row += ROW_BLOCK) {
+        const Factors<T> factors{room + row * depth, 1, ROW_BLOCK};
+        multiply(least(ROW_BLOCK, rows - row), depth, PAIR, factors, slice, c.from(row, j), k > 0);
+      }
     }
   }
 }
@@ -74,6 +84,7 @@ void recurrent_forward(RecurrentCall& call, int threads) {
     const Rows<T> fed_back{scratch<T>(samples * stride), stride};
     T *drive = zeroed_scratch<T>(tile.width), *bias = scratch<T>(n);
     copy_padded(bias, static_cast<const T*>(call.bias), n, n);
+    T* room = scratch<T>(round_up(samples, ROW_BLOCK) * DEPTH);
     const Events fired{samples, n, scratch<uint64_t>(samples * words_for(n)), nullptr};
     uint32_t* ids = scratch<uint32_t>(tile.size);
     int64_t* starts = scratch<int64_t>(samples * ceil_div(n, HOT_ROWS<T>) + 1);
@@ -90,7 +101,7 @@ void recurrent_forward(RecurrentCall& call, int threads) {
         }
         // Both ways add the same weights in the same order, so they agree to the last bit.
         if (3 * count_events(fired) > 2 * tile.size && samples > 2) {
-          multiply_packed(samples, n, z, packed, WIDTH, fed_back);
+          multiply_packed(samples, n, z, room, packed, WIDTH, fed_back);
         } else {
           multiply_listed(fired, packed, ids, starts, fed_back);
         }
@@ -124,6 +135,7 @@ void recurrent_backward(RecurrentCall& call, int threads) {
 
   for_each_group<T>(neuron.layer, threads, [&](Tile<T>& tile, int64_t samples) {
     const Rows<T> fed_back{zeroed_scratch<T>(samples * width), width};
+    T* room = scratch<T>(round_up(samples, ROW_BLOCK) * DEPTH);
     T* total = zeroed_scratch<T>(tile.width);
     tile.prepare_backward(neuron.gradients, neuron.sequence.membrane || neuron.sequence.current);
     tile.replay();
@@ -136,7 +148,8 @@ void recurrent_backward(RecurrentCall& call, int threads) {
       arriving.spikes = {total, 0};
       tile.backward(t, 1, arriving);
       if (t)
-        multiply_packed(samples, n, tile.part(neuron.gradients.x, t).data, packed, PAIR, fed_back);
+        multiply_packed(samples, n, tile.part(neuron.gradients.x, t).data, room, packed, PAIR,
+                        fed_back);
     }
     tile.finish();
   });
