@@ -1,11 +1,11 @@
-"""Event recordings: kept as lists of events, and counted into time bins a batch at a time."""
+"""Count events into time bins, in an explicit window and without losing any."""
 
 from __future__ import annotations
 
 import math
 import numbers
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
@@ -13,12 +13,10 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.datasets import labels as labelling
-from snnkit.datasets.containers import Samples
 from snnkit.datasets.reading import check_size, option
 
 BINS = 100
-_MICROSECONDS = 1_000_000
+MICROSECONDS = 1_000_000
 
 
 class Binned(NamedTuple):
@@ -74,8 +72,8 @@ class Window:
                 raise ValueError(f"{source} has an event whose time is NaN or infinite.")
             times = np.rint(times)
         # In whole microseconds, so that rounding never moves an event across an edge.
-        since = times.astype(np.int64) - round(self.start * _MICROSECONDS)
-        span = round(self.duration * _MICROSECONDS)
+        since = times.astype(np.int64) - round(self.start * MICROSECONDS)
+        span = round(self.duration * MICROSECONDS)
         inside = (since >= 0) & (since < span)
         bins, channels = since[inside] * self.bins // span, channels[inside]
         if (bins[1:] < bins[:-1]).any():
@@ -141,84 +139,13 @@ class Window:
         return frames.view(self.bins, batch, *self.shape[1:]).transpose(0, 1)
 
 
-class Recordings(Samples):
-    """A data set of event recordings. A sample is float32 counts `[T, ...]`.
-
-    As with `Samples`, several indices give a batch `[B, T, ...]`. Only the events are stored.
-
-    >>> import numpy as np
-    >>> events = np.array([(1500, 2)], dtype=[("t", int), ("x", int)])
-    >>> Recordings.from_dataset([(events, 0)], sensor_size=(3, 1, 1), bins=2, duration=0.002)[0]
-    (tensor([[0., 0., 0.],
-            [0., 0., 1.]]), 0)
-    """
-
-    def __init__(self, binned: Sequence[Binned], labels: Any, window: Window) -> None:
-        self._binned, self._window = binned, window
-        self.labels, self.temporal = torch.as_tensor(labels), True
-
-    @classmethod
-    def from_dataset(
-        cls,
-        dataset: Any,
-        *,
-        bins: int = BINS,
-        duration: float | None = None,
-        start: float = 0.0,
-        sensor_size: Sequence[int] | None = None,
-    ) -> Recordings:
-        """Read (events, label) pairs, such as a Tonic data set without a transform.
-
-        The arguments are those of `bin_events`. `sensor_size` defaults to the data set's own, and
-        `duration` to just past the last event: state it, to bin two data sets alike.
-        """
-        size: Any = getattr(dataset, "sensor_size", None) if sensor_size is None else sensor_size
-        labels: list[Any] = []
-
-        def recordings() -> Iterable[tuple[str, Any]]:
-            labels.clear()
-            for index in range(_checks.whole_number("The number of recordings", len(dataset))):
-                events, label = dataset[index]
-                labels.append(label.item() if hasattr(label, "item") else label)
-                yield f"Recording {index}", _checked(events)
-
-        if duration is None:
-            last = max(float(events["t"].max(initial=0)) for _, events in recordings())
-            duration = max(last + 1 - start * _MICROSECONDS, 1) / _MICROSECONDS
-        window = Window(size, bins, duration, start)
-        binned = window.bin_all(recordings(), type(dataset).__name__)
-        if any(isinstance(label, str) for label in labels):
-            return cls(
-                binned, labelling.number(labels, source=type(dataset).__name__)[0][0], window
-            )
-        return cls(binned, labels, window)
-
-    @property
-    def sample_shape(self) -> tuple[int, ...]:
-        return self._window.shape
-
-    @property
-    def window(self) -> dict[str, Any]:
-        """The keywords with which `from_dataset` bins other recordings in the same way."""
-        return asdict(self._window)
-
-    def subset(self, indices: Any) -> Recordings:
-        return Recordings(self._chosen(indices), self.labels[indices], self._window)
-
-    def _chosen(self, index: Any) -> list[Binned]:
-        return [self._binned[n] for n in torch.arange(len(self))[index].reshape(-1).tolist()]
-
-    def _take(self, index: Any) -> Tensor:
-        frames = self._window.frames(self._chosen(index))
-        return frames[0] if self.labels[index].dim() < self.labels.dim() else frames
-
-
 def is_events(sample: Any) -> bool:
     """Whether `sample` is a structured array of events, as Tonic's data sets give."""
     return isinstance(sample, np.ndarray) and {"t", "x"} <= set(sample.dtype.names or ())
 
 
-def _checked(events: Any) -> np.ndarray:
+def checked(events: Any) -> np.ndarray:
+    """Return `events` if they are such an array."""
     if not is_events(events) or events.ndim != 1:
         got = f"an array of {events.dtype}" if hasattr(events, "dtype") else type(events).__name__
         raise TypeError(
@@ -254,4 +181,4 @@ def bin_events(
             [0., 1.]])
     """
     window, name = Window(sensor_size, bins, duration, start), "The recording"
-    return window.frames(window.bin_all([(name, _checked(events))], name))[0]
+    return window.frames(window.bin_all([(name, checked(events))], name))[0]

@@ -42,7 +42,7 @@ def missing(folder: Path) -> list[str]:
 def identify(folder: Path) -> str | None:
     """Whether `folder` holds "mnist" or "fashion-mnist"; None for anything else."""
     path = _locate(folder, STEMS[1])
-    return path and _FIRST_LABELS.get(tuple(read_array(path, axes=1)[:8].tolist()))
+    return _FIRST_LABELS.get(tuple(read_array(path, axes=1)[:8].tolist())) if path else None
 
 
 def read_array(path: Path, axes: int) -> Tensor:

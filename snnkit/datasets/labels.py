@@ -13,7 +13,8 @@ from torch import Tensor
 
 from snnkit.datasets.reading import listed, natural, option, say
 
-_WHOLE = re.compile(r"([-+]?[0-9]{1,18})(?:[.,]0{1,2}|[.]0{4,})?")  # 1,000 could be a thousand
+_WHOLE = re.compile(r"-?[0-9]{1,18}")
+_NUMBER = re.compile(r"[-+]?[0-9]{1,15}(\.[0-9]+([eE][-+]?[0-9]+)?|,00?)?")
 _FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
@@ -24,8 +25,9 @@ def tidy(label: Any) -> str:
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     text = " ".join(unicodedata.normalize("NFC", str(label)).split())
-    whole = _WHOLE.fullmatch(text)
-    return str(int(whole[1])) if whole else text
+    if _NUMBER.fullmatch(text) and (value := float(text.replace(",", "."))).is_integer():
+        return str(int(value))
+    return text
 
 
 def identity(name: str) -> str:
@@ -35,7 +37,7 @@ def identity(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-def number(*parts: Sequence[Any], source: object) -> tuple[list[Tensor], list[str]]:
+def number(*parts: Sequence[Any] | np.ndarray, source: object) -> tuple[list[Tensor], list[str]]:
     """Each part's labels as int64 class numbers, and the classes' names in natural order."""
     raw = [part.tolist() if hasattr(part, "tolist") else part for part in parts]
     counts = Counter(label for part in raw for label in part)
@@ -47,7 +49,7 @@ def number(*parts: Sequence[Any], source: object) -> tuple[list[Tensor], list[st
             say(f"{source}: the labels {listed(seen)} are taken as one class.")
     names = sorted((seen.most_common(1)[0][0] for seen in spellings.values()), key=natural)
     _check_classes(names, sum(counts.values()), source)
-    if all(_WHOLE.fullmatch(name) and name.lstrip("-").isdigit() for name in names):
+    if all(_WHOLE.fullmatch(name) for name in names):
         names.sort(key=int)
     if len({name.casefold() for name in names}) < len(names):
         say(f"{source}: short labels that differ in case are kept apart: {listed(names)}.")

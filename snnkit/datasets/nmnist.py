@@ -10,8 +10,9 @@ import numpy as np
 
 from snnkit.datasets import folders, labels
 from snnkit.datasets.containers import Data, collect
-from snnkit.datasets.events import BINS, Binned, Recordings, Window
+from snnkit.datasets.events import BINS, Binned, Window
 from snnkit.datasets.reading import check_size, natural, parsing
+from snnkit.datasets.recordings import Recordings
 
 SUFFIXES = (".bin",)
 _OVERFLOW_ROW, _OVERFLOW_TIME = 240, 8192  # an event in this row is no event: the clock wrapped

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import zipfile
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
 
-from snnkit.datasets.reading import check_size, parsing, read_up_to
+from snnkit.datasets.reading import BEST_COMPRESSION, check_size, parsing
+
+_PIECE = 1 << 20
 
 
-def _array(stream: IO[bytes], source: str, held: int) -> np.ndarray:
+def _array(stream: Any, source: str, held: int) -> np.ndarray:
     formats = np.lib.format
     first = formats.read_magic(stream) == (1, 0)
     read_header = formats.read_array_header_1_0 if first else formats.read_array_header_2_0
@@ -23,10 +25,11 @@ def _array(stream: IO[bytes], source: str, held: int) -> np.ndarray:
             "code. Save text with array.astype(str), and pad sequences of unequal length."
         )
     size = math.prod(shape) * dtype.itemsize
-    if size <= held:
+    held -= stream.tell()
+    if size == held:
         check_size(size, source)
-        body = read_up_to(stream, size + 1)  # reading to the end makes a zip check its sum
-        held = len(body)
+        body = np.empty(size, np.uint8)
+        held = sum(stream.readinto(body[at : at + _PIECE].data) for at in range(0, size, _PIECE))
     if size != held:
         raise ValueError(
             f"{source} promises {size:,} bytes for the shape {shape}, but holds {held:,}. It is "
@@ -47,6 +50,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             arrays = {}
             for member in members:
                 name = member.filename[:-4]
+                held = min(member.file_size, BEST_COMPRESSION * path.stat().st_size)
                 with archive.open(member) as stream:
-                    arrays[name] = _array(stream, f"{path}: {name!r}", member.file_size)
+                    arrays[name] = _array(stream, f"{path}: {name!r}", held)
             return arrays

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import IO, Any, Iterable, Iterator
 
 LIMIT = 8 * 2**30  # bytes that one data set may take in memory
+BEST_COMPRESSION = 1100  # no zip or gzip stream unpacks to more than this many times its size
 
 
 def say(note: str) -> None:

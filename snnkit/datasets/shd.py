@@ -10,8 +10,9 @@ import numpy as np
 
 from snnkit.datasets import hdf5, labels
 from snnkit.datasets.containers import Data, collect
-from snnkit.datasets.events import BINS, Binned, Recordings, Window
+from snnkit.datasets.events import BINS, Binned, Window
 from snnkit.datasets.reading import parsing
+from snnkit.datasets.recordings import Recordings
 
 SUFFIXES = (".h5", ".hdf5", ".h5.zip")
 _NAMES = ("shd_train.h5", "shd_test.h5")

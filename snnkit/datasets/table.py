@@ -48,6 +48,10 @@ class Table:
         """A column's cells, without the spaces around them."""
         return list(map(clean, self._cells[column].split("\0")))
 
+    def distinct(self, column: str) -> set[str]:
+        """The different cells of a column."""
+        return set(map(clean, set(self._cells[column].split("\0"))))
+
     def fault(self, column: str, cell: str, problem: str) -> ValueError:
         """An error that points at the first such cell."""
         line = self.lines[self.text(column).index(cell)]

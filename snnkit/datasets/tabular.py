@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Dict, Iterable, Optional, Sequence
+from typing import Any, Dict, Optional, Sequence
 
 import numpy as np
 import torch
@@ -38,9 +38,9 @@ def _column(table: Table, name: str, wanted_by: str) -> str:
     return column
 
 
-def _is_text(column: Iterable[str]) -> bool:
+def _is_text(distinct: set[str]) -> bool:
     """Whether a column holds words, and nothing like a number, a date, a price or "5 cm"."""
-    seen = set(column) - cells.MISSING
+    seen = distinct - cells.MISSING
     return bool(seen) and not any(re.match(r"\W*\d", cell) for cell in seen)
 
 
@@ -52,7 +52,7 @@ def _default_label(table: Table) -> str:
     # Without a header, the first row's label would be taken for the column's name.
     has_header = not any(map(cells.marks, table.columns))
     if not found and has_header:
-        words = [column for column in table.columns if _is_text(table.text(column))]
+        words = [column for column in table.columns if _is_text(table.distinct(column))]
         if letters(last) == "y" or words == [last]:
             say(f"{table.path}: the last column, {last!r}, is taken as the label.")
             return last
@@ -64,9 +64,10 @@ def _default_label(table: Table) -> str:
 
 
 def _features(tables: Sequence[Table], taken: Sequence[str]) -> Features:
-    first, features = tables[0], {}
+    first = tables[0]
+    features: Features = {}
     for name in (name for name in first.columns if name not in taken):
-        seen = set(first.text(name))
+        seen = first.distinct(name)
         if letters(name) in _ROW_NUMBERS and len(seen) == len(first):
             say(f"{first.path}: the column {name!r} names the rows, so it is not an input.")
         elif len(seen) == 1 and not cells.marks(*seen):
@@ -90,7 +91,7 @@ def _categories(tables: Sequence[Table], name: str) -> list[str]:
             f"({listed(spellings.values(), 3)}), too many to be categories. Leave it out with "
             f"{option('ignore')}."
         )
-    categories = sorted(spellings.values(), key=natural)
+    categories = [spellings[key] for key in sorted(spellings, key=natural)]
     say(f"{tables[0].path}: {name!r} becomes an input of 0 or 1 for each of {listed(categories)}.")
     return categories
 

@@ -11,8 +11,9 @@ import torch
 
 from snnkit.datasets import arrays, folders, images, nmnist, shd, tabular
 from snnkit.datasets.containers import Inputs, Samples
-from snnkit.datasets.events import Recordings, Window
+from snnkit.datasets.events import Window
 from snnkit.datasets.reading import option
+from snnkit.datasets.recordings import Recordings
 
 
 def load_inputs(

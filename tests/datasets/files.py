@@ -92,14 +92,16 @@ def nmnist_archives():
     return {f"{split.lower()}.zip": zipped(nmnist_files(split)) for split in ("Train", "Test")}
 
 
-def shd_bytes(times=None, units=None, labels=(0, 1, 1, 0), keys=(b"zero", b"eins")):
+def shd_bytes(times=None, units=None, labels=(0, 1, 1, 0), keys=(b"zero", b"eins"), chunks=None):
     h5py = require_module("h5py")
     times = times or [[0.0, 0.5, 0.5, 1.25]] * len(labels)
     units = units or [[699, n, n, 0] for n in range(len(times))]
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as file:
         for name, rows, dtype in (("times", times, np.float16), ("units", units, np.uint16)):
-            ragged = file.create_dataset(f"spikes/{name}", (len(rows),), h5py.vlen_dtype(dtype))
+            ragged = file.create_dataset(
+                f"spikes/{name}", (len(rows),), h5py.vlen_dtype(dtype), chunks=chunks
+            )
             for index, row in enumerate(rows):
                 ragged[index] = np.array(row, dtype)
         file["labels"] = np.array(labels, np.uint16)

@@ -64,7 +64,7 @@ def test_damaged_files(name, tmp_path):
     contents = make()
     whole, victim = load(write_all(tmp_path, contents) / target), next(iter(contents))
 
-    @settings(max_examples=int(os.environ.get("SNNKIT_EXAMPLES", 60)))
+    @settings(max_examples=60)
     @given(DAMAGE)
     def check(damage):
         path = write(tmp_path / victim, damaged(contents[victim], damage))
@@ -82,6 +82,28 @@ def test_a_damaged_array_in_a_sound_archive(tmp_path_factory, damage, victim):
     data_or_clear_error(
         write(tmp_path_factory.getbasetemp() / "d.npz", files.zipped(arrays)), "d.npz"
     )
+
+
+@pytest.mark.parametrize("chunks", [None, (3,)])
+@pytest.mark.parametrize("harm", ["hang", "crash", "allocate gigabytes"])
+def test_damage_that_the_hdf5_library_would_not_survive(harm, chunks, tmp_path):
+    content = bytearray(files.shd_bytes(chunks=chunks))
+    assert len(load(write(tmp_path / "d.h5", content)).train) == 2
+    heap = content.index(b"GCOL")
+    place, message = {
+        "hang": (heap + 24, "an entry of no length"),  # the size of the heap's first entry
+        "crash": (
+            content.index(b"\x19\0\0\0\x10") + 1,
+            "unknown type",
+        ),  # the kind of a ragged type
+        "allocate gigabytes": (
+            content.index(b"\4\0\0\0" + heap.to_bytes(8, "little")) + 3,
+            "promises",
+        ),
+    }[harm]
+    content[place] = 255
+    with pytest.raises(ValueError, match=rf"d\.h5.*{message}"):
+        load(write(tmp_path / "d.h5", content))
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -1,0 +1,86 @@
+"""A data set of event recordings, which are counted into time bins a batch at a time."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any, Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit.datasets import labels as labelling
+from snnkit.datasets.containers import Samples
+from snnkit.datasets.events import BINS, MICROSECONDS, Binned, Window, checked
+
+
+class Recordings(Samples):
+    """A data set of event recordings. A sample is float32 counts `[T, ...]`.
+
+    As with `Samples`, several indices give a batch `[B, T, ...]`. Only the events are stored.
+
+    >>> import numpy as np
+    >>> events = np.array([(1500, 2)], dtype=[("t", int), ("x", int)])
+    >>> Recordings.from_dataset([(events, 0)], sensor_size=(3, 1, 1), bins=2, duration=0.002)[0]
+    (tensor([[0., 0., 0.],
+            [0., 0., 1.]]), 0)
+    """
+
+    def __init__(self, binned: Sequence[Binned], labels: Any, window: Window) -> None:
+        self._binned, self._window = binned, window
+        self.labels, self.temporal = torch.as_tensor(labels), True
+
+    @classmethod
+    def from_dataset(
+        cls,
+        dataset: Any,
+        *,
+        bins: int = BINS,
+        duration: float | None = None,
+        start: float = 0.0,
+        sensor_size: Sequence[int] | None = None,
+    ) -> Recordings:
+        """Read (events, label) pairs, such as a Tonic data set without a transform.
+
+        The arguments are those of `bin_events`. `sensor_size` defaults to the data set's own, and
+        `duration` to just past the last event: state it, to bin two data sets alike.
+        """
+        size: Any = getattr(dataset, "sensor_size", None) if sensor_size is None else sensor_size
+        labels: list[Any] = []
+
+        def recordings() -> Iterable[tuple[str, Any]]:
+            labels.clear()
+            for index in range(_checks.whole_number("The number of recordings", len(dataset))):
+                events, label = dataset[index]
+                labels.append(label.item() if hasattr(label, "item") else label)
+                yield f"Recording {index}", checked(events)
+
+        if duration is None:
+            last = max(float(events["t"].max(initial=0)) for _, events in recordings())
+            duration = max(last + 1 - start * MICROSECONDS, 1) / MICROSECONDS
+        window = Window(size, bins, duration, start)
+        binned = window.bin_all(recordings(), type(dataset).__name__)
+        if any(isinstance(label, str) for label in labels):
+            return cls(
+                binned, labelling.number(labels, source=type(dataset).__name__)[0][0], window
+            )
+        return cls(binned, labels, window)
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return self._window.shape
+
+    @property
+    def window(self) -> dict[str, Any]:
+        """The keywords with which `from_dataset` bins other recordings in the same way."""
+        return asdict(self._window)
+
+    def subset(self, indices: Any) -> Recordings:
+        return Recordings(self._chosen(indices), self.labels[indices], self._window)
+
+    def _chosen(self, index: Any) -> list[Binned]:
+        return [self._binned[n] for n in torch.arange(len(self))[index].reshape(-1).tolist()]
+
+    def _take(self, index: Any) -> Tensor:
+        frames = self._window.frames(self._chosen(index))
+        return frames[0] if self.labels[index].dim() < self.labels.dim() else frames
