@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snnkit import _checks
+from snnkit import _checks, _files
 from snnkit.leaky import LI, LIF, CubaLIF
 from snnkit.network import PerStep, Residual, Sequential, as_shape, is_untouched
 from snnkit.nir import neurons, synapses
@@ -29,8 +28,8 @@ class _Graph:
 
     def add(self, name: str, node: Any, after: str | None = None) -> str:
         """Attach a node, by default at the end, and return the name that it got."""
-        while name in self.nodes or name == "output":
-            name += "_"
+        # A file lists nodes by name, and some importers need them in the order that they run.
+        name = f"layer{len(self.nodes):03}_{name}"
         self.nodes[name] = node
         self.edges.append((after or self.end, name))
         self.end = self.end if after else name
@@ -44,7 +43,7 @@ class _Graph:
 
     def add_layer(self, layer: Any, path: str) -> None:
         kind = type(layer)
-        name = f"{kind.__name__.lower()}_{path.replace('.', '_').replace('/', '_')}".rstrip("_")
+        name = kind.__name__.lower()
         where = f"layer {path!r}" if path else "the network"
         with naming(f"Cannot export {where} ({kind.__name__}) to NIR"):
             _check(layer)
@@ -52,6 +51,11 @@ class _Graph:
                 self._add_residual(layer, path, name)
             elif kind in (Sequential, nn.Sequential, PerStep):
                 self._add_children(layer, path)
+            elif kind in (LIF, CubaLIF) and layer.recurrent is not None:
+                # A graph of its own, as snnTorch writes it. Its importer miswires a bare loop.
+                inner = _Graph(self.shape, self.dt)
+                inner._add_neuron(layer, name)
+                self.add(name, inner.finish())
             elif kind in (LIF, CubaLIF, LI):
                 self._add_neuron(layer, name)
             elif kind in synapses.LAYERS:
@@ -147,7 +151,7 @@ def export(
 
     >>> net = sk.Sequential(nn.Linear(4, 2), sk.LIF(beta=0.9, reset="zero"))
     >>> list(export(net, "net.nir").nodes)
-    ['input', 'linear_0', 'lif_1', 'output']
+    ['input', 'layer001_linear', 'layer002_lif', 'output']
     """
     if not isinstance(net, nn.Module):
         raise TypeError(f"Expected a network first, got {type(net).__name__}.")
@@ -161,11 +165,6 @@ def export(
     double = any(values.dtype == torch.float64 for values in weights)
     graph.metadata = {"dt": builder.dt, "dtype": "float64" if double else "float32"}
     if path is not None:
-        path = Path(path).expanduser()
-        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-        try:
-            package().write(partial, graph)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with _files.replacing(path) as draft:
+            package().write(draft, graph)
     return graph

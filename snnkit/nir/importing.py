@@ -67,7 +67,8 @@ class _Walk:
     def layers(self, shape: Shape) -> tuple[list[nn.Module], Shape]:
         """The graph's layers, and the shape of their output."""
         layers: list[nn.Module] = []
-        start, last, loops = shape, self.input, {}
+        loops: dict[str, str] = {}
+        start, last = shape, self.input
         self.left.remove(last)
         while last != self.output:
             with self.at(last):

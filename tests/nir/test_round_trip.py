@@ -130,7 +130,7 @@ def test_export_and_load_leave_the_network_and_the_random_numbers_alone():
     weight, state = net[0].weight.clone(), torch.get_rng_state()
     graph = sk.nir.export(net)
     back = sk.nir.load(graph)
-    graph.nodes["linear_0"].weight[:] = 0
+    graph.nodes["layer001_linear"].weight[:] = 0
     assert net.training and net[1].num_batches_tracked == 0
     assert torch.equal(net[0].weight, weight) and torch.equal(back[0].weight, weight)
     assert torch.equal(torch.get_rng_state(), state)
@@ -139,8 +139,8 @@ def test_export_and_load_leave_the_network_and_the_random_numbers_alone():
 def test_an_edited_graph_outranks_the_metadata():
     net = sk.Sequential(sk.Standardize(0.5, 2), sk.LIF(0.9, reset="zero"), input_shape=(4,))
     graph = sk.nir.export(net.double())
-    graph.nodes["standardize_0"].bias += 1
-    graph.nodes["lif_1"].tau *= 2
+    graph.nodes["layer001_standardize"].bias += 1
+    graph.nodes["layer002_lif"].tau *= 2
     x = torch.rand(30, 2, 4, dtype=torch.float64)
     assert not torch.equal(sk.nir.load(graph)(x), net(x))
     assert torch.equal(sk.nir.load(graph)(x), Simulator(graph, 1e-4).run(x))

@@ -15,8 +15,11 @@ snn = require_module("snntorch")
 def in_snntorch(path, x):
     """One sample, `[T, ...]`: snnTorch's importer reads Flatten's axes as if there is no batch."""
     net = require_module("snntorch.import_nir").import_from_nir(nir.read(path))
-    outputs = [net(now) for now in x]
-    return torch.stack([out[0] if isinstance(out, tuple) else out for out in outputs])
+    outputs, state = [], None
+    for now in x:
+        output, state = net(now, state)
+        outputs.append(output)
+    return torch.stack(outputs)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +41,21 @@ def test_snntorch_agrees_with_our_export(neuron, convolutional, tmp_path):
         ours = net(x.unsqueeze(1)).squeeze(1)
         assert 0.05 < ours.mean() < 0.95
         assert torch.equal(in_snntorch(tmp_path / "net.nir", x).float(), ours)
+
+
+@pytest.mark.parametrize("decays", [(0.9,), (0.6, 0.85)])
+@pytest.mark.parametrize("all_to_all", [False, True])
+def test_snntorch_agrees_on_recurrent_neurons(decays, all_to_all, tmp_path):
+    # Without a bias, which snnTorch's import leaves out of the first step.
+    recurrent = nn.Linear(8, 8, bias=False) if all_to_all else torch.randn(8)
+    kind = sk.LIF if len(decays) == 1 else sk.CubaLIF
+    neuron = kind(*decays, threshold=0.4, reset="zero", recurrent=recurrent)
+    net = sk.Sequential(nn.Linear(5, 8), neuron, nn.Linear(8, 8), neuron)
+    sk.nir.export(net, tmp_path / "net.nir")
+    x = 3 * torch.rand(50, 1, 5)
+    assert torch.equal(in_snntorch(tmp_path / "net.nir", x).float(), net(x))
+    net[1].recurrent = None
+    assert not torch.equal(in_snntorch(tmp_path / "net.nir", x).float(), net(x))
 
 
 def test_we_agree_with_snntorchs_export(tmp_path):
