@@ -1,0 +1,39 @@
+"""Run the comparison, and rewrite its tables and figure in docs/performance.md."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import tempfile
+
+from benchmarks.peers import race, report
+from benchmarks.peers.workloads import WORKLOADS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
+    parser.add_argument("--rows", nargs="*", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--peers", nargs="*", choices=race.PEERS, default=list(race.PEERS))
+    parser.add_argument("--steps", type=int, default=30, help="the least timed steps of each")
+    parser.add_argument("--root", help="where MNIST and N-MNIST are, if not in DATASETS_DIR")
+    options = parser.parse_args()
+
+    complete = set(options.peers) == set(race.PEERS)
+    results = json.loads(report.RESULTS.read_text()) if report.RESULTS.exists() else {}
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)  # so that compiling is timed
+        for row in options.rows:
+            title, build = WORKLOADS[row]
+            work = build(options.root)
+            peers = [] if work.capacity else options.peers  # that row compares our own paths
+            results[row] = {**race.race(work, peers, options.steps), "machine": report.machine()}
+            print(report.summary(title, results[row]), flush=True)
+            if complete:
+                report.RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    if complete:
+        report.rewrite(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""What is timed: one training step of one library, from a copy of a workload's weights."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+import snnkit as sk
+from benchmarks.peers.workloads import Workload
+from snnkit import backends
+
+LR = 1e-5  # so small that the firing rates stay as they are while the steps are timed
+
+
+def count_loss(spikes: Tensor, labels: Tensor) -> Tensor:
+    """snnkit's default loss, without its checks."""
+    return F.cross_entropy(spikes.sum(0) * len(spikes) ** -0.5, labels)
+
+
+class Contestant:
+    """A torch module that maps a batch to its output, with a loss and an optimiser."""
+
+    def __init__(
+        self, work: Workload, net: nn.Module, loss: Callable[..., Tensor] = count_loss, **call: Any
+    ) -> None:
+        self.batches, self.net, self.loss, self.call = work.batches, net, loss, call
+        self.optimizer = torch.optim.AdamW(net.parameters(), lr=LR, fused=True)
+
+    def _backward(self, batch: int) -> Tensor:
+        x, labels = self.batches[batch % len(self.batches)]
+        self.optimizer.zero_grad()
+        output = self.net(x, **self.call)
+        self.loss(output, labels).backward()
+        return output
+
+    def first_loss(self) -> Tensor:
+        x, labels = self.batches[0]
+        return self.loss(self.net(x.clone(), **self.call), labels)
+
+    def evidence(self) -> tuple[Tensor, Tensor]:
+        """The output spikes, and the first weight's gradient, which depends on every layer."""
+        output = self._backward(0)
+        first: Any = next(self.net.parameters()).grad
+        return output.detach(), first.clone()
+
+    def step(self, batch: int) -> None:
+        self._backward(batch)
+        self.optimizer.step()
+
+
+class DenseProducts(Contestant):
+    def _backward(self, batch: int) -> Tensor:
+        with backends.dense_synapses():
+            return super()._backward(batch)
+
+
+def snnkit(work: Workload, kind: type[Contestant] = Contestant, sparse: bool = False) -> Contestant:
+    net = copy.deepcopy(work.net)
+    if sparse and work.capacity:
+        net = sk.sparse.convert(net, capacity=work.capacity)
+
+    def loss(spikes: Tensor, labels: Tensor) -> Tensor:
+        return sk.losses.count_cross_entropy(spikes, labels, classes=work.classes)
+
+    return kind(work, net, loss, steps=work.steps)
+
+
+def relu(work: Workload) -> Contestant:
+    """The same network with ReLUs and no time axis."""
+    layers = [nn.ReLU() if isinstance(x, sk.Neuron) else x for x in copy.deepcopy(work.net)]
+    return Contestant(work, nn.Sequential(*layers[:-1]), F.cross_entropy)

@@ -1,0 +1,122 @@
+"""The comparison as tables and a figure."""
+
+from __future__ import annotations
+
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from benchmarks.page import DOCS, replace_section, table
+from benchmarks.peers.race import PEERS
+from benchmarks.peers.workloads import WORKLOADS
+from snnkit.backends import library
+from snnkit.bench.machine import describe
+from snnkit.plot import style
+
+RESULTS = Path(__file__).with_name("results.json")
+
+
+def machine() -> str:
+    found = describe("cpu", None)
+    versions = [found["versions"].replace(" /", ",")]
+    for package in ("snntorch", "spikingjelly", "jax"):
+        try:
+            versions.append(f"{package} {metadata.version(package)}")
+        except metadata.PackageNotFoundError:
+            continue
+    kernels = library.get().instructions
+    return f"{found['device']} ({kernels}), {found['threads']} threads; {', '.join(versions)}"
+
+
+def _best_forms(result: dict[str, Any]) -> dict[str, Any]:
+    """Each contestant by name. Of "JAX/this" and "JAX/that", the quicker one is "JAX"."""
+    slowest_first = sorted(result["contestants"].items(), key=lambda pair: -pair[1]["seconds"])
+    return {name.partition("/")[0]: figures for name, figures in slowest_first}
+
+
+def summary(title: str, result: dict[str, Any]) -> str:
+    ours = result["contestants"]["snnkit"]["seconds"]
+    lines = [f"{title} (firing {_rates(result)})"]
+    for name, found in result["contestants"].items():
+        lines.append(
+            f"  {name:<18} {found['seconds'] * 1e3:9.2f} ms {found['seconds'] / ours:6.2f}x"
+            f"   first call {found['first_seconds']:.1f} s"
+        )
+    return "\n".join(lines)
+
+
+def _rates(result: dict[str, Any]) -> str:
+    return " / ".join(f"{rate:.0%}" for rate in result["firing_rates"])
+
+
+def _ms(found: Any) -> str:
+    return "" if found is None else f"{found['seconds'] * 1e3:,.1f}"
+
+
+def _ratio(a: Any, b: Any) -> str:
+    return "" if a is None or b is None else f"{a['seconds'] / b['seconds']:.2f}x"
+
+
+def rewrite(results: dict[str, Any]) -> None:
+    rows = {WORKLOADS[row][0]: results[row] for row in WORKLOADS if row in results}
+    best = {title: _best_forms(result) for title, result in rows.items()}
+    raced = {title: found for title, found in best.items() if "JAX" in found}
+    names = ("snnkit", "dense products", *PEERS, "ReLU")
+    ratios, times = [], []
+    for title, found in raced.items():
+        fastest = min(PEERS, key=lambda peer: found[peer]["seconds"])
+        ours, compiled = found["snnkit"], (found[name] for name in ("snnTorch compiled", "JAX"))
+        leads = _ratio(found[fastest], ours), _ratio(found["snnTorch loop"], ours)
+        ratios.append(
+            [title, _rates(rows[title]), fastest, *leads, _ratio(ours, found.get("ReLU"))]
+        )
+        waits = " / ".join(f"{figures['first_seconds']:.0f}" for figures in compiled)
+        times.append([title, *(_ms(found.get(name)) for name in names), waits])
+
+    checked = [x for found in raced.values() for x in found.values() if "gradient_error" in x]
+    headings = ["Work", "Firing", "Fastest peer", "Lead over it", "Over snnTorch's loop"]
+    parts = [
+        f"Measured on {'; and on '.join(sorted({r['machine'] for r in rows.values()}))}.",
+        table([*headings, "Cost in ReLU steps"], ratios),
+        "![Time of a training step, in multiples of snnkit's](images/peers.png)",
+        "The median step, in milliseconds:",
+        table(["Work", *names, "Compiling, s: snnTorch / JAX"], times),
+        f"At worst, {max(x['spikes_different'] for x in checked):.2%} of a contestant's output "
+        "spikes differed from snnkit's, and the gradient of its first weight by "
+        f"{max(x['gradient_error'] for x in checked):.2%}.",
+    ]
+    if "Dense" in best:
+        ours, theirs = (best["Dense"][n]["kept_bytes"] / 1e6 for n in ("snnkit", "snnTorch loop"))
+        parts.append(
+            f"For the backward pass of the first row, snnkit keeps {ours:.1f} MB and snnTorch's "
+            f"loop {theirs:.1f} MB, apart from the weights."
+        )
+    replace_section("peers", "\n\n".join(parts))
+    if "N-MNIST" in best:
+        found = best["N-MNIST"]
+        lines = [
+            [name, _ms(found[key]), _ratio(found["dense products"], found[key])]
+            for name, key in (
+                ("Fused neurons, dense products", "dense products"),
+                ("Exact event-driven products (the default)", "snnkit"),
+                ("`snnkit.sparse`", "snnkit.sparse"),
+            )
+        ]
+        replace_section("lists", table(["Synapses", "Step, ms (measured)", "Speed"], lines))
+    _draw(raced)
+
+
+def _draw(raced: dict[str, Any]) -> None:
+    figure, ax = style.subplots(figsize=(8.5, 4.6))
+    for number, (peer, marker) in enumerate(zip(PEERS, "osD^v")):
+        ratios = [found[peer]["seconds"] / found["snnkit"]["seconds"] for found in raced.values()]
+        ax.plot(ratios, list(raced), marker, color=style.color(number), label=peer)
+    ax.axvline(1, color=style.DARK_INK, label="snnkit")
+    ax.set(xscale="log", xlabel="Time of a training step, in multiples of snnkit's (measured)")
+    ticks = [1, 2, 3, 5, 10, 20, 30]
+    ax.set_xticks(ticks, [f"{tick}x" for tick in ticks])
+    ax.minorticks_off()
+    ax.invert_yaxis()
+    ax.grid(alpha=0.3)
+    figure.legend(loc="upper center", ncol=3, frameon=False, bbox_to_anchor=(0.6, 1.12))
+    figure.savefig(DOCS / "images" / "peers.png", dpi=100, bbox_inches="tight")
