@@ -11,7 +11,7 @@ from snnkit.bench import experiments, learning
 from snnkit.bench.table import merge
 
 EXPERIMENTS: dict[str, Callable[..., pd.DataFrame]] = {
-    function.__name__: function  # type: ignore[misc]
+    function.__name__: function
     for function in (
         experiments.flops,
         experiments.baseline,

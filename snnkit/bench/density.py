@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ from snnkit.network import Sequential
 
 WIDTH = 1000
 _FROZEN = 1e-12  # a learning rate that costs a full update but leaves the density alone
-_PROBES = 32  # images on which the density is set
+_PROBES = 128  # images on which the density is set
 
 
 def slots(density: float) -> int:
@@ -40,13 +41,13 @@ def measure(sweep: Sweep, point: Point) -> Row:
 @torch.no_grad()
 def set_density(net: Sequential, images: Tensor, steps: int, density: float) -> None:
     """Shift each hidden layer's biases until it fires at `density`, by bisection."""
-    layers = list(net)
+    layers: list[Any] = list(net)
     hidden = [place for place, layer in enumerate(layers) if isinstance(layer, nn.Linear)][:-1]
     for place in hidden:
         current = Sequential(*layers[: place + 1])(images, steps=steps)
         neuron, reach = layers[place + 1], float(current.abs().max()) + 2
         low, high = -reach, reach
-        for _ in range(16):
+        for _ in range(14):
             shift = (low + high) / 2
             too_many = neuron(current + shift).mean() > density
             low, high = (low, shift) if too_many else (shift, high)

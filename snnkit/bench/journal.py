@@ -49,7 +49,10 @@ class Journal:
         return row
 
     def _rows(self) -> list[Any]:
-        if self.path is None or not self.path.exists() or self.path.stat().st_size == 0:
+        if self.path is None or not self.path.exists():
+            return []
+        lines = self.path.read_bytes().strip().splitlines()
+        if not lines or (len(lines) == 1 and b"table_version" in lines[0]):  # every row deleted
             return []
         return read(self.path).to_dict("records")
 

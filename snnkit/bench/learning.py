@@ -59,7 +59,7 @@ def accuracy(
     if seeds is None:
         seeds = range(sweep.seed, sweep.seed + (1 if sweep.quick else 3))
     epochs = (2 if sweep.quick else 5) if epochs is None else epochs
-    settings = {
+    settings: Row = {
         "epochs": _checks.whole_number("epochs", epochs),
         "validation": None if validation is None else _checks.positive("validation", validation),
     }
@@ -76,7 +76,7 @@ def accuracy(
     for seed in listed("seeds", seeds):
         settings["seed"] = _checks.whole_number("Each seed", seed, least=0)
         for point in points:
-            run = {**_usual(sweep.workload.name, point.steps), **settings}
+            run: Row = {**_usual(sweep.workload.name, point.steps), **settings}
             jobs.append((point, run, functools.partial(_train, sweep, point, timed, **run)))
     return sweep.run(jobs)
 

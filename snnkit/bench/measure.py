@@ -76,10 +76,10 @@ def speed(sweep: Sweep, trainer: Trainer) -> Row:
         "repeats": len(seconds),
     }
     for column in ("firing_rate", "dropped"):
-        layers = [value for name, value in history[-1].items() if name.startswith(column + ".")]
+        layers = [name for name in history[-1] if name.startswith(column + ".")]
         hidden = layers[:-1] if column == "firing_rate" else layers
         if hidden:
-            row[column] = statistics.mean(hidden)
+            row[column] = statistics.fmean(step[name] for step in history for name in hidden)
     return row
 
 
@@ -177,14 +177,14 @@ def _neurons_alone(sweep: Sweep, point: Point, net: Sequential) -> Callable[[], 
     """A function that runs every neuron of `net` forward and backward on its real input."""
     with torch.no_grad():
         traces = net.run(_one_batch(sweep, point, net), steps=point.steps).layers
-    layers = [(net.get_submodule(path), trace.current) for path, trace in traces.items()]
+    layers: Any = [(net.get_submodule(path), trace.current) for path, trace in traces.items()]
     gradients = [torch.randn_like(current.contiguous()) for _, current in layers]
 
     def stepwise() -> None:
         for (neuron, current), gradient in zip(layers, gradients):
             inputs, outputs, state = [now.detach().requires_grad_() for now in current], [], None
             for now in inputs:
-                spikes, state = advance(neuron, now, state)  # type: ignore[arg-type]
+                spikes, state = advance(neuron, now, state)
                 outputs.append(spikes)
             torch.autograd.grad(outputs, inputs, gradient.unbind())
 

@@ -44,10 +44,10 @@ _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _SAFE_TEXT = re.compile(rf"$|(?!(true|false)$|({_MONTH})[a-z]*[\W\d]*\d$)[^\W\d_]", re.IGNORECASE)
 
 
-def frame(rows: Iterable[Mapping[str, Any]] | pd.DataFrame) -> pd.DataFrame:
+def frame(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
     """Rows as a table with every column, and any others after them. Gaps are NaN or ""."""
     given = rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in dict.fromkeys([*COLUMNS, *given.columns]):
         values = given[name].to_numpy() if name in given else np.full(len(given), math.nan)
         kind = COLUMNS.get(name, str)
@@ -126,7 +126,7 @@ def read(*paths: FilePath, decimal: str | None = None) -> pd.DataFrame:
 
 def _read_one(path: FilePath, decimal: str | None) -> pd.DataFrame:
     file = read_table(Path(path).expanduser(), decimal=decimal, expect=_REQUIRED)
-    found = {name: file.find(name) for name in (_VERSION_COLUMN, *COLUMNS)}
+    found: dict[str, Any] = {name: file.find(name) for name in (_VERSION_COLUMN, *COLUMNS)}
     lacking = [name for name in _REQUIRED if found[name] is None]
     if lacking:
         raise ValueError(

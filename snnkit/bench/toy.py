@@ -6,7 +6,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from snnkit import _checks
 
@@ -143,12 +142,13 @@ def _in_turn(work: list[tuple[str, float, float]], steps: int) -> Timeline:
     return Timeline(tuple(phases), steps)
 
 
-def binomial(trials: int, chance: float) -> np.ndarray:
+def _binomial(trials: int, chance: float) -> np.ndarray:
     """The probability of 0, 1, ... `trials` successes."""
     if chance in (0, 1):
         return np.eye(1, trials + 1, round(chance * trials))[0]
-    law = torch.distributions.Binomial(trials, torch.tensor(chance, dtype=torch.float64))
-    return law.log_prob(torch.arange(trials + 1, dtype=torch.float64)).exp().numpy()
+    k = np.arange(trials + 1)
+    log_ways = np.r_[0, np.log((trials - k[:-1]) / k[1:]).cumsum()]
+    return np.exp(log_ways + k * math.log(chance) + (trials - k) * math.log1p(-chance))
 
 
 def dropped_share(density: float, capacity: int, width: int = 1000) -> float:
@@ -162,7 +162,7 @@ def dropped_share(density: float, capacity: int, width: int = 1000) -> float:
     _share("density", density)
     _sizes(capacity=capacity, width=width)
     excess = np.maximum(np.arange(width + 1) - capacity, 0)
-    return float(binomial(width, density) @ excess / (density * width)) if density else 0.0
+    return float(_binomial(width, density) @ excess / (density * width)) if density else 0.0
 
 
 def traffic(

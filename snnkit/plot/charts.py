@@ -60,7 +60,8 @@ class Chart:
 
 
 def _ends(series: Series) -> np.ndarray:
-    return sum(np.nan_to_num(part or 0.0) for part in (series.start, series.x, series.error))
+    parts = [part for part in (series.start, series.x, series.error) if part]
+    return np.nansum(parts, axis=0)
 
 
 def as_panel(chart: Chart) -> Panel:

@@ -15,8 +15,8 @@ from snnkit.widgets.controls import choice, slider
 _BYTES = {"float32": 4, "float16": 2}
 _PHASES = {"compute": BLUE, "launch": ORANGE, "synchronise": RED, "exchange": GREEN}
 _TITLES = {
-    "SIMD": "SIMD, like a GPU: one instruction at a time",
-    "MIMD": "MIMD, like an IPU: one program on every tile",
+    "SIMD": "SIMD (GPU): a launch for each operation",
+    "MIMD": "MIMD (IPU): one compiled program",
 }
 _GRID = (23, 64)  # 1,472 tiles
 
@@ -51,7 +51,6 @@ class InsideAnIPU(Widget):
         size, values = self._size(), self.values
         toys = toy.timelines(**size, launch=values["launch"])
         memory = toy.tile_memory(**size, bytes_per_value=_BYTES[values["precision"]])
-        longest = max(line.phases[-1].end for line in toys.values())
         lines = [
             "A toy model of 784-N-10 on two machines of equal peak speed. Nothing is measured."
         ]
@@ -64,7 +63,7 @@ class InsideAnIPU(Widget):
             f"Training needs at least {memory.total / 2**20:,.0f} MB, or {memory.tiles:,} of "
             f"{toy.TILES:,} tiles of 624 KB. It {'fits' if memory.fits else 'does not fit'}."
         )
-        timelines = [_timeline(name, line, longest) for name, line in toys.items()]
+        timelines = [*(_timeline(name, line) for name, line in toys.items()), _totals(toys)]
         return View([timelines, [_tiles(memory), _purposes(memory)]], lines)
 
     def _code(self) -> str:
@@ -79,7 +78,7 @@ plt.bar(memory._fields, [part / 2**20 for part in memory])
 """
 
 
-def _timeline(name: str, line: toy.Timeline, longest: float) -> Panel:
+def _timeline(name: str, line: toy.Timeline) -> Panel:
     """One time step. A compute phase is as tall as the share of lanes that it keeps busy."""
     marks: list[Mark] = []
     for kind, hue in _PHASES.items():
@@ -91,9 +90,17 @@ def _timeline(name: str, line: toy.Timeline, longest: float) -> Panel:
                 marks.append(Boxes(starts, ends, tops, 100, "idle", GREY, opacity=0.3))
                 marks.append(Boxes(starts, ends, 0, tops, kind, hue))
             else:
-                marks.append(Boxes(starts, ends, 0, 100, kind, hue, opacity=0.55))
-    xlabel = "µs into one time step (modelled)"
-    return Panel(marks, _TITLES[name], xlabel, "lanes (%)", (0, longest), (0, 100), height=140)
+                apart = np.array(ends) - 0.06 * np.subtract(ends, starts)  # to tell them apart
+                marks.append(Boxes(starts, apart, 0, 100, kind, hue, opacity=0.55))
+    xlabel, xlim = "µs into one time step (modelled)", (0, line.phases[-1].end)
+    return Panel(marks, _TITLES[name], xlabel, "lanes (%)", xlim, (0, 100), height=140)
+
+
+def _totals(toys: dict[str, toy.Timeline]) -> Panel:
+    times = [line.microseconds / 1000 for line in toys.values()]
+    bars = Bars(range(len(toys)), times, color=SKY, texts=[f"{time:,.4g}" for time in times])
+    ticks = dict(enumerate(toys))
+    return Panel([bars], "All steps", "modelled", "ms", xticks=ticks, width=0.5, height=140)
 
 
 def _tiles(memory: toy.Memory) -> Panel:

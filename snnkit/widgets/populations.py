@@ -62,10 +62,10 @@ class PopulationExplorer(Widget):
         grids = [
             self._grid("Accuracy (measured)", BLUE, lambda c: c.accuracy, "{:.1%}"),
             self._grid(
-                f"Seconds for {_IMAGES:,} images (measured)",
+                "Training time (measured)",
                 ORANGE,
                 lambda c: _IMAGES / c.images_per_second,
-                "{:.1f}",
+                "{:.1f} s",
             ),
             self._grid("Ties (measured)", RED, lambda c: c.tied, "{:.1%}"),
         ]
@@ -78,11 +78,12 @@ class PopulationExplorer(Widget):
     def _grid(self, title: str, hue: str, value: Callable[[Any], float], form: str) -> Panel:
         cells = [[self._cells.get((t, n)) for n in self._populations] for t in self._steps]
         grid = np.array([[value(c) if c else math.nan for c in row] for row in cells])
+        low = 0.8 * min(grid[~np.isnan(grid)], default=0)
         texts = [["–" if math.isnan(v) else form.format(v) for v in row] for row in grid]
         x = self._populations.index(self.values["population"]) + np.array([-1, 1, 1, -1, -1]) * 0.47
         y = self._steps.index(self.values["steps"]) + np.array([-1, -1, 1, 1, -1]) * 0.46
         return Panel(
-            [Image(np.nan_to_num(grid), hue, texts=texts), Line(x, y, color=INK)],
+            [Image(np.nan_to_num(grid), hue, low, texts=texts), Line(x, y, color=INK)],
             title,
             "neurons a class",
             "time steps",
@@ -126,11 +127,11 @@ class PopulationExplorer(Widget):
         leaders = [names[c] for c, count in enumerate(votes) if count == max(votes)]
         outcome = f"{leaders[0]} wins" if len(leaders) == 1 else f"{len(leaders)} classes tie"
         ticks = {c: str(c) for c in range(0, len(votes), math.ceil(len(votes) / 10))}
-        top = (0, 1.2 * max(*votes, 1))
+        top, most = (0, 1.2 * max(*votes, 1)), _count(max(votes), "spike")
         panel = Panel(
             marks, title, "class", "spikes", ylim=top, xticks=ticks, width=1.2, height=170
         )
-        return panel, f"Test image {sample} is {names[label]}: {outcome}, with {max(votes)}."
+        return panel, f"Test image {sample} ({names[label]}): {outcome}, with {most}."
 
     def _summary(self, key: tuple[int, int]) -> str:
         name = f"{_count(key[0], 'step')} and {_count(key[1], 'neuron')} a class"
@@ -141,7 +142,8 @@ class PopulationExplorer(Widget):
         if not math.isnan(cell.tied):
             parts.append(f"{cell.tied:.1%} of images tied")
         if not math.isnan(cell.images_per_second):
-            parts.append(f"{cell.images_per_second:,.0f} images a second on {self._device}")
+            seconds = _IMAGES / cell.images_per_second
+            parts.append(f"{seconds:.1f} s to train on {_IMAGES:,} images on {self._device}")
         return f"{name}, on {self._data}: {', '.join(parts)}."
 
     def _code(self) -> str:

@@ -15,7 +15,7 @@ from snnkit.bench.summary import LEGEND
 from snnkit.bench.table import FilePath, merge
 from snnkit.plot import benchmarks, charts, comparisons
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.controls import choice
+from snnkit.widgets.controls import checkbox, choice
 
 THIS_MACHINE = "This machine"
 _MEASURE = "Measure this machine"
@@ -34,7 +34,7 @@ class ThroughputExplorer(Widget):
         table: measurements from `snnkit.bench`, or their file; by default, `bench.recorded()`.
         device: what the button measures: "cpu", "cuda", "mps" or "ipu".
         values: where the controls start: `view`, `network`, `metric` and `work`, as in
-            `plot.throughput`.
+            `plot.throughput`, and `interactive`: False swaps plotly for a quicker, plain picture.
 
     >>> "46,297" in ThroughputExplorer(network="DSNN").svg()
     True
@@ -56,6 +56,7 @@ class ThroughputExplorer(Widget):
             "network": choice("network", NETWORKS),
             "metric": choice("by", comparisons.METRICS),
             "work": choice("show", benchmarks.WORK),
+            "interactive": checkbox("hover and zoom", not self._on_colab),
         }
         super().__init__(
             controls,
@@ -64,10 +65,19 @@ class ThroughputExplorer(Widget):
             objects={"table": None if table is None else self.table},
             extras=[self._plotly],
         )
-        (self._plotly if self._on_colab else self._picture).layout.display = "none"
 
     def _changed(self, names: set[str]) -> None:
         self.controls["metric"].disabled = self.values["view"] != "devices"
+        self.controls["interactive"].disabled = self._on_colab
+        self._plotly.layout.display = None if self._interactive else "none"
+        self._picture.layout.display = "none" if self._interactive else None
+
+    @property
+    def _interactive(self) -> bool:
+        return self.values["interactive"] and not self._on_colab
+
+    def _chosen(self) -> dict[str, Any]:
+        return {name: value for name, value in self.values.items() if name != "interactive"}
 
     def _measure(self) -> None:
         button, network = self.buttons[_MEASURE], self.values["network"]
@@ -87,7 +97,7 @@ class ThroughputExplorer(Widget):
         values = self.values
         rows = benchmarks.of_work(self._rows, values["work"])
         chart = comparisons.chart(rows, values["view"], values["network"], values["metric"])
-        if not self._on_colab:
+        if self._interactive:
             figure = {"data": charts.traces(chart), "layout": charts.layout(chart)}
             data = {"application/vnd.plotly.v1+json": figure, "text/plain": chart.title}
             self._plotly.layout.min_height = f"{chart.height + 10}px"  # no jump while it redraws
@@ -99,11 +109,13 @@ class ThroughputExplorer(Widget):
             lines.append(f'Nothing is measured for this view yet. Press "{_MEASURE}".')
         if any(series.fast for series in chart.series):
             lines += LEGEND.splitlines()
+        if self._interactive:
+            lines.append("Hover over a point for its settings and source.")
         return View([[charts.as_panel(chart)]], lines)
 
     def _code(self) -> str:
         return f"""
-figure = sk.plot.throughput({keywords({**self.objects, **self.values}, self.objects)})
+figure = sk.plot.throughput({keywords({**self.objects, **self._chosen()}, self.objects)})
 for series in figure.select_traces({{"visible": True}}):  # its numbers, for a plot of your own
     plt.plot(series.x, series.y, "o", label=series.name)
 figure
@@ -113,5 +125,5 @@ figure
         if self._on_colab:
             from IPython.display import display
 
-            display(benchmarks.throughput(self.table, **self.values))
+            display(benchmarks.throughput(self.table, **self._chosen()))
         super()._ipython_display_()

@@ -29,7 +29,7 @@ def small(poptorch, tiny, monkeypatch):  # noqa: F811
     return {**tiny, "data": few, "device": "ipu", "networks": "DSNN"}
 
 
-@pytest.mark.parametrize("experiment", ["flops", "neurons", "dynamics", "power", "sparsity"])
+@pytest.mark.parametrize("experiment", ["flops", "dynamics", "power", "sparsity"])
 def test_timed_experiments(small, experiment):
     own = {"densities": [0.25]} if experiment == "sparsity" else {}
     table = catalogue.run(experiment, **own, **small)

@@ -95,6 +95,14 @@ def test_a_point_that_kills_the_process_twice_is_passed_over(sweep):
     assert "killed twice" in table.note[1]
 
 
+def test_deleted_rows_are_measured_again(sweep):
+    sweep()
+    for kept, again in [(3, [4]), (1, [1, 2, 4])]:
+        sweep.out.write_text("".join(sweep.out.read_text().splitlines(keepends=True)[:kept]))
+        sweep()
+        assert sweep.measured == again
+
+
 def test_a_file_that_is_no_table_is_left_alone(sweep):
     sweep.out.parent.mkdir()
     sweep.out.write_text("name,mark\nAda,1\n")

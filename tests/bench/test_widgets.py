@@ -40,7 +40,9 @@ def test_equal_work_is_told_from_less_work():
     less = {"measured, fast protocol (less work)": {f"{fast.device}, fast": fast.images_per_second}}
     assert bars(live(widget)) == {**equal, **less} and "does less work" in widget.text
     widget.set(work="equal work")
-    assert bars(live(widget)) == equal
+    assert bars(live(widget)) == equal and widget._picture.layout.display == "none"
+    widget.set(interactive=False)
+    assert (widget._picture.layout.display, widget._plotly.layout.display) == (None, "none")
 
 
 def test_origins_look_different_and_skipped_work_earns_no_tflops():
