@@ -146,3 +146,10 @@ def test_output_stays_text_on_a_page():
     cell = next(cell for cell in notebook["cells"] if cell["source"].startswith("neuron ="))
     cell["outputs"] = [{"output_type": "stream", "name": "stdout", "text": "<i>a & b</i>"}]
     assert "<pre>&lt;i&gt;a &amp; b&lt;/i&gt;</pre>" in pages.render(notebook, ())
+
+
+@pytest.mark.slow
+def test_a_page_has_the_plots_that_running_it_gives(snnkit, tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    snnkit("course", "build", tmp_path, source.INDEX, "--edition", "html")
+    assert (tmp_path / "html/index.html").read_text("utf-8").count("data:image/png") == 1

@@ -1,5 +1,7 @@
 """Run every notebook as a student would, on the reference loop."""
 
+import re
+
 import nbformat
 import papermill
 import pytest
@@ -63,7 +65,8 @@ def test_a_lesson_runs(lesson, edition, tmp_path):
             assert "image/png" not in shown  # the live widget has replaced its picture
         if cell.cell_type == "code" and "sk.plot." in cell.source and edition == "solution":
             assert {"image/png", "application/vnd.plotly.v1+json"} & set(shown), cell.source
-    assert "<h1" in pages.render(notebook, ())
+    page = re.sub(r"<script>.*?</script>", "", pages.render(notebook, ()), flags=re.DOTALL)
+    assert "<h1" in page and not re.search(r'(src|href)="(https?:)?//', page)
 
 
 @pytest.mark.parametrize("part", [1, 2, 3, 4])
