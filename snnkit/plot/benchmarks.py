@@ -38,6 +38,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: white; max
   margin: 2em auto; padding: 0 1em; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #ddd; }
+.plotly-graph-div { margin-bottom: 2em; }
 details { overflow-x: auto; } summary { cursor: pointer; } li { font-size: 13px; }
 """
 

@@ -135,7 +135,7 @@ def _bars(s: Series) -> dict[str, Any]:
         "base": s.start,
         "width": 0.72,
         "marker": {"color": s.color, "line": {"color": s.color, "width": 1.5}, "pattern": fill},
-        "error_x": _error_bars(s),
+        "error_x": {**_error_bars(s), "width": 0},  # a cap would show where there is no deviation
     }
 
 
@@ -154,7 +154,7 @@ def layout(chart: Chart) -> dict[str, Any]:
         y.update(type="linear", tickvals=list(range(len(names))), ticktext=names, showgrid=False)
         y.update(range=[max(len(names), 1) - 0.4, -0.6])
     captions = [
-        {"x": float(end), "y": row, "text": _literal(text), "xanchor": "left", "showarrow": False}
+        {"x": float(end), "y": row, "text": " " + _literal(text), "xanchor": "left", "showarrow": False}
         for s in chart.series
         for end, row, text in zip(_ends(s), s.y, s.texts or ())
     ]
@@ -166,7 +166,7 @@ def layout(chart: Chart) -> dict[str, Any]:
         "xaxis": x,
         "yaxis": y,
         "annotations": captions,
-        "legend": {"font": {"size": 12}},
+        "legend": {"font": {"size": 12}, "itemwidth": 50},
         "showlegend": True,
         "barmode": "overlay",
         "height": chart.height,

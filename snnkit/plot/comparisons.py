@@ -136,7 +136,8 @@ def _placed(rows: Iterable[Row], kind: Callable[[Row], str]) -> list[Row]:
     last = {}
     for row in sorted(rows, key=_fast):
         modelled = "modelled" * (row["origin"] == "modelled")
-        name = ", ".join(filter(None, (row["machine"], kind(row), modelled, "fast" * _fast(row))))
+        fast = "fast (less work)" * _fast(row)
+        name = ", ".join(filter(None, (row["machine"], kind(row), modelled, fast)))
         last[name, row["origin"]] = {**row, "name": name}
     return [{**row, "place": place} for place, row in enumerate(last.values())]
 

@@ -14,7 +14,7 @@ CELL = """import torch, snnkit as sk
 from snnkit.bench import points
 torch.set_num_threads(1)
 check = points.Point.__post_init__
-points.Point.__post_init__ = lambda point: (setattr(point, "steps", 1), check(point))
+points.Point.__post_init__ = lambda p: (vars(p).update(steps=1, widths=(8,)), check(p))
 explorer = sk.widgets.ThroughputExplorer()
 explorer"""
 

@@ -37,7 +37,7 @@ def test_equal_work_is_told_from_less_work():
         "published": published,
         "measured, paper's protocol": {paper.device: paper.images_per_second},
     }
-    less = {"measured, fast protocol (less work)": {f"{fast.device}, fast": fast.images_per_second}}
+    less = {"measured, fast protocol (less work)": {f"{fast.device}, fast (less work)": fast.images_per_second}}
     assert bars(live(widget)) == {**equal, **less} and "does less work" in widget.text
     widget.set(work="equal work")
     assert bars(live(widget)) == equal and widget._picture.layout.display == "none"
