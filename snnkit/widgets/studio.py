@@ -190,12 +190,16 @@ class TrainingStudio(Player):
     def _lines(self, metric: str) -> list[str]:
         trainer, silent = self._trainer, recording.silent_fraction(self._look())
         status = f"Step {trainer.steps_done} of {trainer.total_steps}"
+        status += f" (lr {self.values['lr']:g}, {self.values['precision']})"
         if self.history.steps:
             columns = ("loss", metric, "images_per_second")
             loss, score, speed = (latest(self.history.steps, column) for column in columns)
             status += f": loss {loss}, training {metric} {score}, {speed} samples/s"
         shares = ", ".join(f"{share:.0%} of layer {path}" for path, share in silent.items())
-        lines = [f"{status}. Silent on {len(self._probe)} test samples: {shares or 'no layer'}."]
+        lines = [
+            f"{status}.",
+            f"Silent on {len(self._probe)} test samples: {shares or 'no layer'}.",
+        ]
         for number, run in enumerate(self._pinned, 1):
             changed = {n: v for n, v in run.values.items() if v != self._run.values[n]}
             listed = [

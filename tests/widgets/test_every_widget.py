@@ -17,13 +17,10 @@ from tests.widgets.driving import check_code, check_page, drive, page, words
 KINDS = [getattr(sk.widgets, name) for name in sk.widgets.__all__]
 every_widget = pytest.mark.parametrize("kind", KINDS, ids=sk.widgets.__all__)
 
-# These change what training does next, which tests/widgets/test_training.py checks.
-SHOW_LATER = {"TrainingStudio": {"lr", "precision"}}
-
 
 @every_widget
 def test_every_control_and_button_works(kind):
-    assert set(drive(kind())) <= SHOW_LATER.get(kind.__name__, set())
+    assert drive(kind()) == []
 
 
 @every_widget
