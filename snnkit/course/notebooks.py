@@ -66,7 +66,7 @@ def _grading(name: str, graded: bool) -> Json:
 
 
 def _code(text: str, **metadata: Any) -> Json:
-    empty = {"cell_type": "code", "execution_count": None, "outputs": []}
+    empty: Json = {"cell_type": "code", "execution_count": None, "outputs": []}
     return dict(empty, metadata=metadata, source=text)
 
 
