@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 import runpy
+import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, Callable
 
 from setuptools import Extension, setup
 from setuptools.command.bdist_wheel import bdist_wheel
@@ -19,6 +22,16 @@ GNU_FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fvisibility=hidd
 MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise", "/EHsc"]
 
 
+def in_parallel(compile_files: Callable[..., list[str]]) -> Any:
+    """setuptools compiles one file after another, and each instruction set takes a while."""
+
+    def compile_all(sources: list[str], **options: Any) -> list[str]:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(lambda source: compile_files([source], **options)[0], sources))
+
+    return compile_all
+
+
 class BuildLibrary(build_ext):
     """ctypes loads the library, so it has no Python entry point and no version in its name."""
 
@@ -30,8 +43,12 @@ class BuildLibrary(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         msvc = self.compiler.compiler_type == "msvc"
-        ext.extra_compile_args = MSVC_FLAGS if msvc else GNU_FLAGS
+        # These come last, so that a test can ask for a quick build with -O0.
+        own = shlex.split(os.environ.get("SNNKIT_CXXFLAGS", ""))
+        ext.extra_compile_args = [*(MSVC_FLAGS if msvc else GNU_FLAGS), *own]
         ext.extra_link_args = [] if msvc else ["-pthread"]
+        if not msvc:  # whose wrapper is not safe to share between threads
+            self.compiler.compile = in_parallel(self.compiler.compile)  # type: ignore[method-assign]
         super().build_extension(ext)
 
 

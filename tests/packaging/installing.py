@@ -12,6 +12,8 @@ from tests.tools import ROOT
 NOT_SOURCE = shutil.ignore_patterns(
     ".*", "__pycache__", "*.egg-info", "*.so", "*.dll", "build", "dist", "snnkit-lessons"
 )
+# Optimising the kernels takes a minute, and installing the checkout has done that already.
+QUICK = {"SNNKIT_CXXFLAGS": "-O0 -DSNN_NO_VECTORS"}
 
 
 def call(*command, cwd, env=None):
@@ -36,7 +38,7 @@ class Installation:
         (self.packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
         own = ("PYTHON", "SNNKIT_", "JUPYTER", "XDG_", "PIP_", "DATASETS_DIR", "CC", "CXX")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
-        self.env.update(HOME=str(home), USERPROFILE=str(home), **variables)
+        self.env.update(HOME=str(home), USERPROFILE=str(home), **QUICK, **variables)
 
     def python(self, *arguments):
         return call(self.bin / "python", *arguments, cwd=self.home, env=self.env)
@@ -56,6 +58,7 @@ def copy_source(folder):
 
 
 def build(kind, source, folder):
-    call(sys.executable, "-m", "build", f"--{kind}", "--no-isolation", "-o", folder, cwd=source)
+    command = (sys.executable, "-m", "build", f"--{kind}", "--no-isolation", "-o", folder)
+    call(*command, cwd=source, env={**os.environ, **QUICK})
     (built,) = folder.iterdir()
     return built

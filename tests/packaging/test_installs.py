@@ -100,7 +100,7 @@ def test_the_wheel_serves_any_python_and_has_every_shipped_file(wheel, source):
 
 def test_train(installed):
     installation, fused = installed
-    output = installation.snnkit("train", "--epochs", 1)
+    output = installation.snnkit("train", "--epochs", 1, "--steps", 4)
     assert f"the {'cpu' if fused else 'reference'} back end" in output
     assert float(re.search(r"([\d.]+)%\s*\Z", output)[1]) > 80
 
