@@ -154,7 +154,13 @@ def layout(chart: Chart) -> dict[str, Any]:
         y.update(type="linear", tickvals=list(range(len(names))), ticktext=names, showgrid=False)
         y.update(range=[max(len(names), 1) - 0.4, -0.6])
     captions = [
-        {"x": float(end), "y": row, "text": " " + _literal(text), "xanchor": "left", "showarrow": False}
+        {
+            "x": float(end),
+            "y": row,
+            "text": " " + _literal(text),
+            "xanchor": "left",
+            "showarrow": False,
+        }
         for s in chart.series
         for end, row, text in zip(_ends(s), s.y, s.texts or ())
     ]

@@ -37,7 +37,11 @@ def test_equal_work_is_told_from_less_work():
         "published": published,
         "measured, paper's protocol": {paper.device: paper.images_per_second},
     }
-    less = {"measured, fast protocol (less work)": {f"{fast.device}, fast (less work)": fast.images_per_second}}
+    less = {
+        "measured, fast protocol (less work)": {
+            f"{fast.device}, fast (less work)": fast.images_per_second
+        }
+    }
     assert bars(live(widget)) == {**equal, **less} and "does less work" in widget.text
     widget.set(work="equal work")
     assert bars(live(widget)) == equal and widget._picture.layout.display == "none"
@@ -122,6 +126,7 @@ def test_the_population_explorer_shows_the_recorded_cell():
     assert mark(widget, "Noise", "ρ = 1.00").y == pytest.approx([(0.25 * 0.75 / 25) ** 0.5] * 9)
 
 
+@pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")  # so short a run has silent classes
 def test_the_population_explorer_takes_your_own_grid_with_gaps(tiny):
     table = bench.accuracy([(1, 1), (2, 5)], width=16, epochs=1, validation=0.2, **tiny)
     widget = sk.widgets.PopulationExplorer(table, steps=1, population=5)
