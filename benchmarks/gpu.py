@@ -78,7 +78,7 @@ def race(build: Callable[..., sk.Sequential], options: argparse.Namespace) -> li
     ours = build(neuron=neuron, seed=0).to(options.device)
     nets = ours, Peer(ours).to(options.device)
 
-    found, right = (net(images, options.steps) for net in nets)
+    found, right = (net(images, options.steps).detach() for net in nets)
     differing = float((found != right).sum() / right.sum())
     if not differing < 0.05:  # rounding flips a few spikes, but no more
         sys.exit(f"The two networks are not the same: {differing:.0%} of their spikes differ.")

@@ -49,7 +49,7 @@ def test_a_choice_stays_in_its_thread(loops):
     ("neuron", "reason"),
     [
         (sk.LIF(0.9, surrogate=sk.surrogate.Custom(torch.cos)), "Custom is not a built-in"),
-        (sk.LIF(0.9, recurrent=nn.Linear(4, 4)), "recurrent through a module"),
+        (sk.LIF(0.9, recurrent=nn.Tanh()), "recurrent through a module"),
         (AdaptiveLIF(), "AdaptiveLIF has its own update"),
     ],
 )
