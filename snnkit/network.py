@@ -95,7 +95,7 @@ class Sequential(Temporal, nn.Sequential):
                 raise TypeError(f"Layer {name} is None. Leave it out, or use nn.Identity().")
         self.input_shape = None if input_shape is None else as_shape("input_shape", input_shape)
 
-    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
         x, steps = self._checked_input(x, steps)
         layers = list(self._modules.values())
         while layers:
@@ -134,7 +134,7 @@ class Residual(Sequential):
     def __init__(self, *layers: Any) -> None:
         super().__init__(*layers)
 
-    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
         output = super().forward(x, steps)
         x, steps = self._checked_input(x, steps)
         if output.shape != (steps, *x.shape[1:]):

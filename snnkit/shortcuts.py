@@ -49,7 +49,7 @@ def visits_events(layer: nn.Module, x: Tensor, pooled: bool = False) -> bool:
 
 def _linear(layer: Any, x: Tensor) -> tuple[Tensor, int]:
     operation = linear.plan(layer, x)
-    return (x, 0) if operation is None else (*operation(x, layer.weight, layer.bias), 1)
+    return (x, 0) if operation is None else (operation(x, layer.weight, layer.bias)[0], 1)
 
 
 def _convolution(layers: Sequence[Any], x: Tensor) -> tuple[Tensor, int]:

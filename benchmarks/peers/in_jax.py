@@ -34,7 +34,8 @@ def _weights(layer: Any) -> Any:
     if not isinstance(layer, (nn.Linear, nn.Conv2d)):
         return ()
     weight = layer.weight.t() if isinstance(layer, nn.Linear) else layer.weight.permute(2, 3, 1, 0)
-    return tuple(jnp.array(x.detach().contiguous().numpy()) for x in (weight, layer.bias))
+    tensors: Any = weight, layer.bias
+    return tuple(jnp.array(x.detach().contiguous().numpy()) for x in tensors)
 
 
 def _ordinary(layer: nn.Module, weights: Any, x: Any) -> Any:

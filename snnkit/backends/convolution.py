@@ -8,6 +8,7 @@ from typing import Any, Sequence, Tuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_input
 
 from snnkit._layers import is_plain
 from snnkit.backends import abi, events, library
@@ -135,7 +136,7 @@ class Convolution(Operation):
         elif wanted[0]:  # nothing makes this product sparse
             shape = (x.shape[0] * x.shape[1], *x.shape[2:])
             folded = gradient.flatten(0, 1)
-            of_x = nn.grad.conv2d_input(shape, weight, folded, self.stride, self.padding)
+            of_x = conv2d_input(shape, weight, folded, self.stride, self.padding)
             of_x = of_x.reshape(x.shape)
         return of_x, of_weight, gradient.flatten(0, 1).sum(0).sum((1, 2)) if wanted[2] else None
 
