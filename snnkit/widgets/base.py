@@ -68,7 +68,7 @@ class Widget:
         self._box.add_class("snnkit")
 
         for name, control in self.controls.items():
-            control.observe(lambda change, name=name: self._moved(name), "value")
+            control.observe(lambda change, name=name: self._moved(name, change), "value")
         try:
             with self._action():
                 self._assign(values, also=set(self.controls))
@@ -88,7 +88,7 @@ class Widget:
     @property
     def values(self) -> dict[str, Any]:
         """The value of each control."""
-        return {name: control.value for name, control in self.controls.items()}
+        return {name: _controls.tidy(it, it.value) for name, it in self.controls.items()}
 
     @property
     def text(self) -> str:
@@ -146,7 +146,9 @@ class Widget:
         if moved:
             self._changed(moved)
 
-    def _moved(self, name: str) -> None:
+    def _moved(self, name: str, change: Any) -> None:
+        if _controls.tidy(change.owner, change.old) == _controls.tidy(change.owner, change.new):
+            return
         with self._lock:
             if not (self._acting or self._closed):
                 with self._action():

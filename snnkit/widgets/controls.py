@@ -81,6 +81,11 @@ class SpikeStrip(ipywidgets.HBox):
             self.value = tuple(step for step, cell in enumerate(self.children) if cell.value)
 
 
+def tidy(control: Any, value: Any) -> Any:
+    """`value` without the rounding error that the browser adds when it shows a slider."""
+    return round(value, 12) + 0 if isinstance(control, ipywidgets.FloatSlider) else value
+
+
 def assign(control: Any, value: Any) -> None:
     """Set a value, and give a slider a notch there: the browser would move it to the nearest."""
     with control.hold_sync():

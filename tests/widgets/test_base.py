@@ -63,6 +63,13 @@ def test_several_changes_are_one_redraw():
     assert len(frames) == 1
 
 
+def test_the_browsers_rounding_error_is_no_change():
+    widget = MembraneStepper()
+    view = widget._shown
+    widget.controls["weight"].set_state({"value": 0.6000000000000001})
+    assert widget.values["weight"] == 0.6 and widget._shown is view
+
+
 def test_sliders_get_a_notch_at_any_value():
     beta, lr = controls.slider("β", 0.905, 0.0, 1.0), controls.log_slider("lr", 0.002, 1e-5, 1)
     controls.assign(lr, 0.0042)
