@@ -110,7 +110,7 @@ class ThroughputExplorer(Widget):
         if any(series.fast for series in chart.series):
             lines += LEGEND.splitlines()
         if self._interactive:
-            lines.append("Hover over a point for its settings and source.")
+            lines.append("In the live chart, each point shows its settings and source on hover.")
         return View([[charts.as_panel(chart)]], lines)
 
     def _code(self) -> str:

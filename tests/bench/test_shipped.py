@@ -90,7 +90,7 @@ def test_every_experiment_is_recorded_on_the_papers_data():
 def test_the_recorded_grid_reaches_the_papers_accuracy_both_ways():
     runs, cells = bench.recorded("accuracy"), bench.grid().set_index(["steps", "population"])
     assert set(runs.epochs) == {5} and set(runs.width) == {1000} and runs.validation.isna().all()
-    assert {(1, 1)} < set(cells.index) <= set(CELLS) and (cells.images_per_second > 0).all()
+    assert set(cells.index) == set(CELLS) and (cells.images_per_second > 0).all()
     for cell in [(25, 1), (1, 50)]:
         assert cells.seeds[cell] == 3
         assert cells.accuracy[cell] >= PAPER.accuracy.max() == 0.522
