@@ -4,7 +4,7 @@
 
 TORCH := torch==2.13.0
 COLAB := ipywidgets==7.7.1 plotly==5.24.1
-pytest = OMP_NUM_THREADS=1 $(1) -m pytest -n auto --maxprocesses 4 --dist loadfile
+pytest = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(1) -m pytest -n auto --maxprocesses 4 --dist loadfile
 RECIPE := pyproject.toml setup.py $(wildcard ops/*.h ops/cpu/*)
 
 # PopTorch is tied to the Python and torch that it came with. Anywhere else, .venv is used.
