@@ -48,7 +48,8 @@ class BuildLibrary(build_ext):
         ext.extra_compile_args = [*(MSVC_FLAGS if msvc else GNU_FLAGS), *own]
         ext.extra_link_args = [] if msvc else ["-pthread"]
         if not msvc:  # whose wrapper is not safe to share between threads
-            self.compiler.compile = in_parallel(self.compiler.compile)  # type: ignore[method-assign]
+            compiler: Any = self.compiler
+            compiler.compile = in_parallel(compiler.compile)
         super().build_extension(ext)
 
 
