@@ -50,7 +50,7 @@ def test_every_neuron_compiles_and_exports_with_its_gradients(make):
     assert_same(torch.export.export(net, (x,)).module()(x), net(x), list(net.parameters()))
 
 
-@pytest.mark.parametrize("surrogate", [*SURROGATES, sk.surrogate.Custom(torch.cos)], ids=repr)
+@pytest.mark.parametrize("surrogate", [*SURROGATES, sk.surrogate.Custom(torch.cos)])
 def test_every_surrogate_compiles(surrogate):
     neuron = sk.LIF(0.9, surrogate=surrogate, reset="zero", detach_reset=False)
     x = randoms(3, 2, 4).requires_grad_()

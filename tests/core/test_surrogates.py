@@ -50,7 +50,7 @@ def test_the_gradient_is_finite_never_negative_and_peaks_at_the_threshold(chosen
 
 
 @pytest.mark.usefixtures("both_back_ends")
-@pytest.mark.parametrize("chosen", [*SURROGATES, surrogate.Custom(torch.cos)], ids=repr)
+@pytest.mark.parametrize("chosen", [*SURROGATES, surrogate.Custom(torch.cos)])
 def test_a_neuron_uses_its_surrogate_however_far_from_threshold(chosen):
     x = torch.tensor([[[-1e30, -100, -3.4, 0.5, 1, 1.25, 100, 1e30]]], requires_grad=True)
     sk.LIF(0.9, surrogate=chosen)(x).sum().backward()
