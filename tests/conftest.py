@@ -1,6 +1,7 @@
 """Settings for every test: the same random numbers in each run, and no windows."""
 
 import os
+import sys
 
 import hypothesis
 import pytest
@@ -18,6 +19,11 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("snnkit")
+# Hypothesis also draws the constants of whichever modules are imported by then, which would make
+# its examples depend on the order of the tests.
+_providers = sys.modules.get("hypothesis.internal.conjecture.providers")
+if hasattr(_providers, "_get_local_constants"):
+    _providers._get_local_constants = lambda: _providers._local_constants
 
 
 @pytest.fixture(autouse=True)

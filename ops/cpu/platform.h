@@ -24,12 +24,14 @@
 #if defined(__GNUC__) && !defined(SNN_NO_VECTORS)
 #define SNN_VECTORS 1
 #define SNN_INLINE inline __attribute__((always_inline))
+#define SNN_APART __attribute__((noinline))
 // Ask for the cache line `bytes` after `address`, which need not exist.
 #define SNN_PREFETCH(address, bytes) \
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + (bytes)))
 #else
 #define SNN_VECTORS 0
 #define SNN_INLINE inline
+#define SNN_APART
 #define SNN_PREFETCH(address, bytes)
 #endif
 

@@ -63,7 +63,8 @@ def test_a_truncated_or_corrupted_file_is_named(tmp_path_factory, data):
         contents = file.read(path)
     except ValueError as error:
         assert str(error).startswith(str(path))
-        assert "damaged" in str(error) or "newer" in str(error)
+        is_zip = path.read_bytes().startswith(b"PK\x03\x04")
+        assert any(word in str(error) for word in (["zip"] if is_zip else ["damaged", "newer"]))
     else:  # the change fell on padding, or changed nothing
         assert repr(contents) == repr(file.read(VERSION_1))
 

@@ -1,7 +1,9 @@
 """nbgrader releases a lesson, and grades one right and one wrong submission."""
 
+import os
 import subprocess
 import sys
+import sysconfig
 
 import nbformat
 import pytest
@@ -22,7 +24,10 @@ def test_nbgrader_grades(snnkit, tmp_path):
     course = tmp_path / "nbgrader"
 
     def nbgrader(command):
-        subprocess.run([sys.executable, "-m", "nbgrader", command, LESSON], cwd=course, check=True)
+        # nbgrader looks for alembic on the PATH, as in an activated environment.
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+        arguments = [sys.executable, "-m", "nbgrader", command, LESSON]
+        subprocess.run(arguments, cwd=course, check=True, env={**os.environ, "PATH": path})
 
     nbgrader("generate_assignment")
     released = course / "release" / LESSON / f"{LESSON}.ipynb"
