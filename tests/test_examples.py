@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 import snnkit as sk
-from tests.tools import ROOT, require_module
+from tests.tools import ROOT, require, require_module
 
 MODULES = sorted(
     ".".join(path.relative_to(ROOT).with_suffix("").parts).replace(".__init__", "")
@@ -32,6 +32,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def require_extras(code):
+    if "torch.export" in code:
+        require(torch.__version__ >= "2.4", "torch 2.4")
     for package in ("nir", "snntorch"):
         if re.search(rf"\b(import|from|sk\.|snnkit\.) ?{package}\b", code):
             require_module(package)

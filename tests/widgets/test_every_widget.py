@@ -74,6 +74,8 @@ def open_models():
     return len(module._instances if hasattr(module, "_instances") else ipywidgets.Widget.widgets)
 
 
+# ipywidgets 7 warns for every control that it makes, and pytest would keep each warning.
+@pytest.mark.filterwarnings("ignore:The `ipykernel.comm.Comm` class has been deprecated")
 @pytest.mark.slow
 def test_memory_is_flat_over_200_widgets():
     def open_and_close(count):
