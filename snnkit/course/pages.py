@@ -79,6 +79,8 @@ def _output(output: Json) -> str:
 
         figure = data["application/vnd.plotly.v1+json"]
         return to_html(figure, include_plotlyjs=False, full_html=False, validate=False)
+    if data.get("text/html", "").lstrip().startswith("<script"):
+        return ""  # plotly 5 loads itself into Jupyter so, and the page has its own copy
     text = html.escape(data.get("text/plain", ""))
     if "image/png" in data:
         return f'<img alt="{text}" src="data:image/png;base64,{data["image/png"].strip()}">'

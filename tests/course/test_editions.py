@@ -153,3 +153,12 @@ def test_a_page_has_the_plots_that_running_it_gives(snnkit, tmp_path, monkeypatc
     monkeypatch.delenv("MPLBACKEND", raising=False)
     snnkit("course", "build", tmp_path, source.INDEX, "--edition", "html")
     assert (tmp_path / "html/index.html").read_text("utf-8").count("data:image/png") == 1
+
+
+def test_a_page_leaves_out_scripts_that_are_meant_for_jupyter():
+    notebook = notebooks.build(LESSONS[0])
+    loader = {"data": {"text/html": '  <script type="text/javascript">require([])</script>'}}
+    table = {"data": {"text/html": "<table>kept</table>"}}
+    cell = {"cell_type": "code", "source": "", "metadata": {}, "outputs": [loader, table]}
+    page = pages.render({"cells": [notebook["cells"][0], cell]}, ())
+    assert "<table>kept</table>" in page and "<script" not in page
