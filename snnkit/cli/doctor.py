@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import platform
 from importlib import metadata
 from typing import Iterator
@@ -11,6 +12,7 @@ import torch
 import snnkit as sk
 from snnkit._random import seeded
 from snnkit.backends import library, triton
+from snnkit.cli import _front_end
 from snnkit.datasets.loading import default_root
 
 _COMPILERS = {
@@ -72,6 +74,13 @@ def _version(package: str) -> str:
         return f"{package} MISSING (pip install {package})"
 
 
+def _workbench() -> str:
+    versions = ", ".join(map(_version, ("jupyterlab", "ipywidgets", "matplotlib", "plotly")))
+    # Colab has a front end of its own.
+    problem = None if "COLAB_RELEASE_TAG" in os.environ else _front_end.problem()
+    return f"{versions}\n{problem}" if problem else versions
+
+
 def _findings() -> Iterator[tuple[str, str]]:
     yield "snnkit", sk.__version__
     yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
@@ -79,10 +88,7 @@ def _findings() -> Iterator[tuple[str, str]]:
     yield "CPU kernel", _kernel()
     yield "GPU", _accelerators()
     yield "IPU", _ipu()
-    yield (
-        "Workbench",
-        ", ".join(map(_version, ("jupyterlab", "ipywidgets", "matplotlib", "plotly"))),
-    )
+    yield "Workbench", _workbench()
     digits = sk.datasets.load("digits")
     yield "Digits", f"{len(digits.train):,} for training and {len(digits.test):,} for testing"
     yield "Data folder", str(default_root())

@@ -10,6 +10,8 @@ from typing import List, Optional
 
 import typer
 
+from snnkit.cli import _front_end
+
 
 def lab(
     folder: Path = typer.Argument(Path("snnkit-lessons"), metavar="[DIR]", help="Your lessons."),
@@ -34,6 +36,8 @@ def lab(
     if any(name.startswith("JUPYTERHUB_") for name in os.environ):
         print(f"JupyterHub is running already: open {INDEX}.ipynb there, in its file browser.")
     elif launch:
+        if problem := _front_end.problem():
+            print(problem)
         _become(_jupyter_command(f"{INDEX}.ipynb", browser and _has_display(), port), folder)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from importlib import metadata
 
 import pytest
 
@@ -77,6 +78,22 @@ def test_a_browser_opens_only_where_there_is_a_display(snnkit, tmp_path, monkeyp
     snnkit("lab", tmp_path, "--no-browser")
     headless = sys.platform not in ("win32", "darwin")
     assert ["--no-browser" in command for command in launched] == [headless, False, True]
+
+
+@pytest.mark.parametrize("command", ["lab", "doctor"])
+@pytest.mark.parametrize(
+    ("widgets", "front_end", "warns"),
+    [("7.7.1", "3.0.17", True), ("7.7.1", "1.1.11", False), ("8.1.9", "3.0.17", False)],
+)
+def test_a_front_end_that_cannot_show_the_widgets_is_named(
+    snnkit, tmp_path, monkeypatch, command, widgets, front_end, warns
+):
+    installed = {"ipywidgets": widgets, "jupyterlab_widgets": front_end}
+    version = metadata.version
+    monkeypatch.setattr(metadata, "version", lambda name: installed.get(name) or version(name))
+    monkeypatch.delenv("COLAB_RELEASE_TAG", raising=False)
+    monkeypatch.chdir(tmp_path)
+    assert ('pip install "jupyterlab_widgets<2"' in snnkit(command)) == warns
 
 
 @pytest.mark.slow
