@@ -41,7 +41,7 @@ test-colab: $(STAMPS)/has-tools .venv-colab/has-widgets
 # Python 3.8 and torch 2.0.1, as on Graphcore's images. It needs micromamba and 5 GB.
 test-oldest: .venv-oldest/has-tools
 	$(call pytest,.venv-oldest/bin/python) \
-		$(or $(TESTS),--ignore tests/browser --ignore tests/packaging)
+		$(or $(TESTS),--ignore tests/packaging)
 
 lint: $(STAMPS)/has-tools
 	$(PYTHON) -m ruff check
@@ -80,7 +80,7 @@ $(STAMPS)/has-tools: $(BASE) $(RECIPE)
 
 .venv-oldest/has-torch:
 	test -x $(@D)/bin/python || micromamba create -y -p "$(CURDIR)/$(@D)" -c conda-forge python=3.8 pip
-	$(@D)/bin/python -m pip install torch==2.0.1 numpy $(COLAB)
+	$(@D)/bin/python -m pip install torch==2.0.1 numpy $(COLAB) "jupyterlab_widgets<2"
 	$(@D)/bin/python -m pip list --format freeze --exclude snnkit > $@.part && mv $@.part $@
 
 # grep lists what was installed before snnkit and is now gone or at another version.

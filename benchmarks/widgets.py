@@ -162,8 +162,11 @@ def main() -> None:
     if options.pause:
         within = in_browser(RUNS, lambda label, it: report(label, pauses(it, 4), PAUSE_BAR, 100))
     elif options.browser:
+        calls = {name: f"{name}()" for name in names}
+        if "ThroughputExplorer" in names:
+            calls["ThroughputExplorer, plain"] = "ThroughputExplorer(interactive=False)"
         within = in_browser(
-            {name: f"{name}()" for name in names},
+            calls,
             lambda label, it: report(label, browser_redraws(it, count), REDRAW_BAR, 95),
         )
     else:

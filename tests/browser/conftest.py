@@ -5,13 +5,13 @@ import pytest
 from tests.browser.lab import Lab, Server, launch
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     with launch() as chromium:
         yield chromium
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(browser, tmp_path_factory):
     running = Server(tmp_path_factory.mktemp("lab"))
     yield running

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -72,11 +73,14 @@ class Server:
         env = {**os.environ, **{name: str(home / place) for name, place in folders.items()}}
         env.update(PYTHONPATH=str(ROOT), JUPYTER_TOKEN=self.token, JUPYTER_PREFER_ENV_PATH="0")
         env.pop("MPLBACKEND", None)
+        with socket.socket() as probe:  # an old server does not say which port 0 became
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
         options = [
             "--no-browser",
             "--allow-root",
             "--ip=127.0.0.1",
-            "--port=0",
+            f"--port={port}",
             f"--ServerApp.root_dir={self.root}",
             "--LabApp.expose_app_in_browser=True",
             "--LabApp.extension_manager=readonly",
@@ -122,9 +126,9 @@ class Lab:
         self.outside.append(route.request.url)
         route.abort()
 
-    def _note_socket(self, socket):
-        if self._is_outside(socket.url):
-            self.outside.append(socket.url)
+    def _note_socket(self, opened):
+        if self._is_outside(opened.url):
+            self.outside.append(opened.url)
 
     def open(self, notebook, name=None):
         """Open a copy of a notebook file, or a new notebook with these code cells."""

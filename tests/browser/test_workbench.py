@@ -10,11 +10,13 @@ pytestmark = pytest.mark.slow
 expect = require_module("playwright.sync_api").expect
 expect.set_options(timeout=PATIENCE * 1000)
 
+HANDLE = ".noUi-handle, .ui-slider-handle"  # in ipywidgets 8 and 7
+PLAYING = ".widget-play > :first-child .fa-pause, .widget-play > .mod-active .fa-play"
 STUDIO = "studio = sk.widgets.TrainingStudio(epochs=1000)\nstudios.append(studio)\nstudio"
 
 
 def slider(widget, label):
-    return widget.locator(".widget-slider", has_text=label).locator(".noUi-handle")
+    return widget.locator(".widget-slider", has_text=label).locator(HANDLE)
 
 
 def button(widget, label):
@@ -60,7 +62,7 @@ def test_a_lesson_responds_and_comes_back_after_a_restart(lab):
     lab.restart()  # during Play
     lab.run_all()
     expect(page.locator(".snnkit")).to_have_count(count)
-    expect(page.locator(".widget-play .fa-pause")).to_have_count(0)
+    expect(page.locator(PLAYING)).to_have_count(0)
     for widget in page.locator(".snnkit").all():
         changes_the_picture(widget, button(widget, "Step").click)
     assert not page.locator(".snnkit-error").count()
@@ -87,6 +89,7 @@ def test_training_plays_pauses_and_stops_when_its_cell_runs_again(lab):
     expect(studio).to_contain_text(f"Step {paused_at} of")
 
     changes_the_picture(studio, button(studio, "Play").click)
+    expect(page.locator(PLAYING)).to_have_count(1)
     lab.run_cell(1)
     assert stands_still() > paused_at
     expect(studio).to_contain_text("Step 0 of")
@@ -141,8 +144,13 @@ Slow(beta=0.0)
     page = lab.open([make])
     lab.run_all()
     widget = page.locator(".snnkit")
-    sweep = "track => { for (let n = 1; n <= 100; n++) track.noUiSlider.set(n / 100) }"
-    widget.locator(".widget-slider", has_text="decay β").locator(".noUi-target").evaluate(sweep)
+    sweep = """handle => {
+        const right = {key: "ArrowRight", keyCode: 39, bubbles: true};
+        for (let n = 0; n < 100; n++)
+            for (const type of ["keydown", "keyup"])
+                handle.dispatchEvent(new KeyboardEvent(type, right));
+    }"""
+    slider(widget, "decay β").evaluate(sweep)
     expect(widget).to_contain_text("= 1.00 × ")
     assert len(lab.ask("frames")) <= 4  # of 100 positions
     button(widget, "Step").click()

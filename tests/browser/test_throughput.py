@@ -5,7 +5,6 @@ import pytest
 import snnkit as sk
 from snnkit import bench
 from tests.bench.test_command import NAME
-from tests.browser.conftest import browser, lab, server  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +18,7 @@ explorer = sk.widgets.ThroughputExplorer()
 explorer"""
 
 
-def test_the_throughput_explorer_draws_redraws_and_measures(lab):  # noqa: F811
+def test_the_throughput_explorer_draws_redraws_and_measures(lab):
     page = lab.open([CELL, "sk.plot.throughput()"])
     lab.run_all()
     widget = page.locator(".snnkit")
@@ -40,13 +39,13 @@ def test_the_throughput_explorer_draws_redraws_and_measures(lab):  # noqa: F811
     assert lab.ask("explorer.error") is None
 
 
-def test_the_report_opens_offline_and_shows_names_as_text(browser, tmp_path):  # noqa: F811
+def test_the_report_opens_offline_and_shows_names_as_text(browser, tmp_path):
     sk.plot.report(bench.recorded().assign(device=NAME), tmp_path / "report.html")
     context = browser.new_context(offline=True)
     try:
         page, requests, errors = context.new_page(), [], []
         page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.goto((tmp_path / "report.html").as_uri(), timeout=300_000)
         assert page.locator(".js-plotly-plot").count() == 20
         assert NAME in [text.strip() for text in page.locator(".ytick text").all_text_contents()]
