@@ -19,8 +19,12 @@ MODULES = sorted(
     for path in ROOT.glob("snnkit/**/*.py")
     if ">>>" in path.read_text(encoding="utf-8")
 )
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = sorted(
+    path.relative_to(ROOT).as_posix()
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    if BLOCK.search(path.read_text(encoding="utf-8"))
+)
 
 
 @pytest.fixture(autouse=True)

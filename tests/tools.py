@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,10 @@ def require_module(name):
     """An optional package, imported."""
     require(importlib.util.find_spec(name), f"The package {name}")
     return importlib.import_module(name)
+
+
+def free_port():
+    """A port of this machine that nothing listens on."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from urllib.parse import urlsplit
 
 import nbformat
 
-from tests.tools import ROOT, require_module, require_program
+from tests.tools import ROOT, free_port, require_module, require_program
 
 PATIENCE = 300  # seconds; generous, since no test here is about speed
 
@@ -73,14 +72,11 @@ class Server:
         env = {**os.environ, **{name: str(home / place) for name, place in folders.items()}}
         env.update(PYTHONPATH=str(ROOT), JUPYTER_TOKEN=self.token, JUPYTER_PREFER_ENV_PATH="0")
         env.pop("MPLBACKEND", None)
-        with socket.socket() as probe:  # an old server does not say which port 0 became
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
         options = [
             "--no-browser",
             "--allow-root",
             "--ip=127.0.0.1",
-            f"--port={port}",
+            f"--port={free_port()}",  # an old server does not say what port 0 became
             f"--ServerApp.root_dir={self.root}",
             "--LabApp.expose_app_in_browser=True",
             "--LabApp.extension_manager=readonly",

@@ -12,6 +12,7 @@ import pytest
 from snnkit import _files
 from snnkit.cli import lab
 from snnkit.course import copies
+from tests.tools import free_port
 
 NOTEBOOKS = sorted(_files.shipped("notebooks").glob("*.ipynb"))
 FIRST = _files.shipped("notebooks") / "01-membrane.ipynb"
@@ -98,9 +99,7 @@ def test_a_front_end_that_cannot_show_the_widgets_is_named(
 
 @pytest.mark.slow
 def test_it_serves_the_index_at_the_address_that_it_prints(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     homes = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "RUNTIME")}
     command = [sys.executable, "-m", "snnkit", "lab", "lessons", "--no-browser", f"--port={port}"]
     log = tmp_path / "log"

@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn.utils import parametrize, prune
 
 import snnkit as sk
+from benchmarks.timing import kept_bytes
 from snnkit import backends, shortcuts
 from snnkit.backends import events as event_kernels
 from tests.kernels import parity
@@ -204,22 +205,12 @@ def test_layers_past_the_index_range_stay_with_torch(monkeypatch):
         assert not called
 
 
-def kept_bytes(net, x, **options):
-    kept, weights = {}, {p.data_ptr() for p in net.parameters()}
-
-    def keep(tensor):
-        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
-        return tensor
-
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        output = net(x, **options)  # noqa: F841 (keeps the saved tensors alive)
-    return sum(size for address, size in kept.items() if address not in weights)
-
-
 def test_the_dense_network_keeps_under_a_tenth_of_37_megabytes():
-    assert kept_bytes(sk.models.dsnn(), digits(128)[0], steps=25) < 3.7e6
+    net, x = sk.models.dsnn(), digits(128)[0]
+    assert 0 < kept_bytes(net, lambda: net(x, steps=25)) < 3.7e6
 
 
 def test_a_synapse_keeps_one_bit_for_each_input():
     x = events((50, 20, 640), 0.05).requires_grad_()
-    assert kept_bytes(sk.Sequential(nn.Linear(640, 300)), x) <= x.numel() / 8 + 8
+    net = sk.Sequential(nn.Linear(640, 300))
+    assert 0 <= kept_bytes(net, lambda: net(x)) - x.numel() / 8 <= 8

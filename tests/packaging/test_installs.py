@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -14,7 +13,7 @@ import zipfile
 import pytest
 
 from tests.packaging.installing import Installation, build, call, copy_source
-from tests.tools import require, require_program
+from tests.tools import free_port, require, require_program
 
 pytestmark = pytest.mark.slow
 
@@ -125,9 +124,7 @@ def test_lab_serves_the_lessons_and_keeps_earlier_work(installed, source):
     lessons = installation.home / "mes leçons"
     lessons.mkdir()
     (lessons / names[-1]).write_text("my work")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     command = [*installation.command, "lab", lessons, "--no-browser", f"--port={port}"]
     borrowed = {"JUPYTERLAB_DIR": f"{sys.prefix}/share/jupyter/lab", "JUPYTER_TOKEN": "test"}
     log = installation.home / "lab.log"

@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ import pytest
 import torch
 
 import snnkit as sk
-from tests.tools import ROOT
+from tests.tools import ROOT, free_port
 from tests.training import worker
 from tests.training.tools import unwarned, without_speed
 
@@ -18,11 +17,13 @@ pytestmark = pytest.mark.slow
 
 
 def torchrun(*arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    command += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", *map(str, arguments)]
+    command += [
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+        "-m",
+        *map(str, arguments),
+    ]
     environment = {**os.environ, "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=900
