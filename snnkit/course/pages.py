@@ -19,7 +19,8 @@ _STYLE = """
 body { max-width: 52rem; margin: 2rem auto; padding: 0 1rem; color: #1a1a1a; background: white;
        font: 17px/1.6 system-ui, sans-serif }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
-code { font-size: 0.88em } pre { font-size: 14px; line-height: 1.45; overflow-x: auto; margin: 0 }
+code { font-size: 0.88em }
+pre { font-size: 13px; line-height: 1.5; white-space: pre-wrap; overflow-x: auto; margin: 0 }
 .highlight { padding: 0.7rem 1rem; margin: 1rem 0; border-radius: 4px }
 .output { margin: 0.6rem 0; overflow-x: auto } .output img { max-width: 100% }
 .formula { display: block; text-align: center; margin: 1rem 0; overflow-x: auto }
@@ -115,13 +116,14 @@ def _formula(latex: str, displayed: bool) -> str:
     drawn = latex.replace(r"\frac", r"\dfrac") if displayed else latex
     svg, font = io.BytesIO(), FontProperties(size=_POINTS, math_fontfamily="cm")
     with rc_context({"savefig.transparent": True, "svg.fonttype": "path"}):
-        depth = mathtext.math_to_image(f"${drawn}$", svg, font, format="svg")
+        # A slanted letter leans out of its box, and would be cut off without the space.
+        depth = mathtext.math_to_image(rf"${drawn}\;$", svg, font, format="svg")
     # Nothing is kept from before the drawing itself: the header names addresses and the date.
     drawing = re.sub(rb"^.*?(?=<svg)|<metadata>.*?</metadata>", b"", svg.getvalue(), flags=re.S)
     height = float(re.findall(rb'height="([\d.]+)pt"', drawing)[0])
     em = 1.1 / _POINTS
     return (
         f'<img alt="{html.escape(latex)}" '
-        f'style="height:{height * em:.2f}em;vertical-align:{-depth * em:.2f}em" '
+        f'style="height:{height * em:.2f}em;vertical-align:{-depth * em:.2f}em;margin-right:-.2em" '
         f'src="data:image/svg+xml;base64,{base64.b64encode(drawing).decode()}">'
     )
