@@ -142,7 +142,7 @@ def _bars(s: Series) -> dict[str, Any]:
 def layout(chart: Chart) -> dict[str, Any]:
     """The chart's title, axes and captions for plotly."""
     grid = {"gridcolor": "#e6e6e6", "automargin": True, "zeroline": False}
-    x: dict[str, Any] = {**grid, "title": {"text": _literal(chart.xlabel)}}
+    x: dict[str, Any] = {**grid, "title": {"text": _literal(chart.xlabel), "standoff": 8}}
     y: dict[str, Any] = {**grid, "title": {"text": _literal(chart.ylabel)}}
     if chart.rows is None:
         ticks = chart.xticks()
@@ -176,7 +176,7 @@ def layout(chart: Chart) -> dict[str, Any]:
         "showlegend": True,
         "barmode": "overlay",
         "height": chart.height,
-        "margin": {"l": 20, "r": 20, "t": 50, "b": 50},
+        "margin": {"l": 20, "r": 20, "t": 50, "b": 60},
         "font": {"size": 13, "color": DARK_INK},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
