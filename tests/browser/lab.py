@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import nbformat
 
-from tests.tools import ROOT, free_port, require_module, require_program
+from tests.tools import ROOT, free_port, is_listening, require_module, require_program
 
 PATIENCE = 300  # seconds; generous, since no test here is about speed
 
@@ -89,7 +89,8 @@ class Server:
         def address():
             assert self._process.poll() is None, (home / "server.log").read_text()
             texts = [path.read_text() for path in home.glob("runtime/jpserver-*.json")]
-            return texts and texts[0].endswith("}") and json.loads(texts[0])["url"]
+            found = texts and texts[0].endswith("}") and json.loads(texts[0])
+            return found and is_listening(found["port"]) and found["url"]
 
         self.url = wait_until(address, "JupyterLab to start")
 

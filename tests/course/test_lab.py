@@ -1,6 +1,5 @@
 import os
 import re
-import socket
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ import pytest
 from snnkit import _files
 from snnkit.cli import lab
 from snnkit.course import copies
-from tests.tools import free_port
+from tests.tools import free_port, is_listening
 
 NOTEBOOKS = sorted(_files.shipped("notebooks").glob("*.ipynb"))
 FIRST = _files.shipped("notebooks") / "01-membrane.ipynb"
@@ -111,9 +110,8 @@ def test_it_serves_the_index_at_the_address_that_it_prints(tmp_path):
             time.sleep(0.1)
             assert server.poll() is None, log.read_text()
             found = re.search(r"(http://127.0.0.1:\d+)(\S*)(\?token=\w+)\s", log.read_text())
-            with socket.socket() as probe:
-                if found and probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
+            if found and is_listening(port):
+                break
         assert found[2] == "/lab/tree/00-start.ipynb"
         with direct.open(f"{found[1]}/api/contents/00-start.ipynb{found[3]}") as reply:
             assert b"start here" in reply.read()

@@ -13,7 +13,7 @@ import zipfile
 import pytest
 
 from tests.packaging.installing import Installation, build, call, copy_source
-from tests.tools import free_port, require, require_program
+from tests.tools import free_port, is_listening, require, require_program
 
 pytestmark = pytest.mark.slow
 
@@ -135,7 +135,7 @@ def test_lab_serves_the_lessons_and_keeps_earlier_work(installed, source):
         )
     try:
         deadline = time.monotonic() + 600
-        while f":{port}/lab".encode() not in log.read_bytes():
+        while f":{port}/lab".encode() not in log.read_bytes() or not is_listening(port):
             waiting = server.poll() is None and time.monotonic() < deadline
             assert waiting, log.read_text(errors="replace")
             time.sleep(0.2)
