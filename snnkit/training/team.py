@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import time
 from typing import Any, Iterable, NamedTuple
 
 import torch
@@ -70,4 +71,7 @@ def join(device: torch.device) -> Team:
 
 def _leave() -> None:
     if dist.is_initialized():
+        # Gloo's threads need Python's lock to free the last exchange. torch 2.0 holds that lock
+        # while it waits for them, for ever, unless they have had their turn first.
+        time.sleep(0.5)
         dist.destroy_process_group()

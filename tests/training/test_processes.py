@@ -4,11 +4,13 @@ import os
 import re
 import subprocess
 import sys
+import threading
 
 import pytest
 import torch
 
 import snnkit as sk
+from snnkit.training import team
 from tests.tools import ROOT, free_port
 from tests.training import worker
 from tests.training.tools import unwarned, without_speed
@@ -59,3 +61,20 @@ def test_the_command_prints_once_and_its_test_accuracy_is_exact(tmp_path):
     assert out.count("Training dsnn") == out.count("epoch 1/1") == 1 and "in 2 processes" in out
     alone = sk.evaluate(sk.load(path), sk.datasets.load("digits"))
     assert re.findall("Test accuracy: (.*)", out) == [f"{alone.accuracy:.1%}"]
+
+
+def test_a_thread_that_waits_for_pythons_lock_runs_before_the_group_is_destroyed(monkeypatch):
+    """The thread stands in for gloo's, which deadlocks torch 2.0 if it comes second."""
+    order, exchanged, interval = [], threading.Event(), sys.getswitchinterval()
+    monkeypatch.setattr(team.dist, "is_initialized", lambda: True)
+    monkeypatch.setattr(team.dist, "destroy_process_group", lambda: order.append("destroyed"))
+    thread = threading.Thread(target=lambda: exchanged.wait() and order.append("freed"))
+    thread.start()
+    sys.setswitchinterval(100)
+    try:
+        exchanged.set()
+        team._leave()
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+    assert order == ["freed", "destroyed"]
