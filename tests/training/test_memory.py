@@ -28,7 +28,8 @@ def test_memory_is_flat_over_2000_steps():
             if count == 1800:
                 tracemalloc.start()
         tracemalloc.stop()
-    assert readings[1][0] == readings[0][0] and readings[3][0] <= readings[0][0]
+    assert readings[1][0] == readings[0][0] and readings[2][0] <= readings[0][0]
+    assert readings[3][0] <= readings[0][0]
     # A leak shows in both stretches. One of Python's own tables may happen to grow in either.
     assert min(readings[2][1], readings[3][1] - readings[2][1]) < 100 * 2000
     assert {type(value) for row in trainer.history.steps for value in row.values()} == {int, float}
