@@ -5,11 +5,13 @@ import importlib.util
 import os
 import shutil
 import socket
+import time
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+PATIENCE = 300  # seconds; generous, since no test is about speed
 
 
 def require(found, what):
@@ -43,3 +45,11 @@ def is_listening(port):
     """Whether a test's own server is ready. Jupyter prints its address before it is."""
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
+        time.sleep(0.1)
+    return result

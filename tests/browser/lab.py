@@ -7,30 +7,27 @@ import secrets
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import nbformat
 
-from tests.tools import ROOT, free_port, is_listening, require_module, require_program
-
-PATIENCE = 300  # seconds; generous, since no test here is about speed
+from tests.tools import (
+    PATIENCE,
+    ROOT,
+    free_port,
+    is_listening,
+    require_module,
+    require_program,
+    wait_until,
+)
 
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},  # so that every cell is in the page
 }
 _KERNEL = "window.jupyterapp.shell.currentWidget.sessionContext.session.kernel"
-
-
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
-        time.sleep(0.1)
-    return result
 
 
 @contextmanager
@@ -123,9 +120,9 @@ class Lab:
         self.outside.append(route.request.url)
         route.abort()
 
-    def _note_socket(self, opened):
-        if self._is_outside(opened.url):
-            self.outside.append(opened.url)
+    def _note_socket(self, socket):
+        if self._is_outside(socket.url):
+            self.outside.append(socket.url)
 
     def open(self, notebook, name=None):
         """Open a copy of a notebook file, or a new notebook with these code cells."""

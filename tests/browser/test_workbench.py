@@ -3,8 +3,7 @@
 import nbformat
 import pytest
 
-from tests.browser.lab import PATIENCE, wait_until
-from tests.tools import ROOT, require_module
+from tests.tools import PATIENCE, ROOT, require_module, wait_until
 
 pytestmark = pytest.mark.slow
 expect = require_module("playwright.sync_api").expect

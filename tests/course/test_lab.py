@@ -2,7 +2,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 import urllib.request
 from importlib import metadata
 
@@ -11,7 +10,7 @@ import pytest
 from snnkit import _files
 from snnkit.cli import lab
 from snnkit.course import copies
-from tests.tools import free_port, is_listening
+from tests.tools import free_port, is_listening, wait_until
 
 NOTEBOOKS = sorted(_files.shipped("notebooks").glob("*.ipynb"))
 FIRST = _files.shipped("notebooks") / "01-membrane.ipynb"
@@ -105,13 +104,14 @@ def test_it_serves_the_index_at_the_address_that_it_prints(tmp_path):
     with log.open("w") as file:
         server = subprocess.Popen(command, cwd=tmp_path, env={**os.environ, **homes}, stderr=file)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def address():
+        assert server.poll() is None, log.read_text()
+        found = re.search(r"(http://127.0.0.1:\d+)(\S*)(\?token=\w+)\s", log.read_text())
+        return is_listening(port) and found
+
     try:
-        for _ in range(3000):
-            time.sleep(0.1)
-            assert server.poll() is None, log.read_text()
-            found = re.search(r"(http://127.0.0.1:\d+)(\S*)(\?token=\w+)\s", log.read_text())
-            if found and is_listening(port):
-                break
+        found = wait_until(address, f"an address in {log}")
         assert found[2] == "/lab/tree/00-start.ipynb"
         with direct.open(f"{found[1]}/api/contents/00-start.ipynb{found[3]}") as reply:
             assert b"start here" in reply.read()

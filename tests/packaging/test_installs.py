@@ -6,14 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 import urllib.request
 import zipfile
 
 import pytest
 
 from tests.packaging.installing import Installation, build, call, copy_source
-from tests.tools import free_port, is_listening, require, require_program
+from tests.tools import free_port, is_listening, require, require_program, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -133,12 +132,13 @@ def test_lab_serves_the_lessons_and_keeps_earlier_work(installed, source):
         server = subprocess.Popen(
             command, cwd=installation.home, env={**installation.env, **borrowed}, **options
         )
+
+    def is_ready():
+        assert server.poll() is None, log.read_text(errors="replace")
+        return f":{port}/lab".encode() in log.read_bytes() and is_listening(port)
+
     try:
-        deadline = time.monotonic() + 600
-        while f":{port}/lab".encode() not in log.read_bytes() or not is_listening(port):
-            waiting = server.poll() is None and time.monotonic() < deadline
-            assert waiting, log.read_text(errors="replace")
-            time.sleep(0.2)
+        wait_until(is_ready, f"an address in {log}")
         get = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
         with get(f"http://127.0.0.1:{port}/api/contents?token=test", timeout=300) as reply:
             served = {entry["name"] for entry in json.load(reply)["content"]}
