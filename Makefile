@@ -1,4 +1,4 @@
-# `make lab` and `make test` do all set-up. TESTS narrows a run: make test TESTS=tests/core
+# `make lab` and `make test` do all set-up. TESTS narrows a run: make test TESTS=tests/neurons
 
 .PHONY: lab test test-quick test-oldest test-colab test-sanitize lint notebooks always
 
@@ -31,7 +31,7 @@ test-quick: $(STAMPS)/has-tools
 	$(call pytest,$(PYTHON)) -m "not slow" $(TESTS)
 
 test-sanitize: $(STAMPS)/has-tools
-	$(PYTHON) tests/kernels/sanitize.py
+	$(PYTHON) tests/backends/cpu/sanitize.py
 
 # The widgets and lessons, with Colab's ipywidgets and plotly in front of the usual ones.
 test-colab: $(STAMPS)/has-tools .venv-colab/has-widgets

@@ -61,7 +61,7 @@ class AnyPythonWheel(bdist_wheel):
 
 
 KERNELS = Extension(
-    "snnkit.backends._kernels",
+    "snnkit.backends.cpu._kernels",
     sources=[name for name in SOURCES if name.endswith(".cpp")],
     depends=SOURCES,
     define_macros=[("SNN_SOURCE_DIGEST", f"{FILES['kernel_digest']()}u")],

@@ -106,7 +106,9 @@ def main() -> None:
     else:
         root = Path(__file__).resolve().parent.parent
         strict = {**os.environ, "SNNKIT_CI": "1"}  # a missing Triton fails rather than skips
-        if subprocess.call([sys.executable, "-m", "pytest", "tests/gpu"], cwd=root, env=strict):
+        if subprocess.call(
+            [sys.executable, "-m", "pytest", "tests/backends/triton"], cwd=root, env=strict
+        ):
             sys.exit("The Triton kernels failed their tests, so nothing was timed.")
         versions = (f"{name} {metadata.version(name)}" for name in ("torch", "triton"))
         print("Measured on", torch.cuda.get_device_name(options.device), "with", *versions)

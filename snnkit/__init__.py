@@ -5,19 +5,18 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-from snnkit import datasets, encode, losses, models, surrogate
+from snnkit import _aliases, datasets, models
 from snnkit._checks import NonFiniteError
 from snnkit.backends import backend
 from snnkit.checkpoint import load, save
-from snnkit.leaky import LI, LIF, CubaLIF
-from snnkit.network import PerStep, Residual, Sequential
-from snnkit.neuron import Neuron
-from snnkit.population import accuracy, counts, predict
-from snnkit.standardize import Standardize
-from snnkit.state import NetworkState, State, Trace
+from snnkit.functional import encode, losses, surrogate
+from snnkit.functional.population import accuracy, counts, predict
+from snnkit.network import PerStep, Residual, Sequential, Standardize, sparse
+from snnkit.neurons import LI, LIF, CubaLIF, NetworkState, Neuron, State, Trace
 from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit
 
 __version__ = "0.1.0"
+_aliases.install()
 
 __all__ = [
     "LI",
@@ -48,11 +47,12 @@ __all__ = [
     "models",
     "predict",
     "save",
+    "sparse",
     "surrogate",
 ]
 
 # Imported on first use, so that `import snnkit` costs little more than `import torch`.
-_LAZY = ("analysis", "bench", "course", "ipu", "nir", "plot", "sparse", "widgets")
+_LAZY = ("analysis", "bench", "course", "ipu", "nir", "plot", "widgets")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -8,7 +8,8 @@ import sys
 from typing import Any, Collection
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules import module
 
 
 class NonFiniteError(FloatingPointError, ValueError):
@@ -52,6 +53,26 @@ def is_traced(x: Tensor) -> bool:
 def is_readable(x: Tensor) -> bool:
     """Whether the values of `x` can be read without stalling a device or breaking a trace."""
     return x.device.type == "cpu" and not is_traced(x)
+
+
+def is_untouched(layer: nn.Module) -> bool:
+    """Whether calling `layer` runs its class's `forward` and nothing else."""
+    return not (
+        "forward" in layer.__dict__
+        or layer._forward_hooks
+        or layer._forward_pre_hooks
+        or layer._backward_hooks
+        or layer._backward_pre_hooks
+        or module._global_forward_hooks
+        or module._global_forward_pre_hooks
+        or module._global_backward_hooks
+        or module._global_backward_pre_hooks
+    )
+
+
+def is_plain(layer: nn.Module, kind: type) -> bool:
+    """Whether `layer` is exactly a `kind`. Pruning adds a hook; parametrising, a subclass."""
+    return type(layer) is kind and is_untouched(layer)
 
 
 def wide(dtype: torch.dtype) -> torch.dtype:

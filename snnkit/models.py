@@ -11,8 +11,8 @@ from torch import nn
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.leaky import LIF
 from snnkit.network import Sequential, as_shape
+from snnkit.neurons import LIF
 
 __all__ = ["csnn", "dsnn"]
 

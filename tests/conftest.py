@@ -1,11 +1,14 @@
 """Settings for every test: the same random numbers in each run, and no windows."""
 
+import contextlib
 import os
 import sys
 
 import hypothesis
 import pytest
 import torch
+
+import snnkit as sk
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 if not torch.cuda.is_available():
@@ -29,3 +32,9 @@ if hasattr(_providers, "_get_local_constants"):
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(params=["default", "reference"])
+def both_back_ends(request):
+    with sk.backend("reference") if request.param == "reference" else contextlib.nullcontext():
+        yield

@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.page import DOCS, replace_section, table
 from benchmarks.peers.race import PEERS
 from benchmarks.peers.workloads import WORKLOADS
-from snnkit.backends import library
+from snnkit.backends.cpu import library
 from snnkit.bench.machine import describe
 from snnkit.plot import style
 

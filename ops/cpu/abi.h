@@ -1,4 +1,4 @@
-// The C interface, mirrored in snnkit/backends/abi.py.
+// The C interface, mirrored in snnkit/backends/cpu/abi.py.
 // Every field is eight bytes wide. Arrays are contiguous, and hold float or double as the call
 // says. A null pointer is an array that is absent or not wanted.
 #pragma once

@@ -28,7 +28,7 @@ void invoke(void (*kernel)(Call&, int), void* call, int threads) {
   kernel(*static_cast<Call*>(call), threads);
 }
 
-// The order is that of OPERATIONS in snnkit/backends/abi.py.
+// The order is that of OPERATIONS in snnkit/backends/cpu/abi.py.
 template <class T>
 void run(int operation, void* call, int threads) {
   switch (operation) {

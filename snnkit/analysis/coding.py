@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from snnkit import _checks, encode
+from snnkit import _checks
+from snnkit.functional import encode
 
 CODES = ("rate", "latency", "direct")
 

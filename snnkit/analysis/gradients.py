@@ -11,10 +11,8 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit.analysis.stepping import channels
 from snnkit.backends import backend
-from snnkit.leaky import LIF, CubaLIF
-from snnkit.neuron import Neuron
-from snnkit.state import Trace
-from snnkit.surrogate import StraightThrough, Surrogate
+from snnkit.functional.surrogate import StraightThrough, Surrogate
+from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 
 _INPUTS = 1 / torch.linspace(0.4, 2.6, 12)  # each makes the neuron fire from another weight on
 _TARGET = 6

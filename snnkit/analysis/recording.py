@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.network import Sequential
-from snnkit.state import Trace
-from snnkit.temporal import Temporal
+from snnkit.neurons import Temporal, Trace
 from snnkit.training.precision import choose_device, weights_dtype
 from snnkit.training.task import ENCODERS, in_mode, unwrapped
 

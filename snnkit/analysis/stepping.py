@@ -9,10 +9,7 @@ from typing import Any, Callable, Iterable, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from snnkit.leaky import LI, LIF, CubaLIF
-from snnkit.neuron import Neuron
-from snnkit.settings import Setting
-from snnkit.state import State, Trace
+from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Setting, State, Trace
 
 _ARGUMENTS = ("u", "z", "x", "beta", "threshold")  # in this order, if they have other names
 

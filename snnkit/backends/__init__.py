@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import cpu, library, popart, recurrent, reference, registered, triton
-from snnkit.backends.reference import Dynamics, Result
-from snnkit.state import State
+from snnkit.backends import popart, reference, registered, triton
+from snnkit.backends.cpu import library, recurrent
+from snnkit.backends.cpu import neuron as cpu
+from snnkit.backends.reference import Dynamics, Result, State
 
 
 class _Choice(threading.local):

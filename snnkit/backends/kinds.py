@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from snnkit import surrogate
+from snnkit.functional import surrogate
 
 RESETS = ("subtract", "zero", "none")
 SURROGATES = surrogate.BUILT_IN

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import library
+from snnkit.backends.cpu import library
 
 Tensors = Sequence[Optional[Tensor]]
 

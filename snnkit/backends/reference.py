@@ -7,8 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from snnkit.state import State
-from snnkit.surrogate import Surrogate
+from snnkit.functional.surrogate import Surrogate
+
+
+class State(NamedTuple):
+    membrane: Tensor
+    current: Tensor
+    spikes: Tensor
 
 
 class Dynamics(NamedTuple):

@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import cpu, kinds, library, triton
-from snnkit.backends.cpu import Inputs, Kernel
+from snnkit.backends import kinds, triton
+from snnkit.backends.cpu import library
+from snnkit.backends.cpu import neuron as cpu
+from snnkit.backends.cpu.neuron import Inputs, Kernel
 from snnkit.backends.operation import Tensors, dense
-from snnkit.backends.reference import Dynamics, Result
-from snnkit.state import State
+from snnkit.backends.reference import Dynamics, Result, State
 
 AVAILABLE = hasattr(torch.library, "custom_op")  # from torch 2.4
 

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from snnkit import _checks, shortcuts
+from snnkit import _checks
 from snnkit.bench.stepwise import StepByStep
-from snnkit.network import PerStep, Sequential, _runs_once
-from snnkit.temporal import Temporal
+from snnkit.network import PerStep, Sequential
+from snnkit.network import plan as shortcuts
+from snnkit.network.sequential import _runs_once
+from snnkit.neurons import Temporal
 from snnkit.training.task import in_mode
 
 _SYNAPSES = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)

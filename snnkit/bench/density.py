@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from snnkit import backends, sparse
+from snnkit import backends
 from snnkit.bench.journal import Row
 from snnkit.bench.measure import speed, training
 from snnkit.bench.points import Point
 from snnkit.bench.sweep import Sweep
-from snnkit.network import Sequential
+from snnkit.network import Sequential, sparse
 
 WIDTH = 1000
 _FROZEN = 1e-12  # a learning rate that costs a full update but leaves the density alone

@@ -18,7 +18,7 @@ from snnkit.bench.shipped import recorded
 from snnkit.bench.sweep import Sweep, listed
 from snnkit.bench.table import FilePath, as_table, finished
 from snnkit.bench.workload import first
-from snnkit.population import counts
+from snnkit.functional.population import counts
 from snnkit.training import evaluate, fit
 from snnkit.training.optimizers import make_optimizer
 

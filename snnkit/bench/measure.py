@@ -19,7 +19,7 @@ from snnkit.bench.stepwise import advance
 from snnkit.bench.sweep import Sweep
 from snnkit.bench.timing import Timing, timer
 from snnkit.network import Sequential
-from snnkit.neuron import Neuron
+from snnkit.neurons import Neuron
 from snnkit.training import Trainer, TrainingWarning
 from snnkit.training.precision import Precision
 

@@ -10,8 +10,8 @@ from torch import nn
 
 from snnkit import _checks, models
 from snnkit.bench.stepwise import StepByStep
-from snnkit.leaky import LIF, CubaLIF
 from snnkit.network import Sequential, as_shape
+from snnkit.neurons import LIF, CubaLIF
 
 PROTOCOLS = ("paper", "fast")
 NETWORKS = ("DSNN", "CSNN")

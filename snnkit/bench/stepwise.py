@@ -9,10 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
-from snnkit.network import Sequential
-from snnkit.neuron import Neuron
-from snnkit.standardize import Standardize
-from snnkit.temporal import Temporal, as_sequence, neurons_in
+from snnkit.network import Sequential, Standardize
+from snnkit.neurons import Neuron, Temporal, as_sequence, neurons_in
 
 
 class StepByStep(Temporal):

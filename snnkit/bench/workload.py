@@ -12,8 +12,7 @@ from torch import Tensor
 
 from snnkit import datasets
 from snnkit.bench.points import Point
-from snnkit.network import Sequential
-from snnkit.standardize import Standardize
+from snnkit.network import Sequential, Standardize
 
 TITLES = {"mnist": "MNIST", "cifar10": "CIFAR-10"}
 _KEPT = 4096  # images that set the input scaling, and that timed steps draw on

@@ -9,13 +9,10 @@ from typing import Any, Dict, Iterator
 import torch
 from torch import Tensor, nn
 
-from snnkit import surrogate
 from snnkit.checkpoint import torch_layers
-from snnkit.leaky import LI, LIF, CubaLIF
-from snnkit.network import PerStep, Residual, Sequential
-from snnkit.settings import Setting
-from snnkit.spike_list import SpikeList
-from snnkit.standardize import Standardize
+from snnkit.functional import surrogate
+from snnkit.network import PerStep, Residual, Sequential, SpikeList, Standardize
+from snnkit.neurons import LI, LIF, CubaLIF, Setting
 
 Node = Dict[str, Any]
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from snnkit.checkpoint import architecture, file
 from snnkit.checkpoint.architecture import OWN, Node
-from snnkit.settings import Setting
-from snnkit.standardize import Standardize
+from snnkit.network import Standardize
+from snnkit.neurons import Setting
 
 _LAZY = (nn.UninitializedParameter, nn.UninitializedBuffer)
 

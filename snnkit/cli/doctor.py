@@ -11,7 +11,8 @@ import torch
 
 import snnkit as sk
 from snnkit._random import seeded
-from snnkit.backends import library, triton
+from snnkit.backends import triton
+from snnkit.backends.cpu import library
 from snnkit.cli import _front_end
 from snnkit.datasets.loading import default_root
 

@@ -16,7 +16,7 @@ from typer import Argument, Option
 from snnkit import _checks, _files, checkpoint, datasets
 from snnkit.checkpoint import file
 from snnkit.datasets import named
-from snnkit.population import predict as winners
+from snnkit.functional.population import predict as winners
 from snnkit.training.batches import Batch
 from snnkit.training.evaluation import as_trained, outputs
 from snnkit.training.splits import About, Indexed

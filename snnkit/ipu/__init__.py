@@ -5,7 +5,7 @@ This has been tested against a stand-in for the Poplar SDK, and never on an IPU:
 
 from __future__ import annotations
 
-from snnkit._ipu_ops import build
+from snnkit.backends.popart.ops import build
 from snnkit.ipu.checking import check
 from snnkit.ipu.machine import available, problem, sdk_version, simulated
 from snnkit.ipu.report import Report

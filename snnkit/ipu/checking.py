@@ -13,16 +13,16 @@ import torch
 from torch import Tensor, nn
 
 import snnkit
-from snnkit import _ipu_ops, surrogate
 from snnkit._random import seeded
 from snnkit.backends import backend, kinds
+from snnkit.backends.popart import ops
+from snnkit.functional import surrogate
 from snnkit.ipu import machine
 from snnkit.ipu.report import Report, Row
 from snnkit.ipu.session import Session
 from snnkit.ipu.settings import options
-from snnkit.leaky import LI, LIF, CubaLIF
 from snnkit.network import Sequential
-from snnkit.temporal import Temporal
+from snnkit.neurons import LI, LIF, CubaLIF, Temporal
 from snnkit.training import TrainingWarning, fit
 
 _SHAPE = (5, 3, 4)  # steps, batch, features
@@ -63,7 +63,7 @@ class _Together(nn.ModuleList):
 
     def forward(self, one: Tensor) -> tuple[Tensor, Tensor]:
         outputs, losses = zip(*(case(one) for case in self))
-        loss = _ipu_ops.sdk().identity_loss(torch.stack(losses), reduction="sum")
+        loss = ops.sdk().identity_loss(torch.stack(losses), reduction="sum")
         return torch.stack(outputs), loss
 
 
@@ -119,7 +119,7 @@ def _compare(device: str, cases: dict[str, _Case]) -> Iterator[Row]:
     """One step of SGD at rate 1 moves each parameter by its gradient, which reveals it."""
     reference, one = _Together(cases.values()), torch.ones(1)
     model = copy.deepcopy(reference)
-    optimizer = _ipu_ops.sdk().optim.SGD(model.parameters(), lr=1.0)
+    optimizer = ops.sdk().optim.SGD(model.parameters(), lr=1.0)
     with closing(Session(model, device, seed=0, optimizer=optimizer)) as session:
         outputs, _ = session(one)
         session.download()
@@ -177,14 +177,14 @@ def check(device: str | None = None) -> Report:
     chosen = device or ("ipu" if machine.available() else "ipu-model")
     machine.require(chosen)
     setup = {
-        "snnkit": f"{snnkit.__version__} ({_ipu_ops.library_path().parent.name})",
+        "snnkit": f"{snnkit.__version__} ({ops.library_path().parent.name})",
         "poptorch": str(machine.sdk_version()),
         "torch": torch.__version__,
         "python": f"{platform.python_version()} on {platform.platform()}",
         "device": "the simulator, on the CPU" if machine.simulated(chosen) else "IPU hardware",
     }
-    _ipu_ops.load_problem.cache_clear()  # the cause of an earlier failure may have been mended
-    problem = _ipu_ops.load_problem()
+    ops.load_problem.cache_clear()  # the cause of an earlier failure may have been mended
+    problem = ops.load_problem()
     fallen_back = f"{problem}\nThe rows below test ordinary torch operations in the ops' place."
     rows = [Row("build and load the ops", not problem, fallen_back if problem else "")]
 
@@ -202,5 +202,5 @@ def check(device: str | None = None) -> Report:
                 rows += part()
         except Exception as error:  # whatever it is, it belongs in the report
             rows.append(Row(name, False, f"{type(error).__name__}: {error}"))
-    _ipu_ops.warn_once.cache_clear()  # the user has not seen the warnings that were given here
+    ops.warn_once.cache_clear()  # the user has not seen the warnings that were given here
     return Report(setup, tuple(rows))

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from snnkit import _ipu_ops
+from snnkit.backends.popart import ops
 from snnkit.ipu import machine, settings
 from snnkit.ipu.session import Session, check_optimizer, translate
-from snnkit.tape import RateMeter
-from snnkit.temporal import neurons_in
+from snnkit.neurons import neurons_in
+from snnkit.neurons.tape import RateMeter
 from snnkit.training.batches import Batch
 from snnkit.training.engine import Learned, layer_columns
 from snnkit.training.task import Task
@@ -51,7 +51,7 @@ class _Training(_Inference):
         padded = torch.where(real.reshape(-1, *[1] * (output.dim() - 2)), output, first)
         padding = len(weights) - real.float().sum()
         total = len(weights) * task.loss(padded, targets) - padding * task.loss(first, targets[:1])
-        loss = _ipu_ops.sdk().identity_loss(total * weights[0], reduction="sum")
+        loss = ops.sdk().identity_loss(total * weights[0], reduction="sum")
 
         numbers = torch.stack([total, *(value.float() for value in columns.values())])
         return numbers.unsqueeze(0), task.answers(output.detach()), loss

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from snnkit import _checks, _ipu_ops
+from snnkit import _checks
+from snnkit.backends.popart import ops
 
 DEVICES = ("ipu", "ipu-model")
 SIMULATOR_VARIABLES = ("POPTORCH_IPU_MODEL", "POPTORCH_SMALL_IPU_MODEL")
@@ -16,7 +17,7 @@ def sdk_version() -> str | None:
     >>> version = sdk_version()
     """
     try:
-        return str(_ipu_ops.sdk().__version__)
+        return str(ops.sdk().__version__)
     except ImportError:
         return None
 
@@ -34,7 +35,7 @@ def simulated(device: str = "ipu") -> bool:
 
 def require(device: str, ipus: int = 1) -> None:
     """Raise an error in two lines unless `device` is there. It may still be busy."""
-    on_simulator, poptorch = simulated(device), _ipu_ops.sdk()
+    on_simulator, poptorch = simulated(device), ops.sdk()
     if on_simulator or poptorch.ipuHardwareIsAvailable(ipus):
         return
     if poptorch.ipuHardwareIsAvailable():

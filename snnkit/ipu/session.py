@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from snnkit import _ipu_ops
 from snnkit._random import seeded
+from snnkit.backends.popart import ops
 from snnkit.ipu import machine
 
 _ADAM = ("lr", "betas", "eps", "weight_decay")
@@ -34,7 +34,7 @@ class Session:
         replicas: int = 1,
         half: bool = False,
     ) -> None:
-        self._poptorch = poptorch = _ipu_ops.sdk()
+        self._poptorch = poptorch = ops.sdk()
         self.model, self.optimizer = model, optimizer
         self._simulated, self._replicas = machine.simulated(device), replicas
 
@@ -101,7 +101,7 @@ class Session:
 def _executable_cache() -> str:
     """Graphcore's notebooks name a folder for compiled programs in one of two variables."""
     named = os.environ.get("POPTORCH_CACHE_DIR") or os.environ.get("POPLAR_EXECUTABLE_CACHE_DIR")
-    return named or str(_ipu_ops.cache() / "executables")
+    return named or str(ops.cache() / "executables")
 
 
 def check_optimizer(optimizer: torch.optim.Optimizer) -> None:
@@ -127,5 +127,5 @@ def translate(
         }
         for group in optimizer.param_groups
     ]
-    kind = getattr(_ipu_ops.sdk().optim, type(optimizer).__name__)
+    kind = getattr(ops.sdk().optim, type(optimizer).__name__)
     return kind(groups, **{name: groups[0][name] for name in names}, loss_scaling=loss_scale)

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks, _files
-from snnkit._layers import is_untouched
-from snnkit.leaky import LI, LIF, CubaLIF
+from snnkit._checks import is_untouched
 from snnkit.network import PerStep, Residual, Sequential, as_shape
+from snnkit.neurons import LI, LIF, CubaLIF
 from snnkit.nir import neurons, synapses
 from snnkit.nir.common import Refusal, Shape, naming, package
 

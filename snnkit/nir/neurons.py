@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snnkit.leaky import LI, LIF, CubaLIF
+from snnkit.network import Standardize
+from snnkit.neurons import LI, LIF, CubaLIF
 from snnkit.nir.common import Refusal, Shape, array, package
-from snnkit.standardize import Standardize
 
 INTEGRATORS = ("LI", "I")
 FIRING = ("LIF", "IF", "CubaLIF", "Threshold")

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from snnkit.datasets.reading import check_size
+from snnkit.network import Standardize
 from snnkit.nir.common import Refusal, Shape, array, package, shape_after
-from snnkit.standardize import Standardize
 
 _CONVOLUTIONS: dict[str, Any] = {"Conv1d": nn.Conv1d, "Conv2d": nn.Conv2d}
 _SCALINGS: dict[str, Any] = {k.__name__: k for k in (Standardize, nn.BatchNorm1d, nn.BatchNorm2d)}

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from snnkit.neurons import Trace
 from snnkit.plot import sources
 from snnkit.plot.drawing import draw
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, array
 from snnkit.plot.style import BLUE, INK, ORANGE, color
-from snnkit.state import Trace
 from snnkit.training import History
 
 _MOST_LINES = 7  # neurons; more become a heat map

@@ -8,12 +8,13 @@ from typing import Any, Sequence
 import numpy as np
 import torch
 
-from snnkit import _checks, population
+from snnkit import _checks
+from snnkit.functional import population
+from snnkit.neurons import Trace
 from snnkit.plot import sources
 from snnkit.plot.drawing import draw
 from snnkit.plot.marks import Bars, Dots, Image, Mark, Panel, array
 from snnkit.plot.style import BLUE, GREY, INK
-from snnkit.state import Trace
 
 _MOST_NAMED = 20  # classes that each get a tick and a printed count
 

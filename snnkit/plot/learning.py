@@ -7,7 +7,8 @@ from typing import Any, Mapping
 import numpy as np
 import torch
 
-from snnkit import _checks, surrogate
+from snnkit import _checks
+from snnkit.functional import surrogate
 from snnkit.plot import sources
 from snnkit.plot.activity import state_fields
 from snnkit.plot.drawing import draw

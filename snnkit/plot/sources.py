@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
+from snnkit.neurons import Trace
 from snnkit.plot.marks import array
-from snnkit.state import Trace
 
 
 def labelled(sources: Any) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.tape import RateMeter
-from snnkit.temporal import neurons_in
+from snnkit.neurons import neurons_in
+from snnkit.neurons.tape import RateMeter
 from snnkit.training import diagnosis
 from snnkit.training.batches import Batch
 from snnkit.training.history import DROPPED, RATE

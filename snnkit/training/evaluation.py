@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit._random import derive, seeded
-from snnkit.population import credit
+from snnkit.functional.population import credit
 from snnkit.training.batches import Batch
 from snnkit.training.engine import Engine, TorchEngine, ipu_engine
 from snnkit.training.goals import Loss

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from snnkit import _checks, losses
+from snnkit import _checks
 from snnkit.datasets.labels import identity, number, tidy
-from snnkit.leaky import LI, LIF, CubaLIF
-from snnkit.neuron import Neuron
-from snnkit.population import counts, credit
-from snnkit.spike_list import SpikeList
+from snnkit.functional import losses
+from snnkit.functional.population import counts, credit
+from snnkit.network import SpikeList
+from snnkit.neurons import LI, LIF, CubaLIF, Neuron
 from snnkit.training.splits import About, Labels, Split
 
 Loss = Union[str, Callable[..., Tensor], None]

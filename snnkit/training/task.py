@@ -9,9 +9,10 @@ from typing import Any, Callable, Iterator, Union
 import torch
 from torch import Tensor, nn
 
-from snnkit import _checks, encode
+from snnkit import _checks
+from snnkit.functional import encode
 from snnkit.network import Sequential
-from snnkit.temporal import Temporal
+from snnkit.neurons import Temporal
 from snnkit.training import team
 from snnkit.training.batches import Batch
 from snnkit.training.goals import Loss, choose_goal

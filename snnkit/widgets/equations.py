@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from snnkit.analysis import stepping
-from snnkit.state import Trace
+from snnkit.neurons import Trace
 
 
 def first(sequence: Tensor) -> Tensor:

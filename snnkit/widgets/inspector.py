@@ -14,13 +14,11 @@ from torch import nn
 from snnkit import models
 from snnkit.analysis import recording
 from snnkit.analysis.samples import Examples
-from snnkit.leaky import LIF, CubaLIF
+from snnkit.neurons import LIF, CubaLIF, Trace, neurons_in
 from snnkit.plot import activity, sources
 from snnkit.plot.classes import votes_panel
 from snnkit.plot.marks import Panel, Rule
 from snnkit.plot.style import INK, ORANGE
-from snnkit.state import Trace
-from snnkit.temporal import neurons_in
 from snnkit.training import fit
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, Widget, keywords

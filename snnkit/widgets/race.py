@@ -12,12 +12,11 @@ from torch.nn.utils import parameters_to_vector
 from snnkit import _checks, models
 from snnkit.analysis import gradients, recording
 from snnkit.analysis.samples import Examples
-from snnkit.leaky import LIF, CubaLIF
+from snnkit.functional.surrogate import ATan, Custom, FastSigmoid, StraightThrough, Surrogate
+from snnkit.neurons import LIF, CubaLIF, neurons_in
 from snnkit.plot.learning import history_panel, surrogates_panel
 from snnkit.plot.marks import Dots, Line, Panel
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
-from snnkit.surrogate import ATan, Custom, FastSigmoid, StraightThrough, Surrogate
-from snnkit.temporal import neurons_in
 from snnkit.training import History, Trainer
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords, literal

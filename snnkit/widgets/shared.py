@@ -11,7 +11,7 @@ from torch import Tensor
 
 from snnkit import datasets
 from snnkit.analysis.stepping import is_built_in
-from snnkit.neuron import Neuron
+from snnkit.neurons import Neuron
 from snnkit.plot.animation import tiled
 from snnkit.plot.marks import Image, Panel, array
 from snnkit.plot.style import BLUE

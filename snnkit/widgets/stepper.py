@@ -10,14 +10,12 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.analysis import stepping
-from snnkit.leaky import LIF, CubaLIF
-from snnkit.neuron import Neuron
+from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 from snnkit.plot import svg
 from snnkit.plot.activity import state_fields
 from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Bars, Boxes, Dots, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, YELLOW
-from snnkit.state import Trace
 from snnkit.widgets.base import View, keywords, literal
 from snnkit.widgets.controls import SpikeStrip, choice, slider
 from snnkit.widgets.equations import equations, first, shown

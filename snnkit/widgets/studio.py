@@ -12,12 +12,11 @@ from torch import nn
 from snnkit import models
 from snnkit.analysis import recording
 from snnkit.analysis.samples import Examples
-from snnkit.leaky import LIF, CubaLIF
+from snnkit.neurons import LIF, CubaLIF, Trace
 from snnkit.plot.activity import raster_panel, rates_panel
 from snnkit.plot.learning import history_panel
 from snnkit.plot.marks import Line, Mark, Panel
 from snnkit.plot.style import BLUE, GREY, INK, PURPLE, color
-from snnkit.state import Trace
 from snnkit.training import History, Trainer
 from snnkit.training.precision import Precision
 from snnkit.training.task import unwrapped

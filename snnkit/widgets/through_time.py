@@ -9,8 +9,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.analysis import gradients, stepping
-from snnkit.leaky import LIF
-from snnkit.neuron import Neuron
+from snnkit.neurons import LIF, Neuron
 from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from snnkit import _ipu_ops
+from snnkit.backends.popart import ops
 from tests.ipu.double import PopTorch
 from tests.ipu.runtime import StandIn
 from tests.tools import require, require_program
@@ -28,8 +28,8 @@ def stand_in(tmp_path_factory):
         sdk.environment["XDG_CACHE_HOME"] = str(folder / "cache")
         with mock.patch.dict(os.environ, sdk.environment), pytest.MonkeyPatch.context() as patch:
             patch.setitem(sys.modules, "poptorch", PopTorch(sdk))
-            _ipu_ops.load_problem.cache_clear()
-            assert _ipu_ops.load_problem() is None, _ipu_ops.load_problem()
+            ops.load_problem.cache_clear()
+            assert ops.load_problem() is None, ops.load_problem()
         _built.sdk = sdk
     return _built.sdk
 
@@ -44,5 +44,5 @@ def poptorch(stand_in, monkeypatch):
     double = PopTorch(stand_in)
     monkeypatch.setitem(sys.modules, "poptorch", double)
     yield double
-    _ipu_ops.load_problem.cache_clear()
-    _ipu_ops.warn_once.cache_clear()
+    ops.load_problem.cache_clear()
+    ops.warn_once.cache_clear()

@@ -7,8 +7,9 @@ import warnings
 import pytest
 
 import snnkit as sk
-from snnkit import _ipu_ops, cli
+from snnkit import cli
 from snnkit.backends import kinds, popart
+from snnkit.backends.popart import ops
 
 TRAIN = "train --device ipu --epochs 1 --steps 1"
 
@@ -49,7 +50,7 @@ def test_a_poptorch_that_cannot_be_imported_gives_its_reason(monkeypatch, tmp_pa
 @pytest.mark.slow
 class TestWithTheDouble:
     def test_build(self, poptorch, run):
-        assert run("ipu build") == (0, f"{_ipu_ops.library_path()}\n")
+        assert run("ipu build") == (0, f"{ops.library_path()}\n")
 
     @pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")
     def test_train(self, poptorch, run):

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from snnkit import _ipu_ops
+from snnkit.backends.popart import ops
 from tests.ipu.harness import on_double
 from tests.ipu.runtime import PopartError
 
@@ -71,7 +71,7 @@ def test_a_float64_buffer_is_refused(poptorch):
 
 def spike(poptorch, x, name="Spike", version=1, parameter=1.0):
     attributes = {"surrogate": 0, "parameter": parameter}
-    return poptorch.custom_op([x], name, _ipu_ops.DOMAIN, version, [x], attributes)[0]
+    return poptorch.custom_op([x], name, ops.DOMAIN, version, [x], attributes)[0]
 
 
 def test_a_custom_op_gives_zeros_off_the_device(poptorch):

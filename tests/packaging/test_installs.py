@@ -92,7 +92,7 @@ def test_the_wheel_serves_any_python_and_has_every_shipped_file(wheel, source):
     with zipfile.ZipFile(wheel) as opened:
         names = opened.namelist()
     (kernels,) = {name for name in names if ".dist-info/" not in name} ^ right
-    assert kernels.startswith("snnkit/backends/_kernels.")
+    assert kernels.startswith("snnkit/backends/cpu/_kernels.")
     assert any(name.endswith("/LICENSE") for name in names)
 
 

@@ -8,8 +8,8 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 
-from snnkit import encode
 from snnkit.course.exercise import Exercise, as_numbers, pattern
+from snnkit.functional import encode
 
 
 def _statistics(encoder: Callable[[Tensor, int], Any], x: Tensor, steps: int) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from snnkit.course.exercise import Exercise, pattern
-from snnkit.population import counts
+from snnkit.functional.population import counts
 
 _CELLS = [  # steps, neurons a class, accuracy, cost
     (25, 1, 0.52, 25.0),

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from snnkit import surrogate
 from snnkit.course.exercise import Exercise
+from snnkit.functional import surrogate
 
 
 def _fate(candidate: Any) -> str:

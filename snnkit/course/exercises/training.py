@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from snnkit.course.exercise import Exercise, as_numbers, pattern
-from snnkit.leaky import LIF
+from snnkit.neurons import LIF
 
 
 def _count_spikes(

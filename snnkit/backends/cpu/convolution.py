@@ -1,0 +1,147 @@
+"""An `nn.Conv2d` that visits only the events in its input, fused with the pooling after it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Sequence, Tuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.grad import conv2d_input
+
+from snnkit._checks import is_plain
+from snnkit.backends.cpu import abi, events, library
+from snnkit.backends.cpu.events import Events
+from snnkit.backends.operation import Operation, Tensors, addresses, dense, room_for
+
+Pair = Tuple[int, ...]
+NO_POOLING = (1, 1)
+
+
+def _pair(size: Any) -> Pair:
+    return (size, size) if isinstance(size, int) else (size[0], size[-1])
+
+
+def pooling_window(layer: Any) -> Pair:
+    """The window of a max pooling that can be fused, or NO_POOLING."""
+    if not is_plain(layer, nn.MaxPool2d) or layer.ceil_mode or layer.return_indices:
+        return NO_POOLING
+    window = _pair(layer.kernel_size)
+    usual = _pair(layer.padding) == (0, 0) and _pair(layer.dilation) == (1, 1)
+    fits = min(window) > 0 and math.prod(window) <= 256  # a winner is one byte
+    return window if usual and fits and _pair(layer.stride or window) == window else NO_POOLING
+
+
+def _padding(layer: Any) -> Pair | None:
+    """The zeros on each side, or None for a convolution that the kernels do not cover."""
+    kernel = layer.weight.shape[2:]
+    if layer.groups != 1 or _pair(layer.dilation) != (1, 1) or layer.padding_mode != "zeros":
+        return None
+    if layer.padding == "same":
+        return (kernel[0] // 2, kernel[1] // 2) if kernel[0] % 2 and kernel[1] % 2 else None
+    padding = (0, 0) if layer.padding == "valid" else _pair(layer.padding)
+    return padding if min(padding) >= 0 and min(_pair(layer.stride)) > 0 else None
+
+
+def density_limit(images: int, cells: int, weight: Tensor, window: Pair) -> float:
+    """The share of events up to which visiting them beats the dense convolution.
+
+    Costs are in multiply-adds of a dense product, and were fitted to measurements once.
+    """
+    outputs, field = weight.shape[0], weight.shape[1:].numel()
+    positions = images * cells * math.prod(window)
+    dense_cost = positions * outputs * (1.1 * field + (10 if window == NO_POOLING else 250))
+    overhead = 4.5e6 + 100 * weight.numel() + positions * (500 + 40 * outputs)
+    if window != NO_POOLING:
+        dense_cost += 0.5 * positions * outputs * field  # what the backward pass saves
+    all_events = positions * (field * (2.6 * outputs + 40) + 300 * weight.shape[1])
+    return (dense_cost - overhead) / all_events
+
+
+def plan(layer: Any, x: Tensor, window: Pair) -> Convolution | None:
+    """The operation for `layer` and pooling on `[T, B, C, H, W]`, if it beats the dense ones."""
+    if x.dim() != 5 or not events.has_plain_weights(layer, nn.Conv2d, x):
+        return None
+    weight, stride, padding = layer.weight, _pair(layer.stride), _padding(layer)
+    if padding is None or x.shape[2] != weight.shape[1]:
+        return None
+    padded = [side + 2 * zeros for side, zeros in zip(x.shape[3:], padding)]
+    sizes = zip(padded, weight.shape[2:], stride, window)
+    pooled = tuple(((side - kernel) // step + 1) // pool for side, kernel, step, pool in sizes)
+    largest = math.prod(padded) * max(weight.shape[0], weight.shape[1] * weight.shape[3])
+    if min(pooled) < 1 or largest >= events.INDEX_LIMIT:
+        return None
+    images = x.shape[0] * x.shape[1]
+    limit = density_limit(images, math.prod(pooled), weight, window) * x.numel()
+    found = events.scan(x, x.numel() // images, limit)
+    if found is None:
+        return None
+    return Convolution(found[0], found[1] / x.numel(), stride, padding, window, pooled)
+
+
+class Convolution(Operation):
+    """`F.max_pool2d(F.conv2d(x, weight, bias))` on `[T, B, C, H, W]`, given the events of `x`."""
+
+    forgets_input = True
+
+    def __init__(
+        self, found: Events, density: float, stride: Pair, padding: Pair, window: Pair, pooled: Pair
+    ) -> None:
+        self._found = [found]  # handed over to autograd, which frees it after the backward pass
+        self.density, self.stride, self.padding = density, stride, padding
+        self.window, self.pooled = window, pooled
+
+    def _run(self, name: str, x: Tensor, kept: Any, *tensors: Any) -> None:
+        """Run a kernel on `tensors`, which are in the order of `abi.Synapses`."""
+        (bits, values, winners), weight = kept, tensors[0]
+        call = abi.ConvCall(
+            Events(bits, values).struct(math.prod(x.shape[2:])),
+            abi.Synapses(weight.shape[0], *addresses(tensors)),
+            x.shape[2],
+            tuple(x.shape[3:]),
+            tuple(weight.shape[2:]),
+            *(self.stride, self.padding, self.window, self.pooled),
+            *addresses([winners]),
+            winners is None or self._events_beat_winners(weight),
+        )
+        library.get().run(name, x.dtype, call)
+
+    def _events_beat_winners(self, weight: Tensor) -> bool:
+        """Which of the two the weight's gradient visits, by the vectors that each would add."""
+        outputs, channels, _, width = weight.shape
+        by_events = self.density * channels * width * (2 * math.ceil(outputs / 8) + 3)
+        by_winners = (
+            outputs * max(0.7 * math.ceil(channels * width / 8), 3) / math.prod(self.window)
+        )
+        return by_events < by_winners
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        x, weight, bias = inputs
+        output = library.empty(x, (*x.shape[:2], weight.shape[0], *self.pooled))
+        pools = self.window != NO_POOLING
+        kept = *self._found.pop(), x.new_empty(output.numel(), dtype=torch.uint8) if pools else None
+        self._run("conv_forward", x, kept, dense(weight), dense(bias), output)
+        return [output], kept
+
+    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
+        x, weight, _ = inputs
+        weight, gradient, kept = dense(weight), dense(arriving[0]), list(map(dense, kept))
+        pools = self.window != NO_POOLING
+        of_x, of_weight = room_for((x, weight), (wanted[0] and pools, wanted[1]))
+        if of_weight is not None:
+            self._run("conv_weight_gradient", x, kept, weight, None, gradient, None, of_weight)
+        if of_x is not None:
+            self._run("conv_input_gradient", x, kept, weight, None, gradient, of_x)
+        elif wanted[0]:  # nothing makes this product sparse
+            shape = (x.shape[0] * x.shape[1], *x.shape[2:])
+            folded = gradient.flatten(0, 1)
+            of_x = conv2d_input(shape, weight, folded, self.stride, self.padding)
+            of_x = of_x.reshape(x.shape)
+        return of_x, of_weight, gradient.flatten(0, 1).sum(0).sum((1, 2)) if wanted[2] else None
+
+    def plain(self, inputs: Any, kept: Any) -> Tensors:
+        zeros, weight, bias = inputs
+        x = Events(*kept[:2]).matrix(math.prod(zeros.shape[2:]), zeros.dtype).reshape(zeros.shape)
+        output = F.conv2d((x + zeros).flatten(0, 1), weight, bias, self.stride, self.padding)
+        return [F.max_pool2d(output, self.window).unflatten(0, zeros.shape[:2])]

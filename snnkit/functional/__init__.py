@@ -1,0 +1,1 @@
+"""Functions of tensors: surrogates, encoders, populations and losses."""

@@ -1,0 +1,134 @@
+"""A neuron that passes on a list of limited length. `snnkit.sparse` is its public home."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from snnkit import _checks
+from snnkit.neurons import LIF, CubaLIF, Neuron, Trace, tape
+
+
+class SpikeList(Neuron):
+    """A LIF or CubaLIF that passes on a list of at most `capacity` neurons each step.
+
+    The list holds the neurons that are furthest above `gradient_threshold * threshold`, so spikes
+    come first. Only listed spikes reach the next layer, and only listed neurons get its gradient.
+    A spike that finds no room still resets its neuron and feeds its own recurrence. The trace's
+    `dropped`, `[T, B]`, counts such spikes.
+
+    Args:
+        capacity: a number of slots, such as 50, or a share of the layer, such as 0.1.
+        gradient_threshold: the second threshold, as a share of the first; None for none.
+
+    >>> trace = SpikeList(sk.LIF(0.9), capacity=2).run(torch.tensor([[[1.5, 3.0, 0.0, 2.0]]]))
+    >>> trace.output, trace.dropped
+    (tensor([[[0., 1., 0., 1.]]]), tensor([[1.]]))
+    """
+
+    _drops = True
+
+    def __init__(
+        self, neuron: nn.Module, *, capacity: int | float, gradient_threshold: float | None = 0.9
+    ) -> None:
+        super().__init__()
+        if not isinstance(neuron, (LIF, CubaLIF)):
+            raise TypeError(
+                f"SpikeList ranks membranes against a threshold, so it needs a LIF or a CubaLIF; "
+                f"got {type(neuron).__name__}. Use that layer as it is."
+            )
+        self.neuron = neuron
+        self.capacity = capacity
+        self.gradient_threshold = gradient_threshold
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "capacity":
+            value = _checked_capacity(value)
+        if name == "gradient_threshold" and value is not None:
+            value = _checked_share(value)
+        super().__setattr__(name, value)
+
+    def initial_state(self, x: Tensor) -> Any:
+        return self.neuron.initial_state(x)
+
+    def update(self, x: Tensor, state: Any) -> tuple[Tensor, Any]:
+        trace = self._integrate(x.unsqueeze(0), 1, state, record=True)
+        return trace.output[0], trace.state
+
+    @property
+    def _share(self) -> float:
+        return -math.inf if self.gradient_threshold is None else self.gradient_threshold
+
+    def _slots(self, x: Tensor) -> int:
+        """The length of the lists for `[T, B, ...]`."""
+        width = math.prod(x.shape[2:])
+        wanted = self.capacity if isinstance(self.capacity, int) else round(self.capacity * width)
+        return min(max(wanted, 1), width)
+
+    def _integrate(self, x: Tensor, steps: int, state: Any, record: bool) -> Trace:
+        return self._listing(x, steps, state)[0]
+
+    def _listing(self, x: Tensor, steps: int, state: Any) -> tuple[Trace, Tensor]:
+        """The trace, and `[T, B, N]` with 1 for each listed neuron."""
+        full = self.neuron._integrate(x, steps, state, record=True)
+        u = full.fields["membrane"].detach()
+        threshold = self.neuron._dynamics(u).threshold.detach()
+        margins = u - threshold
+        if self.gradient_threshold is not None:
+            margins = torch.where(u > self.gradient_threshold * threshold, margins, _LOWEST)
+        listed = _largest(margins.flatten(2), self._slots(x)).to(full.output.dtype)
+        spikes = full.output * listed.reshape(u.shape)
+        dropped = (full.output - spikes).detach().to(u.dtype).flatten(2).sum(2)
+        fields = {**full.fields, "spikes": spikes, "dropped": dropped}
+        return Trace(spikes, full.state, spikes, fields), listed
+
+    def _through(self, synapse: nn.Linear, x: Tensor, steps: int) -> Tensor:
+        """`synapse(self(x))` from integer lists. The gradient of each gather is a scatter_add."""
+        trace, listed = self._listing(x, steps, None)
+        if isinstance(tape.active.tape, tape.RateMeter):
+            tape.active.tape.note(self, trace)
+        ids = listed.flatten(0, 1).topk(self._slots(x), dim=1).indices  # spare slots carry zeros
+        spikes = trace.output.flatten(2).flatten(0, 1).gather(1, ids)
+        weights = synapse.weight.t().index_select(0, ids.flatten()).reshape(*ids.shape, -1)
+        output = torch.bmm(spikes.unsqueeze(1), weights).reshape(steps, x.shape[1], -1)
+        return output if synapse.bias is None else output + synapse.bias.to(output.dtype)
+
+    def extra_repr(self) -> str:
+        return f"capacity={self.capacity}, gradient_threshold={self.gradient_threshold}"
+
+
+_LOWEST = torch.finfo(torch.float32).min
+
+
+def _largest(margins: Tensor, slots: int) -> Tensor:
+    """Mark the largest margins along the last axis. Among equals the first wins, on any device."""
+    last = margins.topk(slots, dim=2).values[:, :, -1:]
+    above, level = (margins > last).float(), (margins == last).float()
+    room = slots - above.sum(2, keepdim=True)
+    return (above + level * (level.cumsum(2) <= room).float()) * (margins > _LOWEST).float()
+
+
+def _checked_capacity(value: Any) -> int | float:
+    if isinstance(value, numbers.Integral):
+        return _checks.whole_number("capacity", value)
+    if _checks.positive("capacity", value) > 1:
+        raise ValueError(
+            f"capacity must be a whole number of slots, such as 50, or a share of the layer up to "
+            f"1.0; got {value}."
+        )
+    return float(value)
+
+
+def _checked_share(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"gradient_threshold must be a number or None, got {value!r}.")
+    if not float(value) <= 1:
+        raise ValueError(
+            f"gradient_threshold is a share of the threshold and must be at most 1, got {value}. "
+            "Try 0.9, or None to let every neuron compete for the list."
+        )
+    return float(value)

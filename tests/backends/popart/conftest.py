@@ -1,0 +1,1 @@
+from tests.ipu.fixtures import poptorch, stand_in  # noqa: F401

@@ -1,0 +1,93 @@
+"""The kernels are checked once on each device. A failure gives one warning and the loop."""
+
+import sys
+import warnings
+
+import pytest
+import torch
+
+import snnkit as sk
+from snnkit import backends
+from snnkit.backends import triton
+
+
+@pytest.fixture(autouse=True)
+def _first_use_on_a_gpu(device, monkeypatch):
+    """Forget earlier checks, and let the interpreter's tensors pick the back end as CUDA's do."""
+    monkeypatch.setitem(backends._USUAL, device, "triton")
+    monkeypatch.setattr(triton, "_warned", set())
+    triton._first_use.cache_clear()
+    yield
+    triton._first_use.cache_clear()
+
+
+@pytest.mark.parametrize("context", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_a_sound_kernel_is_checked_once_and_silently(device, monkeypatch, context):
+    launched, launch = [], triton._launch
+
+    def note(name, *arguments, **flags):
+        launched.append(name)
+        launch(name, *arguments, **flags)
+
+    monkeypatch.setattr(triton, "_launch", note)
+    neuron, x = sk.LIF(0.9).to(device), torch.rand(5, 2, 3, device=device)
+    random_state = torch.get_rng_state()
+    with warnings.catch_warnings(), context():
+        warnings.simplefilter("error", RuntimeWarning)
+        neuron(x)
+        neuron(x)
+    assert launched == ["forward", "backward", "forward", "forward"]
+    assert backends.default_name(device) == "triton"
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
+def a_membrane_rounds_differently(monkeypatch, forward=triton.forward):
+    def wrong(*arguments, **keywords):
+        result = forward(*arguments, **keywords)
+        return result._replace(membrane=result.membrane.nextafter(result.membrane + 1))
+
+    monkeypatch.setattr(triton, "forward", wrong)
+
+
+def a_gradient_is_wrong(monkeypatch, backward=triton.backward):
+    def wrong(*arguments):
+        *others, last = backward(*arguments)
+        return *others, last * 1.01
+
+    monkeypatch.setattr(triton, "backward", wrong)
+
+
+def triton_is_missing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "triton", None)
+    monkeypatch.delitem(sys.modules, "snnkit.backends.triton.kernels", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (a_membrane_rounds_differently, "disagree with the reference loop"),
+        (a_gradient_is_wrong, "disagree with the reference loop"),
+        (triton_is_missing, "ModuleNotFoundError"),
+    ],
+)
+def test_a_failure_warns_once_and_falls_back(device, monkeypatch, fault, reason):
+    neuron, x = sk.LIF(0.9).to(device), torch.rand(5, 2, 3, device=device)
+    with sk.backend("reference"):
+        right = neuron(x)
+    fault(monkeypatch)
+    monkeypatch.setattr(triton, "KERNEL", None)  # so that using it would fail
+    with pytest.warns(RuntimeWarning, match=reason) as caught:
+        assert torch.equal(neuron(x), right) and torch.equal(neuron(x), right)
+        neuron(x.double())
+    assert [warning.category for warning in caught].count(RuntimeWarning) == 1
+    assert backends.default_name(device) == "reference"
+    with pytest.raises(RuntimeError, match=reason), sk.backend("triton"):
+        pass
+
+
+def test_what_the_kernels_lack_runs_on_the_loop_unless_they_are_forced(device):
+    neuron = sk.LIF(0.9, recurrent=torch.nn.Linear(3, 3)).to(device)
+    x = torch.rand(5, 2, 3, device=device)
+    assert neuron(x).shape == x.shape
+    with pytest.raises(RuntimeError, match="recurrent through a module"), sk.backend("triton"):
+        neuron(x)
