@@ -10,11 +10,11 @@ from snnkit import _checks, backends
 from snnkit.bench import density, measure
 from snnkit.bench.learning import CELLS, QUICK_CELLS, as_cells
 from snnkit.bench.points import NETWORKS, NEURONS, NON_SPIKING, Point
-from snnkit.bench.sweep import Sweep, listed
+from snnkit.bench.sweep import Sweep, as_list
 
 
 def _values(option: str, given: Any, sweep: Sweep, full: Any, quick: Any) -> list[Any]:
-    return listed(option, given if given is not None else quick if sweep.quick else full)
+    return as_list(option, given if given is not None else quick if sweep.quick else full)
 
 
 def flops(**options: Any) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def flops(**options: Any) -> pd.DataFrame:
     sweep = Sweep("flops", **options)
     twins = [NON_SPIKING[network] for network in sweep.networks or NETWORKS]
     points = [Point(twin, "paper", neuron="ReLU", steps=1) for twin in twins]
-    return sweep.over(points + [Point(*pair) for pair in sweep.pairs()], measure.flops)
+    return sweep.measure(points + [Point(*pair) for pair in sweep.pairs()], measure.flops)
 
 
 def baseline(**options: Any) -> pd.DataFrame:
@@ -39,7 +39,7 @@ def baseline(**options: Any) -> pd.DataFrame:
     '784-1000-10'
     """
     sweep = Sweep("baseline", **options)
-    return sweep.over([Point(*pair) for pair in sweep.pairs()], measure.throughput)
+    return sweep.measure([Point(*pair) for pair in sweep.pairs()], measure.throughput)
 
 
 def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
@@ -52,7 +52,7 @@ def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
     sweep = Sweep("batch", **options)
     sizes = _values("sizes", sizes, sweep, (1, 2, 4, 8, 16, 32, 64, 128), (1, 8, 32, 128))
     points = [Point(*pair, batch_size=size) for pair in sweep.pairs() for size in sizes]
-    return sweep.over(points, measure.throughput)
+    return sweep.measure(points, measure.throughput)
 
 
 def width(
@@ -75,7 +75,7 @@ def width(
         "CSNN": _values("channels", channels, sweep, depths, depths[:2]),
     }
     points = [Point(*pair, widths=size) for pair in sweep.pairs() for size in sizes[pair[0]]]
-    return sweep.over(points, measure.throughput)
+    return sweep.measure(points, measure.throughput)
 
 
 def neurons(**options: Any) -> pd.DataFrame:
@@ -88,7 +88,7 @@ def neurons(**options: Any) -> pd.DataFrame:
     """
     sweep = Sweep("neurons", **options)
     points = [Point(*pair, neuron=neuron) for pair in sweep.pairs() for neuron in NEURONS]
-    return sweep.over(points, measure.throughput)
+    return sweep.measure(points, measure.throughput)
 
 
 def dynamics(**options: Any) -> pd.DataFrame:
@@ -101,7 +101,7 @@ def dynamics(**options: Any) -> pd.DataFrame:
     True
     """
     sweep = Sweep("dynamics", **options)
-    return sweep.over([Point(*pair) for pair in sweep.pairs()], measure.dynamics)
+    return sweep.measure([Point(*pair) for pair in sweep.pairs()], measure.dynamics)
 
 
 def _precisions(sweep: Sweep) -> tuple[str, str]:
@@ -123,7 +123,7 @@ def precision(batch_size: int | None = None, **options: Any) -> pd.DataFrame:
         for pair in sweep.pairs()
         for name in _precisions(sweep)
     ]
-    return sweep.over(points, measure.throughput)
+    return sweep.measure(points, measure.throughput)
 
 
 def population(
@@ -152,7 +152,7 @@ def population(
         point = Point("DSNN", "fast", steps=steps, population=size)
         if ("DSNN", "fast") in sweep.pairs() and point not in points:
             points.append(point)
-    return sweep.over(points, measure.throughput)
+    return sweep.measure(points, measure.throughput)
 
 
 def power(**options: Any) -> pd.DataFrame:
@@ -165,7 +165,7 @@ def power(**options: Any) -> pd.DataFrame:
     True
     """
     sweep = Sweep("power", **options)
-    return sweep.over([Point(*pair) for pair in sweep.pairs()], measure.power)
+    return sweep.measure([Point(*pair) for pair in sweep.pairs()], measure.power)
 
 
 def sparsity(
@@ -193,4 +193,4 @@ def sparsity(
         points += [Point("DSNN", "fast", synapses=kind, **shared) for kind in exact]
         slots = _checks.whole_number("capacity", slots)
         points.append(Point("DSNN", "fast", synapses="lists", capacity=slots, **shared))
-    return sweep.over(points, density.measure)
+    return sweep.measure(points, density.measure)

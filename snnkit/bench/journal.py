@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, Callable, Dict
 
-from snnkit.bench.table import SETTINGS, FilePath, cell, frame, read, write
+from snnkit.bench.table import SETTINGS, FilePath, format_cell, frame, read, write
 
 Row = Dict[str, Any]
 
@@ -67,7 +67,7 @@ class Journal:
 
 
 def _key(row: Row) -> tuple[str, ...]:
-    return tuple(cell(_rounded(row.get(name))) for name in SETTINGS)
+    return tuple(format_cell(_rounded(row.get(name))) for name in SETTINGS)
 
 
 def _rounded(value: Any) -> Any:

@@ -15,9 +15,9 @@ from snnkit import _checks
 from snnkit.bench.journal import Row
 from snnkit.bench.points import Point
 from snnkit.bench.shipped import recorded
-from snnkit.bench.sweep import Sweep, listed
+from snnkit.bench.sweep import Sweep, as_list
 from snnkit.bench.table import FilePath, as_table, finished
-from snnkit.bench.workload import first
+from snnkit.bench.workload import first_samples
 from snnkit.functional.population import counts
 from snnkit.training import evaluate, fit
 from snnkit.training.optimizers import make_optimizer
@@ -73,7 +73,7 @@ def accuracy(
         for steps, population in as_cells(cells, QUICK_CELLS if sweep.quick else CELLS)
     ]
     jobs = []
-    for seed in listed("seeds", seeds):
+    for seed in as_list("seeds", seeds):
         settings["seed"] = _checks.whole_number("Each seed", seed, least=0)
         for point in points:
             run: Row = {**_usual(sweep.workload.name, point.steps), **settings}
@@ -91,7 +91,7 @@ def _usual(data: str, steps: int) -> dict[str, float]:
 
 def as_cells(cells: Any, default: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     """Check that `cells` are pairs."""
-    pairs = listed("cells", default if cells is None else cells)
+    pairs = as_list("cells", default if cells is None else cells)
     if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
         raise ValueError(
             f"cells must be pairs (steps, neurons per class), such as [(25, 1), (1, 50)]; "
@@ -124,7 +124,7 @@ def _train(
         return {**row, "accuracy": history.epochs[-1]["validation_accuracy"]}
 
     result = evaluate(runner, data, **shared)
-    images, labels = first(data.test, _EXAMPLES)
+    images, labels = first_samples(data.test, _EXAMPLES)
     with torch.no_grad():
         votes = counts(net.cpu()(images, steps=point.steps), classes=data.classes)
     examples = list(zip(labels.tolist(), votes.int().tolist()))
@@ -142,7 +142,7 @@ def grid(table: pd.DataFrame | FilePath | None = None) -> pd.DataFrame:
     3
     """
     rows = finished(recorded() if table is None else as_table(table))
-    runs = scored(rows)
+    runs = accuracy_runs(rows)
     cells = runs.groupby(["steps", "population"]).agg(
         seeds=("accuracy", "size"),
         accuracy=("accuracy", "mean"),
@@ -160,7 +160,7 @@ def grid(table: pd.DataFrame | FilePath | None = None) -> pd.DataFrame:
     return cells.reset_index().astype({"steps": int, "population": int})
 
 
-def scored(table: pd.DataFrame) -> pd.DataFrame:
+def accuracy_runs(table: pd.DataFrame) -> pd.DataFrame:
     """The table's accuracy runs, which must differ only in steps, population and seed."""
     runs = finished(table).query("experiment == 'accuracy' and origin == 'measured'")
     if runs.empty:

@@ -130,10 +130,10 @@ def power(sweep: Sweep, point: Point) -> Row:
         try:
             source, joules = energy.sensor(sweep.device)
             before = trainer.steps_done
-            used, elapsed = energy.during(
+            used, elapsed = energy.consumption(
                 lambda: timer(trainer.step, seconds=seconds, warmup=0, repeats=1), joules
             )
-        except energy.Unreadable as reason:
+        except energy.SensorError as reason:
             return {**row, "note": f"Power was not measured: {reason}"}
         images = (trainer.steps_done - before) * point.batch_size
     return {**row, "watts": used / elapsed, "images_per_joule": images / used, "source": source}
@@ -144,7 +144,7 @@ def dynamics(sweep: Sweep, point: Point) -> Row:
     net = sweep.workload.network(point, sweep.seed)
     row = throughput(sweep, point, net)
     if sweep.device == "ipu":  # a compiled program cannot be timed in parts
-        layers = [_Wire() if isinstance(layer, Neuron) else layer for layer in net]
+        layers = [_PassThrough() if isinstance(layer, Neuron) else layer for layer in net]
         without = throughput(sweep, point, Sequential(*layers, input_shape=net.input_shape))
         neurons, how = row["seconds"] - without["seconds"], "by leaving the neurons out"
     else:
@@ -160,7 +160,7 @@ def dynamics(sweep: Sweep, point: Point) -> Row:
     }
 
 
-class _Wire(Neuron):
+class _PassThrough(Neuron):
     """Passes its input on at every step, so that the synapses keep all their work."""
 
     def forward(self, x: Tensor, steps: int | None = None) -> Tensor:

@@ -58,7 +58,7 @@ class Sweep:
         networks, protocols = self.networks or NETWORKS, self.protocols or PROTOCOLS
         return [(network, protocol) for network in networks for protocol in protocols]
 
-    def over(
+    def measure(
         self, points: Iterable[Point], measure: Callable[[Sweep, Point], Row], **more: Any
     ) -> pd.DataFrame:
         """Measure each point. `more` are further settings to record."""
@@ -98,11 +98,11 @@ class Sweep:
 
 def _chosen(option: str, values: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
     spellings = {name.lower(): name for name in known}
-    names = listed(option, values) if values is not None else []
+    names = as_list(option, values) if values is not None else []
     return [_checks.one_of(option, spellings.get(str(n).lower(), n), known) for n in names]
 
 
-def listed(option: str, values: Any) -> list[Any]:
+def as_list(option: str, values: Any) -> list[Any]:
     """One value or several, as a list without repeats."""
     several = isinstance(values, Iterable) and not isinstance(values, str)
     items = [tuple(v) if isinstance(v, list) else v for v in values] if several else [values]

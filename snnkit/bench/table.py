@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from snnkit import _files
-from snnkit.datasets.table import read_table
+from snnkit.datasets.csv_reader import read_table
 
 FilePath = Union[str, "os.PathLike[str]"]
 
@@ -86,7 +86,7 @@ def merge(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return frame(rows).drop_duplicates(ignore_index=True)
 
 
-def apart(tables: Mapping[Path, pd.DataFrame]) -> pd.DataFrame:
+def merge_files(tables: Mapping[Path, pd.DataFrame]) -> pd.DataFrame:
     """Merge files. Where two give other results under one name, each device gets its file's."""
     results: dict[tuple[str, str], set[str]] = {}
     for table in tables.values():
@@ -165,8 +165,10 @@ def write(table: pd.DataFrame, path: FilePath) -> None:
     >>> write(sk.bench.published(), "paper.csv")
     """
     table = as_table(table)
-    lines = [[_VERSION_COLUMN, *map(cell, table.columns)]]
-    lines += [[str(VERSION), *map(cell, row)] for row in table.itertuples(index=False, name=None)]
+    lines = [[_VERSION_COLUMN, *map(format_cell, table.columns)]]
+    lines += [
+        [str(VERSION), *map(format_cell, row)] for row in table.itertuples(index=False, name=None)
+    ]
     # Excel reads UTF-8 only after a byte order mark.
     plain = all(text.isascii() for line in lines for text in line)
     encoding = "utf-8" if plain else "utf-8-sig"
@@ -174,7 +176,7 @@ def write(table: pd.DataFrame, path: FilePath) -> None:
         csv.writer(file, lineterminator="\n").writerows(lines)
 
 
-def cell(value: Any) -> str:
+def format_cell(value: Any) -> str:
     """One value as it is written. Numbers keep the ten digits that a spreadsheet keeps."""
     if isinstance(value, str):
         text = re.sub("\r\n?", "\n", value).strip()

@@ -46,7 +46,7 @@ class Workload:
 
     @functools.cached_property
     def _sample(self) -> tuple[Tensor, Tensor]:
-        return first(self.data.train, _KEPT)
+        return first_samples(self.data.train, _KEPT)
 
     @functools.cached_property
     def _scaling(self) -> Standardize:
@@ -63,7 +63,7 @@ class Workload:
         return point.build(self.shape, self.data.classes, copy.deepcopy(self._scaling), seed)
 
 
-def first(samples: Any, count: int) -> tuple[Tensor, Tensor]:
+def first_samples(samples: Any, count: int) -> tuple[Tensor, Tensor]:
     """The first `count` inputs and labels of a data set, as two tensors."""
     if isinstance(samples, datasets.Samples):
         return samples[:count]

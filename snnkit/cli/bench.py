@@ -128,7 +128,7 @@ def _measure(experiments: Dict[str, Dict[str, Any]], shared: Dict[str, Any], out
 
 
 def _report(files: List[Path], out: Path, decimal: Optional[str]) -> None:
-    from snnkit.bench.table import apart, read
+    from snnkit.bench.table import merge_files, read
     from snnkit.plot import report
 
     # Windows shells leave *.csv for the program to expand.
@@ -137,6 +137,6 @@ def _report(files: List[Path], out: Path, decimal: Optional[str]) -> None:
         for path in files
         for match in ([] if path.exists() else sorted(path.parent.glob(path.name))) or [path]
     ]
-    table = apart({path: read(path, decimal=decimal) for path in paths})
+    table = merge_files({path: read(path, decimal=decimal) for path in paths})
     report(table, out)
     print(f"Wrote {out}: {len(table)} rows from {table['device'].nunique()} devices.")

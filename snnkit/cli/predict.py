@@ -15,7 +15,7 @@ from typer import Argument, Option
 
 from snnkit import _checks, _files, checkpoint, datasets
 from snnkit.checkpoint import file
-from snnkit.datasets import named
+from snnkit.datasets import public
 from snnkit.functional.population import predict as winners
 from snnkit.training.batches import Batch
 from snnkit.training.evaluation import as_trained, outputs
@@ -70,7 +70,7 @@ def predict(
 
 def _read(data: str, net: nn.Module, decimal: Optional[str]) -> datasets.Inputs:
     layout = getattr(net, "trained_with", {}).get("layout") or {}
-    if named.recognise(data) and not Path(data).exists():
+    if public.recognise(data) and not Path(data).exists():
         window = {k: v for k, v in layout.get("window", {}).items() if k != "sensor_size"}
         test = datasets.load(data, **window).test
         return datasets.Inputs(test, [str(index) for index in range(len(test))])

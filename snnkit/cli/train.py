@@ -15,7 +15,7 @@ import snnkit as sk
 from snnkit import _checks, backends
 from snnkit.checkpoint import file, networks
 from snnkit.cli import _recipes
-from snnkit.datasets import named
+from snnkit.datasets import public
 from snnkit.training import fitting, resuming, team
 from snnkit.training.optimizers import DEFAULT_LR
 
@@ -127,7 +127,7 @@ def _settled(flags: Flags, data: sk.datasets.Data) -> Flags:
     if flags["epochs"] is None:
         updates = math.ceil(samples / _checks.whole_number("--batch-size", flags["batch_size"]))
         flags["epochs"] = max(5, math.ceil(_LEAST_UPDATES / updates))
-    place = "root" if flags["root"] else None if named.recognise(flags["data"]) else "data"
+    place = "root" if flags["root"] else None if public.recognise(flags["data"]) else "data"
     if place:
         flags[place] = str(Path(flags[place]).expanduser().absolute())
     return flags

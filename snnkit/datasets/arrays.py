@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from snnkit.datasets import labels
-from snnkit.datasets.containers import Data, Inputs, Samples, collect
+from snnkit.datasets.common import check_size, name_key, notify, option, quoted
+from snnkit.datasets.containers import Data, Inputs, Samples, make_data
 from snnkit.datasets.npy import read_arrays
-from snnkit.datasets.reading import check_size, letters, listed, option, say
 
 SUFFIXES = (".npz",)
 _INPUTS = ("x", "inputs", "input", "data", "images", "features", "samples", "spikes", "arr0")
@@ -27,18 +27,18 @@ def _pick(
     """The array with one of these names in `split`, as in "X_train" or "test_labels"."""
     found = []
     for key in arrays:
-        word = _SPLIT.search(letters(key))
+        word = _SPLIT.search(name_key(key))
         in_split = word is not None and word[0].startswith(split) if split else word is None
-        if in_split and _SPLIT.sub("", letters(key)) in names:
+        if in_split and _SPLIT.sub("", name_key(key)) in names:
             found.append(key)
     if len(found) > 1:
-        raise ValueError(f"{path} has {listed(found)}, which could mean the same. Keep one.")
+        raise ValueError(f"{path} has {quoted(found)}, which could mean the same. Keep one.")
     return found[0] if found else None
 
 
 def _pairs(arrays: dict[str, np.ndarray], label: str | None, path: Path) -> list[tuple[str, str]]:
     """The names of (inputs, labels): one pair, or one for training and one for testing."""
-    wanted = _LABELS if label is None else (_SPLIT.sub("", letters(str(label))),)
+    wanted = _LABELS if label is None else (_SPLIT.sub("", name_key(str(label))),)
     others = [name for name in _INPUTS if name not in wanted]
     found: list[Any] = [
         (_pick(arrays, others, split, path), _pick(arrays, wanted, split, path))
@@ -48,7 +48,7 @@ def _pairs(arrays: dict[str, np.ndarray], label: str | None, path: Path) -> list
     pairs = [train if any(train) else whole, *([test] if any(test) else [])]
     if not all(key for pair in pairs for key in pair):
         raise ValueError(
-            f"{path} holds {listed(arrays) or 'no arrays'}, but needs inputs and labels: x and "
+            f"{path} holds {quoted(arrays) or 'no arrays'}, but needs inputs and labels: x and "
             f"{label or 'y'}, or x_train, y_train, x_test and y_test. Save them with "
             f"numpy.savez(path, x=..., y=...), or name the labels with {option('label')}."
         )
@@ -137,9 +137,9 @@ def read(
     temporal, train = bool(stated), found[0][0]
     pixels = _is_pixels(train, temporal)
     if pixels:
-        say(f"{found[0][2]} is uint8, so it is taken as pixels and divided by 255.")
+        notify(f"{found[0][2]} is uint8, so it is taken as pixels and divided by 255.")
     if stated is None and train.ndim == 3 and not pixels:
-        say(
+        notify(
             f"{found[0][2]}, of shape {train.shape}, is taken as static. If its axes are "
             f"[samples, time, features], pass {option('temporal')}."
         )
@@ -158,7 +158,7 @@ def read(
     else:
         targets, names = _labels(raw, arrays.get("class_names"))
     parts = [Samples(x, y, temporal=temporal) for x, y in zip(inputs, targets)]
-    return collect(parts, names, regression=regression, pixels=pixels)
+    return make_data(parts, names, regression=regression, pixels=pixels)
 
 
 def _targets(raw: list[tuple[np.ndarray, str]]) -> tuple[list[Tensor], list[str]]:
@@ -178,8 +178,8 @@ def _labels(
 ) -> tuple[list[Tensor], list[str]]:
     parts = [_classes(y, source) for y, source in raw]
     if class_names is None or parts[0].dtype.kind in "SU":
-        return labels.number(*parts, source=raw[0][1])
-    names = [labels.tidy(name) for name in class_names.reshape(-1).tolist()]
+        return labels.number_classes(*parts, source=raw[0][1])
+    names = [labels.label_text(name) for name in class_names.reshape(-1).tolist()]
     return [labels.index_into(y, names, source) for y, (_, source) in zip(parts, raw)], names
 
 
@@ -198,7 +198,7 @@ def read_inputs(path: Path, layout: dict[str, Any]) -> Inputs:
     key = _pick(arrays, _INPUTS, "", path) or _pick(arrays, _INPUTS, "test", path)
     if key is None and len(arrays) != 1:
         raise ValueError(
-            f"{path} holds {listed(arrays) or 'no arrays'}, but needs inputs called x. Save them "
+            f"{path} holds {quoted(arrays) or 'no arrays'}, but needs inputs called x. Save them "
             "with numpy.savez(path, x=...)."
         )
     key = key or next(iter(arrays))

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from snnkit.datasets.containers import Data, Samples, collect
-from snnkit.datasets.reading import check_size, parsing, read_up_to
+from snnkit.datasets.common import check_size, parsing, read_up_to
+from snnkit.datasets.containers import Data, Samples, make_data
 
 ARCHIVE = "cifar-10-binary.tar.gz"
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
@@ -71,4 +71,4 @@ def read(folder: Path) -> Data:
     else:
         check_size(sum((place / name).stat().st_size for name in _BATCHES), place)
         batches = [_records((place / name).read_bytes(), place / name) for name in _BATCHES]
-    return collect([_samples(batches[:5]), _samples(batches[5:])], CLASSES, pixels=True)
+    return make_data([_samples(batches[:5]), _samples(batches[5:])], CLASSES, pixels=True)

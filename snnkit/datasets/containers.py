@@ -112,7 +112,7 @@ class Inputs:
         return f"Inputs({len(self)} of shape {self.sample_shape})"
 
 
-def collect(
+def make_data(
     parts: Sequence[Samples], names: Sequence[str], *, regression: bool = False, **layout: Any
 ) -> Data:
     """A reader's result. With one part only, `test` is None until `load` splits the other."""

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.datasets.reading import check_size, option
+from snnkit.datasets.common import check_size, option
 
 BINS = 100
 MICROSECONDS = 1_000_000
@@ -144,7 +144,7 @@ def is_events(sample: Any) -> bool:
     return isinstance(sample, np.ndarray) and {"t", "x"} <= set(sample.dtype.names or ())
 
 
-def checked(events: Any) -> np.ndarray:
+def check_events(events: Any) -> np.ndarray:
     """Return `events` if they are such an array."""
     if not is_events(events) or events.ndim != 1:
         got = f"an array of {events.dtype}" if hasattr(events, "dtype") else type(events).__name__
@@ -181,4 +181,4 @@ def bin_events(
             [0., 1.]])
     """
     window, name = Window(sensor_size, bins, duration, start), "The recording"
-    return window.frames(window.bin_all([(name, checked(events))], name))[0]
+    return window.frames(window.bin_all([(name, check_events(events))], name))[0]

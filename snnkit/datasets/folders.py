@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Collection, Iterator, Sequence
 
-from snnkit.datasets.reading import listed, natural, say
+from snnkit.datasets.common import notify, quoted, sort_key
 
 _SYSTEM = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "@eadir"}
 _WORDS = (("train", "training"), ("test", "testing"), ("val", "valid", "validation"))
@@ -20,7 +20,7 @@ def is_stray(name: str) -> bool:
 def entries(folder: Path) -> list[Path]:
     """What a folder holds, without strays, in the same order on every system."""
     found = (path for path in folder.iterdir() if not is_stray(path.name))
-    return sorted(found, key=lambda path: natural(path.name))
+    return sorted(found, key=lambda path: sort_key(path.name))
 
 
 def walk(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -37,7 +37,7 @@ def files_in(paths: Sequence[Path], suffixes: Collection[str], source: object) -
     found = [file for path in paths for file in walk(path)]
     others = [file.name for file in found if file.suffix.lower() not in suffixes]
     if others:
-        say(f"{source}: passed over {listed(others, 3)}, of another kind than the rest.")
+        notify(f"{source}: passed over {quoted(others, 3)}, of another kind than the rest.")
     return [file for file in found if file.suffix.lower() in suffixes]
 
 
@@ -52,12 +52,12 @@ def train_and_test(paths: Sequence[Path]) -> list[Path]:
     for named in (train, test or validation):
         if train and len(named) > 1:
             raise ValueError(
-                f"{named[0].parent} holds {listed(p.name for p in named)}, and only one of them "
+                f"{named[0].parent} holds {quoted(p.name for p in named)}, and only one of them "
                 "can be the split of that name. Move the others away."
             )
     if train and validation and validation != train:
         use = "is passed over" if test else "serves as the test split"
-        say(f"{validation[0]} {use}.")
+        notify(f"{validation[0]} {use}.")
     return [*train, *(test or validation)] if train else []
 
 
@@ -68,7 +68,7 @@ def by_class(folder: Path, suffixes: Collection[str]) -> list[list[tuple[Path, s
     # A folder called "train" that holds the files themselves is a class, like "car" and "bus".
     if splits and any(path.is_dir() for path in entries(splits[0])):
         if len(splits) == 2 and not any(path.is_dir() for path in entries(splits[1])):
-            say(f"{splits.pop()} has no folders for classes, so it is passed over.")
+            notify(f"{splits.pop()} has no folders for classes, so it is passed over.")
         return [_classes(split, suffixes) for split in splits]
     if len(inner) == 1 and any(path.is_dir() for path in entries(inner[0])):
         return by_class(inner[0], suffixes)  # unpacking an archive often adds a level
@@ -87,9 +87,9 @@ def _classes(folder: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]:
             "each class, such as cat/ and dog/, and put its files there."
         )
     if loose:
-        say(f"{folder}: passed over {listed(loose, 3)}, in no class's folder.")
+        notify(f"{folder}: passed over {quoted(loose, 3)}, in no class's folder.")
     filled = {label for _, label in pairs}
     empty = [path.name for path in classes if path.name not in filled]
     if empty:
-        say(f"{folder}: passed over the folders {listed(empty)}, which hold no samples.")
+        notify(f"{folder}: passed over the folders {quoted(empty)}, which hold no samples.")
     return pairs

@@ -16,7 +16,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from snnkit.datasets import folders
-from snnkit.datasets.reading import BEST_COMPRESSION, check_size, read_up_to
+from snnkit.datasets.common import BEST_COMPRESSION, check_size, read_up_to
 
 _HEADER = 16  # bytes before a heap's entries, and before each entry's content
 _RAGGED = 9  # HDF5's class of types for ragged rows (kind 0) and text (kind 1)

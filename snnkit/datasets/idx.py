@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets.containers import Data, Samples, collect
-from snnkit.datasets.reading import check_size, read_up_to
+from snnkit.datasets.common import check_size, read_up_to
+from snnkit.datasets.containers import Data, Samples, make_data
 
 STEMS = (
     "train-images-idx3-ubyte",
@@ -96,4 +96,4 @@ def read(folder: Path, name: str | None = None) -> Data:
     name = name or identify(folder)
     classes = 10 if name else 1 + max(int(split.labels.max()) for split in splits)
     names = FASHION_CLASSES if name == "fashion-mnist" else [str(n) for n in range(classes)]
-    return collect(splits, names, pixels=True)
+    return make_data(splits, names, pixels=True)

@@ -14,8 +14,8 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.datasets import folders, labels
-from snnkit.datasets.containers import Data, Samples, collect
-from snnkit.datasets.reading import check_size, option, parsing, say
+from snnkit.datasets.common import check_size, notify, option, parsing
+from snnkit.datasets.containers import Data, Samples, make_data
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm",
@@ -101,7 +101,7 @@ def _common_size(files: Sequence[Path], source: Path) -> tuple[int, ...]:
     scale = min(1, _LONGEST_SIDE / max(common))
     size = tuple(max(1, round(side * scale)) for side in common)
     if list(sizes) != [size]:
-        say(
+        notify(
             f"{source}: images are resized to {size[0]} high and {size[1]} wide. For another "
             f"size, pass {option('image_size')}."
         )
@@ -112,7 +112,9 @@ def read(folder: Path, *, image_size: int | Sequence[int] | None = None) -> Data
     """`<class>/<image>`, or `train/` and `test/` of those. All-grey data has one channel."""
     parts = folders.by_class(folder, SUFFIXES)
     files = [[file for file, _ in part] for part in parts]
-    numbers, names = labels.number(*([name for _, name in part] for part in parts), source=folder)
+    numbers, names = labels.number_classes(
+        *([name for _, name in part] for part in parts), source=folder
+    )
     if image_size is None:
         size = _common_size(files[0], folder)
     else:
@@ -123,4 +125,4 @@ def read(folder: Path, *, image_size: int | Sequence[int] | None = None) -> Data
     pixels = decode_all([file for part in files for file in part], size, folder)
     pixels = grey(pixels) if _is_grey(pixels) else pixels
     inputs = pixels.split([len(part) for part in files])
-    return collect([Samples(x, y) for x, y in zip(inputs, numbers)], names, pixels=True)
+    return make_data([Samples(x, y) for x, y in zip(inputs, numbers)], names, pixels=True)

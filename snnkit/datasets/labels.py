@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets.reading import listed, natural, option, say
+from snnkit.datasets.common import notify, option, quoted, sort_key
 
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
 _NUMBER = re.compile(r"[-+]?[0-9]{1,15}(\.[0-9]+([eE][-+]?[0-9]+)?|,00?)?")
 _FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
-def tidy(label: Any) -> str:
+def label_text(label: Any) -> str:
     """A label's text, without the differences that nobody sees. 3.0 and "03" are "3"."""
     if isinstance(label, bytes):
         label = label.decode("utf-8", "backslashreplace")
@@ -30,31 +30,33 @@ def tidy(label: Any) -> str:
     return text
 
 
-def identity(name: str) -> str:
+def class_key(name: str) -> str:
     """What two spellings of one class share. In short codes (a, A, Aa) case carries meaning."""
     if len(name) <= 2 and name.lower() not in ("no", "ok"):
         return name
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-def number(*parts: Sequence[Any] | np.ndarray, source: object) -> tuple[list[Tensor], list[str]]:
+def number_classes(
+    *parts: Sequence[Any] | np.ndarray, source: object
+) -> tuple[list[Tensor], list[str]]:
     """Each part's labels as int64 class numbers, and the classes' names in natural order."""
     raw = [part.tolist() if hasattr(part, "tolist") else part for part in parts]
     counts = Counter(label for part in raw for label in part)
     spellings: dict[str, Counter[str]] = {}
     for label, count in counts.items():
-        spellings.setdefault(identity(tidy(label)), Counter())[tidy(label)] += count
+        spellings.setdefault(class_key(label_text(label)), Counter())[label_text(label)] += count
     for seen in spellings.values():
         if len(seen) > 1:
-            say(f"{source}: the labels {listed(seen)} are taken as one class.")
-    names = sorted((seen.most_common(1)[0][0] for seen in spellings.values()), key=natural)
+            notify(f"{source}: the labels {quoted(seen)} are taken as one class.")
+    names = sorted((seen.most_common(1)[0][0] for seen in spellings.values()), key=sort_key)
     _check_classes(names, sum(counts.values()), source)
     if all(_WHOLE.fullmatch(name) for name in names):
         names.sort(key=int)
     if len({name.casefold() for name in names}) < len(names):
-        say(f"{source}: short labels that differ in case are kept apart: {listed(names)}.")
-    place = {identity(name): n for n, name in enumerate(names)}
-    numbers = {label: place[identity(tidy(label))] for label in counts}
+        notify(f"{source}: short labels that differ in case are kept apart: {quoted(names)}.")
+    place = {class_key(name): n for n, name in enumerate(names)}
+    numbers = {label: place[class_key(label_text(label))] for label in counts}
     return [torch.tensor([numbers[x] for x in part], dtype=torch.int64) for part in raw], names
 
 
@@ -64,13 +66,13 @@ def _check_classes(names: list[str], samples: int, source: object) -> None:
         fractions = [name for name in names if not _WHOLE.fullmatch(name)]
         if fractions:
             raise ValueError(
-                f"{source} has labels such as {listed(fractions[:3])}, but classes are text or "
+                f"{source} has labels such as {quoted(fractions[:3])}, but classes are text or "
                 f"whole numbers. {remedy}"
             )
     if len(names) > max(50, samples / 2):
         raise ValueError(
             f"{source} has {len(names):,} different labels for {samples:,} samples "
-            f"({listed(names, 3)}), too many to be classes. {remedy}"
+            f"({quoted(names, 3)}), too many to be classes. {remedy}"
         )
 
 

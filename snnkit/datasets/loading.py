@@ -16,14 +16,14 @@ from snnkit.datasets import (
     folders,
     idx,
     images,
-    named,
     nmnist,
+    public,
     shd,
     splitting,
     tabular,
 )
+from snnkit.datasets.common import notify, option, quoted
 from snnkit.datasets.containers import Data
-from snnkit.datasets.reading import listed, option, say
 
 _TEST_SHARE = 0.2
 _READ_FILES: dict[Any, Callable[..., Data]] = {
@@ -95,7 +95,7 @@ def load(
     options = {key: value for key, value in options.items() if value is not None}
 
     folder = None if root is None else Path(root).expanduser()
-    name = named.recognise(name_or_path) if isinstance(name_or_path, str) else None
+    name = public.recognise(name_or_path) if isinstance(name_or_path, str) else None
     source = name or (folder or Path()) / Path(name_or_path).expanduser()
     read = _reader_at(source) if isinstance(source, Path) else _reader_of(source, folder)
     _check_options(read, options, source)
@@ -103,13 +103,13 @@ def load(
 
     if data.classes < 2 and not data.regression:
         raise ValueError(
-            f"{source} has the one class {listed(data.class_names)}, but telling classes apart "
+            f"{source} has the one class {quoted(data.class_names)}, but telling classes apart "
             "takes at least two."
         )
     if data.test is None:
         data = splitting.split(data, test_share, seed, source)
     elif test_share != _TEST_SHARE:
-        say(f"{source} has its own test split, so test_share is not used.")
+        notify(f"{source} has its own test split, so test_share is not used.")
     splitting.report_absent_classes(data, source)
     return data
 
@@ -133,7 +133,7 @@ def _check_options(read: Callable[..., Data], options: dict[str, Any], source: o
 def _reader_of(name: str, root: Path | None) -> Callable[..., Data]:
     if name == "digits":
         return partial(idx.read, _files.shipped("data") / "digits", "mnist")
-    folder = named.obtain(name, root or default_root())
+    folder = public.obtain(name, root or default_root())
     if name == "shd":
         return partial(shd.read, shd.locate(folder))
     if name in ("cifar10", "nmnist"):
@@ -145,7 +145,7 @@ def _reader_at(path: Path) -> Callable[..., Data]:
     if not path.exists():
         raise FileNotFoundError(
             f"{str(path)!r} is neither a data set's name nor an existing path. The names are "
-            f"{', '.join(named.NAMES)}."
+            f"{', '.join(public.NAMES)}."
         )
     if path.is_dir():
         return _reader_in(path)
@@ -181,7 +181,7 @@ def _reader_in(folder: Path) -> Callable[..., Data]:
     lacking = idx.missing(folder)
     if len(lacking) < len(idx.STEMS):
         raise FileNotFoundError(f"{folder} is in MNIST's layout, but lacks {', '.join(lacking)}.")
-    holds = f"holds {listed(path.name for path in entries)}" if entries else "is empty"
+    holds = f"holds {quoted(path.name for path in entries)}" if entries else "is empty"
     raise FileNotFoundError(
         f"{folder} {holds}: no folders of samples by class, and no files called train and test. "
         f"Give the path of one file, or make a folder for each class. {_KINDS}"

@@ -9,9 +9,9 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 
 from snnkit.datasets import folders, labels
-from snnkit.datasets.containers import Data, collect
+from snnkit.datasets.common import check_size, parsing, sort_key
+from snnkit.datasets.containers import Data, make_data
 from snnkit.datasets.events import BINS, Binned, Window
-from snnkit.datasets.reading import check_size, natural, parsing
 from snnkit.datasets.recordings import Recordings
 
 SUFFIXES = (".bin",)
@@ -60,7 +60,7 @@ def _from_archive(path: Path, window: Window) -> tuple[list[Binned], list[str]]:
 
     def recordings() -> Iterator[tuple[str, Any]]:
         with parsing(path, "a zip archive"), zipfile.ZipFile(path) as archive:
-            for member in sorted(archive.infolist(), key=lambda m: natural(m.filename)):
+            for member in sorted(archive.infolist(), key=lambda m: sort_key(m.filename)):
                 inner = PurePosixPath(member.filename)
                 if inner.suffix.lower() in SUFFIXES and not any(map(folders.is_stray, inner.parts)):
                     source = f"{path}: {inner}"
@@ -100,6 +100,6 @@ def read(
         ]
     else:
         parts = [_from_folder(part, window, folder) for part in folders.by_class(folder, SUFFIXES)]
-    numbers, names = labels.number(*(names for _, names in parts), source=folder)
+    numbers, names = labels.number_classes(*(names for _, names in parts), source=folder)
     samples = [Recordings(binned, y, window) for (binned, _), y in zip(parts, numbers)]
-    return collect(samples, names, window=samples[0].window)
+    return make_data(samples, names, window=samples[0].window)

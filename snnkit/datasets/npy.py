@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from snnkit.datasets.reading import BEST_COMPRESSION, check_size, parsing
+from snnkit.datasets.common import BEST_COMPRESSION, check_size, parsing
 
 _PIECE = 1 << 20
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from snnkit import _checks
 from snnkit.datasets import labels as labelling
 from snnkit.datasets.containers import Samples
-from snnkit.datasets.events import BINS, MICROSECONDS, Binned, Window, checked
+from snnkit.datasets.events import BINS, MICROSECONDS, Binned, Window, check_events
 
 
 class Recordings(Samples):
@@ -53,7 +53,7 @@ class Recordings(Samples):
             for index in range(_checks.whole_number("The number of recordings", len(dataset))):
                 events, label = dataset[index]
                 labels.append(label.item() if hasattr(label, "item") else label)
-                yield f"Recording {index}", checked(events)
+                yield f"Recording {index}", check_events(events)
 
         if duration is None:
             last = max(float(events["t"].max(initial=0)) for _, events in recordings())
@@ -62,7 +62,9 @@ class Recordings(Samples):
         binned = window.bin_all(recordings(), type(dataset).__name__)
         if any(isinstance(label, str) for label in labels):
             return cls(
-                binned, labelling.number(labels, source=type(dataset).__name__)[0][0], window
+                binned,
+                labelling.number_classes(labels, source=type(dataset).__name__)[0][0],
+                window,
             )
         return cls(binned, labels, window)
 

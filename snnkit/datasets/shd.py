@@ -9,9 +9,9 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 
 from snnkit.datasets import hdf5, labels
-from snnkit.datasets.containers import Data, collect
+from snnkit.datasets.common import parsing
+from snnkit.datasets.containers import Data, make_data
 from snnkit.datasets.events import BINS, Binned, Window
-from snnkit.datasets.reading import parsing
 from snnkit.datasets.recordings import Recordings
 
 SUFFIXES = (".h5", ".hdf5", ".h5.zip")
@@ -90,13 +90,15 @@ def read(
                     f"{raw[-1].shape}. Give each recording one label."
                 )
             if "extra/keys" in file:
-                keys.append([labels.tidy(key) for key in _array(file, "extra/keys", path)[()]])
+                keys.append(
+                    [labels.label_text(key) for key in _array(file, "extra/keys", path)[()]]
+                )
     if keys and keys[0] != keys[-1]:
         raise ValueError(f"{paths[0]} and {paths[-1].name} name different classes in 'extra/keys'.")
     if keys:
         numbers = [labels.index_into(y, keys[0], path) for y, path in zip(raw, paths)]
         names = keys[0]
     else:
-        numbers, names = labels.number(*raw, source=paths[0])
+        numbers, names = labels.number_classes(*raw, source=paths[0])
     samples = [Recordings(part, y, window) for part, y in zip(binned, numbers)]
-    return collect(samples, names, window=samples[0].window)
+    return make_data(samples, names, window=samples[0].window)

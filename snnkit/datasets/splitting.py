@@ -7,8 +7,8 @@ import dataclasses
 import numpy as np
 
 from snnkit._random import derive
+from snnkit.datasets.common import notify, quoted
 from snnkit.datasets.containers import Data
-from snnkit.datasets.reading import listed, say
 
 
 def _strata(data: Data) -> np.ndarray:
@@ -35,7 +35,7 @@ def split(data: Data, share: float, seed: int, source: object) -> Data:
             "two of one class. Add more."
         )
     train, test = (data.train.subset(np.flatnonzero(side)) for side in (~held, held))
-    say(
+    notify(
         f"{source} has no test split, so {len(test):,} of its {len(strata):,} samples are held "
         f"out for testing (stratified, seed {seed})."
     )
@@ -50,4 +50,4 @@ def report_absent_classes(data: Data, source: object) -> None:
         counts = samples.labels.bincount(minlength=data.classes).tolist()
         absent = [name for name, count in zip(data.class_names, counts) if not count]
         if absent:
-            say(f"{source} has no {kind} sample of {listed(absent)}.")
+            notify(f"{source} has no {kind} sample of {quoted(absent)}.")

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets import cells, labels
-from snnkit.datasets.containers import Data, Inputs, Samples, collect
-from snnkit.datasets.reading import check_size, letters, listed, natural, option, say
-from snnkit.datasets.table import Table, read_table
+from snnkit.datasets import csv_numbers, labels
+from snnkit.datasets.common import check_size, name_key, notify, option, quoted, sort_key
+from snnkit.datasets.containers import Data, Inputs, Samples, make_data
+from snnkit.datasets.csv_reader import Table, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 _LABELS = ("label", "labels", "class", "target")
@@ -33,14 +33,14 @@ def _column(table: Table, name: str, wanted_by: str) -> str:
     if column is None:
         raise ValueError(
             f"{table.path} has no column {name!r}, which {wanted_by}. Its header, on line "
-            f"{table.header_line}, has {listed(table.columns, 12)}."
+            f"{table.header_line}, has {quoted(table.columns, 12)}."
         )
     return column
 
 
 def _is_text(distinct: set[str]) -> bool:
     """Whether a column holds words, and nothing like a number, a date, a price or "5 cm"."""
-    seen = distinct - cells.MISSING
+    seen = distinct - csv_numbers.MISSING
     return bool(seen) and not any(re.match(r"\W*\d", cell) for cell in seen)
 
 
@@ -50,16 +50,16 @@ def _default_label(table: Table) -> str:
     if len(found) == 1:
         return found[0]
     # Without a header, the first row's label would be taken for the column's name.
-    has_header = not any(map(cells.marks, table.columns))
+    has_header = not any(map(csv_numbers.marks, table.columns))
     if not found and has_header:
         words = [column for column in table.columns if _is_text(table.distinct(column))]
-        if letters(last) == "y" or words == [last]:
-            say(f"{table.path}: the last column, {last!r}, is taken as the label.")
+        if name_key(last) == "y" or words == [last]:
+            notify(f"{table.path}: the last column, {last!r}, is taken as the label.")
             return last
     add = "" if has_header else " If these are values, add a row of column names above them."
     raise ValueError(
         f"{table.path}: which column holds the labels? Name it with {option('label')}. The "
-        f"header, on line {table.header_line}, has {listed(table.columns, 12)}.{add}"
+        f"header, on line {table.header_line}, has {quoted(table.columns, 12)}.{add}"
     )
 
 
@@ -68,43 +68,47 @@ def _features(tables: Sequence[Table], taken: Sequence[str]) -> Features:
     features: Features = {}
     for name in (name for name in first.columns if name not in taken):
         seen = first.distinct(name)
-        if letters(name) in _ROW_NUMBERS and len(seen) == len(first):
-            say(f"{first.path}: the column {name!r} names the rows, so it is not an input.")
-        elif len(seen) == 1 and not cells.marks(*seen):
-            say(f"{first.path}: the column {name!r} is empty or constant, so it is not an input.")
+        if name_key(name) in _ROW_NUMBERS and len(seen) == len(first):
+            notify(f"{first.path}: the column {name!r} names the rows, so it is not an input.")
+        elif len(seen) == 1 and not csv_numbers.marks(*seen):
+            notify(
+                f"{first.path}: the column {name!r} is empty or constant, so it is not an input."
+            )
         else:
             features[name] = _categories(tables, name) if _is_text(seen) else None
     if not features:
         raise ValueError(
             f"{first.path} has no column to use as an input. Its header, on line "
-            f"{first.header_line}, has {listed(first.columns)}."
+            f"{first.header_line}, has {quoted(first.columns)}."
         )
     return features
 
 
 def _categories(tables: Sequence[Table], name: str) -> list[str]:
     text = [cell for t in tables for cell in _words(t, _column(t, name, "the training data has"))]
-    spellings = {labels.identity(cell): cell for cell in sorted(set(text))}
+    spellings = {labels.class_key(cell): cell for cell in sorted(set(text))}
     if len(spellings) > min(_MOST_CATEGORIES, max(2, len(text) / 2)):
         raise ValueError(
             f"{tables[0].path}: the column {name!r} holds {len(spellings):,} different texts "
-            f"({listed(spellings.values(), 3)}), too many to be categories. Leave it out with "
+            f"({quoted(spellings.values(), 3)}), too many to be categories. Leave it out with "
             f"{option('ignore')}."
         )
-    categories = [spellings[key] for key in sorted(spellings, key=natural)]
-    say(f"{tables[0].path}: {name!r} becomes an input of 0 or 1 for each of {listed(categories)}.")
+    categories = [spellings[key] for key in sorted(spellings, key=sort_key)]
+    notify(
+        f"{tables[0].path}: {name!r} becomes an input of 0 or 1 for each of {quoted(categories)}."
+    )
     return categories
 
 
 def _words(table: Table, column: str) -> list[str]:
     """A column of labels or categories, none of them missing."""
     text = table.text(column)
-    tidied = {cell: labels.tidy(cell) for cell in dict.fromkeys(text)}
+    tidied = {cell: labels.label_text(cell) for cell in dict.fromkeys(text)}
     for cell in tidied:
-        if cell in cells.MISSING:
-            raise table.fault(column, cell, "is a missing value. Fill it in, or remove the row.")
-    if letters(text[-1]).rstrip(":") in _TOTALS and text.count(text[-1]) == 1:
-        raise table.fault(column, text[-1], "looks like a row of totals. Remove it.")
+        if cell in csv_numbers.MISSING:
+            raise table.error(column, cell, "is a missing value. Fill it in, or remove the row.")
+    if name_key(text[-1]).rstrip(":") in _TOTALS and text.count(text[-1]) == 1:
+        raise table.error(column, text[-1], "looks like a row of totals. Remove it.")
     return [tidied[cell] for cell in text]
 
 
@@ -119,12 +123,12 @@ def _matrix(table: Table, features: Features, remedy: str = "") -> Tensor:
             matrix[at] = _float32(table, column, remedy)
             at += 1
             continue
-        place = {labels.identity(category): at + n for n, category in enumerate(categories)}
+        place = {labels.class_key(category): at + n for n, category in enumerate(categories)}
         for row, word in enumerate(_words(table, column)):
-            if labels.identity(word) not in place:
-                unknown = f"is none of the training data's categories, {listed(categories)}."
-                raise table.fault(column, table.text(column)[row], unknown)
-            matrix[place[labels.identity(word)], row] = 1
+            if labels.class_key(word) not in place:
+                unknown = f"is none of the training data's categories, {quoted(categories)}."
+                raise table.error(column, table.text(column)[row], unknown)
+            matrix[place[labels.class_key(word)], row] = 1
         at += len(categories)
     return torch.from_numpy(matrix.T.copy())
 
@@ -136,7 +140,7 @@ def _float32(table: Table, column: str, remedy: str) -> np.ndarray:
         raise ValueError(f"{error}{remedy}") from None
     largest = int(np.abs(values).argmax())
     if abs(values[largest]) > float(np.finfo(np.float32).max):
-        raise table.fault(column, table.text(column)[largest], "is too large for float32.")
+        raise table.error(column, table.text(column)[largest], "is too large for float32.")
     return values
 
 
@@ -154,7 +158,7 @@ def read(
     targets = [_column(first, name, f"{option('label')} names") for name in _as_list(label)]
     targets = targets or [_default_label(first)]
     if len(targets) > 1 and not regression:
-        raise ValueError(f"Classes come from one column, but label= names {listed(targets)}.")
+        raise ValueError(f"Classes come from one column, but label= names {quoted(targets)}.")
     ignored = [_column(first, name, f"{option('ignore')} names") for name in _as_list(ignore)]
     features = _features(tables, [*targets, *ignored])
 
@@ -162,11 +166,11 @@ def read(
         y, names = [_matrix(table, dict.fromkeys(targets)) for table in tables], targets
     else:
         words = [_words(t, _column(t, targets[0], "holds the training labels")) for t in tables]
-        y, names = labels.number(*words, source=f"{first.path} (column {targets[0]!r})")
+        y, names = labels.number_classes(*words, source=f"{first.path} (column {targets[0]!r})")
     remedy = f" To leave the column out, pass {option('ignore')}."
     parts = [Samples(_matrix(t, features, remedy), part) for t, part in zip(tables, y)]
     columns = [[name, categories] for name, categories in features.items()]
-    return collect(parts, names, regression=regression, columns=columns)
+    return make_data(parts, names, regression=regression, columns=columns)
 
 
 def read_inputs(path: Path, layout: dict[str, Any], decimal: str | None) -> Inputs:

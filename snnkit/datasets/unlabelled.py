@@ -10,9 +10,9 @@ from typing import Any
 import torch
 
 from snnkit.datasets import arrays, folders, images, nmnist, shd, tabular
+from snnkit.datasets.common import option
 from snnkit.datasets.containers import Inputs, Samples
 from snnkit.datasets.events import Window
-from snnkit.datasets.reading import option
 from snnkit.datasets.recordings import Recordings
 
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from snnkit import _checks
 from snnkit.datasets import hdf5
-from snnkit.datasets.reading import listed, parsing
+from snnkit.datasets.common import parsing, quoted
 from snnkit.network import Residual, Sequential, as_shape
 from snnkit.nir import neurons, synapses
 from snnkit.nir.common import Refusal, Shape, naming, package
@@ -46,7 +46,7 @@ class _Walk:
             raise Refusal(f"it has {len(ends[0])} inputs and {len(ends[1])} outputs, not one each.")
         unknown = {name for edge in self.edges for name in edge} - self.left
         if unknown:
-            raise Refusal(f"it has edges to {listed(sorted(unknown))}, but no such nodes.")
+            raise Refusal(f"it has edges to {quoted(sorted(unknown))}, but no such nodes.")
         self.input, self.output = ends[0][0], ends[1][0]
         self.residual = (self.input, self.output) in self.edges and len(self.nodes) > 2
         if self.residual:
@@ -74,7 +74,7 @@ class _Walk:
             with self.at(last):
                 onward = [name for name in self.after(last) if name not in loops]
                 if len(onward) != 1 or onward[0] not in self.left:
-                    raise Refusal(f"it feeds {listed(onward) or 'nothing'}. {_CHAINS_ONLY}")
+                    raise Refusal(f"it feeds {quoted(onward) or 'nothing'}. {_CHAINS_ONLY}")
             name = onward[0]
             neuron = self._neuron_from(name, shape)
             chain, loops, _ = neuron or _Neuron([name], {}, None)
@@ -82,7 +82,7 @@ class _Walk:
                 with self.at(target):
                     others = [n for n in self.before(target) if n != source and n not in loops]
                     if others:
-                        raise Refusal(f"it is also fed by {listed(others)}. {_CHAINS_ONLY}")
+                        raise Refusal(f"it is also fed by {quoted(others)}. {_CHAINS_ONLY}")
             if neuron:
                 layers += self._neuron(neuron, shape)
             elif name != self.output:
@@ -92,7 +92,7 @@ class _Walk:
             self.left -= {*chain, *loops}
             last = chain[-1]
         if self.left:
-            raise Refusal(f"{listed(sorted(self.left))} lie off the way from input to output.")
+            raise Refusal(f"{quoted(sorted(self.left))} lie off the way from input to output.")
         if self.residual and shape != start:
             raise Refusal(f"it adds its input, {list(start)}, to its output, {list(shape)}.")
         return [Residual(*layers)] if self.residual else layers, shape
@@ -163,7 +163,7 @@ class _Walk:
         feedback = [name for name in neuron.loops if name != neuron.reset]
         with self.at(last):
             if len(feedback) > 1:
-                raise Refusal(f"it feeds back through {listed(feedback)}, not through one node.")
+                raise Refusal(f"it feeds back through {quoted(feedback)}, not through one node.")
             recurrent = self._feedback(feedback[0], shape) if feedback else None
             return neurons.to_layers(stages, self.nodes[last], shape, self.dtype, reset, recurrent)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snnkit.datasets.reading import check_size
+from snnkit.datasets.common import check_size
 from snnkit.network import Standardize
 from snnkit.nir.common import Refusal, Shape, array, package, shape_after
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from snnkit import _checks
-from snnkit.datasets.labels import identity, number, tidy
+from snnkit.datasets.labels import class_key, label_text, number_classes
 from snnkit.functional import losses
 from snnkit.functional.population import counts, credit
 from snnkit.network import SpikeList
@@ -121,7 +121,7 @@ def _is_whole(values: Tensor) -> bool:
 
 
 def _key(label: str) -> str:
-    return identity(tidy(label))
+    return class_key(label_text(label))
 
 
 def _keys(labels: Iterable[str] | None) -> set[str]:
@@ -197,7 +197,7 @@ def _find_classes(
         if keep:
             return before, known
     if text and names is None:
-        names = number(split.labels(), source="The data")[1]
+        names = number_classes(split.labels(), source="The data")[1]
         if classes not in (None, len(names)):
             raise ValueError(
                 f"classes is {classes}, but the labels name {len(names)} classes. Leave it out."

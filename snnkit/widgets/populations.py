@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from snnkit import bench
-from snnkit.bench.learning import scored
+from snnkit.bench.learning import accuracy_runs
 from snnkit.bench.table import FilePath
 from snnkit.datasets.cifar import CLASSES
 from snnkit.plot.benchmarks import given_or_recorded
@@ -41,7 +41,7 @@ class PopulationExplorer(Widget):
 
     def __init__(self, table: pd.DataFrame | FilePath | None = None, **values: Any) -> None:
         rows = given_or_recorded(table)
-        runs = scored(rows)
+        runs = accuracy_runs(rows)
         self._cells = {(c.steps, c.population): c for c in bench.grid(rows).itertuples()}
         self._runs: Any = {cell: g.to_dict("records") for cell, g in runs.groupby(_AXES)}
         self._steps, self._populations = (sorted(map(int, set(runs[axis]))) for axis in _AXES)

@@ -81,7 +81,7 @@ def test_polling_catches_a_whole_turn_of_the_counter(zone):
             time.sleep(0.01)
         zone("intel-rapl:0", 0)
 
-    assert energy.during(work, watched)[0] == LIMIT / 1e6
+    assert energy.consumption(work, watched)[0] == LIMIT / 1e6
 
 
 def test_rapl_without_permission(zone, monkeypatch):
@@ -94,14 +94,14 @@ def test_rapl_without_permission(zone, monkeypatch):
         return read_text(path, *args, **kwargs)
 
     monkeypatch.setattr(Path, "read_text", only_for_root)
-    with pytest.raises(energy.Unreadable, match=r"no permission to read .*energy_uj"):
+    with pytest.raises(energy.SensorError, match=r"no permission to read .*energy_uj"):
         energy.sensor("cpu")
 
 
 def test_a_counter_that_stands_still_is_not_zero_watts(zone):
     zone("intel-rapl:0", 5)
-    with pytest.raises(energy.Unreadable, match="counted no energy"):
-        energy.during(lambda: None, energy.sensor("cpu")[1])
+    with pytest.raises(energy.SensorError, match="counted no energy"):
+        energy.consumption(lambda: None, energy.sensor("cpu")[1])
 
 
 def test_the_table_says_why_power_is_empty(zone, tiny):
@@ -183,7 +183,7 @@ def test_nvml_counts_millijoules_on_the_card_that_torch_means(nvml):
     before = joules()
     nvml.millijoules += 121_000
     assert joules() - before == pytest.approx(121)
-    with pytest.raises(energy.Unreadable, match="Invalid Argument"):
+    with pytest.raises(energy.SensorError, match="Invalid Argument"):
         energy.sensor("cuda:0")
 
 
@@ -201,7 +201,7 @@ def test_nvml_integrates_milliwatts_on_an_old_card(nvml, clock):
 
 def test_nvml_without_permission(nvml):
     nvml.permitted = False
-    with pytest.raises(energy.Unreadable, match="Insufficient Permissions"):
+    with pytest.raises(energy.SensorError, match="Insufficient Permissions"):
         energy.sensor("cuda:1")
 
 
@@ -210,7 +210,7 @@ def test_nvml_without_a_driver(monkeypatch):
         raise OSError(f"{name}: cannot open shared object file")
 
     monkeypatch.setattr(ctypes, "CDLL", missing)
-    with pytest.raises(energy.Unreadable, match="not installed"):
+    with pytest.raises(energy.SensorError, match="not installed"):
         energy.sensor("cuda")
 
 
@@ -245,13 +245,13 @@ def test_an_ipu_is_read_only_if_it_is_ours(chips, clock):
 
 def test_an_ipu_with_its_sensors_off(chips):
     chips[0]["ipu power"] = "N/A"
-    with pytest.raises(energy.Unreadable, match="GCDA_MONITOR=1"):
+    with pytest.raises(energy.SensorError, match="GCDA_MONITOR=1"):
         energy.sensor("ipu")
 
 
 def test_devices_without_a_sensor(monkeypatch):
     monkeypatch.setitem(sys.modules, "gcipuinfo", None)
-    with pytest.raises(energy.Unreadable, match="Poplar SDK"):
+    with pytest.raises(energy.SensorError, match="Poplar SDK"):
         energy.sensor("ipu")
-    with pytest.raises(energy.Unreadable, match="'mps'"):
+    with pytest.raises(energy.SensorError, match="'mps'"):
         energy.sensor("mps")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from snnkit.datasets import load, reading
+from snnkit.datasets import common, load
 from tests.datasets import files
 from tests.datasets.damage import DAMAGE, damaged
 from tests.datasets.files import image_bytes, noise, npy_bytes, npz_bytes, write, write_all
@@ -109,7 +109,7 @@ def test_damage_that_the_hdf5_library_would_not_survive(harm, chunks, tmp_path):
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_reader_keeps_to_the_limit(name, tmp_path, monkeypatch):
     make, target = FORMATS[name]
-    monkeypatch.setattr(reading, "LIMIT", 40)
+    monkeypatch.setattr(common, "LIMIT", 40)
     with pytest.raises(ValueError, match="of memory, and the limit is"):
         load(write_all(tmp_path, make()) / target)
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from snnkit.datasets import load, load_inputs
-from snnkit.datasets.table import read_table
+from snnkit.datasets.csv_reader import read_table
 from tests.datasets.files import assert_same, write, write_all
 
 CLEAN = """\

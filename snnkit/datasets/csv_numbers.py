@@ -19,7 +19,7 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _LOOKALIKES = str.maketrans("−–\xa0\u202f\u2009", "--   ")
 
 
-def number(cell: str, decimal: str) -> float | None:
+def parse(cell: str, decimal: str) -> float | None:
     """The value of `cell` under this decimal mark, or None if it is no number."""
     match = _PATTERNS[decimal].fullmatch(cell.translate(_LOOKALIKES))
     if match is None:
@@ -30,4 +30,4 @@ def number(cell: str, decimal: str) -> float | None:
 
 def marks(cell: str) -> list[str]:
     """The decimal marks under which `cell` is a number. 1,234 is one under both."""
-    return [decimal for decimal in _PATTERNS if number(cell, decimal) is not None]
+    return [decimal for decimal in _PATTERNS if parse(cell, decimal) is not None]

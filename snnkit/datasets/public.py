@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from snnkit.datasets import cifar, download, hdf5, idx, nmnist, shd
-from snnkit.datasets.reading import letters
+from snnkit.datasets.common import name_key
 
 NAMES = ("digits", *download.SOURCES)
 _READERS: dict[str, Any] = {"cifar10": cifar, "nmnist": nmnist, "shd": shd}
@@ -14,7 +14,7 @@ _READERS: dict[str, Any] = {"cifar10": cifar, "nmnist": nmnist, "shd": shd}
 
 def recognise(text: str) -> str | None:
     """The data set that `text` names, however it is spelled: "N-MNIST" is "nmnist"."""
-    return next((name for name in NAMES if letters(name) == letters(text)), None)
+    return next((name for name in NAMES if name_key(name) == name_key(text)), None)
 
 
 def obtain(name: str, root: Path) -> Path:
@@ -22,7 +22,7 @@ def obtain(name: str, root: Path) -> Path:
     if name == "shd":
         hdf5.package()  # before the download, not after it
     # Subfolders may be spelled as torchvision and Tonic spell them: FashionMNIST/raw, NMNIST.
-    named = [path for path in sorted(root.glob("*")) if letters(path.name) == letters(name)]
+    named = [path for path in sorted(root.glob("*")) if name_key(path.name) == name_key(name)]
     places = [*named, *(folder / "raw" for folder in named), root]
     reader = _READERS.get(name, idx)
     found = [place for place in places if not reader.missing(place)]

@@ -11,8 +11,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Collection, Iterator, NamedTuple
 
-from snnkit.datasets import cells
-from snnkit.datasets.reading import letters, say
+from snnkit.datasets import csv_numbers
+from snnkit.datasets.common import name_key, notify
 
 TABLE_LIMIT = 2**30  # bytes in one file
 _HEAD = 200  # lines that are looked at to find the separator and the header
@@ -30,7 +30,7 @@ def clean(cell: str) -> str:
     return cell.strip(_BLANKS)
 
 
-def lines_of(path: Path) -> list[str]:
+def read_lines(path: Path) -> list[str]:
     """The lines of a text file, with their endings."""
     size = path.stat().st_size
     if size > TABLE_LIMIT:
@@ -43,7 +43,7 @@ def lines_of(path: Path) -> list[str]:
     try:
         lines = list(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""))
     except UnicodeError:
-        say(f"{path} is not valid {encoding.upper()}, so it is read as Windows-1252.")
+        notify(f"{path} is not valid {encoding.upper()}, so it is read as Windows-1252.")
         lines = list(io.TextIOWrapper(io.BytesIO(content), "cp1252", "replace", newline=""))
     for number, line in enumerate(lines, 1):
         if "\0" in line:
@@ -54,7 +54,7 @@ def lines_of(path: Path) -> list[str]:
     return lines
 
 
-def rows_of(
+def read_rows(
     lines: list[str], separator: str, first: int = 1, strict: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """(line number, cells) for each row that is not empty, from line `first` on."""
@@ -74,7 +74,7 @@ def rows_of(
 
 def _head(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
     try:
-        rows = itertools.islice(rows_of(lines, separator), _HEAD)
+        rows = itertools.islice(read_rows(lines, separator), _HEAD)
         return [(line, [clean(cell) for cell in row]) for line, row in rows]
     except csv.Error:
         return []
@@ -99,11 +99,11 @@ def _separator(lines: list[str]) -> str:
     return " " if agree[" "] > len(heads[" "]) / 2 > agree[best] else best
 
 
-def dialect_of(lines: list[str], path: Path, expect: Collection[str]) -> Dialect:
+def detect_dialect(lines: list[str], path: Path, expect: Collection[str]) -> Dialect:
     """The header is the first full row. One that has a name from `expect` is preferred."""
-    wanted = set(map(letters, expect))
+    wanted = set(map(name_key, expect))
     # Below the one name that is expected, any commas mark decimals.
-    separator = ";" if wanted == set(map(letters, lines[:1])) else _separator(lines)
+    separator = ";" if wanted == set(map(name_key, lines[:1])) else _separator(lines)
     head = _head(lines, separator)
     if not head:
         fault = "has an unclosed quotation mark" if clean("".join(lines[:_HEAD])) else "is empty"
@@ -115,10 +115,10 @@ def dialect_of(lines: list[str], path: Path, expect: Collection[str]) -> Dialect
     named = [
         (line, row)
         for (line, row), n in zip(head, filled)
-        if (n > 1 or usual < 2) and wanted & {letters(cell.lstrip("#")) for cell in row}
+        if (n > 1 or usual < 2) and wanted & {name_key(cell.lstrip("#")) for cell in row}
     ]
     # Once the numbers have begun, an expected name is only a value.
-    numeric = [line for line, row in full if sum(bool(cells.marks(c)) for c in row[:50]) > 1]
+    numeric = [line for line, row in full if sum(bool(csv_numbers.marks(c)) for c in row[:50]) > 1]
     named = [(line, row) for line, row in named if not numeric or line <= numeric[0]]
     line, header = next(iter([row for row in named if row in full] + named + full + head))
     if header[0].startswith("#") and header[0] != "#":

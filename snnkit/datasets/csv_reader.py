@@ -11,9 +11,9 @@ from typing import Collection, Iterator
 
 import numpy as np
 
-from snnkit.datasets import cells
-from snnkit.datasets.dialect import Dialect, clean, dialect_of, lines_of, rows_of
-from snnkit.datasets.reading import letters, listed, option, say
+from snnkit.datasets import csv_numbers
+from snnkit.datasets.common import name_key, notify, option, quoted
+from snnkit.datasets.csv_dialect import Dialect, clean, detect_dialect, read_lines, read_rows
 
 _CHUNK = 2048
 _PLAIN = re.compile(r"[-+0-9eE. \0]*")  # a column that Python's `float` can be trusted with
@@ -34,7 +34,7 @@ class Table:
         self.columns = list(columns)
         self._cells = columns  # each column as one string, which takes a tenth of a list's memory
         self._separator, self._decimal = dialect.separator, decimal
-        self._spellings = {letters(name): name for name in columns}
+        self._spellings = {name_key(name): name for name in columns}
         self._marks: dict[str, dict[str, str]] = {}
 
     def __len__(self) -> int:
@@ -42,7 +42,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its case, spaces, hyphens and underscores."""
-        return name if name in self._cells else self._spellings.get(letters(name))
+        return name if name in self._cells else self._spellings.get(name_key(name))
 
     def text(self, column: str) -> list[str]:
         """A column's cells, without the spaces around them."""
@@ -52,7 +52,7 @@ class Table:
         """The different cells of a column."""
         return set(map(clean, set(self._cells[column].split("\0"))))
 
-    def fault(self, column: str, cell: str, problem: str) -> ValueError:
+    def error(self, column: str, cell: str, problem: str) -> ValueError:
         """An error that points at the first such cell."""
         line = self.lines[self.text(column).index(cell)]
         shown = repr(cell[:40]) if cell else "the empty cell"
@@ -72,15 +72,15 @@ class Table:
         return np.array([known[cell] for cell in text])
 
     def _number(self, column: str, cell: str, decimal: str, missing: bool) -> float:
-        if cell in cells.MISSING:
+        if cell in csv_numbers.MISSING:
             if missing:
                 return np.nan
-            raise self.fault(column, cell, "is a missing value. Fill it in, or remove the row.")
-        value = cells.number(cell, decimal)
-        if value is None and cells.marks(cell):
-            raise self.fault(column, cell, f"is not a number with the decimal mark {decimal!r}.")
+            raise self.error(column, cell, "is a missing value. Fill it in, or remove the row.")
+        value = csv_numbers.parse(cell, decimal)
+        if value is None and csv_numbers.marks(cell):
+            raise self.error(column, cell, f"is not a number with the decimal mark {decimal!r}.")
         if value is None or not np.isfinite(value):
-            raise self.fault(column, cell, "is not a plain, finite number. Correct it.")
+            raise self.error(column, cell, "is not a plain, finite number. Correct it.")
         return value
 
     def _point_is_decimal(self, column: str) -> bool:
@@ -94,7 +94,7 @@ class Table:
             found = self._marks[column] = {}
             if re.search("[.,]", self._cells[column]):
                 for cell in filter(re.compile("[.,]").search, self.text(column)):
-                    possible = cells.marks(cell)
+                    possible = csv_numbers.marks(cell)
                     if len(possible) == 1:
                         self._marks[column] = {possible[0]: cell}
                         break
@@ -114,7 +114,7 @@ class Table:
             return others.pop()
         if self._separator in ", " and "," not in self._cells[column] and not others:
             return "."
-        raise self.fault(
+        raise self.error(
             column,
             own["?"],
             "is ambiguous: its mark may set off decimals or thousands. Say which is the decimal "
@@ -125,28 +125,32 @@ class Table:
 def _body(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tuple[int, list[str]]]:
     """The rows of values, all as wide as the header."""
     header, width = dialect.header, len(dialect.header)
-    rows = rows_of(lines, dialect.separator, dialect.header_line, strict=True)
+    rows = read_rows(lines, dialect.separator, dialect.header_line, strict=True)
     _, as_written = next(rows)
     notes: list[tuple[int, list[str]]] = []  # lone cells of text: a footer, if no values follow
     for line, row in rows:
         first = clean(row[0])
         if first == clean(as_written[0]) and [*map(clean, row)] == [*map(clean, as_written)]:
             continue  # the header again, where two files were joined
-        if first.startswith("#") and not any(map(cells.marks, map(clean, row[1:]))):
+        if first.startswith("#") and not any(map(csv_numbers.marks, map(clean, row[1:]))):
             continue  # a comment
         if any(map(clean, row[width:])):
             raise ValueError(
                 f"{path}, line {line}: this row has {len(row)} cells, but the header on line "
-                f"{dialect.header_line} has {width} ({listed(header, 4)}). Name every column, and "
+                f"{dialect.header_line} has {width} ({quoted(header, 4)}). Name every column, and "
                 f"put quotation marks around cells that contain {dialect.separator!r}."
             )
-        lone = width > min(2, len(row)) and not any(map(clean, row[1:])) and not cells.marks(first)
+        lone = (
+            width > min(2, len(row))
+            and not any(map(clean, row[1:]))
+            and not csv_numbers.marks(first)
+        )
         notes.append((line, (row + [""] * width)[:width] if len(row) != width else row))
         if not lone:
             yield from notes
             notes.clear()
     if notes:
-        say(f"{path}: passed over the text below the table, from line {notes[0][0]} on.")
+        notify(f"{path}: passed over the text below the table, from line {notes[0][0]} on.")
 
 
 def _named(header: list[str], columns: list[str], where: str) -> dict[str, str]:
@@ -163,7 +167,7 @@ def _named(header: list[str], columns: list[str], where: str) -> dict[str, str]:
     twice = [name for name, n in Counter(filter(None, header)).items() if n > 1]
     if twice:
         raise ValueError(
-            f"{where}: several columns are called {listed(twice)}. Give each a name of its own. "
+            f"{where}: several columns are called {quoted(twice)}. Give each a name of its own. "
             "If these are values, add a row of column names above them."
         )
     return named
@@ -176,8 +180,8 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', got {decimal!r}.")
     path = Path(path)
-    lines = lines_of(path)
-    dialect = dialect_of(lines, path, expect)
+    lines = read_lines(path)
+    dialect = detect_dialect(lines, path, expect)
     where = f"{path}, line {dialect.header_line}"
     numbers: list[int] = []
     chunks, rows = [], []
@@ -191,7 +195,7 @@ def read_table(
     except csv.Error as error:
         raise ValueError(f"{path}, {error}. Check the quotation marks from there on.") from None
     if not numbers:
-        raise ValueError(f"{where}: there are no rows of values below {listed(dialect.header)}.")
+        raise ValueError(f"{where}: there are no rows of values below {quoted(dialect.header)}.")
     if rows:
         chunks.append(["\0".join(column) for column in zip(*rows)])
     columns = ["\0".join(pieces) for pieces in zip(*chunks)]

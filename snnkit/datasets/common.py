@@ -12,7 +12,7 @@ LIMIT = 8 * 2**30  # bytes that one data set may take in memory
 BEST_COMPRESSION = 1100  # no zip or gzip stream unpacks to more than this many times its size
 
 
-def say(note: str) -> None:
+def notify(note: str) -> None:
     """Tell the user of a choice made for them. Standard output is left to results."""
     print(note, file=sys.stderr)
 
@@ -22,18 +22,18 @@ def option(name: str) -> str:
     return f"{name}= (--{name.replace('_', '-')})"
 
 
-def listed(names: Iterable[Any], most: int = 8) -> str:
+def quoted(names: Iterable[Any], most: int = 8) -> str:
     """The first few names, quoted and cut short."""
     shown = [repr(str(name)[:40]) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
 
 
-def letters(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without case, spaces, hyphens and underscores, to compare it with another."""
     return re.sub(r"[-_\s]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def natural(name: str) -> tuple[list[Any], str]:
+def sort_key(name: str) -> tuple[list[Any], str]:
     """A sort key that ignores case and puts "2" before "10"."""
     pieces = re.split(r"([0-9]{1,18})", name.casefold())
     return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
