@@ -69,7 +69,7 @@ def share_with_gradient(surrogate: Surrogate, v: Tensor) -> float:
     return float((surrogate.derivative(v).abs() > at_threshold / 10).float().mean())
 
 
-def _watched(trace: Trace) -> Tensor:
+def _differentiated(trace: Trace) -> Tensor:
     return trace.output if trace.membrane is None else trace.membrane
 
 
@@ -90,7 +90,7 @@ def gradient_reach(neuron: Neuron, x: Tensor, loss_step: int, truncation: int = 
         state = neuron.run(x[:start]).state if start else None
     window, reach = x[start:end].detach().requires_grad_(), x.new_zeros(len(x))
     with torch.enable_grad():
-        loss = _watched(neuron.run(window, state))[-1].flatten()[0]
+        loss = _differentiated(neuron.run(window, state))[-1].flatten()[0]
     if loss.requires_grad:
         (gradient,) = torch.autograd.grad(loss, window, allow_unused=True)
         reach[start:end] = 0 if gradient is None else gradient.flatten(1)[:, 0]

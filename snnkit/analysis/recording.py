@@ -51,7 +51,7 @@ def silent_fraction(trace: Trace) -> dict[str, float]:
     }
 
 
-def by_activity(output: Tensor, level: float) -> int:
+def neuron_by_activity(output: Tensor, level: float) -> int:
     """The neuron, in the flattened layer, whose total output is nearest `level` x the busiest's."""
     totals = output.abs().sum((0, 1)).flatten()
     return int((totals - level * totals.max()).abs().argmin())

@@ -4,10 +4,10 @@ from snnkit.widgets.encoder import EncoderExplorer
 from snnkit.widgets.inside_ipu import InsideAnIPU
 from snnkit.widgets.inspector import NetworkInspector
 from snnkit.widgets.populations import PopulationExplorer
-from snnkit.widgets.race import SurrogateComparison
 from snnkit.widgets.sparsity import SparsityExplorer
 from snnkit.widgets.stepper import MembraneStepper
 from snnkit.widgets.studio import TrainingStudio
+from snnkit.widgets.surrogates import SurrogateComparison
 from snnkit.widgets.through_time import GradientThroughTime
 from snnkit.widgets.throughput import ThroughputExplorer
 

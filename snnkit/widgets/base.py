@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from snnkit.plot import static, svg
 from snnkit.plot.marks import Panel
 from snnkit.widgets import controls as _controls
-from snnkit.widgets.look import CSS
+from snnkit.widgets.stylesheet import CSS
 
 _IMPORTS = "import matplotlib.pyplot as plt\nimport torch\n\nimport snnkit as sk\n"
 
@@ -37,7 +37,7 @@ class Widget:
 
     title: ClassVar[str] = ""
     slow_buttons: ClassVar[tuple[str, ...]] = ()  # those that take seconds by their nature
-    _ranged_by_others: ClassVar[tuple[str, ...]] = ()  # controls whose limits `_changed` sets
+    _dependent_ranges: ClassVar[tuple[str, ...]] = ()  # controls whose limits `_changed` sets
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Widget:
     @property
     def values(self) -> dict[str, Any]:
         """The value of each control."""
-        return {name: _controls.tidy(it, it.value) for name, it in self.controls.items()}
+        return {name: _controls.rounded(it, it.value) for name, it in self.controls.items()}
 
     @property
     def text(self) -> str:
@@ -122,7 +122,7 @@ class Widget:
         """Remove the widget from the page, and let go of its memory."""
         with self._lock:
             self._closed = True
-            for part in list(_controls.parts(self._box)):
+            for part in list(_controls.descendants(self._box)):
                 part.close()
 
     def _assign(self, values: Mapping[str, Any], also: set[str]) -> None:
@@ -136,7 +136,7 @@ class Widget:
         moved = set(also)
         for name in (name for name in self.controls if name in values):
             control = self.controls[name]
-            if moved and name in self._ranged_by_others:
+            if moved and name in self._dependent_ranges:
                 self._changed(moved)
                 moved = set()
             value = _controls.checked(name, control, values[name])
@@ -147,7 +147,9 @@ class Widget:
             self._changed(moved)
 
     def _moved(self, name: str, change: Any) -> None:
-        if _controls.tidy(change.owner, change.old) == _controls.tidy(change.owner, change.new):
+        if _controls.rounded(change.owner, change.old) == _controls.rounded(
+            change.owner, change.new
+        ):
             return
         with self._lock:
             if not (self._acting or self._closed):

@@ -26,7 +26,7 @@ def log_slider(label: str, value: float, low: float, high: float) -> Any:
     """A slider over round numbers, on which equal distances are about equal factors."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
     ladder = [float(f"{digits}e{power}") for power in powers for digits in (1, 1.5, 2, 3, 5, 7)]
-    options = _rungs([low, value, high, *(rung for rung in ladder if low < rung < high)])
+    options = _labelled([low, value, high, *(rung for rung in ladder if low < rung < high)])
     return _LogSlider(options=options, value=value, description=label)
 
 
@@ -37,7 +37,7 @@ class _LogSlider(ipywidgets.SelectionSlider):
     max = property(lambda self: self.options[-1][1])
 
 
-def _rungs(values: Iterable[float]) -> list[tuple[str, float]]:
+def _labelled(values: Iterable[float]) -> list[tuple[str, float]]:
     return [(f"{value:.4g}", value) for value in sorted(set(map(float, values)))]
 
 
@@ -81,7 +81,7 @@ class SpikeStrip(ipywidgets.HBox):
             self.value = tuple(step for step, cell in enumerate(self.children) if cell.value)
 
 
-def tidy(control: Any, value: Any) -> Any:
+def rounded(control: Any, value: Any) -> Any:
     """`value` without the rounding error that the browser adds when it shows a slider."""
     return round(value, 12) + 0 if isinstance(control, ipywidgets.FloatSlider) else value
 
@@ -90,7 +90,7 @@ def assign(control: Any, value: Any) -> None:
     """Set a value, and give a slider a notch there: the browser would move it to the nearest."""
     with control.hold_sync():
         if isinstance(control, _LogSlider) and value not in dict(control.options).values():
-            control.options = _rungs([value, *(rung for _, rung in control.options)])
+            control.options = _labelled([value, *(rung for _, rung in control.options)])
         while isinstance(control, ipywidgets.FloatSlider) and control.step > 2e-4:
             if abs(math.remainder(value - control.min, control.step)) < 1e-9:
                 break
@@ -140,10 +140,10 @@ def _options(control: Any) -> list[Any]:
     return [option[1] if isinstance(option, tuple) else option for option in control.options]
 
 
-def parts(widget: Any) -> Iterator[Any]:
+def descendants(widget: Any) -> Iterator[Any]:
     """`widget` and all the widgets that it is made of. Each must be closed on its own."""
     yield widget
     inside = [getattr(widget, name, None) for name in ("layout", "style")]
     for part in (*inside, *getattr(widget, "children", ())):
         if isinstance(part, ipywidgets.Widget):
-            yield from parts(part)
+            yield from descendants(part)

@@ -14,12 +14,12 @@ from snnkit.plot.activity import raster_panel
 from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.common import digits, image_panel, load_data_code
 from snnkit.widgets.controls import choice, log_slider, slider
-from snnkit.widgets.shared import data_line, digits, picture
 from snnkit.widgets.student import Student
 
 _LENGTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200)
-_HUES = dict(zip(coding.CODES, (BLUE, ORANGE, GREEN)))
+_COLORS = dict(zip(coding.CODES, (BLUE, ORANGE, GREEN)))
 
 
 class EncoderExplorer(Widget):
@@ -81,7 +81,7 @@ class EncoderExplorer(Widget):
     def _cost(self, spikes: Tensor, code: str) -> coding.Cost:
         return coding.synaptic_cost(spikes, code, fan_out=self._fan_out, **self._prices())
 
-    def _theirs(self, encoder: Callable[..., Any]) -> Tensor:
+    def _student_spikes(self, encoder: Callable[..., Any]) -> Tensor:
         steps, x = self.values["steps"], self._x
         with seeded(0):
             spikes = _checks.tensor("its result", encoder(x.clone(), steps)).detach().cpu().float()
@@ -91,25 +91,25 @@ class EncoderExplorer(Widget):
 
     def _view(self) -> View:
         x, code, steps = self._x, self.values["encoding"], self.values["steps"]
-        runs = {f"{code.capitalize()} code": (coding.encoded(x, steps, code), _HUES[code])}
-        theirs = self._student.attempt(self._theirs)
+        runs = {f"{code.capitalize()} code": (coding.encoded(x, steps, code), _COLORS[code])}
+        theirs = self._student.attempt(self._student_spikes)
         if theirs is not None:
             runs["Your encoder"] = (theirs, PURPLE)
 
         ordinary = self._cost(x[None], "direct")
-        errors: list[Mark] = [Line(_LENGTHS, self._errors[c], c, _HUES[c]) for c in coding.CODES]
+        errors: list[Mark] = [Line(_LENGTHS, self._errors[c], c, _COLORS[c]) for c in coding.CODES]
         energies: list[Mark] = [
-            Line(_LENGTHS, [self._cost(spikes, c).energy for spikes in sweep], c, _HUES[c])
+            Line(_LENGTHS, [self._cost(spikes, c).energy for spikes in sweep], c, _COLORS[c])
             for c, sweep in self._sweep.items()
         ]
         energies.append(Rule(y=ordinary.energy, label="ANN", color=INK))
-        top, lines = [picture(x, "Input", INK, high=1)], []
+        top, lines = [image_panel(x, "Input", INK, high=1)], []
         for name, (spikes, hue) in runs.items():
             raster = raster_panel(spikes.flatten(1), key=False)
             raster.title, raster.ylabel, raster.width = name, "input", 2.9 if theirs is None else 2
             for mark in raster.marks:
                 mark.color = hue
-            top += [raster, picture(coding.decoded(spikes, code), "Decoded", hue, high=1)]
+            top += [raster, image_panel(coding.decoded(spikes, code), "Decoded", hue, high=1)]
             error, cost = coding.coding_error(x, spikes, code), self._cost(spikes, code)
             yours = spikes is theirs
             for marks, value in ((errors, error), (energies, cost.energy)):
@@ -153,7 +153,7 @@ class EncoderExplorer(Widget):
         theirs = f"torch.manual_seed(0)\nsk.plot.raster(encoder(x, {values['steps']}).flatten(1))"
         return f"""from snnkit import analysis
 
-{data_line(self.objects)}
+{load_data_code(self.objects)}
 x = analysis.examples(data, [{values["sample"]}])[0]
 spikes = analysis.encoded(x, {values["steps"]}, {values["encoding"]!r})
 sk.plot.raster(spikes.flatten(1))

@@ -64,7 +64,7 @@ class InsideAnIPU(Widget):
             f"{toy.TILES:,} tiles of 624 KB. It {'fits' if memory.fits else 'does not fit'}."
         )
         timelines = [*(_timeline(name, line) for name, line in toys.items()), _totals(toys)]
-        return View([timelines, [_tiles(memory), _purposes(memory)]], lines)
+        return View([timelines, [_tiles(memory), _memory_by_purpose(memory)]], lines)
 
     def _code(self) -> str:
         return f"""
@@ -112,7 +112,7 @@ def _tiles(memory: toy.Memory) -> Panel:
     return Panel([image], title, width=1.4, height=170, **axes)
 
 
-def _purposes(memory: toy.Memory) -> Panel:
+def _memory_by_purpose(memory: toy.Memory) -> Panel:
     sizes, limit = [part / 2**20 for part in memory], toy.TILES * toy.TILE_BYTES / 2**20
     bars = Bars(range(3), sizes, color=SKY, texts=[f"{size:,.1f}" for size in sizes])
     return Panel(

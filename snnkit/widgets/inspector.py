@@ -22,14 +22,14 @@ from snnkit.plot.style import INK, ORANGE
 from snnkit.training import fit
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.common import digits, fields_to_draw, image_panel, load_data_code
 from snnkit.widgets.controls import choice, slider
-from snnkit.widgets.shared import data_line, digits, fields_of, picture
 
 _TRAINING: dict[str, Any] = {"steps": 20, "encode": "rate", "epochs": 1, "progress": False}
 
 
 @functools.lru_cache(maxsize=None)
-def _digit_reader() -> nn.Module:
+def _default_network() -> nn.Module:
     net = models.dsnn(64, seed=0)
     fit(net, digits(), **_TRAINING)
     return net
@@ -52,14 +52,14 @@ class NetworkInspector(Widget):
     """
 
     title = "Network inspector"
-    _ranged_by_others = ("neuron",)
+    _dependent_ranges = ("neuron",)
 
     def __init__(
         self, net: nn.Module | None = None, data: Any = None, *, encode: Any = None, **values: Any
     ) -> None:
         if net is None and data is not None:
             raise ValueError("To inspect your own data, pass the network too: (net, data).")
-        self._net = copy.deepcopy(_digit_reader()) if net is None else unwrapped(net)
+        self._net = copy.deepcopy(_default_network()) if net is None else unwrapped(net)
         self._neurons = dict(neurons_in(self._net))
         if not self._neurons or "" in self._neurons:
             raise ValueError(
@@ -106,10 +106,10 @@ class NetworkInspector(Widget):
         self.controls["neuron"].max = self._layer().output[0, 0].numel() - 1
         if self._picks_neuron:
             self._picks_neuron = False
-            self.controls["neuron"].value = recording.by_activity(self._layer().output, 0.5)
+            self.controls["neuron"].value = recording.neuron_by_activity(self._layer().output, 0.5)
 
     def _busiest(self) -> None:
-        self.controls["neuron"].value = recording.by_activity(self._layer().output, 1)
+        self.controls["neuron"].value = recording.neuron_by_activity(self._layer().output, 1)
 
     def _view(self) -> View:
         path, index, layer = self.values["layer"], self.values["neuron"], self._layer()
@@ -125,7 +125,7 @@ class NetworkInspector(Widget):
         threshold = None
         if isinstance(neuron, (LIF, CubaLIF)):
             threshold = neuron.threshold.expand(shape[0])[place[0]]
-        single = activity.membrane_panel(layer, 0, index, None, threshold, fields_of(neuron))
+        single = activity.membrane_panel(layer, 0, index, None, threshold, fields_to_draw(neuron))
         single.title = f"Neuron {index}"
         rows = [[whole, self._input()], [single]]
         if recording.silent_fraction(self._trace):
@@ -159,19 +159,19 @@ class NetworkInspector(Widget):
     def _input(self) -> Panel:
         x = self._inputs[0]
         if "steps" in self.controls:
-            return dataclasses.replace(picture(x, "Input", INK), width=0.65)
+            return dataclasses.replace(image_panel(x, "Input", INK), width=0.65)
         raster = activity.raster_panel(x.reshape(len(x), -1), key=False)
         return dataclasses.replace(raster, title="Input", ylabel="channel")
 
     def _code(self) -> str:
         values = self.values
-        lines = ["from snnkit import analysis\n", data_line(self.objects)]
+        lines = ["from snnkit import analysis\n", load_data_code(self.objects)]
         if "net" not in self.objects:
             lines += [
                 "net = sk.models.dsnn(64, seed=0)",
                 f"sk.fit(net, data, {keywords(_TRAINING)})",
             ]
-        fields = fields_of(self._neurons[values["layer"]])
+        fields = fields_to_draw(self._neurons[values["layer"]])
         layer = f"layer={values['layer']!r}"
         lines += [
             f"inputs = analysis.examples(data, [{values['sample']}])",

@@ -30,8 +30,8 @@ def _pause_all(*_: Any) -> None:
 class Player(Widget):
     """A widget that moves on in steps. A subclass writes `_advance` as well."""
 
-    _interval: ClassVar[int] = 60  # milliseconds between ticks
-    _work: ClassVar[float] = 0.04  # seconds for which a tick goes on taking steps
+    _tick_interval: ClassVar[int] = 60  # milliseconds between ticks
+    _seconds_per_tick: ClassVar[float] = 0.04  # seconds for which a tick goes on taking steps
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Player(Widget):
         buttons: Mapping[str, Callable[[], Any]] | None = None,
         **options: Any,
     ) -> None:
-        self._clock = ipywidgets.Play(max=10**9, interval=self._interval, show_repeat=False)
+        self._clock = ipywidgets.Play(max=10**9, interval=self._tick_interval, show_repeat=False)
         self._clock.observe(self._tick, "value")
         others = dict(buttons or {})
         back = {"Back": others.pop("Back")} if "Back" in others else {}
@@ -84,7 +84,7 @@ class Player(Widget):
             if not self.playing:
                 return  # this tick was already on its way
             with self._action():
-                deadline, more = time.perf_counter() + self._work, self._advance()
+                deadline, more = time.perf_counter() + self._seconds_per_tick, self._advance()
                 while more and self.playing and time.perf_counter() < deadline:
                     more = self._advance()
                 if not more:

@@ -21,7 +21,7 @@ from snnkit.widgets.controls import choice, slider
 
 _AXES = ["steps", "population"]
 _RATE = 0.25  # spikes a step, for the model of noise
-_CROWDS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
+_POPULATIONS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
 _IMAGES = 10_000  # the time shown is for this many
 
 
@@ -156,7 +156,7 @@ for column in ("accuracy", "images_per_second", "tied"):
 runs = {table}.query("experiment == 'accuracy' and steps == {steps} and population == {population}")
 print(runs[["seed", "accuracy", "votes"]])  # votes: [label, each class's spikes] for each image
 
-crowds = {list(_CROWDS)}
+crowds = {list(_POPULATIONS)}
 variance = [sk.bench.toy.pooled_variance({_RATE}, n, {steps}, {correlation}) for n in crowds]
 plt.loglog(crowds, [v**0.5 for v in variance])
 """
@@ -172,8 +172,13 @@ def _noise(steps: int, population: int, correlation: float) -> tuple[Panel, str]
 
     here, alone = spread(population, correlation), spread(population, 0)
     marks = [
-        Line(_CROWDS, [spread(n, 0) for n in _CROWDS], "ρ = 0", GREY, dashed=True),
-        Line(_CROWDS, [spread(n, correlation) for n in _CROWDS], f"ρ = {correlation:.2f}", PURPLE),
+        Line(_POPULATIONS, [spread(n, 0) for n in _POPULATIONS], "ρ = 0", GREY, dashed=True),
+        Line(
+            _POPULATIONS,
+            [spread(n, correlation) for n in _POPULATIONS],
+            f"ρ = {correlation:.2f}",
+            PURPLE,
+        ),
         Dots(population, here, color=PURPLE, marker="^", hollow=True, size=10),
     ]
     panel = Panel(marks, "Noise in a rate (modelled)", "neurons a class", "standard deviation")

@@ -19,7 +19,7 @@ from snnkit.widgets.controls import log_slider, slider
 from snnkit.widgets.throughput import THIS_MACHINE
 
 _MEASURE = "Measure here"
-_HUES = {"dense": ORANGE, "events": BLUE, "lists": GREEN}
+_COLORS = {"dense": ORANGE, "events": BLUE, "lists": GREEN}
 _LOW, _HIGH, _POINTS = 0.001, 1.0, 61
 _PERCENT = {0.001: "0.1%", 0.01: "1%", 0.1: "10%", 1: "100%"}
 
@@ -47,7 +47,7 @@ class SparsityExplorer(Widget):
     ) -> None:
         machine.check(str(device))
         self._device = device
-        self._keep(given_or_recorded(table))
+        self._set_table(given_or_recorded(table))
         controls = {
             "density": log_slider("spike density", 0.02, _LOW, _HIGH),
             "capacity": slider("list capacity", 40, 1, WIDTH),
@@ -57,7 +57,7 @@ class SparsityExplorer(Widget):
         objects = {"table": None if table is None else self.table}
         super().__init__(controls, values, buttons={_MEASURE: self._measure}, objects=objects)
 
-    def _keep(self, table: pd.DataFrame) -> None:
+    def _set_table(self, table: pd.DataFrame) -> None:
         self.table = finished(table).query("experiment == 'sparsity' and origin == 'measured'")
         self._rows: Any = self.table.to_dict("records")
 
@@ -70,7 +70,7 @@ class SparsityExplorer(Widget):
             rows = bench.sparsity([density], values["capacity"], device=self._device, **options)
         finally:
             button.description, button.disabled = _MEASURE, False
-        self._keep(merge([self.table, rows]))
+        self._set_table(merge([self.table, rows]))
         self.objects["table"] = self.table
 
     def _view(self) -> View:
@@ -113,7 +113,7 @@ class SparsityExplorer(Widget):
         marks: list[Mark] = [Rule(x=density)]
         for (device, synapses), times in groups.items():
             x, y = zip(*sorted(times.items()))
-            label, hue = f"{synapses}, {device}", _HUES.get(synapses, GREY)
+            label, hue = f"{synapses}, {device}", _COLORS.get(synapses, GREY)
             if device == THIS_MACHINE:  # each was measured with its own capacity
                 marks.append(Dots(x, y, label, hue, marker="s", size=9))
             else:

@@ -17,10 +17,10 @@ from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Bars, Boxes, Dots, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, YELLOW
 from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.common import check_neuron, fields_to_draw
 from snnkit.widgets.controls import SpikeStrip, choice, slider
-from snnkit.widgets.equations import equations, first, shown
+from snnkit.widgets.equations import equations, first_neuron, format_number
 from snnkit.widgets.player import Player
-from snnkit.widgets.shared import check_neuron, fields_of
 from snnkit.widgets.student import Student
 
 _KINDS = {  # the controls that each neuron reads
@@ -29,7 +29,7 @@ _KINDS = {  # the controls that each neuron reads
     "recurrent": ("beta", "threshold", "reset", "v"),
 }
 _ATTRIBUTES = {"v": "recurrent"}  # where a neuron's name for a setting is not the control's
-_HUES = (BLUE, GREEN, ORANGE, SKY, YELLOW)  # of state fields; purple is the student's
+_COLORS = (BLUE, GREEN, ORANGE, SKY, YELLOW)  # of state fields; purple is the student's
 
 
 class MembraneStepper(Player):
@@ -49,7 +49,7 @@ class MembraneStepper(Player):
     """
 
     title = "Membrane stepper"
-    _interval, _work = 350, 0
+    _tick_interval, _seconds_per_tick = 350, 0
 
     def __init__(
         self,
@@ -138,7 +138,7 @@ class MembraneStepper(Player):
             prefix = f"{kind}:  " if len(kinds) > 1 else ""
             lines += [prefix + line for line in equations(neuron, x, trace, t)]
             if kind == self._overlaid_kind():
-                lines += self._overlay(over_time, first(x), trace)
+                lines += self._overlay(over_time, first_neuron(x), trace)
             rows.append([over_time, _this_step(neuron, trace, t)])
 
         bottoms, tops = zip(*(Axis(panel, "y").limits() for row in rows for panel in row))
@@ -162,15 +162,15 @@ class MembraneStepper(Player):
             return self._student.notes
         line = Line(range(len(x)), theirs.membrane, "yours", PURPLE, dashed=True, width=3)
         panel.marks = [*panel.marks, line]
-        pairs = {"u": (first(next(iter(state_fields(trace).values()))), theirs.membrane)}
+        pairs = {"u": (first_neuron(next(iter(state_fields(trace).values()))), theirs.membrane)}
         if trace.spikes is not None:
-            pairs["z"] = (first(trace.spikes), theirs.spikes)
+            pairs["z"] = (first_neuron(trace.spikes), theirs.spikes)
         apart = {name: stepping.first_difference(*pair) for name, pair in pairs.items()}
         found = [(t, name) for name, t in apart.items() if t is not None]
         if not found:
             return ["Your update matches the reference at every step."]
         t, name = min(found)
-        ours, yours = (shown(sequence[t]) for sequence in pairs[name])
+        ours, yours = (format_number(sequence[t]) for sequence in pairs[name])
         return [f"Your update first differs at step {t}: {name} is {yours}, but should be {ours}."]
 
     def _code(self) -> str:
@@ -187,7 +187,7 @@ class MembraneStepper(Player):
             arguments = ("neuron, " * (kind == "yours") + keywords(self._settings(kind))).strip(
                 ", "
             )
-            options = f", fields={fields_of(neuron)}" * bool(fields_of(neuron))
+            options = f", fields={fields_to_draw(neuron)}" * bool(fields_to_draw(neuron))
             options += ", threshold=cell.threshold" * isinstance(neuron, (LIF, CubaLIF))
             lines += [f"\ncell = {maker}({arguments})", "trace = cell.run(x)"]
             lines.append(f"ax = sk.plot.membrane(trace, neurons=0{options})")
@@ -204,15 +204,18 @@ class MembraneStepper(Player):
 def _over_time(neuron: Any, x: Tensor, trace: Trace, t: int) -> Panel:
     """The whole run, with the steps after `t` faint."""
     steps = torch.arange(len(x))
-    fields = state_fields(trace, fields_of(neuron))
-    marks: list[Mark] = [Bars(steps, first(x), "input x", GREEN, 0.5, opacity=0.4), Rule(x=t)]
+    fields = state_fields(trace, fields_to_draw(neuron))
+    marks: list[Mark] = [
+        Bars(steps, first_neuron(x), "input x", GREEN, 0.5, opacity=0.4),
+        Rule(x=t),
+    ]
     for number, (name, sequence) in enumerate(fields.items()):
-        y, hue = first(sequence), _HUES[number % len(_HUES)]
+        y, hue = first_neuron(sequence), _COLORS[number % len(_COLORS)]
         label = {"membrane": "membrane u", "current": "current i"}.get(name, name)
         marks.append(Line(steps, y, color=hue, opacity=0.5))
         marks.append(Line(steps[: t + 1], y[: t + 1], label, hue, dots=True))
     if trace.spikes is not None:
-        fired, y = first(trace.spikes) != 0, first(next(iter(fields.values())))
+        fired, y = first_neuron(trace.spikes) != 0, first_neuron(next(iter(fields.values())))
         marks.append(Dots(steps[fired], y[fired], "spike", INK, hollow=True, size=11))
     marks += _threshold(neuron, "threshold θ")
     return Panel(marks, "", "time step", "potential", (-0.5, len(x) - 0.5), width=2.1)
@@ -227,14 +230,20 @@ def _threshold(neuron: Any, label: str = "") -> list[Mark]:
 def _this_step(neuron: Any, trace: Trace, t: int) -> Panel:
     """How the membrane gets from one step to the next, or a custom neuron's state."""
     if not stepping.is_built_in(neuron):
-        state = {name: float(first(values)[t]) for name, values in state_fields(trace).items()}
-        hues = [_HUES[number % len(_HUES)] for number in range(len(state))]
-        texts = [shown(value) for value in state.values()]
+        state = {
+            name: float(first_neuron(values)[t]) for name, values in state_fields(trace).items()
+        }
+        hues = [_COLORS[number % len(_COLORS)] for number in range(len(state))]
+        texts = [format_number(value) for value in state.values()]
         bars = Bars(range(len(state)), list(state.values()), color=hues, texts=texts)
         return Panel([bars], f"State at step {t}", xticks=dict(enumerate(state)))
-    parts = torch.stack([first(term)[t] for term in stepping.terms(neuron, trace)])
+    parts = torch.stack([first_neuron(term)[t] for term in stepping.terms(neuron, trace)])
     levels = [0, *parts.cumsum(0).tolist()]
-    texts = [shown(parts[0]), *(shown(part, signed=True) for part in parts[1:]), shown(levels[-1])]
+    texts = [
+        format_number(parts[0]),
+        *(format_number(part, signed=True) for part in parts[1:]),
+        format_number(levels[-1]),
+    ]
     names = [f"u[{t - 1}]".replace("-", "−"), "leak", "input", "reset", f"u[{t}]"]
     places, hues = torch.arange(5), [BLUE, ORANGE, GREEN, RED, BLUE]
     bottoms, tops = [*levels[:-1], 0], [*levels[1:], levels[-1]]

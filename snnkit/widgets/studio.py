@@ -21,9 +21,9 @@ from snnkit.training import History, Trainer
 from snnkit.training.precision import Precision
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.common import digits, load_data_code, recent_mean, step_without_warnings
 from snnkit.widgets.controls import choice, log_slider, slider
 from snnkit.widgets.player import Player
-from snnkit.widgets.shared import data_line, digits, latest, quiet_step
 
 _ARCHITECTURES: dict[str, Any] = {
     "dense": (models.dsnn, 128),
@@ -35,7 +35,7 @@ _NEURONS: dict[str, Any] = {
     "recurrent": (LIF, {"beta": 0.9, "recurrent": 0.3, "learn": "recurrent"}),
 }
 _CONTROLS = ("architecture", "neuron", "scale", "lr", "precision", "steps")
-_PIN_HUES = (INK, PURPLE, GREY)  # and so the most runs that stay pinned
+_PIN_COLORS = (INK, PURPLE, GREY)  # and so the most runs that stay pinned
 _PROBE, _PROBE_EVERY, _SMOOTH = 16, 5, 5  # samples looked at, steps between looks, steps averaged
 
 
@@ -121,40 +121,45 @@ class TrainingStudio(Player):
         net = recording.scaled(net, values["scale"])
         self._trainer = Trainer(net, self._data, **self._training_options())
         self._run = _Run(values, self._trainer.history)
-        self._looked: tuple[int, Trace] | None = None
-        self._run.silent[0] = recording.silent_fraction(self._look())
+        self._last_trace: tuple[int, Trace] | None = None
+        self._run.silent[0] = recording.silent_fraction(self._trace())
 
-    def _look(self) -> Trace:
+    def _trace(self) -> Trace:
         """What the network does now with a few test samples."""
         done = self._trainer.steps_done
-        if self._looked is None or self._looked[0] != done:
+        if self._last_trace is None or self._last_trace[0] != done:
             steps, encode = self.values.get("steps"), self._options.get("encode")
-            self._looked = done, recording.record(self.net, self._probe, steps=steps, encode=encode)
-        return self._looked[1]
+            self._last_trace = (
+                done,
+                recording.record(self.net, self._probe, steps=steps, encode=encode),
+            )
+        return self._last_trace[1]
 
     def _advance(self) -> bool:
         if not self._trainer.done:
-            quiet_step(self._trainer)
+            step_without_warnings(self._trainer)
             if self._trainer.steps_done % _PROBE_EVERY == 0:
-                self._run.silent[self._trainer.steps_done] = recording.silent_fraction(self._look())
+                self._run.silent[self._trainer.steps_done] = recording.silent_fraction(
+                    self._trace()
+                )
         return not self._trainer.done
 
     def _pin(self) -> None:
         if self.history.steps:
             frozen = _Run(self._run.values, History(list(self.history.steps)))
-            self._pinned[:] = [*self._pinned, frozen][-len(_PIN_HUES) :]
+            self._pinned[:] = [*self._pinned, frozen][-len(_PIN_COLORS) :]
 
     def _curves(self, metric: str) -> Panel:
         runs = {f"pin {n}": run.history for n, run in enumerate(self._pinned, 1)}
         panel = history_panel({**runs, "now" * bool(runs): self.history}, metric, smooth=_SMOOTH)
-        for line, hue in zip(panel.marks, [*_PIN_HUES[: len(runs)], BLUE]):
+        for line, hue in zip(panel.marks, [*_PIN_COLORS[: len(runs)], BLUE]):
             assert isinstance(line, Line)
             line.color, line.dashed, line.width = hue, hue != BLUE, 2 if hue == BLUE else 1.4
         panel.title = metric.capitalize()
         return panel
 
     def _view(self) -> View:
-        trace, silent, done = self._look(), self._run.silent, self._trainer.steps_done
+        trace, silent, done = self._trace(), self._run.silent, self._trainer.steps_done
         metric = self._metric
         loss, score, rates = self._curves("loss"), self._curves(metric), rates_panel(self.history)
         score.ylim = (0, 1) if metric == "accuracy" else None
@@ -187,12 +192,12 @@ class TrainingStudio(Player):
         return paths if len(paths) <= 3 else [*paths[:2], paths[-1]]
 
     def _lines(self, metric: str) -> list[str]:
-        trainer, silent = self._trainer, recording.silent_fraction(self._look())
+        trainer, silent = self._trainer, recording.silent_fraction(self._trace())
         status = f"Step {trainer.steps_done} of {trainer.total_steps}"
         status += f" (lr {self.values['lr']:g}, {self.values['precision']})"
         if self.history.steps:
             columns = ("loss", metric, "images_per_second")
-            loss, score, speed = (latest(self.history.steps, column) for column in columns)
+            loss, score, speed = (recent_mean(self.history.steps, column) for column in columns)
             status += f": loss {loss}, training {metric} {score}, {speed} samples/s"
         shares = ", ".join(f"{share:.0%} of layer {path}" for path, share in silent.items())
         lines = [
@@ -206,7 +211,7 @@ class TrainingStudio(Player):
             ]
             lines.append(
                 f"Pin {number} ({', '.join(listed) or 'the same settings'}): loss "
-                f"{latest(run.history.steps, 'loss')} at step {len(run.history.steps)}."
+                f"{recent_mean(run.history.steps, 'loss')} at step {len(run.history.steps)}."
             )
         return lines + self.history.warnings[:2]
 
@@ -224,7 +229,7 @@ class TrainingStudio(Player):
         look = f"analysis.record(model, inputs, {keywords(shown, self.objects)})"
         return f"""from snnkit import analysis
 
-{data_line(self.objects)}
+{load_data_code(self.objects)}
 model = {net}
 model = analysis.scaled(model, {literal(values["scale"])})
 trainer = sk.Trainer(model, data, {keywords(options, self.objects)})

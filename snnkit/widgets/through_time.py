@@ -14,8 +14,8 @@ from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords, literal
-from snnkit.widgets.controls import checkbox, choice, parts, slider
-from snnkit.widgets.shared import check_neuron
+from snnkit.widgets.common import check_neuron
+from snnkit.widgets.controls import checkbox, choice, descendants, slider
 from snnkit.widgets.student import Student
 
 _LONGEST = 100  # steps, unless the widget is started on more
@@ -38,7 +38,7 @@ class GradientThroughTime(Widget):
     """
 
     title = "Gradient through time"
-    _ranged_by_others = ("loss_step",)
+    _dependent_ranges = ("loss_step",)
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class GradientThroughTime(Widget):
             "detach_reset": checkbox("detach the reset", own.get("detach_reset", True)),
         }
         for name in {"beta", "detach_reset"} - set(own):
-            for part in parts(controls.pop(name)):
+            for part in descendants(controls.pop(name)):
                 part.close()
         super().__init__(controls, values, objects={"neuron": neuron, "gradient": gradient})
 
@@ -100,7 +100,7 @@ class GradientThroughTime(Widget):
         marks: list[Mark] = [Bars(range(steps), reach, color=BLUE), Rule(x=last, color=ORANGE)]
         if 0 < window <= last:
             marks.append(Rule(x=last - window + 0.5, label="truncation", color=INK))
-        theirs = self._student.attempt(self._theirs)
+        theirs = self._student.attempt(self._student_gradient)
         if theirs is not None:
             marks.append(Line(range(last + 1), theirs, "yours", PURPLE, dashed=True, width=3))
         watched = "u" if trace.membrane is not None else "output"
@@ -143,7 +143,7 @@ class GradientThroughTime(Widget):
             Panel([bars], "Kept for the backward pass", "", "MB", xticks=ticks, height=125),
         )
 
-    def _theirs(self, gradient: Callable[..., Any]) -> Tensor:
+    def _student_gradient(self, gradient: Callable[..., Any]) -> Tensor:
         beta, last = self.values.get("beta"), self.values["loss_step"]
         return torch.tensor([abs(float(gradient(beta, last - t))) for t in range(last + 1)])
 

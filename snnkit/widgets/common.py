@@ -24,7 +24,7 @@ def digits() -> datasets.Data:
     return datasets.load("digits")
 
 
-def data_line(objects: dict[str, Any]) -> str:
+def load_data_code(objects: dict[str, Any]) -> str:
     """The line of code that defines `data`, unless it is the user's own."""
     return "" if "data" in objects else "data = sk.datasets.load('digits')"
 
@@ -38,26 +38,26 @@ def check_neuron(neuron: Any) -> None:
         )
 
 
-def fields_of(neuron: Any) -> list[str] | None:
+def fields_to_draw(neuron: Any) -> list[str] | None:
     """The state fields to draw, if more than the usual: a current that has a life of its own."""
     return ["membrane", "current"] if is_built_in(neuron) and hasattr(neuron, "alpha") else None
 
 
-def picture(x: Tensor, title: str, color: str = BLUE, high: float | None = None) -> Panel:
+def image_panel(x: Tensor, title: str, color: str = BLUE, high: float | None = None) -> Panel:
     """One sample as an image, with its channels side by side."""
     grid = tiled(array(x), x.shape)
     image = Image(grid, color, low=min(float(x.min()), 0), high=high)
     return Panel([image], title, ylim=(len(grid) - 0.5, -0.5), xticks={}, yticks={}, square=True)
 
 
-def quiet_step(trainer: Trainer) -> None:
+def step_without_warnings(trainer: Trainer) -> None:
     """Train on one batch. A widget shows the history's warnings itself."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TrainingWarning)
         trainer.step()
 
 
-def latest(rows: list[dict[str, float]], column: str) -> str:
+def recent_mean(rows: list[dict[str, float]], column: str) -> str:
     """The mean of a history's last ten rows, which is steadier to read than the very last."""
     mean = statistics.fmean(row[column] for row in rows[-10:])
     return format(mean, {"accuracy": ".0%", "images_per_second": ",.0f"}.get(column, "#.3g"))

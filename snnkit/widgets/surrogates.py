@@ -20,12 +20,12 @@ from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
 from snnkit.training import History, Trainer
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.common import digits, load_data_code, recent_mean, step_without_warnings
 from snnkit.widgets.controls import choice, log_slider, slider
 from snnkit.widgets.player import Player
-from snnkit.widgets.shared import data_line, digits, latest, quiet_step
 from snnkit.widgets.student import Student
 
-_HUES = {"true": INK, "straight-through": GREEN, "fast sigmoid": BLUE, "arctangent": ORANGE}
+_COLORS = {"true": INK, "straight-through": GREEN, "fast sigmoid": BLUE, "arctangent": ORANGE}
 _LENGTH, _SMOOTH, _PROBE = 150, 5, 32  # training steps, steps averaged, samples in the histogram
 
 
@@ -45,7 +45,7 @@ class SurrogateComparison(Player):
     """
 
     title = "Surrogate comparison"
-    _work = 0  # one step of every network is work enough for a tick
+    _seconds_per_tick = 0  # one step of every network is work enough for a tick
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class SurrogateComparison(Player):
         self._own_name = "yours" if derivative is None else "your surrogate"
         own = ["yours"] * (derivative is not None) + [self._own_name] * (surrogate is not None)
         controls = {
-            "highlight": choice("look at", [*_HUES, *own], own[0] if own else "fast sigmoid"),
+            "highlight": choice("look at", [*_COLORS, *own], own[0] if own else "fast sigmoid"),
             "slope": log_slider("slope", 1, 0.1, 100),
             "start": slider("starting weight", 0.1, 0.0, 3.0),
         }
@@ -88,7 +88,7 @@ class SurrogateComparison(Player):
     @property
     def histories(self) -> dict[str, History]:
         """The race so far, by surrogate."""
-        self._line_up()
+        self._make_trainers()
         return {name: trainer.history for name, trainer in self._trainers.items()}
 
     def _changed(self, names: set[str]) -> None:
@@ -100,7 +100,7 @@ class SurrogateComparison(Player):
             "slope" in inspect.signature(derivative).parameters
         )
 
-    def _theirs(self, derivative: Callable[..., Tensor]) -> Surrogate:
+    def _student_surrogate(self, derivative: Callable[..., Tensor]) -> Surrogate:
         slope = {"slope": self.values["slope"]} if self._takes_slope(derivative) else {}
         theirs = Custom(lambda v: derivative(v.clone(), **slope))
         for v in (torch.linspace(-50, 50, 202).reshape(2, -1), torch.zeros(1)):
@@ -110,55 +110,57 @@ class SurrogateComparison(Player):
     def _reset(self) -> None:
         slope = self.values["slope"]
         shapes = [Custom(torch.zeros_like), StraightThrough(), FastSigmoid(slope), ATan(2 * slope)]
-        theirs = self._student.attempt(self._theirs)
+        theirs = self._student.attempt(self._student_surrogate)
         own = {self._own_name: self._own, **({"yours": theirs} if theirs else {})}
-        self._shapes = {**dict(zip(_HUES, shapes)), **{k: s for k, s in own.items() if s}}
+        self._surrogates = {**dict(zip(_COLORS, shapes)), **{k: s for k, s in own.items() if s}}
         self._trainers: dict[
             str, Trainer
         ] = {}  # built on the first step, so that sliders are quick
         self._stopped: dict[str, str] = {}
-        self._done = 0
+        self._steps_done = 0
 
-    def _line_up(self) -> None:
+    def _make_trainers(self) -> None:
         if not self._trainers:
-            nets = {k: gradients.with_surrogate(self._net, s) for k, s in self._shapes.items()}
+            nets = {k: gradients.with_surrogate(self._net, s) for k, s in self._surrogates.items()}
             self._trainers = {k: Trainer(n, self._data, **self._options) for k, n in nets.items()}
 
     def _advance(self) -> bool:
-        if self._done >= _LENGTH:
+        if self._steps_done >= _LENGTH:
             return False
-        self._line_up()
+        self._make_trainers()
         for name, trainer in self._trainers.items():
             if name not in self._stopped:
                 try:
-                    quiet_step(trainer)
+                    step_without_warnings(trainer)
                     _checks.finite("Its weights", parameters_to_vector(trainer.net.parameters()))
                 except _checks.NonFiniteError:  # a result of the race: the others go on
                     self._stopped[name] = (
-                        f"Training stopped at step {self._done + 1} on NaN or infinity"
+                        f"Training stopped at step {self._steps_done + 1} on NaN or infinity"
                     )
-        self._done += 1
-        return self._done < _LENGTH
+        self._steps_done += 1
+        return self._steps_done < _LENGTH
 
     def _highlighted(self) -> str:
         name = self.values["highlight"]
-        return name if name in self._shapes and name not in self._stopped else "fast sigmoid"
+        return name if name in self._surrogates and name not in self._stopped else "fast sigmoid"
 
     def _first_layer(self) -> tuple[str, Any]:
         found = neurons_in(self._net)
         return next((path, neuron) for path, neuron in found if isinstance(neuron, (LIF, CubaLIF)))
 
     def _view(self) -> View:
-        name, hues = self._highlighted(), {**_HUES, "yours": PURPLE, "your surrogate": SKY}
+        name, hues = self._highlighted(), {**_COLORS, "yours": PURPLE, "your surrogate": SKY}
         net = self._trainers[name].net if self._trainers else self._net
         path, neuron = self._first_layer()
         trace = recording.record(net, self._probe, steps=self._options["steps"]).layers[path]
         v = trace.fields["membrane"] - neuron.threshold.detach().mean()
 
-        curves = surrogates_panel(self._shapes, v, 0)
+        curves = surrogates_panel(self._surrogates, v, 0)
         curves.title, curves.ylim = f"Derivatives over the membranes of layer {path}", (-0.05, 1.6)
         curves.width = 1.25
-        histories = self.histories if self._done else {name: History() for name in self._shapes}
+        histories = (
+            self.histories if self._steps_done else {name: History() for name in self._surrogates}
+        )
         race = [history_panel(histories, m, smooth=_SMOOTH) for m in ("loss", self._metric)]
         for panel in race:
             panel.title, panel.xlim, panel.height = f"The race: {panel.ylabel}", (0, _LENGTH), 165
@@ -169,7 +171,7 @@ class SurrogateComparison(Player):
                 line.width = 3.5 if line.label == name else 1.6
                 line.label = line.label if panel is curves else ""
 
-        weights, walk = torch.linspace(0, 3, 601), self._walk()
+        weights, walk = torch.linspace(0, 3, 601), self._descent()
         heights = gradients.staircase(walk)
         marks = [
             Line(weights, gradients.staircase(weights), "loss", GREY),
@@ -180,25 +182,25 @@ class SurrogateComparison(Player):
         descent.ylim = (-0.08, 1.1)
         curves.height = descent.height = 180
 
-        share = gradients.share_with_gradient(self._shapes[name], v)
+        share = gradients.share_with_gradient(self._surrogates[name], v)
         lines = [
             f"With {name}, {share:.0%} of membranes get over a tenth of the peak gradient. "
             f"The descent goes from {heights[0]:.2f} to {heights[-1]:.2f}.",
-            self._standings(),
+            self._scores(),
             *(f"{name}: {reason}." for name, reason in self._stopped.items()),
         ]
         return View([[curves, descent], race], [*lines, *self._student.notes])
 
-    def _walk(self) -> Tensor:
-        return gradients.descend(self._shapes[self._highlighted()], self.values["start"])
+    def _descent(self) -> Tensor:
+        return gradients.descend(self._surrogates[self._highlighted()], self.values["start"])
 
-    def _standings(self) -> str:
-        if not self._done:
+    def _scores(self) -> str:
+        if not self._steps_done:
             return "Step or Play trains one network per surrogate, all from the same weights."
         runs = {name: run.steps for name, run in self.histories.items() if run.steps}
-        scores = {name: latest(rows, self._metric) for name, rows in runs.items()}
+        scores = {name: recent_mean(rows, self._metric) for name, rows in runs.items()}
         listed = ", ".join(f"{name} {score}" for name, score in scores.items())
-        return f"Training {self._metric} at step {self._done} of {_LENGTH}: {listed}."
+        return f"Training {self._metric} at step {self._steps_done} of {_LENGTH}: {listed}."
 
     def _code(self) -> str:
         slope, name = self.values["slope"], self._highlighted()
@@ -213,7 +215,7 @@ class SurrogateComparison(Player):
             call = f"lambda v: derivative(v, slope={literal(slope)})"
             call = call if self._takes_slope(self._student.function) else "derivative"
             written["yours"] = f"sk.surrogate.Custom({call})"
-        racing = [key for key in self._shapes if key not in self._stopped]
+        racing = [key for key in self._surrogates if key not in self._stopped]
         shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
         net = (
             ""
@@ -223,7 +225,7 @@ class SurrogateComparison(Player):
         path, neuron = self._first_layer()
         return f"""from snnkit import analysis
 
-{data_line(self.objects)}
+{load_data_code(self.objects)}
 {net}
 shapes = {{
 {shapes}}}
@@ -231,7 +233,7 @@ trainers = {{}}
 for name, shape in shapes.items():
     runner = analysis.with_surrogate(net, shape)
     trainers[name] = sk.Trainer(runner, data, {keywords(self._options)})
-    for _ in range({self._done}):
+    for _ in range({self._steps_done}):
         trainers[name].step()
 
 _, ((curves, descent), (loss, accuracy)) = sk.plot.subplots(2, 2)
