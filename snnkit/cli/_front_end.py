@@ -6,7 +6,7 @@ from importlib import metadata
 
 
 def problem() -> str | None:
-    """Why it cannot, or None. pip pairs ipywidgets 7.7.1 with a front end that only suits 8."""
+    """What is wrong, or None. pip gives ipywidgets 7.7.1 the front end of ipywidgets 8."""
     try:
         widgets, front_end = map(metadata.version, ("ipywidgets", "jupyterlab_widgets"))
     except metadata.PackageNotFoundError:

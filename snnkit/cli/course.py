@@ -50,15 +50,15 @@ def sync(
     """For authors: write notebooks/*.ipynb again from notebooks/source."""
     from snnkit.course import notebooks, source
 
-    for name in [] if check else notebooks.drifted():
+    for name in [] if check else notebooks.out_of_date():
         path = source.folder().parent / name
         if path.stem in source.lessons():
             path.write_bytes(notebooks.to_bytes(notebooks.build(path.stem)))
             print(f"Wrote {path}")
-    drifted = notebooks.drifted()
-    if drifted:
+    stale = notebooks.out_of_date()
+    if stale:
         raise ValueError(
-            f"These notebooks do not match notebooks/source: {', '.join(drifted)}. Make your "
+            f"These notebooks do not match notebooks/source: {', '.join(stale)}. Make your "
             "changes in the source and run `snnkit course sync`. Move away any that has no source."
         )
     print("The notebooks match their source.")

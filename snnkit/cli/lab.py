@@ -38,11 +38,11 @@ def lab(
     elif launch:
         if problem := _front_end.problem():
             print(problem)
-        _become(_jupyter_command(f"{INDEX}.ipynb", browser and _has_display(), port), folder)
+        _hand_over_to(_jupyter_command(f"{INDEX}.ipynb", browser and _has_display(), port), folder)
 
 
 def _has_display() -> bool:
-    """Without one, Python would start a text browser, which takes over the terminal."""
+    """Whether a window can open. Otherwise Python starts a text browser in the terminal."""
     named = any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
     return named or sys.platform in ("win32", "darwin")
 
@@ -65,8 +65,8 @@ def _jupyter_command(notebook: str, browser: bool, port: Optional[int]) -> List[
     return command
 
 
-def _become(command: List[str], folder: Path) -> None:
-    """Hand the terminal over, so that Ctrl-C reaches JupyterLab and torch's memory is freed."""
+def _hand_over_to(command: List[str], folder: Path) -> None:
+    """Replace this process, so that Ctrl-C reaches JupyterLab and torch's memory is freed."""
     print("Starting JupyterLab. Press Ctrl-C twice to stop it.", flush=True)
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")  # this Python's kernel, which has snnkit
     os.chdir(folder)

@@ -7,15 +7,16 @@ import html
 import inspect
 import traceback
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any
 
 from snnkit import _checks
 from snnkit._random import seeded
+from snnkit.analysis.answers import is_blank, refusing_blanks
 from snnkit.course.exercise import Exercise, as_numbers, same, show
 from snnkit.course.exercises import EXERCISES
 
 # Each status has words and a sign as well as a colour. The colours suit light and dark pages.
-_LOOKS = {
+_HEADINGS = {
     "right": ("✓ Right.", "#009e73"),
     "wrong": ("✗ Not yet.", "#d55e00"),
     "error": ("✗ Your answer raised an error.", "#d55e00"),
@@ -52,10 +53,10 @@ class Result:
         return self.passed
 
     def __repr__(self) -> str:
-        return f"{_LOOKS[self.status][0]} {self.message}"
+        return f"{_HEADINGS[self.status][0]} {self.message}"
 
     def _repr_html_(self) -> str:
-        title, colour = _LOOKS[self.status]
+        title, colour = _HEADINGS[self.status]
         hints = "".join(
             f'<details><summary style="cursor:pointer;display:list-item">Hint {number}</summary>'
             f"{html.escape(hint)}</details>"
@@ -67,7 +68,7 @@ class Result:
         )
 
 
-def check(name: str, answer: Any) -> Result:
+def check(name: str, answer: object) -> Result:
     """Check `answer`, a function or a value, against the exercise called `name`.
 
     A wrong, broken or unfinished answer never raises, so Run All goes on.
@@ -84,20 +85,20 @@ def check(name: str, answer: Any) -> Result:
 
 def _judge(name: str, exercise: Exercise, answer: Any) -> tuple[str, str]:
     to_do = f"Complete {name} in the cell above, run that cell, and then run this one again."
-    if _is_blank(answer):
+    if is_blank(answer):
         return "unfinished", to_do
     if exercise.cases and not callable(answer):
         return "wrong", f"{name} should be a function, but it is {show(answer)}."
     try:
-        got = _behaviour(exercise, _refusing_blanks(answer) if exercise.cases else answer)
+        got = _results(exercise, refusing_blanks(answer) if exercise.cases else answer)
     except NotImplementedError as error:
         return "unfinished", f"{error} {to_do}".strip()
     except Exception as error:
         if "ellipsis" in str(error).lower():  # arithmetic on a `...` that is still to be replaced
             return "unfinished", to_do
-        return "error", _describe(error, answer)
+        return "error", _describe_error(error, answer)
 
-    wanted = _behaviour(exercise, exercise.right)
+    wanted = _results(exercise, exercise.right)
     agrees = [same(a, b, exercise.tolerance) for a, b in zip(got, wanted)]
     if all(agrees):
         return "right", exercise.praise
@@ -106,7 +107,7 @@ def _judge(name: str, exercise: Exercise, answer: Any) -> tuple[str, str]:
     example = _example(name, exercise, first, got[first], wanted[first])
     suspects = []
     for wrong, message in exercise.mistakes:
-        alike = [same(a, b, exercise.tolerance) for a, b in zip(got, _behaviour(exercise, wrong))]
+        alike = [same(a, b, exercise.tolerance) for a, b in zip(got, _results(exercise, wrong))]
         if all(alike):
             return "wrong", message
         if alike[first]:
@@ -119,8 +120,8 @@ def _judge(name: str, exercise: Exercise, answer: Any) -> tuple[str, str]:
     return "wrong", example
 
 
-def _behaviour(exercise: Exercise, answer: Any) -> list[Any]:
-    """What an answer does in each case. It gets copies, and random numbers of its own."""
+def _results(exercise: Exercise, answer: Any) -> list[object]:
+    """An answer's result in each case. It gets copies of the arguments, and a fixed seed."""
     observed = []
     for case in exercise.cases or [()]:
         with seeded(0):
@@ -131,24 +132,7 @@ def _behaviour(exercise: Exercise, answer: Any) -> list[Any]:
     return observed
 
 
-def _is_blank(value: Any) -> bool:
-    if isinstance(value, (tuple, list)):
-        return any(map(_is_blank, value))
-    return value is None or value is Ellipsis
-
-
-def _refusing_blanks(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        result = function(*arguments)
-        if _is_blank(result):
-            forgot = "Your function returns nothing: it needs a return statement."
-            raise NotImplementedError(forgot if result is None else "")
-        return result
-
-    return call
-
-
-def _describe(error: Exception, answer: Any) -> str:
+def _describe_error(error: Exception, answer: object) -> str:
     """The error, with the student's own line if it has one."""
     file = getattr(getattr(answer, "__code__", None), "co_filename", None)
     lines = [f.line for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
@@ -156,7 +140,7 @@ def _describe(error: Exception, answer: Any) -> str:
     return f"{type(error).__name__}: {str(error).rstrip('.')}.{where}"
 
 
-def _example(name: str, exercise: Exercise, index: int, got: Any, wanted: Any) -> str:
+def _example(name: str, exercise: Exercise, index: int, got: object, wanted: object) -> str:
     """One case that went wrong. The right value is given away only for a function."""
     if exercise.observe is not None:
         return f"The check found {show(got)}, where it expects {show(wanted)}."

@@ -23,11 +23,11 @@ c.Execute.timeout = 300
 
 def write(
     folder: Path,
-    lessons: Sequence[str] = (),
-    editions: Sequence[str] = EDITIONS,
-    install_from: str = "",
-    run: bool = True,
-    force: bool = False,
+    lessons: Sequence[str],
+    editions: Sequence[str],
+    install_from: str,
+    run: bool,
+    force: bool,
 ) -> Iterator[Path]:
     """Write each edition to a subfolder of its name, and yield each file when it is written."""
     names = source.lessons(lessons)
@@ -40,7 +40,8 @@ def write(
             continue
         places = dict.fromkeys(names, home)
         if edition == "nbgrader":
-            places = {name: home / "source" / name for name in names if _has_exercises(name)}
+            graded = [n for n in names if any(cell.role == "exercise" for cell in source.read(n))]
+            places = {name: home / "source" / name for name in graded}
             files[home / "nbgrader_config.py"] = lambda: _NBGRADER_CONFIG
         for name, place in places.items():
             files[place / f"{name}.ipynb"] = partial(_notebook, name, edition, install_from)
@@ -58,10 +59,6 @@ def write(
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         yield path
-
-
-def _has_exercises(lesson: str) -> bool:
-    return any(cell.role == "exercise" for cell in source.read(lesson))
 
 
 def _notebook(lesson: str, edition: str, install_from: str) -> bytes:

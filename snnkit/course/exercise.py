@@ -25,27 +25,26 @@ class Exercise:
         tolerance: the relative difference that still counts as equal.
     """
 
-    right: Any
+    right: Any  # a function or a value
     praise: str
-    mistakes: Sequence[tuple[Any, str]]
+    mistakes: Sequence[tuple[object, str]]
     hints: Sequence[str]
-    cases: Sequence[tuple[Any, ...]] = ()
-    observe: Callable[..., Any] | None = None
+    cases: Sequence[tuple[object, ...]] = ()
+    observe: Callable[..., object] | None = None
     tolerance: float = 1e-4
 
 
-def as_numbers(value: Any) -> torch.Tensor | None:
+def as_numbers(value: object) -> torch.Tensor | None:
     """A number, tensor or array as a float64 tensor, and None for anything else."""
     if isinstance(value, torch.Tensor):
         return value.detach().cpu().double()
-    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf":
+    is_array = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"
+    if is_array or isinstance(value, numbers.Real):
         return torch.from_numpy(np.array(value, dtype=np.float64))
-    if isinstance(value, numbers.Real):
-        return torch.tensor(float(value), dtype=torch.float64)
     return None
 
 
-def same(got: Any, wanted: Any, tolerance: float) -> bool:
+def same(got: object, wanted: object, tolerance: float) -> bool:
     """Whether two results agree. True counts as 1, and a tensor of one value as a number."""
     if isinstance(wanted, (tuple, list)):
         if isinstance(got, (torch.Tensor, np.ndarray)):
@@ -63,7 +62,7 @@ def same(got: Any, wanted: Any, tolerance: float) -> bool:
     return torch.allclose(a, b, rtol=tolerance, atol=tolerance / 100, equal_nan=True)
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """A value in a few characters."""
     if isinstance(value, (tuple, list)):
         inside = ", ".join(map(show, value))
@@ -79,6 +78,6 @@ def show(value: Any) -> str:
     return f"a tensor of shape {list(values.shape)} that sums to {values.sum():.6g}"
 
 
-def pattern(*shape: int, seed: int = 0) -> torch.Tensor:
-    """Fixed values from 0 to 1, for an exercise's cases."""
+def uniform(*shape: int, seed: int = 0) -> torch.Tensor:
+    """Random values from 0 to 1 that are the same in every run, for an exercise's cases."""
     return torch.rand(shape, generator=torch.Generator().manual_seed(seed))

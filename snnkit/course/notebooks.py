@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import base64
-import json
 import tempfile
-from typing import Any, Dict, Iterator
+from typing import Iterator
+
+import nbclient
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from snnkit.course import source
 from snnkit.course.installing import setup_cell
-
-Json = Dict[str, Any]
 
 CAPTION = "A picture of the widget. In a running notebook, this cell shows the live one."
 _METADATA = {
@@ -24,85 +26,75 @@ assert result.passed, result.message
 ### END HIDDEN TESTS"""
 
 
-def build(lesson: str, edition: str = "student", install_from: str = "") -> Json:
+def build(lesson: str, edition: str = "student", install_from: str = "") -> NotebookNode:
     """The notebook. It depends only on the source and its pictures, never on the machine."""
     cells = [new for cell in source.read(lesson) for new in _cells(cell, edition, install_from)]
     for number, cell in enumerate(cells):
-        cell["id"] = f"cell-{number}"
-    return {"cells": cells, "metadata": _METADATA, "nbformat": 4, "nbformat_minor": 5}
+        cell.id = f"cell-{number}"
+    return new_notebook(cells=cells, metadata=_METADATA, nbformat_minor=5)
 
 
-def _cells(cell: source.Cell, edition: str, install_from: str) -> Iterator[Json]:
+def _cells(cell: source.Cell, edition: str, install_from: str) -> Iterator[NotebookNode]:
     if cell.role == "markdown":
-        yield {"cell_type": "markdown", "metadata": {}, "source": cell.text}
+        yield new_markdown_cell(cell.text)
     elif cell.role == "parameters":
-        yield _code(cell.text, tags=["parameters"])
-        yield _code(setup_cell(install_from), tags=["setup"], jupyter={"source_hidden": True})
+        yield new_code_cell(cell.text, metadata={"tags": ["parameters"]})
+        folded = {"tags": ["setup"], "jupyter": {"source_hidden": True}}
+        yield new_code_cell(setup_cell(install_from), metadata=folded)
     elif cell.role == "widget":
-        yield dict(_code(cell.text, tags=["widget"], picture=cell.name), outputs=still(cell.name))
+        metadata = {"tags": ["widget"], "picture": cell.name}
+        yield new_code_cell(cell.text, metadata=metadata, outputs=picture_outputs(cell.name))
     elif cell.role == "exercise":
         yield from _exercise(cell, edition)
     else:
-        yield _code(cell.text)
+        yield new_code_cell(cell.text)
 
 
-def _exercise(cell: source.Cell, edition: str) -> tuple[Json, Json]:
+def _exercise(cell: source.Cell, edition: str) -> tuple[NotebookNode, NotebookNode]:
     starter, solution = source.starter(cell.text), source.solution(cell.text)
     call = f'sk.course.check("{cell.name}", {cell.name})'
-    answer = _code(solution if edition == "solution" else starter, tags=["exercise"])
-    check = _code(call, tags=["check"])
+    code = solution if edition == "solution" else starter
+    answer = new_code_cell(code, metadata={"tags": ["exercise"]})
+    check = new_code_cell(call, metadata={"tags": ["check"]})
     if edition == "nbgrader":
         # The solution follows the starter and replaces it, so that nbgrader releases the starter.
-        answer["source"] += f"\n### BEGIN SOLUTION\n{solution}\n### END SOLUTION"
-        check["source"] += _HIDDEN_TEST.format(call=call)
-        answer["metadata"]["nbgrader"] = _grading(cell.name, graded=False)
-        check["metadata"]["nbgrader"] = dict(_grading(f"check_{cell.name}", graded=True), points=1)
+        answer.source += f"\n### BEGIN SOLUTION\n{solution}\n### END SOLUTION"
+        check.source += _HIDDEN_TEST.format(call=call)
+        answer.metadata.nbgrader = _grading(cell.name, graded=False)
+        check.metadata.nbgrader = dict(_grading(f"check_{cell.name}", graded=True), points=1)
     return answer, check
 
 
-def _grading(name: str, graded: bool) -> Json:
+def _grading(name: str, graded: bool) -> dict[str, str | int]:
     roles = {"grade": graded, "locked": graded, "solution": not graded, "task": False}
     return {"grade_id": name, "schema_version": 3, **roles}
 
 
-def _code(text: str, **metadata: Any) -> Json:
-    empty: Json = {"cell_type": "code", "execution_count": None, "outputs": []}
-    return dict(empty, metadata=metadata, source=text)
-
-
-def still(picture: str) -> list[Json]:
+def picture_outputs(picture: str) -> list[NotebookNode]:
     """A widget's picture as a cell's saved output: viewers show it, and running replaces it."""
     path = source.picture(picture)
     if not path.is_file():
         return []
     image = {"image/png": base64.b64encode(path.read_bytes()).decode(), "text/plain": CAPTION}
     caption = {"text/markdown": f"*{CAPTION}*", "text/plain": CAPTION}
-    return [{"output_type": "display_data", "data": d, "metadata": {}} for d in (image, caption)]
+    return [new_output("display_data", data) for data in (image, caption)]
 
 
-def to_bytes(notebook: Json) -> bytes:
-    """The file, laid out as Jupyter saves it: one line of source to a line, for readable diffs."""
-    cells = [dict(cell, source=cell["source"].splitlines(True)) for cell in notebook["cells"]]
-    text = json.dumps(dict(notebook, cells=cells), indent=1, sort_keys=True, ensure_ascii=False)
-    return f"{text}\n".encode()
+def to_bytes(notebook: NotebookNode) -> bytes:
+    """The file, as Jupyter saves it."""
+    return f"{nbformat.writes(notebook)}\n".encode()
 
 
-def run(notebook: Json, lesson: str) -> Json:
-    """A copy with outputs, from a fresh kernel in an empty folder."""
-    import nbclient
-    import nbformat
-
+def run(notebook: NotebookNode, lesson: str) -> NotebookNode:
+    """Fill in the notebook's outputs, from a fresh kernel in an empty folder, and return it."""
     with tempfile.TemporaryDirectory() as folder:
-        client = nbclient.NotebookClient(
-            nbformat.from_dict(notebook), timeout=600, resources={"metadata": {"path": folder}}
-        )
         try:
-            return client.execute()
+            return nbclient.execute(notebook, cwd=folder, timeout=600)
         except nbclient.exceptions.CellExecutionError as error:
             raise ValueError(f"{lesson} did not run to its end. {error}") from None
 
 
-def drifted() -> list[str]:
+def out_of_date() -> list[str]:
     """The committed notebooks that are missing, differ from their source or have no source."""
     folder = source.folder().parent
     wanted = {f"{lesson}.ipynb": to_bytes(build(lesson)) for lesson in source.lessons()}

@@ -9,11 +9,19 @@ import io
 import re
 from typing import Collection
 
-from snnkit.course import notebooks, source
-from snnkit.course.notebooks import Json
+from matplotlib import mathtext, rc_context
+from matplotlib.font_manager import FontProperties
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbformat import NotebookNode
+from plotly.io import to_html
+from plotly.offline import get_plotlyjs
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
 
-_FORMULA = re.compile(r"`[^`]*`|\$\$(.+?)\$\$|\$(.+?)\$", re.DOTALL)
-_LINK = re.compile(r"\[([^\]]*)\]\(([\w-]+)\.ipynb\)")
+from snnkit.course import notebooks, source
+
+_LINK = re.compile(r'<a href="([\w-]+)\.ipynb">(.*?)</a>')
 _POINTS = 12  # the size that formulas are drawn at; on the page they follow the text's
 _STYLE = """
 body { max-width: 52rem; margin: 2rem auto; padding: 0 1rem; color: #1a1a1a; background: white;
@@ -36,14 +44,13 @@ def file_name(lesson: str) -> str:
     return "index.html" if lesson == source.INDEX else f"{lesson}.html"
 
 
-def render(notebook: Json, linked: Collection[str]) -> str:
+def render(notebook: NotebookNode, linked: Collection[str]) -> str:
     """A notebook as a page that needs no other file. Only lessons in `linked` stay links."""
-    from pygments.formatters import HtmlFormatter
-
-    body = "\n".join(_cell(cell, linked) for cell in notebook["cells"])
+    body = "\n".join(map(_cell, notebook["cells"]))
+    body = _LINK.sub(
+        lambda m: f'<a href="{file_name(m[1])}">{m[2]}</a>' if m[1] in linked else m[2], body
+    )
     if "Plotly.newPlot" in body:
-        from plotly.offline import get_plotlyjs
-
         body = f"<script>{get_plotlyjs()}</script>\n{body}"
     if source.INDEX in linked:
         body = f'<nav><a href="index.html">All lessons</a></nav>\n{body}'
@@ -56,69 +63,59 @@ def render(notebook: Json, linked: Collection[str]) -> str:
     )
 
 
-def _cell(cell: Json, linked: Collection[str]) -> str:
-    from pygments import highlight
-    from pygments.formatters import HtmlFormatter
-    from pygments.lexers import PythonLexer
-
+def _cell(cell: NotebookNode) -> str:
     if cell["cell_type"] == "markdown":
-        return _markdown(cell["source"], linked)
+        return _markdown(cell["source"])
     metadata = cell["metadata"]
     if {"setup", "check"} & set(metadata.get("tags", ())):
         return ""  # they do nothing on a page
-    outputs = notebooks.still(metadata["picture"]) if "picture" in metadata else cell["outputs"]
+    picture = metadata.get("picture")
+    outputs = notebooks.picture_outputs(picture) if picture else cell["outputs"]
     shown = "".join(f'<div class="output">{_output(output)}</div>' for output in outputs)
     return highlight(cell["source"], PythonLexer(), HtmlFormatter()) + shown
 
 
-def _output(output: Json) -> str:
+def _output(output: NotebookNode) -> str:
     data = output.get("data") or {"text/plain": output.get("text", "")}
     if "application/vnd.jupyter.widget-view+json" in data:
         return ""
     if "application/vnd.plotly.v1+json" in data:
-        from plotly.io import to_html
-
         figure = data["application/vnd.plotly.v1+json"]
         return to_html(figure, include_plotlyjs=False, full_html=False, validate=False)
     if data.get("text/html", "").lstrip().startswith("<script"):
-        return ""  # plotly 5 loads itself into Jupyter so, and the page has its own copy
+        return ""  # plotly 5's loader for Jupyter; the page has its own copy of plotly
     text = html.escape(data.get("text/plain", ""))
     if "image/png" in data:
         return f'<img alt="{text}" src="data:image/png;base64,{data["image/png"].strip()}">'
     if "text/markdown" in data:
-        return _markdown(data["text/markdown"], ())
+        return _markdown(data["text/markdown"])
     return data.get("text/html") or f"<pre>{text}</pre>"
 
 
-def _markdown(text: str, linked: Collection[str]) -> str:
-    from nbconvert.filters import markdown2html
+def _markdown(text: str) -> str:
+    return MarkdownWithMath(_FormulaRenderer(escape=False)).render(text)
 
-    formulas: list[str] = []
 
-    def set_aside(match: re.Match[str]) -> str:
-        if match[0].startswith("`"):
-            return match[0]
-        image = _formula(" ".join((match[1] or match[2]).split()), displayed=bool(match[1]))
-        formulas.append(f'<span class="formula">{image}</span>' if match[1] else image)
-        return f"⟦{len(formulas) - 1}⟧"
+class _FormulaRenderer(IPythonRenderer):
+    """Jupyter's Markdown, with pictures in place of the formulas."""
 
-    text = _LINK.sub(lambda m: f"[{m[1]}]({file_name(m[2])})" if m[2] in linked else m[1], text)
-    page = markdown2html(_FORMULA.sub(set_aside, text))
-    return re.sub(r"⟦(\d+)⟧", lambda match: formulas[int(match[1])], page)
+    def inline_math(self, body: str) -> str:
+        return _formula(body, displayed=False)
+
+    def block_math(self, body: str) -> str:
+        return f'<span class="formula">{_formula(body, displayed=True)}</span>'
 
 
 @functools.lru_cache(maxsize=None)
 def _formula(latex: str, displayed: bool) -> str:
     """A formula as outlines, drawn by matplotlib, so that it needs neither a script nor a font."""
-    from matplotlib import mathtext, rc_context
-    from matplotlib.font_manager import FontProperties
-
+    latex = " ".join(latex.split())
     drawn = latex.replace(r"\frac", r"\dfrac") if displayed else latex
     svg, font = io.BytesIO(), FontProperties(size=_POINTS, math_fontfamily="cm")
     with rc_context({"savefig.transparent": True, "svg.fonttype": "path"}):
         # A slanted letter leans out of its box, and would be cut off without the space.
         depth = mathtext.math_to_image(rf"${drawn}\;$", svg, font, format="svg")
-    # Nothing is kept from before the drawing itself: the header names addresses and the date.
+    # Drop the SVG's header and metadata, which hold web addresses and today's date.
     drawing = re.sub(rb"^.*?(?=<svg)|<metadata>.*?</metadata>", b"", svg.getvalue(), flags=re.S)
     height = float(re.findall(rb'height="([\d.]+)pt"', drawing)[0])
     em = 1.1 / _POINTS

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 from pathlib import Path
-from typing import Any
+
+from PIL import Image
 
 from snnkit.course import notebooks, source
+from snnkit.widgets.base import Widget
 
 _WIDTH = 820  # pixels
 
@@ -14,23 +16,21 @@ _WIDTH = 820  # pixels
 def redraw(lesson: str) -> list[Path]:
     """Run the solution up to its last widget, and save each widget's view. Return the files."""
     notebook = notebooks.build(lesson, "solution")
-    cells, files = notebook["cells"], []
-    while cells and "picture" not in cells[-1]["metadata"]:
+    cells, files = notebook.cells, []
+    while cells and "picture" not in cells[-1].metadata:
         cells.pop()
     for cell in cells:
-        if "picture" in cell["metadata"]:
-            files.append(source.picture(cell["metadata"]["picture"]))
-            widget = cell["source"].splitlines()[-1]  # a widget cell ends with the widget's name
-            cell["source"] += f"\nfrom {__name__} import save\nsave({widget}, {str(files[-1])!r})"
+        if "picture" in cell.metadata:
+            files.append(source.picture(cell.metadata.picture))
+            widget = cell.source.splitlines()[-1]  # a widget cell ends with the widget's name
+            cell.source += f"\nfrom {__name__} import save\nsave({widget}, {str(files[-1])!r})"
     if files:
         notebooks.run(notebook, lesson)
     return files
 
 
-def save(widget: Any, path: str) -> None:
+def save(widget: Widget, path: str) -> None:
     """Save a widget's view with few colours, which keeps the notebooks small."""
-    from PIL import Image
-
     figure, png = widget.figure(), io.BytesIO()
     figure.savefig(png, format="png", dpi=_WIDTH / figure.get_figwidth(), facecolor="white")
     image = Image.open(png).convert("RGB")

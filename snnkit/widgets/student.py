@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable, TypeVar
 
+from snnkit.analysis.answers import refusing_blanks
+
 T = TypeVar("T")
 
 
@@ -23,18 +25,8 @@ class Student:
         self.note = ""
         if self.function is None:
             return None
-        function = self.function
-
-        def finished(*args: Any, **kwargs: Any) -> Any:
-            result = function(*args, **kwargs)
-            results = result if isinstance(result, tuple) else (result,)
-            if any(part is None or part is ... for part in results):
-                raise NotImplementedError
-            return result
-
-        finished.__wrapped__ = function  # type: ignore[attr-defined]  # keeps its signature
         try:
-            return use(finished)
+            return use(refusing_blanks(self.function))
         except NotImplementedError:
             self.note = f"Your {self.name} is not finished yet, so only the reference is drawn."
         except Exception as error:

@@ -34,7 +34,7 @@ def test_drift_is_caught_and_mended(snnkit, sources, changed):
     with pytest.raises(ValueError, match=r"source: 01-membrane\.ipynb\."):
         snnkit("course", "sync", "--check")
     snnkit("course", "sync")
-    assert notebooks.drifted() == []
+    assert notebooks.out_of_date() == []
 
 
 def test_sync_keeps_a_notebook_that_has_no_source(snnkit, sources):
@@ -47,7 +47,7 @@ def test_sync_keeps_a_notebook_that_has_no_source(snnkit, sources):
 def test_a_windows_checkout_has_not_drifted(sources):
     for path in [*sources.glob("*.md"), *sources.parent.glob("*.ipynb")]:
         path.write_bytes(path.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
-    assert notebooks.drifted() == []
+    assert notebooks.out_of_date() == []
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def launched(monkeypatch):
         if name.startswith("JUPYTERHUB_") or name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"):
             monkeypatch.delenv(name)
     commands = []
-    monkeypatch.setattr(lab, "_become", lambda command, folder: commands.append(command))
+    monkeypatch.setattr(lab, "_hand_over_to", lambda command, folder: commands.append(command))
     return commands
 
 

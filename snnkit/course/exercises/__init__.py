@@ -1,17 +1,7 @@
 """Every exercise, by the name of the function or variable that the student writes."""
 
-from snnkit.course.exercises import (
-    audit,
-    bptt,
-    codes,
-    ipu,
-    membrane,
-    populations,
-    sparsity,
-    surrogates,
-    synapses,
-    training,
-)
+import importlib
+import pkgutil
 
-LESSONS = (membrane, synapses, codes, surrogates, bptt, training, ipu, audit, populations, sparsity)
+LESSONS = [importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)]
 EXERCISES = {name: exercise for lesson in LESSONS for name, exercise in lesson.EXERCISES.items()}

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Callable
+from typing import Callable
 
 from snnkit.course.exercise import Exercise, same
 
-_WORK = 0.01  # seconds for one step on the pretend device
+_STEP_SECONDS = 0.01  # on the pretend device
 
 
-class _Device:
-    """A pretend accelerator: it compiles on the first call, and queues its work."""
+class _PretendDevice:
+    """An accelerator that compiles on the first call, and queues its work."""
 
     def __init__(self) -> None:
         self.now = self.busy_until = 0.0
@@ -20,7 +20,7 @@ class _Device:
 
     def step(self) -> None:
         self.now += 1e-5 if self.steps else 30
-        self.busy_until = max(self.busy_until, self.now) + _WORK
+        self.busy_until = max(self.busy_until, self.now) + _STEP_SECONDS
         self.steps += 1
 
     def wait(self) -> None:
@@ -31,9 +31,9 @@ class _Device:
         return self.now
 
 
-def _what_is_timed(timer: Callable[..., Any]) -> str:
-    device = _Device()
-    if same(timer(device.step, device.wait, device.clock), _WORK, 0.005):
+def _what_is_timed(timer: Callable[..., object]) -> str:
+    device = _PretendDevice()
+    if same(timer(device.step, device.wait, device.clock), _STEP_SECONDS, 0.005):
         return "the time of one step"
     if len(device.readings) < 2:
         return "that the clock is not read twice"

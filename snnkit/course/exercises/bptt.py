@@ -1,7 +1,5 @@
 """Lesson 5: backpropagation through time."""
 
-from __future__ import annotations
-
 from snnkit.course.exercise import Exercise
 
 EXERCISES = {

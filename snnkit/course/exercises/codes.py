@@ -1,18 +1,16 @@
 """Lesson 3: what spikes buy."""
 
-from __future__ import annotations
-
 import math
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 from torch import Tensor
 
-from snnkit.course.exercise import Exercise, as_numbers, pattern
+from snnkit.course.exercise import Exercise, as_numbers, uniform
 from snnkit.functional import encode
 
 
-def _statistics(encoder: Callable[[Tensor, int], Any], x: Tensor, steps: int) -> str:
+def _describe_spikes(encoder: Callable[[Tensor, int], object], x: Tensor, steps: int) -> str:
     """A random code cannot be compared spike by spike, so describe it."""
     spikes = as_numbers(encoder(x, steps))
     if spikes is None:
@@ -36,7 +34,7 @@ EXERCISES = {
         right=encode.rate,
         praise="One coin for each pixel and step. sk.encode.rate does the same.",
         cases=[(torch.tensor([[0.0, 0.3, 0.4], [0.7, 0.9, 1.0]]), 4000)],
-        observe=_statistics,
+        observe=_describe_spikes,
         mistakes=[
             (
                 lambda x, steps: torch.rand(steps, *x.shape) > x,
@@ -106,7 +104,7 @@ EXERCISES = {
     "synaptic_operations": Exercise(
         right=lambda spikes, fan_out: spikes.sum() * fan_out,
         praise="Each spike costs one addition for each of its targets. Silence is free.",
-        cases=[((pattern(5, 7) < 0.3).float(), 100), ((pattern(8, 3, 4) < 0.2).float(), 10)],
+        cases=[((uniform(5, 7) < 0.3).float(), 100), ((uniform(8, 3, 4) < 0.2).float(), 10)],
         mistakes=[
             (
                 lambda spikes, fan_out: spikes.numel() * fan_out,

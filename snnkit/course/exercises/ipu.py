@@ -1,39 +1,31 @@
 """Lesson 7: inside an IPU."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from snnkit.course.exercise import Exercise, pattern
+from snnkit.course.exercise import Exercise, uniform
 
-_TILES, _TILE = 1472, 624 * 1024
+_TILES, _TILE_BYTES = 1472, 624 * 1024
 
 
 def _longest_run(
     weights: int,
     neurons: int,
     batch_size: int,
-    memory: int = _TILES * _TILE,
+    memory: int = _TILES * _TILE_BYTES,
     per_weight: int = 16,
     per_neuron: int = 8,
 ) -> int:
     return (memory - per_weight * weights) // (per_neuron * neurons * batch_size)
 
 
-def _blame(gradient: Tensor, s: Tensor, beta: float) -> Tensor:
+def _blame(gradient: Tensor, s: Tensor, beta: float, through_spikes: bool = False) -> Tensor:
+    """dL/dx of a LIF. `through_spikes` is the mistake of multiplying later blame by s too."""
     blame = gradient * s
     for t in reversed(range(len(blame) - 1)):
-        blame[t] += beta * blame[t + 1]
-    return blame
-
-
-def _blame_through_every_spike(gradient: Tensor, s: Tensor, beta: float) -> Tensor:
-    blame = gradient * s
-    for t in reversed(range(len(blame) - 1)):
-        blame[t] += s[t] * beta * blame[t + 1]
+        blame[t] += beta * blame[t + 1] * (s[t] if through_spikes else 1)
     return blame
 
 
@@ -60,7 +52,7 @@ EXERCISES = {
                 "Nearly: a KB of memory is 1,024 bytes here, not 1,000.",
             ),
             (
-                partial(_longest_run, memory=_TILE),
+                partial(_longest_run, memory=_TILE_BYTES),
                 "That is the memory of one tile. There are 1,472.",
             ),
             (
@@ -68,7 +60,7 @@ EXERCISES = {
                 "You left out the batch. Every sample has membranes of its own.",
             ),
             (
-                lambda w, n, batch_size: (_TILES * _TILE - 16 * w) / (8 * n * batch_size),
+                lambda w, n, batch_size: (_TILES * _TILE_BYTES - 16 * w) / (8 * n * batch_size),
                 "Part of a step is no use: round down, with //.",
             ),
             (
@@ -109,8 +101,8 @@ EXERCISES = {
         right=_blame,
         praise="That loop is the gradient op, and it needs nothing from PyTorch's autograd.",
         cases=[
-            (pattern(4, 1, 1) - 0.3, pattern(4, 1, 1, seed=1), 0.9),
-            (pattern(6, 2, 3, seed=2) - 0.5, pattern(6, 2, 3, seed=3), 0.5),
+            (uniform(4, 1, 1) - 0.3, uniform(4, 1, 1, seed=1), 0.9),
+            (uniform(6, 2, 3, seed=2) - 0.5, uniform(6, 2, 3, seed=3), 0.5),
         ],
         mistakes=[
             (
@@ -126,7 +118,7 @@ EXERCISES = {
                 "The surrogate is missing. A spike's gradient reaches the membrane through s.",
             ),
             (
-                _blame_through_every_spike,
+                partial(_blame, through_spikes=True),
                 "You multiply the later blame by s too. It comes along the membrane, not through "
                 "this step's spike.",
             ),

@@ -1,8 +1,6 @@
 """Lesson 9: population codes."""
 
-from __future__ import annotations
-
-from snnkit.course.exercise import Exercise, pattern
+from snnkit.course.exercise import Exercise, uniform
 from snnkit.functional.population import counts
 
 _CELLS = [  # steps, neurons a class, accuracy, cost
@@ -18,7 +16,7 @@ EXERCISES = {
     "class_votes": Exercise(
         right=lambda spikes, classes: counts(spikes, classes=classes),
         praise="Steps and neurons are added alike, which is why one can stand in for the other.",
-        cases=[((pattern(5, 2, 12) < 0.5).float(), 3), ((pattern(3, 4, 10) < 0.4).float(), 2)],
+        cases=[((uniform(5, 2, 12) < 0.5).float(), 3), ((uniform(3, 4, 10) < 0.4).float(), 2)],
         mistakes=[
             (
                 lambda spikes, classes: spikes.sum(0).unflatten(1, (-1, classes)).sum(1),

@@ -1,19 +1,17 @@
 """Lesson 10: sparse spikes."""
 
-from __future__ import annotations
-
 import torch
 
-from snnkit.course.exercise import Exercise, pattern
+from snnkit.course.exercise import Exercise, uniform
 
 EXERCISES = {
     "gather_and_sum": Exercise(
         right=lambda ids, count, weight: weight[:, ids[:count]].sum(1),
         praise="The same result as the matrix product, with no multiplication and no zeros.",
         cases=[
-            (torch.tensor([4, 1, 0, 0]), 2, pattern(6, 6) - 0.5),
-            (torch.tensor([0, 2, 3, 5]), 4, pattern(6, 6, seed=1) - 0.5),
-            (torch.tensor([3, 1, 0, 0]), 0, pattern(6, 6, seed=2) - 0.5),
+            (torch.tensor([4, 1, 0, 0]), 2, uniform(6, 6) - 0.5),
+            (torch.tensor([0, 2, 3, 5]), 4, uniform(6, 6, seed=1) - 0.5),
+            (torch.tensor([3, 1, 0, 0]), 0, uniform(6, 6, seed=2) - 0.5),
         ],
         mistakes=[
             (
@@ -47,8 +45,8 @@ EXERCISES = {
         right=lambda spikes, capacity: (spikes.sum(-1) - capacity).clamp(min=0).sum(),
         praise="Overflow comes from the busiest moments, so size a list for those, not the mean.",
         cases=[
-            ((pattern(6, 3, 20) < pattern(6, 3, 1, seed=1)).float(), 8),
-            ((pattern(4, 2, 30) < 0.5 * pattern(4, 2, 1, seed=2)).float(), 9),
+            ((uniform(6, 3, 20) < uniform(6, 3, 1, seed=1)).float(), 8),
+            ((uniform(4, 2, 30) < 0.5 * uniform(4, 2, 1, seed=2)).float(), 9),
         ],
         mistakes=[
             (

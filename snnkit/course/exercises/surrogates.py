@@ -1,16 +1,12 @@
 """Lesson 4: surrogate gradients."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import torch
 
 from snnkit.course.exercise import Exercise
 from snnkit.functional import surrogate
 
 
-def _fate(candidate: Any) -> str:
+def _train_silent_neuron(candidate: object) -> str:
     """What becomes of the lesson's silent neuron under 100 steps of gradient descent."""
     if not isinstance(candidate, surrogate.Surrogate):
         return "no surrogate"
@@ -89,7 +85,7 @@ EXERCISES = {
     "reviver": Exercise(
         right=surrogate.FastSigmoid(1),
         praise="A wide tail lets a neuron far below its threshold hear the error.",
-        observe=_fate,
+        observe=_train_silent_neuron,
         mistakes=[
             (
                 surrogate.Boxcar(1),

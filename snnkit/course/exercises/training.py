@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Sequence
+from typing import Sequence
 
 import torch
 from torch import Tensor
 
-from snnkit.course.exercise import Exercise, as_numbers, pattern
+from snnkit.course.exercise import Exercise, as_numbers, uniform
 from snnkit.neurons import LIF
 
 
@@ -28,7 +28,7 @@ def _count_spikes(
     return counts
 
 
-def _in_float16(beta: Any) -> str:
+def _in_float16(beta: object) -> str:
     value = as_numbers(beta)
     if value is None or value.numel() != 1:
         return "something that is not a number"
@@ -41,7 +41,7 @@ EXERCISES = {
     "count_spikes": Exercise(
         right=_count_spikes,
         praise="Carry the state within a sequence, and drop it between sequences.",
-        cases=[(LIF(0.9), [0.5 * pattern(12, 2, 5, seed=seed) for seed in range(3)], 3)],
+        cases=[(LIF(0.9), [0.5 * uniform(12, 2, 5, seed=seed) for seed in range(3)], 3)],
         mistakes=[
             (
                 functools.partial(_count_spikes, forget="never"),
