@@ -16,14 +16,18 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator
 
+import ipywidgets
 import numpy as np
 import torch
 
 import snnkit as sk
 from snnkit import backends
 from snnkit.widgets import controls
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Locator
 
 REDRAW_BAR, PAUSE_BAR = 100, 500  # milliseconds: the 95th percentile, and the longest
 RUNS = {
@@ -72,14 +76,16 @@ PAUSE = """async widget => {
 }"""
 
 
-def somewhere(control: Any, chance: random.Random) -> Any:
+def somewhere(control: ipywidgets.Widget, chance: random.Random) -> controls.Value:
     """A random value that `control` can take."""
-    ends = controls.extremes(control)
+    if isinstance(control, controls.SpikeStrip):
+        return chance.choice([(), tuple(range(len(control.children)))])
     if hasattr(control, "options") and hasattr(control, "max"):
         return chance.choice(control.options)[1]
     if hasattr(control, "max"):
-        return chance.randint(*ends) if isinstance(ends[0], int) else chance.uniform(*ends)
-    return chance.choice(ends)
+        pick = chance.randint if isinstance(control.min, int) else chance.uniform
+        return pick(control.min, control.max)
+    return chance.choice(getattr(control, "options", (False, True)))
 
 
 def redraws(name: str, count: int) -> Iterator[float]:
@@ -96,7 +102,7 @@ def redraws(name: str, count: int) -> Iterator[float]:
     widget.close()
 
 
-def browser_redraws(widget: Any, count: int) -> Iterator[float]:
+def browser_redraws(widget: Locator, count: int) -> Iterator[float]:
     """The same, in a page."""
     chance, unchanged = random.Random(0), 0
     while count:
@@ -109,7 +115,7 @@ def browser_redraws(widget: Any, count: int) -> Iterator[float]:
         print(f"({unchanged} more changes to the next widget left its view as it was)")
 
 
-def pauses(widget: Any, count: int) -> Iterator[float]:
+def pauses(widget: Locator, count: int) -> Iterator[float]:
     """Milliseconds from Pause to the last frame, at different moments of a tick."""
     for number in range(count):
         widget.locator(".widget-play .fa-play").click()
@@ -127,7 +133,7 @@ def report(name: str, times: Iterator[float], bar: int, percentile: int) -> bool
     return within
 
 
-def in_browser(calls: dict[str, str], measure: Callable[[str, Any], bool]) -> Iterator[bool]:
+def in_browser(calls: dict[str, str], measure: Callable[[str, Locator], bool]) -> Iterator[bool]:
     """Measure each widget in JupyterLab, with the server and the browser of the tests."""
     sys.path[0] = str(Path(__file__).resolve().parent.parent)
     tools = importlib.import_module("tests.browser.lab")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -54,7 +54,7 @@ def coding_error(x: Tensor, spikes: Tensor, code: str) -> float:
 
 
 def synaptic_cost(
-    spikes: Tensor, code: str, *, fan_out: int, add_energy: Any, mac_energy: Any
+    spikes: Tensor, code: str, *, fan_out: int, add_energy: float, mac_energy: float
 ) -> Cost:
     """The work of a dense layer with `fan_out` neurons that receives `spikes`, `[T, ...]`.
 

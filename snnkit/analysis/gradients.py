@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +11,10 @@ from snnkit import _checks
 from snnkit.analysis.stepping import channels
 from snnkit.backends import backend
 from snnkit.functional.surrogate import StraightThrough, Surrogate
-from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
+from snnkit.neurons import LIF, CubaLIF, Neuron
 
-_INPUTS = 1 / torch.linspace(0.4, 2.6, 12)  # each makes the neuron fire from another weight on
-_TARGET = 6
+_INPUTS = 1 / torch.linspace(0.4, 2.6, 12)  # each fires the neuron above a different weight
+_TARGET = 6  # spikes
 
 
 def with_surrogate(net: nn.Module, surrogate: Surrogate) -> nn.Module:
@@ -69,10 +68,6 @@ def share_with_gradient(surrogate: Surrogate, v: Tensor) -> float:
     return float((surrogate.derivative(v).abs() > at_threshold / 10).float().mean())
 
 
-def _differentiated(trace: Trace) -> Tensor:
-    return trace.output if trace.membrane is None else trace.membrane
-
-
 def gradient_reach(neuron: Neuron, x: Tensor, loss_step: int, truncation: int = 0) -> Tensor:
     """d u[loss_step] / d x[t] for each step t of `x`, `[T, 1, N]`, in the first neuron: `[T]`.
 
@@ -90,7 +85,8 @@ def gradient_reach(neuron: Neuron, x: Tensor, loss_step: int, truncation: int = 
         state = neuron.run(x[:start]).state if start else None
     window, reach = x[start:end].detach().requires_grad_(), x.new_zeros(len(x))
     with torch.enable_grad():
-        loss = _differentiated(neuron.run(window, state))[-1].flatten()[0]
+        trace = neuron.run(window, state)
+        loss = trace.fields.get("membrane", trace.output)[-1].flatten()[0]
     if loss.requires_grad:
         (gradient,) = torch.autograd.grad(loss, window, allow_unused=True)
         reach[start:end] = 0 if gradient is None else gradient.flatten(1)[:, 0]
@@ -104,7 +100,7 @@ def saved_bytes(neuron: Neuron, x: Tensor) -> int:
     >>> long - short
     3200
     """
-    kept: dict[int, Any] = {}
+    kept: dict[int, torch.UntypedStorage] = {}
 
     def keep(tensor: Tensor) -> None:
         storage = tensor.untyped_storage()
@@ -129,8 +125,3 @@ def bytes_per_step(neuron: Neuron) -> float:
         return long - short
 
     return (growth(3) - growth(2)) / width
-
-
-def megabytes(each: float, steps: Any, batch_size: int, width: int) -> Any:
-    """The memory of a layer that keeps `each` bytes for every step, sample and neuron."""
-    return each * steps * batch_size * width / 1e6

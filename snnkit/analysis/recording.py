@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
 
 from torch import Tensor, nn
 
@@ -12,10 +11,10 @@ from snnkit._random import seeded
 from snnkit.network import Sequential
 from snnkit.neurons import Temporal, Trace
 from snnkit.training.precision import choose_device, weights_dtype
-from snnkit.training.task import ENCODERS, in_mode, unwrapped
+from snnkit.training.task import ENCODERS, Encoding, in_mode, unwrapped
 
 
-def record(net: nn.Module, inputs: Tensor, *, steps: int | None, encode: Any = None) -> Trace:
+def record(net: nn.Module, inputs: Tensor, *, steps: int | None, encode: Encoding = None) -> Trace:
     """The trace of any network on a batch as `fit` takes it, in evaluation mode and repeatably.
 
     `inputs` is `[B, ...]`, shown for `steps` under `encode`; or `[B, T, ...]` if `steps` is None.

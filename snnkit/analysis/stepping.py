@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import copy
 import inspect
-from typing import Any, Callable, Iterable, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Setting, State, Trace
+from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Setting, State, Trace, Values
+
+if TYPE_CHECKING:
+    from typing import TypeGuard
 
 _ARGUMENTS = ("u", "z", "x", "beta", "threshold")  # in this order, if they have other names
 
@@ -23,16 +26,18 @@ class Terms(NamedTuple):
     reset: Tensor
 
 
-def is_built_in(neuron: Any) -> bool:
+def is_built_in(neuron: nn.Module) -> TypeGuard[LIF | CubaLIF | LI]:
     """Whether `neuron` follows the equations of LIF, CubaLIF or LI."""
-    return isinstance(neuron, (LIF, CubaLIF, LI)) and not neuron._has_own_equations()
+    built_in = [(kind.update, kind.initial_state) for kind in (LIF, CubaLIF, LI)]
+    kind = type(neuron)
+    return issubclass(kind, Neuron) and (kind.update, kind.initial_state) in built_in
 
 
 def settings(neuron: Neuron) -> dict[str, Any]:
     """Those settings of a built-in neuron that are one fixed value, by attribute name."""
     if not isinstance(neuron, (LIF, CubaLIF, LI)):
         return {}
-    found: dict[str, Any] = {
+    found = {
         name: setting.initial.item()
         for name, setting in neuron.settings.items()
         if isinstance(setting, Setting) and setting.offset is None and setting.initial.numel() == 1
@@ -42,7 +47,7 @@ def settings(neuron: Neuron) -> dict[str, Any]:
     return {**found, "reset": neuron.reset, "detach_reset": neuron.detach_reset}
 
 
-def adjusted(neuron: Neuron, **values: Any) -> Neuron:
+def adjusted(neuron: Neuron, **values: Values | str) -> Neuron:
     """A copy of `neuron` on the CPU, with other settings.
 
     >>> adjusted(sk.LIF(0.9), beta=0.5).beta
@@ -62,23 +67,12 @@ def channels(neuron: Neuron) -> int:
     return max([1, *sizes, *(len(values) for values in own if values.dim() == 1)])
 
 
-def spike_input(times: Iterable[int], steps: int, weight: float = 1.0, width: int = 1) -> Tensor:
-    """An input `[steps, 1, width]` that is `weight` at the given steps and 0 elsewhere.
-
-    >>> spike_input([1], steps=3, weight=0.5).flatten()
-    tensor([0.0000, 0.5000, 0.0000])
-    """
-    x = torch.zeros(steps, 1, width)
-    x[list(times)] = weight
-    return x
-
-
 def delayed(sequence: Tensor) -> Tensor:
     """At each step, the value of the step before; at the first, zero."""
     return torch.cat([torch.zeros_like(sequence[:1]), sequence[:-1]])
 
 
-def terms(neuron: Any, trace: Trace) -> Terms:
+def terms(neuron: Neuron, trace: Trace) -> Terms:
     """Split a built-in neuron's membrane, run from rest, into what was there and what changed it.
 
     >>> neuron = sk.LIF(0.5)
@@ -87,12 +81,12 @@ def terms(neuron: Any, trace: Trace) -> Terms:
     """
     if not is_built_in(neuron):
         raise TypeError(f"terms knows LIF, CubaLIF and LI, but got {type(neuron).__name__}.")
-    membrane, dynamics = trace.fields["membrane"], neuron._dynamics(trace.fields["membrane"])
-    before = delayed(membrane)
+    before = delayed(trace.fields["membrane"])
+    own = {s.name: s.along_channels(before) for s in neuron.modules() if isinstance(s, Setting)}
     fired = torch.zeros_like(before) if trace.spikes is None else delayed(trace.spikes)
-    removed = {"subtract": dynamics.threshold, "zero": dynamics.beta * before, "none": 0}
-    leak = (dynamics.beta - 1) * before
-    return Terms(before, leak + 0, trace.fields["current"], 0 - removed[neuron.reset] * fired)
+    removed = {"subtract": own.get("threshold", 0), "zero": own["beta"] * before, "none": 0}
+    leak, reset = (own["beta"] - 1) * before, removed[neuron.reset] * fired
+    return Terms(before, 0 + leak, trace.fields["current"], 0 - reset)  # 0 + -0.0 is 0.0
 
 
 def follow(update: Callable[..., Any], x: Tensor, **constants: float) -> State:

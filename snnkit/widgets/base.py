@@ -9,11 +9,14 @@ from contextlib import contextmanager
 from typing import Any, Callable, ClassVar, Container, Iterator, Mapping, NamedTuple, Sequence
 
 import ipywidgets
+import traitlets
+from IPython import display
 from matplotlib.figure import Figure
 
 from snnkit.plot import static, svg
 from snnkit.plot.marks import Panel
 from snnkit.widgets import controls as _controls
+from snnkit.widgets.controls import Value
 from snnkit.widgets.stylesheet import CSS
 
 _IMPORTS = "import matplotlib.pyplot as plt\nimport torch\n\nimport snnkit as sk\n"
@@ -36,17 +39,17 @@ class Widget:
     """
 
     title: ClassVar[str] = ""
-    slow_buttons: ClassVar[tuple[str, ...]] = ()  # those that take seconds by their nature
+    slow_buttons: ClassVar[tuple[str, ...]] = ()  # the labels of those that take seconds
     _dependent_ranges: ClassVar[tuple[str, ...]] = ()  # controls whose limits `_changed` sets
 
     def __init__(
         self,
-        controls: Mapping[str, Any],
-        values: Mapping[str, Any],
+        controls: Mapping[str, ipywidgets.Widget],
+        values: Mapping[str, Value],
         *,
-        buttons: Mapping[str, Callable[[], Any] | Any] | None = None,
-        objects: Mapping[str, Any] | None = None,
-        extras: Sequence[Any] = (),
+        buttons: Mapping[str, Callable[[], None] | ipywidgets.Widget] | None = None,
+        objects: Mapping[str, object] | None = None,
+        extras: Sequence[ipywidgets.Widget] = (),
     ) -> None:
         self.controls = dict(controls)
         self.objects = {name: it for name, it in (objects or {}).items() if it is not None}
@@ -71,7 +74,7 @@ class Widget:
             control.observe(lambda change, name=name: self._moved(name, change), "value")
         try:
             with self._action():
-                self._assign(values, also=set(self.controls))
+                self._assign(values, moved=set(self.controls))
         except BaseException:
             self.close()
             raise
@@ -115,17 +118,16 @@ class Widget:
         """Python that reproduces the present view, given the names in `objects`."""
         yours = f"# Uses your own {', '.join(self.objects)}.\n" if self.objects else ""
         body = re.sub(r"\n{3,}", "\n\n", self._code().strip("\n"))
-        gap = "" if body.startswith("from snnkit") else "\n"
-        return f"{yours}{_IMPORTS}{gap}{body}\n"
+        analysis = "from snnkit import analysis\n" if "analysis." in body else ""
+        return f"{yours}{_IMPORTS}{analysis}\n{body}\n"
 
     def close(self) -> None:
         """Remove the widget from the page, and let go of its memory."""
         with self._lock:
             self._closed = True
-            for part in list(_controls.descendants(self._box)):
-                part.close()
+            _controls.close(self._box)
 
-    def _assign(self, values: Mapping[str, Any], also: set[str]) -> None:
+    def _assign(self, values: Mapping[str, Value], moved: set[str]) -> None:
         """Move controls in the order of their layout, since one may set the next one's range."""
         unknown = [name for name in values if name not in self.controls]
         if unknown:
@@ -133,7 +135,6 @@ class Widget:
                 f"{type(self).__name__} has no control {unknown[0]!r}. "
                 f"Its controls are {', '.join(self.controls)}."
             )
-        moved = set(also)
         for name in (name for name in self.controls if name in values):
             control = self.controls[name]
             if moved and name in self._dependent_ranges:
@@ -146,17 +147,15 @@ class Widget:
         if moved:
             self._changed(moved)
 
-    def _moved(self, name: str, change: Any) -> None:
-        if _controls.rounded(change.owner, change.old) == _controls.rounded(
-            change.owner, change.new
-        ):
+    def _moved(self, name: str, change: traitlets.Bunch) -> None:
+        if _controls.rounded(change.owner, change.old) == self.values[name]:
             return
         with self._lock:
             if not (self._acting or self._closed):
                 with self._action():
                     self._changed({name})
 
-    def _button(self, label: str) -> Any:
+    def _button(self, label: str) -> ipywidgets.Widget:
         if not callable(self._actions[label]):
             return self._actions[label]  # a ready-made one, such as Play
         button = ipywidgets.Button(description=label)
@@ -201,34 +200,27 @@ class Widget:
         self._footer.value = f'<div class="snnkit-error" role="alert">{message}</div>'
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
-
         model = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
         view = {"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": model}
-        display(view, raw=True)
+        display.display(view, raw=True)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({keywords(self.values)})"
 
-    def set(self, **values: Any) -> None:
+    def set(self, **values: Value) -> None:
         """Move controls by name, and redraw once. If a value is refused, none moves."""
         with self._action():
             before = self.values
             try:
-                self._assign(values, also=set())
+                self._assign(values, moved=set())
             except (TypeError, ValueError):
-                self._assign(before, also=set())
+                self._assign(before, moved=set())
                 raise
 
 
-def literal(value: Any) -> str:
-    """A control's value as Python, without the last digits that a slider's arithmetic leaves."""
-    return repr(float(f"{value:.12g}")) if isinstance(value, float) else repr(value)
-
-
-def keywords(values: Mapping[str, Any], objects: Container[str] = ()) -> str:
+def keywords(values: Mapping[str, object], objects: Container[str] = ()) -> str:
     """Keyword arguments as Python. Those among `objects` are passed by their name."""
-    return ", ".join(f"{k}={k if k in objects else literal(v)}" for k, v in values.items())
+    return ", ".join(f"{k}={k if k in objects else repr(v)}" for k, v in values.items())
 
 
 def _line(words: str) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import statistics
 import warnings
-from typing import Any
+from typing import Container
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from snnkit import datasets
 from snnkit.analysis.stepping import is_built_in
@@ -24,12 +24,12 @@ def digits() -> datasets.Data:
     return datasets.load("digits")
 
 
-def load_data_code(objects: dict[str, Any]) -> str:
+def load_data_code(objects: Container[str]) -> str:
     """The line of code that defines `data`, unless it is the user's own."""
     return "" if "data" in objects else "data = sk.datasets.load('digits')"
 
 
-def check_neuron(neuron: Any) -> None:
+def check_neuron(neuron: Neuron | None) -> None:
     """Refuse anything but one neuron or None."""
     if neuron is not None and not isinstance(neuron, Neuron):
         raise TypeError(
@@ -38,8 +38,8 @@ def check_neuron(neuron: Any) -> None:
         )
 
 
-def fields_to_draw(neuron: Any) -> list[str] | None:
-    """The state fields to draw, if more than the usual: a current that has a life of its own."""
+def fields_to_draw(neuron: nn.Module) -> list[str] | None:
+    """The state fields to draw: a CubaLIF's membrane and current, or None for the default."""
     return ["membrane", "current"] if is_built_in(neuron) and hasattr(neuron, "alpha") else None
 
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Sequence, Union
 
 import ipywidgets
 import traitlets
 
 from snnkit import _checks
 
+Value = Union[float, str, bool, Sequence[int]]  # of a slider, a menu, a checkbox or a spike strip
 
-def slider(label: str, value: float, low: float, high: float, step: float | None = None) -> Any:
+
+def slider(label: str, value: float, low: float, high: float, step: float = 0) -> ipywidgets.Widget:
     """A slider, over whole numbers if it is given nothing else."""
     ends = {"min": low, "max": high, "description": label}
     if all(isinstance(number, int) for number in (value, low, high, step or 1)):
@@ -22,7 +24,7 @@ def slider(label: str, value: float, low: float, high: float, step: float | None
     return control
 
 
-def log_slider(label: str, value: float, low: float, high: float) -> Any:
+def log_slider(label: str, value: float, low: float, high: float) -> ipywidgets.Widget:
     """A slider over round numbers, on which equal distances are about equal factors."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
     ladder = [float(f"{digits}e{power}") for power in powers for digits in (1, 1.5, 2, 3, 5, 7)]
@@ -41,13 +43,13 @@ def _labelled(values: Iterable[float]) -> list[tuple[str, float]]:
     return [(f"{value:.4g}", value) for value in sorted(set(map(float, values)))]
 
 
-def choice(label: str, options: Iterable[Any], value: Any = None) -> Any:
+def choice(label: str, options: Iterable[Value], value: Value | None = None) -> ipywidgets.Dropdown:
     """A menu, which starts on its first option unless given a `value`."""
     chosen = {} if value is None else {"value": value}
     return ipywidgets.Dropdown(options=list(options), description=label, **chosen)
 
 
-def checkbox(label: str, value: bool) -> Any:
+def checkbox(label: str, value: bool) -> ipywidgets.Checkbox:
     """A box to tick."""
     return ipywidgets.Checkbox(value=value, description=label)
 
@@ -62,31 +64,26 @@ class SpikeStrip(ipywidgets.HBox):
         cells = [ipywidgets.ToggleButton(layout=layout, tooltip=f"step {t}") for t in range(steps)]
         super().__init__(cells)
         self.add_class("snnkit-strip")
-        self._syncing = False
         for cell in cells:
             cell.observe(self._clicked, "value")
         self.value = tuple(value)
 
     @traitlets.observe("value")
-    def _light_up(self, change: Any) -> None:
-        self._syncing = True
-        try:
-            for step, cell in enumerate(self.children):
-                cell.value = step in change.new
-        finally:
-            self._syncing = False
+    def _update_cells(self, change: traitlets.Bunch) -> None:
+        for step, cell in enumerate(self.children):
+            cell.value = step in change.new
 
-    def _clicked(self, change: Any) -> None:
-        if not self._syncing:
-            self.value = tuple(step for step, cell in enumerate(self.children) if cell.value)
+    def _clicked(self, change: traitlets.Bunch) -> None:
+        on, step = set(self.value), self.children.index(change.owner)
+        self.value = tuple(sorted(on | {step} if change.new else on - {step}))
 
 
-def rounded(control: Any, value: Any) -> Any:
+def rounded(control: ipywidgets.Widget, value: float) -> float:
     """`value` without the rounding error that the browser adds when it shows a slider."""
     return round(value, 12) + 0 if isinstance(control, ipywidgets.FloatSlider) else value
 
 
-def assign(control: Any, value: Any) -> None:
+def assign(control: ipywidgets.Widget, value: float) -> None:
     """Set a value, and give a slider a notch there: the browser would move it to the nearest."""
     with control.hold_sync():
         if isinstance(control, _LogSlider) and value not in dict(control.options).values():
@@ -99,7 +96,7 @@ def assign(control: Any, value: Any) -> None:
         control.value = value
 
 
-def checked(name: str, control: Any, value: Any) -> Any:
+def checked(name: str, control: ipywidgets.Widget, value: Any) -> Any:
     """`value`, if `control` can take it. A slider would otherwise clip it without a word."""
     if isinstance(control, SpikeStrip):
         last = len(control.children) - 1
@@ -108,10 +105,9 @@ def checked(name: str, control: Any, value: Any) -> Any:
             raise ValueError(f"{name} must be a list of steps from 0 to {last}, got {value!r}.")
         return tuple(sorted({int(step) for step in given}))
     if isinstance(control, ipywidgets.Dropdown):
-        options = _options(control)
-        matches = [option for option in options if option == value or option == str(value)]
+        matches = [option for option in control.options if option == value or option == str(value)]
         if not matches:
-            listed = ", ".join(map(repr, options))
+            listed = ", ".join(map(repr, control.options))
             raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
         return matches[0]
     if hasattr(control, "max"):
@@ -127,23 +123,10 @@ def checked(name: str, control: Any, value: Any) -> Any:
     return value
 
 
-def extremes(control: Any) -> list[Any]:
-    """The values that take a control to its limits, or through all its options."""
-    if isinstance(control, SpikeStrip):
-        return [(), tuple(range(len(control.children)))]
-    if hasattr(control, "max"):
-        return [control.min, control.max]
-    return _options(control) if hasattr(control, "options") else [False, True]
-
-
-def _options(control: Any) -> list[Any]:
-    return [option[1] if isinstance(option, tuple) else option for option in control.options]
-
-
-def descendants(widget: Any) -> Iterator[Any]:
-    """`widget` and all the widgets that it is made of. Each must be closed on its own."""
-    yield widget
+def close(widget: ipywidgets.Widget) -> None:
+    """Close `widget` and its children, layout and style, which ipywidgets would keep open."""
     inside = [getattr(widget, name, None) for name in ("layout", "style")]
     for part in (*inside, *getattr(widget, "children", ())):
         if isinstance(part, ipywidgets.Widget):
-            yield from descendants(part)
+            close(part)
+    widget.close()

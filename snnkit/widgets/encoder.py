@@ -15,7 +15,7 @@ from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
 from snnkit.widgets.common import digits, image_panel, load_data_code
-from snnkit.widgets.controls import choice, log_slider, slider
+from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.student import Student
 
 _LENGTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200)
@@ -45,7 +45,7 @@ class EncoderExplorer(Widget):
         *,
         encoder: Callable[[Tensor, int], Tensor] | None = None,
         fan_out: int = 1000,
-        **values: Any,
+        **values: Value,
     ) -> None:
         self._examples = Examples(digits() if data is None else data)
         if self._examples.are_sequences():
@@ -66,9 +66,8 @@ class EncoderExplorer(Widget):
 
     def _changed(self, names: set[str]) -> None:
         if "sample" in names:
-            x = self._x = _checks.floats(
-                "Each sample", self._examples.inputs([self.values["sample"]])[0]
-            )
+            (sample,) = self._examples.inputs([self.values["sample"]])
+            x = self._x = _checks.floats("Each sample", sample)
             self._sweep = {c: [coding.encoded(x, n, c) for n in _LENGTHS] for c in coding.CODES}
             self._errors = {
                 code: [coding.coding_error(x, spikes, code) for spikes in sweep]
@@ -81,7 +80,7 @@ class EncoderExplorer(Widget):
     def _cost(self, spikes: Tensor, code: str) -> coding.Cost:
         return coding.synaptic_cost(spikes, code, fan_out=self._fan_out, **self._prices())
 
-    def _student_spikes(self, encoder: Callable[..., Any]) -> Tensor:
+    def _student_spikes(self, encoder: Callable[[Tensor, int], Tensor]) -> Tensor:
         steps, x = self.values["steps"], self._x
         with seeded(0):
             spikes = _checks.tensor("its result", encoder(x.clone(), steps)).detach().cpu().float()
@@ -114,15 +113,12 @@ class EncoderExplorer(Widget):
             yours = spikes is theirs
             for marks, value in ((errors, error), (energies, cost.energy)):
                 marks.append(Dots(steps, value, "yours" * yours, hue, hollow=yours, size=10))
-            count, kind = (
-                cost.operations // self._fan_out,
-                "spikes × {:,} synapses = {:,} additions",
-            )
-            if code == "direct":
-                kind = "values × {:,} synapses = {:,} multiply-accumulates (MACs)"
+            direct = code == "direct"
+            count = f"{cost.operations // self._fan_out:,} {'values' if direct else 'spikes'}"
+            kind = "multiply-accumulates (MACs)" if direct else "additions"
             lines.append(
-                f"{name}, {steps} steps: {count:,} {kind.format(self._fan_out, cost.operations)}, "
-                f"{cost.energy:,.0f} nJ. Error {error:.3f}."
+                f"{name}, {steps} steps: {count} × {self._fan_out:,} synapses = "
+                f"{cost.operations:,} {kind}, {cost.energy:,.0f} nJ. Error {error:.3f}."
             )
         for panel in top:
             panel.height = 180
@@ -130,13 +126,9 @@ class EncoderExplorer(Widget):
             f"An ordinary layer (ANN) takes {ordinary.operations:,} MACs, {ordinary.energy:,.0f} "
             f"nJ. {self._comparison()} Energies are modelled."
         )
-        axis: dict[str, Any] = {"xlabel": "steps T", "xlog": True, "height": 170}
-        axis["xticks"] = {n: str(n) for n in _LENGTHS if n != 3}
-        bottom = [
-            Panel(errors, "What is lost", ylabel="RMS error", **axis),
-            Panel(energies, "What it costs", ylabel="energy (nJ)", ylog=True, **axis),
-        ]
-        return View([top, bottom], [*lines, *self._student.notes])
+        lost = _by_steps(errors, "What is lost", "RMS error", ylog=False)
+        spent = _by_steps(energies, "What it costs", "energy (nJ)", ylog=True)
+        return View([top, [lost, spent]], [*lines, *self._student.notes])
 
     def _comparison(self) -> str:
         if self.values["encoding"] == "direct":
@@ -151,8 +143,7 @@ class EncoderExplorer(Widget):
         prices = keywords(self._prices())
         yours = self._student.function is not None and not self._student.note
         theirs = f"torch.manual_seed(0)\nsk.plot.raster(encoder(x, {values['steps']}).flatten(1))"
-        return f"""from snnkit import analysis
-
+        return f"""
 {load_data_code(self.objects)}
 x = analysis.examples(data, [{values["sample"]}])[0]
 spikes = analysis.encoded(x, {values["steps"]}, {values["encoding"]!r})
@@ -166,3 +157,8 @@ for code in {list(coding.CODES)}:
     lost.semilogx(lengths, [analysis.coding_error(x, run, code) for run in runs])
     cost.loglog(lengths, [analysis.synaptic_cost(run, code, **prices).energy for run in runs])
 """
+
+
+def _by_steps(marks: list[Mark], title: str, ylabel: str, ylog: bool) -> Panel:
+    ticks = {n: str(n) for n in _LENGTHS if n != 3}
+    return Panel(marks, title, "steps T", ylabel, xlog=True, ylog=ylog, xticks=ticks, height=170)

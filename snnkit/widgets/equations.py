@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch import Tensor, nn
 
 from snnkit.analysis import stepping
-from snnkit.neurons import Trace
+from snnkit.neurons import LI, CubaLIF, Neuron, Trace
 
 
 def first_neuron(sequence: Tensor) -> Tensor:
@@ -15,18 +13,18 @@ def first_neuron(sequence: Tensor) -> Tensor:
     return sequence.detach().reshape(len(sequence), -1)[:, 0]
 
 
-def format_number(value: Any, signed: bool = False) -> str:
+def format_number(value: float | Tensor, signed: bool = False) -> str:
     """A number to two decimals, with a real minus sign."""
     value = round(float(value), 2) + 0
     return (f"{value:+.2f}" if signed and value else f"{value:.2f}").replace("-", "−")
 
 
-def _factor(value: Any) -> str:
+def _factor(value: Tensor) -> str:
     words = format_number(value.detach().flatten()[0])
     return f"({words})" if words.startswith("−") else words
 
 
-def equations(neuron: Any, x: Tensor, trace: Trace, t: int) -> list[str]:
+def equations(neuron: Neuron, x: Tensor, trace: Trace, t: int) -> list[str]:
     """The update at step `t`, in symbols and then in numbers. A custom neuron lists its state."""
     if not stepping.is_built_in(neuron):
         fields = [(name, first_neuron(values)) for name, values in trace.fields.items()]
@@ -45,7 +43,7 @@ def equations(neuron: Any, x: Tensor, trace: Trace, t: int) -> list[str]:
     elif recurrent is not None:
         drive.append((f"v·z{before}", f"{_factor(recurrent)} × {fired}"))
     lines = []
-    if hasattr(neuron, "alpha"):
+    if isinstance(neuron, CubaLIF):
         kept = (f"α·i{before}", f"{_factor(neuron.alpha)} × {_factor(i_before)}")
         symbols, numbers = zip(kept, *drive)
         numbers_text = f" = {' + '.join(numbers)}" if all(numbers) else ""
@@ -56,11 +54,10 @@ def equations(neuron: Any, x: Tensor, trace: Trace, t: int) -> list[str]:
     if neuron.reset == "zero":
         kept = (f"{kept[0]}·(1 − z{before})", f"{kept[1]} × (1 − {fired})")
     in_symbols, in_numbers = (" + ".join(side) for side in zip(kept, *drive))
-    if neuron.reset == "subtract":
+    if not isinstance(neuron, LI) and neuron.reset == "subtract":
         in_symbols += f" − θ·z{before}"
         in_numbers += f" − {_factor(neuron.threshold)} × {fired}"
     line = f"u[{t}] = {in_symbols} = {in_numbers} = {format_number(u[t])}"
     if trace.spikes is not None:
-        verdict = "> θ, so it fires" if z[t] else "≤ θ, so no spike"
-        line += f"  {verdict}"
+        line += "  > θ, so it fires" if z[t] else "  ≤ θ, so no spike"
     return [*lines, line]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from snnkit.bench import toy
 from snnkit.plot.marks import Bars, Boxes, Image, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
-from snnkit.widgets.base import View, Widget, keywords, literal
-from snnkit.widgets.controls import choice, slider
+from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.controls import Value, choice, slider
 
 _BYTES = {"float32": 4, "float16": 2}
 _PHASES = {"compute": BLUE, "launch": ORANGE, "synchronise": RED, "exchange": GREEN}
@@ -34,7 +32,7 @@ class InsideAnIPU(Widget):
 
     title = "Inside an IPU (a toy model)"
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, **values: Value) -> None:
         controls = {
             "width": slider("hidden neurons", 1000, 10, 8000, 10),
             "batch_size": slider("batch size", 128, 1, 512),
@@ -69,7 +67,7 @@ class InsideAnIPU(Widget):
     def _code(self) -> str:
         return f"""
 size = dict({keywords(self._size())})
-for name, line in sk.bench.toy.timelines(**size, launch={literal(self.values["launch"])}).items():
+for name, line in sk.bench.toy.timelines(**size, launch={self.values["launch"]}).items():
     print(name, line.microseconds, line.busy, *line.phases, sep="\\n")
 
 memory = sk.bench.toy.tile_memory(**size, bytes_per_value={_BYTES[self.values["precision"]]})
@@ -108,19 +106,13 @@ def _tiles(memory: toy.Memory) -> Panel:
     cells = np.kron(np.where(full, 1, 0.15), np.pad(np.ones((3, 3)), (0, 1)))  # with gaps between
     title = f"Tiles filled: {memory.tiles:,} of {toy.TILES:,} (modelled)"
     image = Image(cells, PURPLE if memory.fits else RED, high=1)
-    axes: Any = {"xticks": {}, "yticks": {}, "ylim": (len(cells) - 0.5, -0.5)}
-    return Panel([image], title, width=1.4, height=170, **axes)
+    ylim = len(cells) - 0.5, -0.5
+    return Panel([image], title, ylim=ylim, xticks={}, yticks={}, width=1.4, height=170)
 
 
 def _memory_by_purpose(memory: toy.Memory) -> Panel:
     sizes, limit = [part / 2**20 for part in memory], toy.TILES * toy.TILE_BYTES / 2**20
     bars = Bars(range(3), sizes, color=SKY, texts=[f"{size:,.1f}" for size in sizes])
-    return Panel(
-        [bars, Rule(y=limit, label="one IPU", color=RED)],
-        "Memory by purpose (modelled)",
-        ylabel="MB",
-        ylim=(0.01, 1e6),
-        ylog=True,
-        xticks=dict(enumerate(memory._fields)),
-        height=170,
-    )
+    marks = [bars, Rule(y=limit, label="one IPU", color=RED)]
+    title, ticks = "Memory by purpose (modelled)", dict(enumerate(memory._fields))
+    return Panel(marks, title, "", "MB", ylim=(0.01, 1e6), ylog=True, xticks=ticks, height=170)

@@ -20,7 +20,7 @@ from snnkit.plot.classes import votes_panel
 from snnkit.plot.marks import Panel, Rule
 from snnkit.plot.style import INK, ORANGE
 from snnkit.training import fit
-from snnkit.training.task import unwrapped
+from snnkit.training.task import Encoding, unwrapped
 from snnkit.widgets.base import View, Widget, keywords
 from snnkit.widgets.common import digits, fields_to_draw, image_panel, load_data_code
 from snnkit.widgets.controls import choice, slider
@@ -55,7 +55,12 @@ class NetworkInspector(Widget):
     _dependent_ranges = ("neuron",)
 
     def __init__(
-        self, net: nn.Module | None = None, data: Any = None, *, encode: Any = None, **values: Any
+        self,
+        net: nn.Module | None = None,
+        data: Any = None,
+        *,
+        encode: Encoding = None,
+        **values: Any,
     ) -> None:
         if net is None and data is not None:
             raise ValueError("To inspect your own data, pass the network too: (net, data).")
@@ -86,11 +91,8 @@ class NetworkInspector(Widget):
             controls["steps"] = slider("time steps", steps, 1, max(100, steps))
         self._picks_neuron = "neuron" not in values
         objects = {"net": net, "data": data, "encode": encode if callable(encode) else None}
-        buttons = {"Busiest neuron": self._busiest}
+        buttons = {"Busiest neuron": self._pick_neuron}
         super().__init__(controls, values, buttons=buttons, objects=objects)
-
-    def _options(self) -> dict[str, Any]:
-        return {"steps": self.values.get("steps"), "encode": self._encode}
 
     def _layer(self) -> Trace:
         path = self.values["layer"]
@@ -100,16 +102,17 @@ class NetworkInspector(Widget):
 
     def _changed(self, names: set[str]) -> None:
         if names & {"sample", "steps"}:
-            self._inputs = self._examples.inputs([self.values["sample"]])
-            self._label = self._examples.label(self.values["sample"], self._net)
-            self._trace = recording.record(self._net, self._inputs, **self._options())
+            sample, steps = self.values["sample"], self.values.get("steps")
+            self._x = self._examples.inputs([sample])
+            self._label = self._examples.label(sample, self._net)
+            self._trace = recording.record(self._net, self._x, steps=steps, encode=self._encode)
         self.controls["neuron"].max = self._layer().output[0, 0].numel() - 1
         if self._picks_neuron:
             self._picks_neuron = False
-            self.controls["neuron"].value = recording.neuron_by_activity(self._layer().output, 0.5)
+            self._pick_neuron(0.5)
 
-    def _busiest(self) -> None:
-        self.controls["neuron"].value = recording.neuron_by_activity(self._layer().output, 1)
+    def _pick_neuron(self, level: float = 1) -> None:
+        self.controls["neuron"].value = recording.neuron_by_activity(self._layer().output, level)
 
     def _view(self) -> View:
         path, index, layer = self.values["layer"], self.values["neuron"], self._layer()
@@ -157,7 +160,7 @@ class NetworkInspector(Widget):
         return output.dim() == 3 and output.shape[2] % (self._classes or math.inf) == 0
 
     def _input(self) -> Panel:
-        x = self._inputs[0]
+        x = self._x[0]
         if "steps" in self.controls:
             return dataclasses.replace(image_panel(x, "Input", INK), width=0.65)
         raster = activity.raster_panel(x.reshape(len(x), -1), key=False)
@@ -165,17 +168,16 @@ class NetworkInspector(Widget):
 
     def _code(self) -> str:
         values = self.values
-        lines = ["from snnkit import analysis\n", load_data_code(self.objects)]
+        lines = [load_data_code(self.objects)]
         if "net" not in self.objects:
-            lines += [
-                "net = sk.models.dsnn(64, seed=0)",
-                f"sk.fit(net, data, {keywords(_TRAINING)})",
-            ]
+            lines.append("net = sk.models.dsnn(64, seed=0)")
+            lines.append(f"sk.fit(net, data, {keywords(_TRAINING)})")
+        options = {"steps": values.get("steps"), "encode": self._encode}
         fields = fields_to_draw(self._neurons[values["layer"]])
         layer = f"layer={values['layer']!r}"
         lines += [
             f"inputs = analysis.examples(data, [{values['sample']}])",
-            f"trace = analysis.record(net, inputs, {keywords(self._options(), self.objects)})\n",
+            f"trace = analysis.record(net, inputs, {keywords(options, self.objects)})\n",
             f"sk.plot.membrane(trace, {layer}, neurons={values['neuron']}, fields={fields})",
         ]
         if self._layer().spikes is not None:

@@ -1,6 +1,6 @@
 """Widgets with Step and Play.
 
-The browser keeps the beat, and each tick does a short piece of work. So there is no thread to
+A timer in the browser sends ticks, and each does a short piece of work. So there is no thread to
 outlive a cell or a tab, and Pause waits for one tick at most: the browser sends no new message
 until the kernel has answered the last one.
 """
@@ -9,20 +9,22 @@ from __future__ import annotations
 
 import time
 import weakref
-from typing import Any, Callable, ClassVar, Mapping
+from typing import Callable, ClassVar, Mapping
 
 import ipywidgets
+import traitlets
 from IPython import get_ipython
 
 from snnkit import _checks
 from snnkit.widgets.base import Widget
+from snnkit.widgets.controls import Value
 
 _PLAYING = "playing" if hasattr(ipywidgets.Play, "playing") else "_playing"  # ipywidgets 8 and 7
 _players: weakref.WeakSet[Player] = weakref.WeakSet()
 
 
-def _pause_all(*_: Any) -> None:
-    """Before any cell runs. The cell may replace a widget, and it needs the processor."""
+def _pause_all(*_: object) -> None:
+    """Called before any cell runs, since the cell may replace a widget and needs the processor."""
     for player in list(_players):
         player.pause()
 
@@ -35,18 +37,17 @@ class Player(Widget):
 
     def __init__(
         self,
-        controls: Mapping[str, Any],
-        values: Mapping[str, Any],
+        controls: Mapping[str, ipywidgets.Widget],
+        values: Mapping[str, Value],
         *,
-        buttons: Mapping[str, Callable[[], Any]] | None = None,
-        **options: Any,
+        buttons: Mapping[str, Callable[[], None]],
+        objects: Mapping[str, object],
     ) -> None:
         self._clock = ipywidgets.Play(max=10**9, interval=self._tick_interval, show_repeat=False)
         self._clock.observe(self._tick, "value")
-        others = dict(buttons or {})
-        back = {"Back": others.pop("Back")} if "Back" in others else {}
-        ordered = {**back, "Step": self.step, "Play": self._clock, **others}
-        super().__init__(controls, values, buttons=ordered, **options)
+        back = {"Back": buttons["Back"]} if "Back" in buttons else {}
+        ordered = {**back, "Step": self.step, "Play": self._clock, **buttons}
+        super().__init__(controls, values, buttons=ordered, objects=objects)
         _players.add(self)
         shell = get_ipython()
         if shell is not None and _pause_all not in shell.events.callbacks["pre_run_cell"]:
@@ -79,7 +80,7 @@ class Player(Widget):
         _players.discard(self)
         super().close()
 
-    def _tick(self, change: Any) -> None:
+    def _tick(self, change: traitlets.Bunch) -> None:
         with self._lock:
             if not self.playing:
                 return  # this tick was already on its way

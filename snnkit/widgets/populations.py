@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from typing import Any, Callable
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,8 @@ from snnkit.datasets.cifar import CLASSES
 from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
-from snnkit.widgets.base import View, Widget, literal
-from snnkit.widgets.controls import choice, slider
+from snnkit.widgets.base import View, Widget
+from snnkit.widgets.controls import Value, choice, slider
 
 _AXES = ["steps", "population"]
 _RATE = 0.25  # spikes a step, for the model of noise
@@ -39,11 +38,11 @@ class PopulationExplorer(Widget):
 
     title = "Population explorer"
 
-    def __init__(self, table: pd.DataFrame | FilePath | None = None, **values: Any) -> None:
+    def __init__(self, table: pd.DataFrame | FilePath | None = None, **values: Value) -> None:
         rows = given_or_recorded(table)
-        runs = accuracy_runs(rows)
-        self._cells = {(c.steps, c.population): c for c in bench.grid(rows).itertuples()}
-        self._runs: Any = {cell: g.to_dict("records") for cell, g in runs.groupby(_AXES)}
+        self._runs = runs = accuracy_runs(rows)
+        self._cells = bench.grid(rows).set_index(_AXES)
+        self._cells["seconds"] = _IMAGES / self._cells["images_per_second"]
         self._steps, self._populations = (sorted(map(int, set(runs[axis]))) for axis in _AXES)
         self._data, self._device = runs["data"].iloc[0], runs["device"].iloc[0]
         self._paper = bench.published()["accuracy"].max() if self._data == "cifar10" else None
@@ -60,24 +59,18 @@ class PopulationExplorer(Widget):
         values = self.values
         key = values["steps"], values["population"]
         grids = [
-            self._grid("Accuracy (measured)", BLUE, lambda c: c.accuracy, "{:.1%}"),
-            self._grid(
-                "Training time (measured)",
-                ORANGE,
-                lambda c: _IMAGES / c.images_per_second,
-                "{:.1f} s",
-            ),
-            self._grid("Ties (measured)", RED, lambda c: c.tied, "{:.1%}"),
+            self._grid("Accuracy (measured)", BLUE, "accuracy", "{:.1%}"),
+            self._grid("Training time (measured)", ORANGE, "seconds", "{:.1f} s"),
+            self._grid("Ties (measured)", RED, "tied", "{:.1%}"),
         ]
-        runs = self._runs.get(key, [])
+        runs = self._runs[(self._runs["steps"] == key[0]) & (self._runs["population"] == key[1])]
         votes, verdict = self._votes(runs)
         noise, spread = _noise(*key, values["correlation"])
         lines = [self._summary(key), verdict, spread]
         return View([grids, [self._seeds(runs), votes, noise]], [line for line in lines if line])
 
-    def _grid(self, title: str, hue: str, value: Callable[[Any], float], form: str) -> Panel:
-        cells = [[self._cells.get((t, n)) for n in self._populations] for t in self._steps]
-        grid = np.array([[value(c) if c else math.nan for c in row] for row in cells])
+    def _grid(self, title: str, hue: str, column: str, form: str) -> Panel:
+        grid = self._cells[column].unstack().to_numpy(float)
         low = 0.8 * min(grid[~np.isnan(grid)], default=0)
         texts = [["–" if math.isnan(v) else form.format(v) for v in row] for row in grid]
         x = self._populations.index(self.values["population"]) + np.array([-1, 1, 1, -1, -1]) * 0.47
@@ -94,8 +87,8 @@ class PopulationExplorer(Widget):
             height=150,
         )
 
-    def _seeds(self, runs: list[Any]) -> Panel:
-        scores = [100 * run["accuracy"] for run in runs]
+    def _seeds(self, runs: pd.DataFrame) -> Panel:
+        scores = list(100 * runs["accuracy"])
         marks: list[Mark] = [Dots(range(len(runs)), scores, "measured", BLUE, size=10)]
         if self._paper is not None:
             scores.append(100 * self._paper)
@@ -107,17 +100,17 @@ class PopulationExplorer(Widget):
             "accuracy (%)",
             xlim=(-0.5, max(len(runs), 1) - 0.5),
             ylim=(min(scores, default=2) - 2, max(scores, default=98) + 2),
-            xticks={place: f"{run['seed']:.0f}" for place, run in enumerate(runs)},
+            xticks={place: f"{seed:.0f}" for place, seed in enumerate(runs["seed"])},
             width=0.8,
             height=170,
         )
 
-    def _votes(self, runs: list[Any]) -> tuple[Panel, str]:
+    def _votes(self, runs: pd.DataFrame) -> tuple[Panel, str]:
         sample = self.values["sample"]
         title = f"Votes on test image {sample} (measured)"
-        if not runs or not runs[0]["votes"]:
+        if runs.empty or not runs["votes"].iloc[0]:
             return Panel([Text(0, 0, "not recorded")], title, xticks={}, yticks={}, width=1.2), ""
-        label, votes = json.loads(runs[0]["votes"])[sample]
+        label, votes = json.loads(runs["votes"].iloc[0])[sample]
         names = CLASSES if self._data == "cifar10" else [f"class {c}" for c in range(len(votes))]
         others = [c for c in range(len(votes)) if c != label]
         marks = [
@@ -135,19 +128,19 @@ class PopulationExplorer(Widget):
 
     def _summary(self, key: tuple[int, int]) -> str:
         name = f"{_count(key[0], 'step')} and {_count(key[1], 'neuron')} a class"
-        cell: Any = self._cells.get(key)
-        if cell is None:
+        if key not in self._cells.index:
             return f"{name} was not measured. bench.accuracy([{key}]) measures it."
-        parts = [f"accuracy {cell.accuracy:.1%} (mean of {_count(cell.seeds, 'seed')}, measured)"]
+        cell = self._cells.loc[[key]].iloc[0]
+        seeds = _count(int(cell.seeds), "seed")
+        parts = [f"accuracy {cell.accuracy:.1%} (mean of {seeds}, measured)"]
         if not math.isnan(cell.tied):
             parts.append(f"{cell.tied:.1%} of images tied")
-        if not math.isnan(cell.images_per_second):
-            seconds = _IMAGES / cell.images_per_second
-            parts.append(f"{seconds:.1f} s to train on {_IMAGES:,} images on {self._device}")
+        if not math.isnan(cell.seconds):
+            parts.append(f"{cell.seconds:.1f} s to train on {_IMAGES:,} images on {self._device}")
         return f"{name}, on {self._data}: {', '.join(parts)}."
 
     def _code(self) -> str:
-        steps, population, _, correlation = map(literal, self.values.values())
+        steps, population, _, correlation = self.values.values()
         table = "table" if "table" in self.objects else "sk.bench.recorded()"
         return f"""
 grid = sk.bench.grid({table})
@@ -167,18 +160,14 @@ def _count(number: int, noun: str) -> str:
 
 
 def _noise(steps: int, population: int, correlation: float) -> tuple[Panel, str]:
-    def spread(crowd: int, rho: float) -> float:
-        return math.sqrt(bench.toy.pooled_variance(_RATE, crowd, steps, rho))
+    def spread(neurons: int, rho: float) -> float:
+        return math.sqrt(bench.toy.pooled_variance(_RATE, neurons, steps, rho))
 
     here, alone = spread(population, correlation), spread(population, 0)
+    independent, correlated = ([spread(n, rho) for n in _POPULATIONS] for rho in (0, correlation))
     marks = [
-        Line(_POPULATIONS, [spread(n, 0) for n in _POPULATIONS], "ρ = 0", GREY, dashed=True),
-        Line(
-            _POPULATIONS,
-            [spread(n, correlation) for n in _POPULATIONS],
-            f"ρ = {correlation:.2f}",
-            PURPLE,
-        ),
+        Line(_POPULATIONS, independent, "ρ = 0", GREY, dashed=True),
+        Line(_POPULATIONS, correlated, f"ρ = {correlation:.2f}", PURPLE),
         Dots(population, here, color=PURPLE, marker="^", hollow=True, size=10),
     ]
     panel = Panel(marks, "Noise in a rate (modelled)", "neurons a class", "standard deviation")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -15,10 +13,11 @@ from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.controls import log_slider, slider
+from snnkit.widgets.controls import Value, log_slider, slider
 from snnkit.widgets.throughput import THIS_MACHINE
 
 _MEASURE = "Measure here"
+_MEASURED = "experiment == 'sparsity' and origin == 'measured'"
 _COLORS = {"dense": ORANGE, "events": BLUE, "lists": GREEN}
 _LOW, _HIGH, _POINTS = 0.001, 1.0, 61
 _PERCENT = {0.001: "0.1%", 0.01: "1%", 0.1: "10%", 1: "100%"}
@@ -43,11 +42,11 @@ class SparsityExplorer(Widget):
     slow_buttons = (_MEASURE,)
 
     def __init__(
-        self, table: pd.DataFrame | FilePath | None = None, *, device: str = "cpu", **values: Any
+        self, table: pd.DataFrame | FilePath | None = None, *, device: str = "cpu", **values: Value
     ) -> None:
         machine.check(str(device))
         self._device = device
-        self._set_table(given_or_recorded(table))
+        self.table = finished(given_or_recorded(table)).query(_MEASURED)
         controls = {
             "density": log_slider("spike density", 0.02, _LOW, _HIGH),
             "capacity": slider("list capacity", 40, 1, WIDTH),
@@ -57,21 +56,17 @@ class SparsityExplorer(Widget):
         objects = {"table": None if table is None else self.table}
         super().__init__(controls, values, buttons={_MEASURE: self._measure}, objects=objects)
 
-    def _set_table(self, table: pd.DataFrame) -> None:
-        self.table = finished(table).query("experiment == 'sparsity' and origin == 'measured'")
-        self._rows: Any = self.table.to_dict("records")
-
     def _measure(self) -> None:
         button, values = self.buttons[_MEASURE], self.values
         button.description, button.disabled = "Measuring…", True
         try:
-            options: Any = {"quick": True, "progress": False, "name": THIS_MACHINE}
-            density = float(f"{values['density']:.3g}")
-            rows = bench.sparsity([density], values["capacity"], device=self._device, **options)
+            point = [float(f"{values['density']:.3g}")], values["capacity"]
+            rows = bench.sparsity(
+                *point, device=self._device, quick=True, progress=False, name=THIS_MACHINE
+            )
         finally:
             button.description, button.disabled = _MEASURE, False
-        self._set_table(merge([self.table, rows]))
-        self.objects["table"] = self.table
+        self.table = self.objects["table"] = finished(merge([self.table, rows])).query(_MEASURED)
 
     def _view(self) -> View:
         values = self.values
@@ -106,34 +101,28 @@ class SparsityExplorer(Widget):
         return View([[overflow, traffic], [self._times(density)]], lines)
 
     def _times(self, density: float) -> Panel:
-        groups: dict[tuple[str, str], dict[float, float]] = {}
-        for row in self._rows:
-            times = groups.setdefault((row["device"], row["synapses"]), {})
-            times[row["density"]] = 1000 * row["seconds"]
         marks: list[Mark] = [Rule(x=density)]
-        for (device, synapses), times in groups.items():
-            x, y = zip(*sorted(times.items()))
-            label, hue = f"{synapses}, {device}", _COLORS.get(synapses, GREY)
+        for (device, synapses), rows in self.table.groupby(["device", "synapses"], sort=False):
+            rows = rows.drop_duplicates("density", keep="last").sort_values("density")
+            x, y = rows["density"], 1000 * rows["seconds"]
+            label, hue = f"{synapses}, {device}", _COLORS.get(str(synapses), GREY)
             if device == THIS_MACHINE:  # each was measured with its own capacity
                 marks.append(Dots(x, y, label, hue, marker="s", size=9))
             else:
                 marks.append(Line(x, y, label, hue, dots=True))
         title = "Training time of a fully connected 784-1000-1000-10 on one device (measured)"
-        slowest = max((1000 * row["seconds"] for row in self._rows), default=1)
+        slowest = max(1000 * self.table["seconds"], default=1)
         return _by_density(marks, title, "ms a batch", (0, 1.1 * slowest))
 
     def _nearest(self, density: float) -> list[str]:
         """For each machine, its measurements at the closest density."""
         lines = []
-        for device in dict.fromkeys(row["device"] for row in self._rows):
-            rows = [row for row in self._rows if row["device"] == device]
-            near = min((row["density"] for row in rows), key=lambda d: abs(np.log(d / density)))
-            last = {row["synapses"]: row for row in rows if row["density"] == near}
+        for device, rows in self.table.groupby("device", sort=False):
+            near = min(rows["density"], key=lambda d: abs(np.log(d / density)))
+            last = {row["synapses"]: row for _, row in rows[rows["density"] == near].iterrows()}
             parts = [f"{kind} {1000 * row['seconds']:,.0f} ms" for kind, row in last.items()]
-            if "lists" in last:
-                parts.append(
-                    "where {capacity:.0f} slots drop {dropped:.1%}".format(**last["lists"])
-                )
+            if (lists := last.get("lists")) is not None:
+                parts.append(f"where {lists['capacity']:.0f} slots drop {lists['dropped']:.1%}")
             lines.append(f"Measured on {device} at {near:.1%}: {', '.join(parts)}.")
         return lines or [f'No times are in this table. Press "{_MEASURE}".']
 
@@ -152,6 +141,6 @@ for label, rows in {table}.groupby(["device", "synapses"]):
 """
 
 
-def _by_density(marks: Any, title: str, ylabel: str, ylim: tuple[float, float]) -> Panel:
-    axes: Any = {"xlim": (0.8 * _LOW, 1.2 * _HIGH), "xlog": True, "xticks": _PERCENT, "ylim": ylim}
-    return Panel(marks, title, "neurons that fire at each step", ylabel, height=170, **axes)
+def _by_density(marks: list[Mark], title: str, ylabel: str, ylim: tuple[float, float]) -> Panel:
+    xlabel, xlim = "neurons that fire at each step", (0.8 * _LOW, 1.2 * _HIGH)
+    return Panel(marks, title, xlabel, ylabel, xlim, ylim, xlog=True, xticks=_PERCENT, height=170)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from typing import Any, Callable
 
 import torch
@@ -16,9 +17,9 @@ from snnkit.plot.activity import state_fields
 from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Bars, Boxes, Dots, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, YELLOW
-from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.base import View, keywords
 from snnkit.widgets.common import check_neuron, fields_to_draw
-from snnkit.widgets.controls import SpikeStrip, choice, slider
+from snnkit.widgets.controls import SpikeStrip, Value, choice, slider
 from snnkit.widgets.equations import equations, first_neuron, format_number
 from snnkit.widgets.player import Player
 from snnkit.widgets.student import Student
@@ -28,6 +29,7 @@ _KINDS = {  # the controls that each neuron reads
     "current-based": ("alpha", "beta", "threshold", "reset"),
     "recurrent": ("beta", "threshold", "reset", "v"),
 }
+_SETTINGS = ("alpha", "beta", "threshold", "reset", "v")
 _ATTRIBUTES = {"v": "recurrent"}  # where a neuron's name for a setting is not the control's
 _COLORS = (BLUE, GREEN, ORANGE, SKY, YELLOW)  # of state fields; purple is the student's
 
@@ -55,17 +57,17 @@ class MembraneStepper(Player):
         self,
         neuron: Neuron | None = None,
         *,
-        update: Callable[..., Any] | None = None,
+        update: Callable[..., object] | None = None,
         steps: int = 30,
-        **values: Any,
+        **values: Value,
     ) -> None:
         check_neuron(neuron)
         if _checks.whole_number("steps", steps, least=2) > 100:
             raise ValueError(f"steps must be at most 100, got {steps}. Try plot.membrane.")
         self._neuron, self._steps, self._student = neuron, steps, Student("update", update)
         own = {} if neuron is None else stepping.settings(neuron)
-        names = ("alpha", "beta", "threshold", "reset", "v")
-        self._reads = {"yours": tuple(n for n in names if _ATTRIBUTES.get(n, n) in own), **_KINDS}
+        yours = [name for name in _SETTINGS if _ATTRIBUTES.get(name, name) in own]
+        self._reads = {"yours": tuple(yours), **_KINDS}
         threshold, v = own.get("threshold", 1.0), own.get("recurrent", 0.8)
         reach = max(2.0, 2 * threshold, abs(v))
         controls = {
@@ -93,7 +95,7 @@ class MembraneStepper(Player):
 
     def _changed(self, names: set[str]) -> None:
         used = {name for kind in self._kinds() for name in self._reads[kind]}
-        for name in ("alpha", "beta", "threshold", "reset", "v"):
+        for name in _SETTINGS:
             self.controls[name].disabled = name not in used
             self.controls[name].layout.display = None if name in used else "none"
 
@@ -130,8 +132,8 @@ class MembraneStepper(Player):
         rows, lines = [], []
         for kind in kinds:
             neuron, t = self._build(kind), values["step"]
-            width = stepping.channels(neuron)
-            x = stepping.spike_input(values["inputs"], self._steps, values["weight"], width)
+            x = torch.zeros(self._steps, 1, stepping.channels(neuron))
+            x[list(values["inputs"])] = values["weight"]
             trace = neuron.run(x)
             over_time = _over_time(neuron, x, trace, t)
             over_time.title = type(neuron).__name__ if kind == "yours" else kind
@@ -177,19 +179,16 @@ class MembraneStepper(Player):
         values, kinds = self.values, self._kinds()
         width = stepping.channels(self._build(kinds[0]))
         lines = [
-            "from snnkit import analysis\n",
             f"x = torch.zeros({self._steps}, 1, {width})  # time, batch, neurons",
-            f"x[{list(values['inputs'])}] = {literal(values['weight'])}",
+            f"x[{list(values['inputs'])}] = {values['weight']}",
         ]
         for kind in kinds:
             neuron = self._build(kind)
             maker = "analysis.adjusted" if kind == "yours" else f"sk.{type(neuron).__name__}"
-            arguments = ("neuron, " * (kind == "yours") + keywords(self._settings(kind))).strip(
-                ", "
-            )
+            arguments = "neuron, " * (kind == "yours") + keywords(self._settings(kind))
             options = f", fields={fields_to_draw(neuron)}" * bool(fields_to_draw(neuron))
             options += ", threshold=cell.threshold" * isinstance(neuron, (LIF, CubaLIF))
-            lines += [f"\ncell = {maker}({arguments})", "trace = cell.run(x)"]
+            lines += [f"\ncell = {maker}({arguments.strip(', ')})", "trace = cell.run(x)"]
             lines.append(f"ax = sk.plot.membrane(trace, neurons=0{options})")
             if stepping.is_built_in(neuron):
                 lines.append("for name, term in analysis.terms(cell, trace)._asdict().items():")
@@ -201,16 +200,14 @@ class MembraneStepper(Player):
         return "\n".join(lines)
 
 
-def _over_time(neuron: Any, x: Tensor, trace: Trace, t: int) -> Panel:
+def _over_time(neuron: Neuron, x: Tensor, trace: Trace, t: int) -> Panel:
     """The whole run, with the steps after `t` faint."""
     steps = torch.arange(len(x))
     fields = state_fields(trace, fields_to_draw(neuron))
-    marks: list[Mark] = [
-        Bars(steps, first_neuron(x), "input x", GREEN, 0.5, opacity=0.4),
-        Rule(x=t),
-    ]
-    for number, (name, sequence) in enumerate(fields.items()):
-        y, hue = first_neuron(sequence), _COLORS[number % len(_COLORS)]
+    inputs = Bars(steps, first_neuron(x), "input x", GREEN, 0.5, opacity=0.4)
+    marks: list[Mark] = [inputs, Rule(x=t)]
+    for (name, sequence), hue in zip(fields.items(), itertools.cycle(_COLORS)):
+        y = first_neuron(sequence)
         label = {"membrane": "membrane u", "current": "current i"}.get(name, name)
         marks.append(Line(steps, y, color=hue, opacity=0.5))
         marks.append(Line(steps[: t + 1], y[: t + 1], label, hue, dots=True))
@@ -221,29 +218,23 @@ def _over_time(neuron: Any, x: Tensor, trace: Trace, t: int) -> Panel:
     return Panel(marks, "", "time step", "potential", (-0.5, len(x) - 0.5), width=2.1)
 
 
-def _threshold(neuron: Any, label: str = "") -> list[Mark]:
+def _threshold(neuron: Neuron, label: str = "") -> list[Mark]:
     if not isinstance(neuron, (LIF, CubaLIF)):
         return []
     return [Rule(y=neuron.threshold.flatten()[0], label=label, color=RED)]
 
 
-def _this_step(neuron: Any, trace: Trace, t: int) -> Panel:
+def _this_step(neuron: Neuron, trace: Trace, t: int) -> Panel:
     """How the membrane gets from one step to the next, or a custom neuron's state."""
     if not stepping.is_built_in(neuron):
-        state = {
-            name: float(first_neuron(values)[t]) for name, values in state_fields(trace).items()
-        }
-        hues = [_COLORS[number % len(_COLORS)] for number in range(len(state))]
-        texts = [format_number(value) for value in state.values()]
-        bars = Bars(range(len(state)), list(state.values()), color=hues, texts=texts)
-        return Panel([bars], f"State at step {t}", xticks=dict(enumerate(state)))
+        fields = state_fields(trace)
+        state = [float(first_neuron(values)[t]) for values in fields.values()]
+        hues = [hue for _, hue in zip(state, itertools.cycle(_COLORS))]
+        bars = Bars(range(len(state)), state, color=hues, texts=list(map(format_number, state)))
+        return Panel([bars], f"State at step {t}", xticks=dict(enumerate(fields)))
     parts = torch.stack([first_neuron(term)[t] for term in stepping.terms(neuron, trace)])
     levels = [0, *parts.cumsum(0).tolist()]
-    texts = [
-        format_number(parts[0]),
-        *(format_number(part, signed=True) for part in parts[1:]),
-        format_number(levels[-1]),
-    ]
+    texts = [format_number(y, signed=0 < n < 4) for n, y in enumerate([*parts, levels[-1]])]
     names = [f"u[{t - 1}]".replace("-", "−"), "leak", "input", "reset", f"u[{t}]"]
     places, hues = torch.arange(5), [BLUE, ORANGE, GREEN, RED, BLUE]
     bottoms, tops = [*levels[:-1], 0], [*levels[1:], levels[-1]]

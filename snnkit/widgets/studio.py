@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Callable
 
 import torch
 from torch import nn
@@ -12,7 +12,7 @@ from torch import nn
 from snnkit import models
 from snnkit.analysis import recording
 from snnkit.analysis.samples import Examples
-from snnkit.neurons import LIF, CubaLIF, Trace
+from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 from snnkit.plot.activity import raster_panel, rates_panel
 from snnkit.plot.learning import history_panel
 from snnkit.plot.marks import Line, Mark, Panel
@@ -20,32 +20,23 @@ from snnkit.plot.style import BLUE, GREY, INK, PURPLE, color
 from snnkit.training import History, Trainer
 from snnkit.training.precision import Precision
 from snnkit.training.task import unwrapped
-from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.base import View, keywords
 from snnkit.widgets.common import digits, load_data_code, recent_mean, step_without_warnings
-from snnkit.widgets.controls import choice, log_slider, slider
+from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.player import Player
 
-_ARCHITECTURES: dict[str, Any] = {
+_ARCHITECTURES: dict[str, tuple[Callable[..., nn.Module], int | tuple[int, int]]] = {
     "dense": (models.dsnn, 128),
     "convolutional": (models.csnn, (6, 12)),
 }
-_NEURONS: dict[str, Any] = {
+_NEURONS: dict[str, tuple[type[Neuron], dict[str, Value]]] = {
     "LIF": (LIF, {"beta": 0.9}),
     "current-based": (CubaLIF, {"alpha": 0.5, "beta": 0.9}),
     "recurrent": (LIF, {"beta": 0.9, "recurrent": 0.3, "learn": "recurrent"}),
 }
 _CONTROLS = ("architecture", "neuron", "scale", "lr", "precision", "steps")
-_PIN_COLORS = (INK, PURPLE, GREY)  # and so the most runs that stay pinned
+_PIN_COLORS = (INK, PURPLE, GREY)  # one for each run that can stay pinned
 _PROBE, _PROBE_EVERY, _SMOOTH = 16, 5, 5  # samples looked at, steps between looks, steps averaged
-
-
-@dataclass
-class _Run:
-    """A training run: the control values that made it, and what it has measured."""
-
-    values: dict[str, Any]
-    history: History
-    silent: dict[int, dict[str, float]] = field(default_factory=dict)  # by step, then by layer
 
 
 class TrainingStudio(Player):
@@ -72,7 +63,7 @@ class TrainingStudio(Player):
         examples = Examples(self._data)
         self._probe = examples.inputs(range(min(_PROBE, len(examples))))
         self._own = None if net is None else copy.deepcopy(unwrapped(net))
-        self._pinned: list[_Run] = []
+        self._pinned: list[tuple[dict[str, Value], History]] = []  # each run's controls too
         values = {name: options.pop(name) for name in _CONTROLS if name in options}
         self._options = {"epochs": 3, "batch_size": 32, "schedule": "constant", **options}
 
@@ -108,10 +99,6 @@ class TrainingStudio(Player):
     def _changed(self, names: set[str]) -> None:
         self._reset()
 
-    def _training_options(self) -> dict[str, Any]:
-        chosen = {name: self.values.get(name) for name in ("steps", "lr", "precision")}
-        return {**chosen, **self._options}
-
     def _reset(self) -> None:
         values, net = self.values, self._own
         if net is None:
@@ -119,38 +106,30 @@ class TrainingStudio(Player):
             kind, settings = _NEURONS[values["neuron"]]
             net = build(widths, **self._sizes, neuron=kind(**settings), seed=0)
         net = recording.scaled(net, values["scale"])
-        self._trainer = Trainer(net, self._data, **self._training_options())
-        self._run = _Run(values, self._trainer.history)
-        self._last_trace: tuple[int, Trace] | None = None
-        self._run.silent[0] = recording.silent_fraction(self._trace())
+        chosen = {name: values.get(name) for name in ("steps", "lr", "precision")}
+        self._training = {**chosen, **self._options}
+        self._trainer = Trainer(net, self._data, **self._training)
+        self._silent = {0: recording.silent_fraction(self._trace())}  # by step, then by layer
 
     def _trace(self) -> Trace:
         """What the network does now with a few test samples."""
-        done = self._trainer.steps_done
-        if self._last_trace is None or self._last_trace[0] != done:
-            steps, encode = self.values.get("steps"), self._options.get("encode")
-            self._last_trace = (
-                done,
-                recording.record(self.net, self._probe, steps=steps, encode=encode),
-            )
-        return self._last_trace[1]
+        steps, encode = self._training["steps"], self._training.get("encode")
+        return recording.record(self.net, self._probe, steps=steps, encode=encode)
 
     def _advance(self) -> bool:
         if not self._trainer.done:
             step_without_warnings(self._trainer)
             if self._trainer.steps_done % _PROBE_EVERY == 0:
-                self._run.silent[self._trainer.steps_done] = recording.silent_fraction(
-                    self._trace()
-                )
+                self._silent[self._trainer.steps_done] = recording.silent_fraction(self._trace())
         return not self._trainer.done
 
     def _pin(self) -> None:
         if self.history.steps:
-            frozen = _Run(self._run.values, History(list(self.history.steps)))
+            frozen = self.values, History(list(self.history.steps))
             self._pinned[:] = [*self._pinned, frozen][-len(_PIN_COLORS) :]
 
     def _curves(self, metric: str) -> Panel:
-        runs = {f"pin {n}": run.history for n, run in enumerate(self._pinned, 1)}
+        runs = {f"pin {n}": history for n, (_, history) in enumerate(self._pinned, 1)}
         panel = history_panel({**runs, "now" * bool(runs): self.history}, metric, smooth=_SMOOTH)
         for line, hue in zip(panel.marks, [*_PIN_COLORS[: len(runs)], BLUE]):
             assert isinstance(line, Line)
@@ -159,8 +138,7 @@ class TrainingStudio(Player):
         return panel
 
     def _view(self) -> View:
-        trace, silent, done = self._trace(), self._run.silent, self._trainer.steps_done
-        metric = self._metric
+        trace, silent, metric = self._trace(), self._silent, self._metric
         loss, score, rates = self._curves("loss"), self._curves(metric), rates_panel(self.history)
         score.ylim = (0, 1) if metric == "accuracy" else None
         rates.title, rates.ylim = "Firing rate", (0, 1.02)
@@ -169,11 +147,11 @@ class TrainingStudio(Player):
             for n, path in enumerate(silent[0])
         ]
         silence = Panel(marks, "Silent", "training step", "share of neurons", ylim=(-0.02, 1.02))
-        longest = max([done, *(len(run.history.steps) for run in self._pinned)])
+        longest = max([self._trainer.steps_done, *(len(run.steps) for _, run in self._pinned)])
         for panel in (loss, score, rates, silence):
-            panel.xlim = (0, 50 * (1 + max(longest - 1, 0) // 50))  # in jumps, to keep still
+            panel.xlim = (0, 50 * (1 + max(longest - 1, 0) // 50))  # in jumps, so it seldom moves
         for mark in rates.marks:
-            mark.label = ""  # the colours are those of the next legend
+            mark.label = ""  # the Silent panel's legend has the same colours
 
         rasters = []
         for path in self._shown_layers():
@@ -185,14 +163,14 @@ class TrainingStudio(Player):
         rows = [[loss, score, silence], [*rasters, rates]]
         for panel in (*rows[0], *rows[1]):
             panel.height = 175
-        return View(rows, self._lines(metric))
+        return View(rows, self._lines(recording.silent_fraction(trace)))
 
     def _shown_layers(self) -> list[str]:
-        paths = list(self._run.silent[0])
+        paths = list(self._silent[0])
         return paths if len(paths) <= 3 else [*paths[:2], paths[-1]]
 
-    def _lines(self, metric: str) -> list[str]:
-        trainer, silent = self._trainer, recording.silent_fraction(self._trace())
+    def _lines(self, silent: dict[str, float]) -> list[str]:
+        trainer, metric = self._trainer, self._metric
         status = f"Step {trainer.steps_done} of {trainer.total_steps}"
         status += f" (lr {self.values['lr']:g}, {self.values['precision']})"
         if self.history.steps:
@@ -204,14 +182,12 @@ class TrainingStudio(Player):
             f"{status}.",
             f"Silent on {len(self._probe)} test samples: {shares or 'no layer'}.",
         ]
-        for number, run in enumerate(self._pinned, 1):
-            changed = {n: v for n, v in run.values.items() if v != self._run.values[n]}
-            listed = [
-                f"{n} {v:.3g}" if isinstance(v, float) else f"{n} {v}" for n, v in changed.items()
-            ]
+        for number, (values, run) in enumerate(self._pinned, 1):
+            changed = {n: v for n, v in values.items() if v != self.values[n]}
+            listed = [f"{n} {v:{'.3g' * isinstance(v, float)}}" for n, v in changed.items()]
             lines.append(
                 f"Pin {number} ({', '.join(listed) or 'the same settings'}): loss "
-                f"{recent_mean(run.history.steps, 'loss')} at step {len(run.history.steps)}."
+                f"{recent_mean(run.steps, 'loss')} at step {len(run.steps)}."
             )
         return lines + self.history.warnings[:2]
 
@@ -222,17 +198,13 @@ class TrainingStudio(Player):
             kind, settings = _NEURONS[values["neuron"]]
             neuron = f"neuron=sk.{kind.__name__}({keywords(settings)})"
             net = f"sk.models.{build.__name__}({widths}, {keywords(self._sizes)}, {neuron}, seed=0)"
-        options = self._training_options()
-        shown: dict[str, Any] = {
-            name: options[name] for name in ("steps", "encode") if name in options
-        }
+        shown = {name: it for name, it in self._training.items() if name in ("steps", "encode")}
         look = f"analysis.record(model, inputs, {keywords(shown, self.objects)})"
-        return f"""from snnkit import analysis
-
+        return f"""
 {load_data_code(self.objects)}
 model = {net}
-model = analysis.scaled(model, {literal(values["scale"])})
-trainer = sk.Trainer(model, data, {keywords(options, self.objects)})
+model = analysis.scaled(model, {values["scale"]})
+trainer = sk.Trainer(model, data, {keywords(self._training, self.objects)})
 inputs = analysis.examples(data, range({len(self._probe)}))
 silent = {{0: analysis.silent_fraction({look})}}
 for step in range(1, {self._trainer.steps_done} + 1):
@@ -254,8 +226,6 @@ def _precisions() -> list[str]:
     """The number formats that this version of torch can train in."""
     found = []
     for name in ("float32", "bfloat16", "float16", "float64"):
-        try:
+        with contextlib.suppress(ValueError):
             found.append(Precision(nn.Identity(), name, torch.device("cpu")).name)
-        except ValueError:
-            continue
     return found

@@ -19,13 +19,14 @@ from snnkit.plot.marks import Dots, Line, Panel
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
 from snnkit.training import History, Trainer
 from snnkit.training.task import unwrapped
-from snnkit.widgets.base import View, keywords, literal
+from snnkit.widgets.base import View, keywords
 from snnkit.widgets.common import digits, load_data_code, recent_mean, step_without_warnings
-from snnkit.widgets.controls import choice, log_slider, slider
+from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.player import Player
 from snnkit.widgets.student import Student
 
 _COLORS = {"true": INK, "straight-through": GREEN, "fast sigmoid": BLUE, "arctangent": ORANGE}
+_STOPPED = "{}: Training stopped at step {} on NaN or infinity."
 _LENGTH, _SMOOTH, _PROBE = 150, 5, 32  # training steps, steps averaged, samples in the histogram
 
 
@@ -45,7 +46,7 @@ class SurrogateComparison(Player):
     """
 
     title = "Surrogate comparison"
-    _seconds_per_tick = 0  # one step of every network is work enough for a tick
+    _seconds_per_tick = 0  # a tick takes one step of every network
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class SurrogateComparison(Player):
         derivative: Callable[..., Tensor] | None = None,
         net: nn.Module | None = None,
         data: Any = None,
-        **values: Any,
+        **values: Value,
     ) -> None:
         if surrogate is not None and not isinstance(surrogate, Surrogate):
             raise TypeError(
@@ -68,6 +69,9 @@ class SurrogateComparison(Player):
         start = models.dsnn(32, **self._sizes, seed=0) if net is None else unwrapped(net)
         self._net = gradients.with_surrogate(start, StraightThrough())
         self._metric = examples.metric(start)
+        layers = ((path, n) for path, n in neurons_in(self._net) if isinstance(n, (LIF, CubaLIF)))
+        self._layer, neuron = next(layers)
+        self._threshold = neuron.threshold.mean().item()
         steps = (getattr(net, "trained_with", None) or {}).get("steps") or 6
         self._options: dict[str, Any] = {"steps": None if examples.are_sequences(net) else steps}
         self._options.update(batch_size=32, lr=0.005, schedule="constant")
@@ -113,54 +117,44 @@ class SurrogateComparison(Player):
         theirs = self._student.attempt(self._student_surrogate)
         own = {self._own_name: self._own, **({"yours": theirs} if theirs else {})}
         self._surrogates = {**dict(zip(_COLORS, shapes)), **{k: s for k, s in own.items() if s}}
-        self._trainers: dict[
-            str, Trainer
-        ] = {}  # built on the first step, so that sliders are quick
-        self._stopped: dict[str, str] = {}
+        self._trainers: dict[str, Trainer] = {}  # made on the first step, to keep sliders quick
+        self._stopped: dict[str, int] = {}  # the step at which a network's weights overflowed
         self._steps_done = 0
 
     def _make_trainers(self) -> None:
         if not self._trainers:
-            nets = {k: gradients.with_surrogate(self._net, s) for k, s in self._surrogates.items()}
-            self._trainers = {k: Trainer(n, self._data, **self._options) for k, n in nets.items()}
+            for name, surrogate in self._surrogates.items():
+                net = gradients.with_surrogate(self._net, surrogate)
+                self._trainers[name] = Trainer(net, self._data, **self._options)
 
     def _advance(self) -> bool:
         if self._steps_done >= _LENGTH:
             return False
         self._make_trainers()
+        self._steps_done += 1
         for name, trainer in self._trainers.items():
             if name not in self._stopped:
                 try:
                     step_without_warnings(trainer)
                     _checks.finite("Its weights", parameters_to_vector(trainer.net.parameters()))
                 except _checks.NonFiniteError:  # a result of the race: the others go on
-                    self._stopped[name] = (
-                        f"Training stopped at step {self._steps_done + 1} on NaN or infinity"
-                    )
-        self._steps_done += 1
+                    self._stopped[name] = self._steps_done
         return self._steps_done < _LENGTH
 
     def _highlighted(self) -> str:
         name = self.values["highlight"]
         return name if name in self._surrogates and name not in self._stopped else "fast sigmoid"
 
-    def _first_layer(self) -> tuple[str, Any]:
-        found = neurons_in(self._net)
-        return next((path, neuron) for path, neuron in found if isinstance(neuron, (LIF, CubaLIF)))
-
     def _view(self) -> View:
         name, hues = self._highlighted(), {**_COLORS, "yours": PURPLE, "your surrogate": SKY}
         net = self._trainers[name].net if self._trainers else self._net
-        path, neuron = self._first_layer()
-        trace = recording.record(net, self._probe, steps=self._options["steps"]).layers[path]
-        v = trace.fields["membrane"] - neuron.threshold.detach().mean()
+        trace = recording.record(net, self._probe, steps=self._options["steps"])
+        v = trace.layers[self._layer].fields["membrane"] - self._threshold
 
         curves = surrogates_panel(self._surrogates, v, 0)
-        curves.title, curves.ylim = f"Derivatives over the membranes of layer {path}", (-0.05, 1.6)
-        curves.width = 1.25
-        histories = (
-            self.histories if self._steps_done else {name: History() for name in self._surrogates}
-        )
+        curves.title = f"Derivatives over the membranes of layer {self._layer}"
+        curves.ylim, curves.width, curves.height = (-0.05, 1.6), 1.25, 180
+        histories = self.histories if self._steps_done else {k: History() for k in self._surrogates}
         race = [history_panel(histories, m, smooth=_SMOOTH) for m in ("loss", self._metric)]
         for panel in race:
             panel.title, panel.xlim, panel.height = f"The race: {panel.ylabel}", (0, _LENGTH), 165
@@ -171,7 +165,8 @@ class SurrogateComparison(Player):
                 line.width = 3.5 if line.label == name else 1.6
                 line.label = line.label if panel is curves else ""
 
-        weights, walk = torch.linspace(0, 3, 601), self._descent()
+        weights = torch.linspace(0, 3, 601)
+        walk = gradients.descend(self._surrogates[name], self.values["start"])
         heights = gradients.staircase(walk)
         marks = [
             Line(weights, gradients.staircase(weights), "loss", GREY),
@@ -179,20 +174,16 @@ class SurrogateComparison(Player):
             Dots(walk[-1], heights[-1], "end", hues[name], hollow=True, size=13),
         ]
         descent = Panel(marks, f"Descent on a staircase: {name}", "weight", "loss", (-0.05, 3.05))
-        descent.ylim = (-0.08, 1.1)
-        curves.height = descent.height = 180
+        descent.ylim, descent.height = (-0.08, 1.1), 180
 
         share = gradients.share_with_gradient(self._surrogates[name], v)
         lines = [
             f"With {name}, {share:.0%} of membranes get over a tenth of the peak gradient. "
             f"The descent goes from {heights[0]:.2f} to {heights[-1]:.2f}.",
             self._scores(),
-            *(f"{name}: {reason}." for name, reason in self._stopped.items()),
+            *(_STOPPED.format(*stop) for stop in self._stopped.items()),
         ]
         return View([[curves, descent], race], [*lines, *self._student.notes])
-
-    def _descent(self) -> Tensor:
-        return gradients.descend(self._surrogates[self._highlighted()], self.values["start"])
 
     def _scores(self) -> str:
         if not self._steps_done:
@@ -207,26 +198,20 @@ class SurrogateComparison(Player):
         written = {
             "true": "sk.surrogate.Custom(torch.zeros_like)",
             "straight-through": "sk.surrogate.StraightThrough()",
-            "fast sigmoid": f"sk.surrogate.FastSigmoid({literal(slope)})",
-            "arctangent": f"sk.surrogate.ATan({literal(2 * slope)})",
+            "fast sigmoid": f"sk.surrogate.FastSigmoid({slope})",
+            "arctangent": f"sk.surrogate.ATan({2 * slope})",
             self._own_name: "surrogate",
         }
         if self._student.function is not None:
-            call = f"lambda v: derivative(v, slope={literal(slope)})"
+            call = f"lambda v: derivative(v, slope={slope})"
             call = call if self._takes_slope(self._student.function) else "derivative"
             written["yours"] = f"sk.surrogate.Custom({call})"
         racing = [key for key in self._surrogates if key not in self._stopped]
         shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
-        net = (
-            ""
-            if "net" in self.objects
-            else f"net = sk.models.dsnn(32, {keywords(self._sizes)}, seed=0)"
-        )
-        path, neuron = self._first_layer()
-        return f"""from snnkit import analysis
-
+        net = f"net = sk.models.dsnn(32, {keywords(self._sizes)}, seed=0)"
+        return f"""
 {load_data_code(self.objects)}
-{net}
+{"" if "net" in self.objects else net}
 shapes = {{
 {shapes}}}
 trainers = {{}}
@@ -239,10 +224,10 @@ for name, shape in shapes.items():
 _, ((curves, descent), (loss, accuracy)) = sk.plot.subplots(2, 2)
 inputs = analysis.examples(data, range({len(self._probe)}))
 trace = analysis.record(trainers[{name!r}].net, inputs, steps={self._options["steps"]})
-threshold = {literal(neuron.threshold.mean().item())}
-sk.plot.surrogates(shapes, membrane=trace, layer={path!r}, threshold=threshold, ax=curves)
+threshold = {self._threshold}
+sk.plot.surrogates(shapes, membrane=trace, layer={self._layer!r}, threshold=threshold, ax=curves)
 weights = torch.linspace(0, 3, 601)
-walk = analysis.descend(shapes[{name!r}], {literal(self.values["start"])})
+walk = analysis.descend(shapes[{name!r}], {self.values["start"]})
 descent.plot(weights, analysis.staircase(weights), walk, analysis.staircase(walk), "o-")
 histories = {{name: trainer.history for name, trainer in trainers.items()}}
 sk.plot.history(histories, smooth={_SMOOTH}, ax=loss)

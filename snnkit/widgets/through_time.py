@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 from torch import Tensor
@@ -13,9 +13,9 @@ from snnkit.neurons import LIF, Neuron
 from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
-from snnkit.widgets.base import View, Widget, keywords, literal
+from snnkit.widgets.base import View, Widget, keywords
 from snnkit.widgets.common import check_neuron
-from snnkit.widgets.controls import checkbox, choice, descendants, slider
+from snnkit.widgets.controls import Value, checkbox, choice, close, slider
 from snnkit.widgets.student import Student
 
 _LONGEST = 100  # steps, unless the widget is started on more
@@ -44,35 +44,30 @@ class GradientThroughTime(Widget):
         self,
         neuron: Neuron | None = None,
         *,
-        gradient: Callable[[float, int], Any] | None = None,
+        gradient: Callable[[float, int], float] | None = None,
         width: int = 1000,
         batch_size: int = 128,
-        **values: Any,
+        **values: Value,
     ) -> None:
         check_neuron(neuron)
         self._neuron = LIF(0.9) if neuron is None else neuron
         self._student = Student("gradient", gradient)
-        self._size = (
-            _checks.whole_number("batch_size", batch_size),
-            _checks.whole_number("width", width),
-        )
+        self._batch_size = _checks.whole_number("batch_size", batch_size)
+        self._width = _checks.whole_number("width", width)
         own = stepping.settings(self._neuron)
         self._settings = [name for name in ("beta", "detach_reset") if name in own]
-        self._longest = longest = max(
-            _LONGEST, _checks.whole_number("steps", values.get("steps", 2))
-        )
+        self._longest = max(_LONGEST, _checks.whole_number("steps", values.get("steps", 2)))
         controls = {
             "beta": slider("decay β", own.get("beta", 0.9), 0.0, 1.0),
-            "steps": slider("length T", 50, 2, longest),
+            "steps": slider("length T", 50, 2, self._longest),
             "loss_step": slider("loss at step", 49, 0, 49),
-            "truncation": slider("truncate (0: no)", 0, 0, longest),
+            "truncation": slider("truncate (0: no)", 0, 0, self._longest),
             "drive": slider("input", 0.2, 0.0, 2.0),
             "axis": choice("gradient axis", ["linear", "logarithmic"]),
             "detach_reset": checkbox("detach the reset", own.get("detach_reset", True)),
         }
         for name in {"beta", "detach_reset"} - set(own):
-            for part in descendants(controls.pop(name)):
-                part.close()
+            close(controls.pop(name))
         super().__init__(controls, values, objects={"neuron": neuron, "gradient": gradient})
 
     def _changed(self, names: set[str]) -> None:
@@ -114,9 +109,9 @@ class GradientThroughTime(Widget):
         lines = [
             f"The gradient of {watched}[{last}] is at least {_FAINT:.0%} for "
             f"{int((reach >= _FAINT).sum())} steps, and {reach[0]:.2g} at step 0.",
-            f"Memory: {kept} steps × {self._size[0]:,} samples × {self._size[1]:,} neurons × "
+            f"Memory: {kept} steps × {self._batch_size:,} samples × {self._width:,} neurons × "
             f"{self._bytes_each:g} bytes (measured on the reference loop) = "
-            f"{self._megabytes(kept):,.1f} MB.",
+            f"{kept * self._megabytes(self._bytes_each):,.1f} MB.",
         ]
         if theirs is not None:
             lines.append(_verdict(reach[: last + 1][-window:], theirs[-window:]))
@@ -124,17 +119,18 @@ class GradientThroughTime(Widget):
         forward.width = backward.width = 2
         return View([[forward, by_kind], [backward, by_length]], [*lines, *self._student.notes])
 
-    def _megabytes(self, steps: Any, each: float | None = None) -> Any:
-        return gradients.megabytes(self._bytes_each if each is None else each, steps, *self._size)
+    def _megabytes(self, bytes_each: float) -> float:
+        """The memory for one step of the whole layer."""
+        return bytes_each * self._batch_size * self._width / 1e6
 
     def _memory(self, steps: int, window: int, kept: int) -> tuple[Panel, Panel]:
-        lengths = torch.arange(1, self._longest + 1)
-        marks: list[Mark] = [Line(lengths, self._megabytes(lengths), "whole run", GREEN)]
+        lengths, per_step = torch.arange(1, self._longest + 1), self._megabytes(self._bytes_each)
+        marks: list[Mark] = [Line(lengths, lengths * per_step, "whole run", GREEN)]
         if window:
-            cut = self._megabytes(lengths.clamp(max=window))
+            cut = lengths.clamp(max=window) * per_step
             marks.append(Line(lengths, cut, "truncated", INK, dashed=True))
-        marks.append(Dots(steps, self._megabytes(kept), color=GREEN, size=11))
-        sizes = [self._megabytes(kept), self._megabytes(kept, each=1 / 8)]
+        marks.append(Dots(steps, kept * per_step, color=GREEN, size=11))
+        sizes = [kept * per_step, kept * self._megabytes(1 / 8)]
         texts = [f"{size:,.1f}" for size in sizes]
         bars = Bars([0, 1], sizes, color=[GREEN, BLUE], width=0.6, texts=texts)
         ticks = {0: "this run", 1: "spikes as bits"}
@@ -143,7 +139,7 @@ class GradientThroughTime(Widget):
             Panel([bars], "Kept for the backward pass", "", "MB", xticks=ticks, height=125),
         )
 
-    def _student_gradient(self, gradient: Callable[..., Any]) -> Tensor:
+    def _student_gradient(self, gradient: Callable[..., float]) -> Tensor:
         beta, last = self.values.get("beta"), self.values["loss_step"]
         return torch.tensor([abs(float(gradient(beta, last - t))) for t in range(last + 1)])
 
@@ -152,14 +148,13 @@ class GradientThroughTime(Widget):
         settings = keywords({name: values[name] for name in self._settings})
         cell = f"analysis.adjusted(neuron, {settings})".replace(", )", ")")
         shape = (values["steps"], 1, stepping.channels(self._cell))
-        last, (batch, width) = values["loss_step"], self._size
+        last, batch, width = values["loss_step"], self._batch_size, self._width
         yours = self._student.function is not None and not self._student.note
-        beta = literal(values.get("beta"))
+        beta = values.get("beta")
         theirs = f"backward.plot([abs(gradient({beta}, {last} - t)) for t in range({last + 1})])"
-        return f"""from snnkit import analysis
-
+        return f"""
 cell = {cell if "neuron" in self.objects else f"sk.LIF({settings})"}
-x = torch.full({shape}, {literal(values["drive"])})
+x = torch.full({shape}, {values["drive"]})
 reach = analysis.gradient_reach(cell, x, loss_step={last}, truncation={values["truncation"]})
 
 _, (forward, backward, memory) = sk.plot.subplots(1, 3)
@@ -175,7 +170,5 @@ def _verdict(reach: Tensor, theirs: Tensor) -> str:
     lag = stepping.first_difference(reach.flip(0), theirs.flip(0))
     if lag is None:
         return "Your gradient matches autograd at every step."
-    ours, yours = reach[-1 - lag], theirs[-1 - lag]
-    return (
-        f"Your gradient first differs at lag {lag}: it is {yours:.3g}, and autograd's {ours:.3g}."
-    )
+    yours = f"it is {theirs[-1 - lag]:.3g}, and autograd's {reach[-1 - lag]:.3g}"
+    return f"Your gradient first differs at lag {lag}: {yours}."

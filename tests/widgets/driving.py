@@ -12,6 +12,15 @@ from snnkit.widgets.player import _PLAYING
 from tests.plot.helpers import series
 
 
+def extremes(control):
+    """The values that take a control to its limits, or through all its options."""
+    if isinstance(control, controls.SpikeStrip):
+        return [(), tuple(range(len(control.children)))]
+    if hasattr(control, "max"):
+        return [control.min, control.max]
+    return list(getattr(control, "options", (False, True)))
+
+
 def page(widget):
     """The HTML that the browser has been sent: the picture and the lines under it."""
     return widget._picture.value + widget._footer.value
@@ -49,12 +58,12 @@ def tick(widget):
 
 def _shows_something_else(widget, name):
     control, before, pages = widget.controls[name], widget.values[name], set()
-    for value in controls.extremes(control):
+    for value in extremes(control):
         control.value = value
         check_page(widget)
         pages.add(page(widget))
     control.value = before
-    return len(pages) > 1 or len(set(controls.extremes(control))) == 1
+    return len(pages) > 1 or len(set(extremes(control))) == 1
 
 
 def drive(widget):
@@ -63,7 +72,7 @@ def drive(widget):
     idle = [name for name in widget.controls if not _shows_something_else(widget, name)]
     for menu in [c for c in widget.controls.values() if type(c).__name__ == "Dropdown"]:
         before = menu.value  # some controls matter only under another choice
-        for option in controls.extremes(menu) if idle else ():
+        for option in extremes(menu) if idle else ():
             menu.value = option
             idle = [name for name in idle if not _shows_something_else(widget, name)]
         menu.value = before

@@ -11,8 +11,7 @@ import pytest
 import torch
 
 import snnkit as sk
-from snnkit.widgets import controls
-from tests.widgets.driving import check_code, check_page, drive, page, words
+from tests.widgets.driving import check_code, check_page, drive, extremes, page, words
 
 KINDS = [getattr(sk.widgets, name) for name in sk.widgets.__all__]
 every_widget = pytest.mark.parametrize("kind", KINDS, ids=sk.widgets.__all__)
@@ -28,7 +27,7 @@ def test_every_control_and_button_works(kind):
 def test_all_controls_at_one_extreme_together(kind, end):
     widget = kind()
     for control in widget.controls.values():
-        control.value = controls.extremes(control)[end]
+        control.value = extremes(control)[end]
     if "Step" in widget.buttons:
         widget.buttons["Step"].click()
     check_page(widget)

@@ -9,7 +9,17 @@ from torch import nn
 import snnkit as sk
 from snnkit.widgets import NetworkInspector, SurrogateComparison, TrainingStudio
 from tests.plot.helpers import AdaptiveNeuron
-from tests.widgets.driving import check_code, check_page, drive, mark, marks, play, tick, words
+from tests.widgets.driving import (
+    check_code,
+    check_page,
+    drive,
+    extremes,
+    mark,
+    marks,
+    play,
+    tick,
+    words,
+)
 
 
 class OwnModule(nn.Module):
@@ -115,7 +125,7 @@ def test_the_studio_trains_as_a_trainer_does_however_it_is_driven():
 @pytest.mark.parametrize("name", ["lr", "precision"])
 def test_controls_that_show_only_in_training(name):
     studio, weights = TrainingStudio(), set()
-    values = sk.widgets.controls.extremes(studio.controls[name])
+    values = extremes(studio.controls[name])
     for value in values:
         studio.controls[name].value = value
         studio.step(2)
