@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, Iterable, Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from torch.nn import functional as F
 
 from snnkit.neurons import Trace
 from snnkit.plot import sources
-from snnkit.plot.drawing import draw
+from snnkit.plot.drawing import as_plot
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, array
+from snnkit.plot.sources import Source
 from snnkit.plot.style import BLUE, INK, ORANGE, color
 from snnkit.training import History
 
@@ -22,17 +23,15 @@ _MOST_LINES = 7  # neurons; more become a heat map
 _MOST_ROWS, _MOST_COLUMNS = 200, 500  # of a picture; more are averaged, so that none is skipped
 
 
-def membrane(
-    source: Any,
+def membrane_panel(
+    source: Source | Mapping[str, Source],
     *,
     sample: int = 0,
-    neurons: int | Iterable[int] | None = None,
+    neurons: int | Sequence[int] | Tensor | None = None,
     layer: str | int | None = None,
     threshold: float | Tensor | None = None,
     fields: str | Sequence[str] | None = None,
-    ax: Any = None,
-    interactive: bool = False,
-) -> Any:
+) -> Panel:
     """Membranes over time, with their spikes. More than seven neurons become a heat map.
 
     Args:
@@ -50,39 +49,13 @@ def membrane(
     >>> membrane(trace, threshold=1, fields=["membrane", "current"]).get_xlabel()
     'time step'
     """
-    return draw(membrane_panel(source, sample, neurons, layer, threshold, fields), ax, interactive)
-
-
-def state_fields(trace: Any, fields: str | Sequence[str] | None = None) -> dict[str, Tensor]:
-    """The sequences that `membrane` draws, by name."""
-    if not isinstance(trace, Trace):
-        return {"membrane": sources.tensor(trace)}
-    kept = trace.fields
-    if fields is None:
-        built_in = set(kept) <= {"membrane", "current", "spikes"} and "membrane" in kept
-        fields = ["membrane"] if built_in else [name for name in kept if name != "spikes"]
-    wanted = [fields] if isinstance(fields, str) else list(fields)
-    if not set(wanted) <= set(kept):
-        raise ValueError(f"fields must be among this trace's, {list(kept)}; got {wanted}.")
-    return {name: kept[name] for name in wanted} or {"output": trace.output}
-
-
-def membrane_panel(
-    source: Any,
-    sample: int = 0,
-    neurons: Any = None,
-    layer: str | int | None = None,
-    threshold: Any = None,
-    fields: str | Sequence[str] | None = None,
-) -> Panel:
-    """What `membrane` draws."""
     marks: list[Mark] = []
-    shown, drawn = [], 0
+    shown, drawn, longest = [], 0, 0
     for label, each in sources.labelled(source).items():
         trace = sources.layer_of(each, layer)
         series, fired = _per_neuron(trace, fields, sample)
         steps, width = next(iter(series.values())).shape
-        chosen = _chosen(neurons, width)
+        chosen, longest = _chosen(neurons, width), max(longest, steps)
         if neurons is None and width > _MOST_LINES and len(series) > 1:
             chosen = [0, 1]  # a heat map has room for only one field
         if len(chosen) > _MOST_LINES and not label and len(series) == 1:
@@ -103,16 +76,32 @@ def membrane_panel(
                 if place == 0 and fired is not None and fired[:, neuron].any():
                     (times,) = fired[:, neuron].nonzero()
                     size = 9 if steps <= 500 else 3
-                    marks.append(Dots(times, y[times], "spike", INK, "o", hollow=True, size=size))
+                    marks.append(Dots(times, y[times], "spike", INK, hollow=True, size=size))
     if threshold is not None:
         levels = array(threshold).flatten()
         levels = levels[chosen] if len(levels) == width else levels
         marks.append(Rule(y=np.unique(levels), label="threshold"))
     ylabel = shown[0] if len(shown) == 1 else "state"
-    return Panel(marks, xlabel="time step", ylabel=ylabel, xlim=_whole_axis(marks))
+    return Panel(marks, xlabel="time step", ylabel=ylabel, xlim=(-0.5, longest - 0.5))
 
 
-def _per_neuron(trace: Any, fields: Any, sample: int) -> tuple[dict[str, np.ndarray], Any]:
+def state_fields(trace: Source, fields: str | Sequence[str] | None = None) -> dict[str, Tensor]:
+    """The sequences that `membrane` draws, by name."""
+    if not isinstance(trace, Trace):
+        return {"membrane": sources.tensor(trace)}
+    kept = trace.fields
+    if fields is None:
+        built_in = set(kept) <= {"membrane", "current", "spikes"} and "membrane" in kept
+        fields = ["membrane"] if built_in else [name for name in kept if name != "spikes"]
+    wanted = [fields] if isinstance(fields, str) else list(fields)
+    if not set(wanted) <= set(kept):
+        raise ValueError(f"fields must be among this trace's, {list(kept)}; got {wanted}.")
+    return {name: kept[name] for name in wanted} or {"output": trace.output}
+
+
+def _per_neuron(
+    trace: Source, fields: str | Sequence[str] | None, sample: int
+) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     """The state fields and the spikes (or None) of one sample, each as `[T, N]`."""
     named = state_fields(trace, fields)
     if not isinstance(trace, Trace):
@@ -134,17 +123,13 @@ def _per_neuron(trace: Any, fields: Any, sample: int) -> tuple[dict[str, np.ndar
     return series, fired if fired is not None and fired.shape[1] == width else None
 
 
-def _chosen(neurons: Any, width: int) -> list[int]:
+def _chosen(neurons: int | Sequence[int] | Tensor | None, width: int) -> list[int]:
     if neurons is None:
         return list(range(width))
     listed = np.atleast_1d(neurons.tolist() if isinstance(neurons, Tensor) else neurons).tolist()
     if not listed:
         raise ValueError("neurons is empty. Name at least one, as in neurons=[0].")
     return [sources.index("Each of neurons", neuron, width) for neuron in listed]
-
-
-def _whole_axis(marks: list[Mark]) -> tuple[float, float]:
-    return -0.5, max(len(mark.x) for mark in marks if isinstance(mark, Line)) - 0.5
 
 
 def heat_map(values: np.ndarray, scale: str, ylabel: str) -> Panel:
@@ -157,26 +142,17 @@ def heat_map(values: np.ndarray, scale: str, ylabel: str) -> Panel:
     return Panel([image], "", "time step", ylabel, (-0.5, steps - 0.5), (-0.5, width - 0.5))
 
 
-def raster(
-    source: Any,
-    *,
-    sample: int = 0,
-    layer: str | int | None = None,
-    ax: Any = None,
-    interactive: bool = False,
-) -> Any:
+def raster_panel(
+    source: Source, *, sample: int = 0, layer: str | int | None = None, key: bool = True
+) -> Panel:
     """One sample's spikes, from a `Trace` or a tensor `[T]`, `[T, N]` or `[T, B, ...]`.
 
-    Negative spikes are orange. Past 200 neurons or 500 steps, neighbours are averaged.
+    Negative spikes are orange. Past 200 neurons or 500 steps, neighbours are averaged, and
+    `key` is whether the shades get a colour key.
 
     >>> raster(torch.rand(25, 100) < 0.1).get_ylabel()
     'neuron'
     """
-    return draw(raster_panel(source, sample, layer), ax, interactive)
-
-
-def raster_panel(source: Any, sample: int = 0, layer: Any = None, key: bool = True) -> Panel:
-    """What `raster` draws. `key` is whether shades get a colour key."""
     spikes = sources.one_sample(sources.spikes(source, layer), sample)
     steps, width = spikes.shape
     plain = bool(((spikes == 0) | (np.abs(spikes) == 1)).all())
@@ -189,19 +165,21 @@ def raster_panel(source: Any, sample: int = 0, layer: Any = None, key: bool = Tr
         places = [((spikes == sign).nonzero(), hue) for sign, hue in signs]
         panel.marks = [Dots(t, n, color=hue, marker="|", size=size) for (t, n), hue in places]
     elif plain and steps <= 120:
-        panel.marks = [_as_ticks(mark, 5 if steps <= 40 else 3) for mark in panel.marks]
+        panel.marks = [
+            _as_ticks(mark, 5 if steps <= 40 else 3)
+            for mark in panel.marks
+            if isinstance(mark, Image)
+        ]
     return panel
 
 
-def _as_ticks(image: Any, parts: int) -> Image:
+def _as_ticks(image: Image, parts: int) -> Image:
     """Fill only the middle of each step, so that spikes in a row do not merge into a stripe."""
     values = np.kron(image.values, np.arange(parts) == parts // 2)
     return dataclasses.replace(image, values=values, cell=(image.cell[0], 1 / parts))
 
 
-def firing_rates(
-    source: Any, *, layer: str | int | None = None, ax: Any = None, interactive: bool = False
-) -> Any:
+def rates_panel(source: Source | History, *, layer: str | int | None = None) -> Panel:
     """How often neurons fire, for each spiking layer or for one.
 
     A `Trace` or a tensor `[T, B, ...]` gives a histogram over neurons, and a `History` gives each
@@ -211,11 +189,6 @@ def firing_rates(
     >>> firing_rates(trace).get_ylabel()
     'share of neurons'
     """
-    return draw(rates_panel(source, layer), ax, interactive)
-
-
-def rates_panel(source: Any, layer: str | int | None = None) -> Panel:
-    """What `firing_rates` draws."""
     marks: list[Mark] = []
     if isinstance(source, History):
         rates = source.firing_rates
@@ -242,3 +215,8 @@ def rates_panel(source: Any, layer: str | int | None = None) -> Panel:
         x = edges[:-1] + 0.05 * top / bins + (number + 0.5) * width
         marks.append(Bars(x, shares, label, color(number), width))
     return Panel(marks, "", "firing rate (spikes per step)", "share of neurons", (0, top))
+
+
+membrane = as_plot(membrane_panel, "membrane")
+raster = as_plot(raster_panel, "raster")
+firing_rates = as_plot(rates_panel, "firing_rates")

@@ -7,11 +7,12 @@ import io
 import math
 import os
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
 import PIL.Image
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.axes import Axes
+from matplotlib.text import Text
 
 from snnkit import _checks
 from snnkit.network import as_shape
@@ -21,40 +22,25 @@ from snnkit.plot.marks import Image, Panel
 from snnkit.plot.style import subplots
 
 _MOST_FRAMES = 100  # longer runs show the mean of several steps in each frame
-_OCTREE: Any = 2  # the quickest of Pillow's ways to choose a palette
 
 
 class Animation:
     """What `animate` returns. A notebook shows it; `ax` is what it draws on."""
 
-    def __init__(self, ax: Any, frames: np.ndarray, titles: list[str], fps: float) -> None:
+    def __init__(self, ax: Axes, frames: np.ndarray, titles: list[str], fps: float) -> None:
         self.ax, self.frames, self.fps = ax, frames, fps
         self._image, self._titles = ax.images[-1], titles
+        self._title = next(text for text in ax.findobj(Text) if text.get_text() == titles[0])
 
     def gif(self) -> bytes:
         """The film, as the bytes of a GIF file."""
-        figure = self.ax.figure
-        title = next(text for text in self.ax.findobj() if _says(text, self._titles[0]))
-        canvas, first = figure.canvas, self._image.get_array()
-        try:
-            film = FigureCanvasAgg(figure)
-            title.set_alpha(0)
-            self._image.set_visible(False)
-            film.draw()  # the axes are drawn once, and each frame is put on top
-            still, pictures = film.copy_from_bbox(figure.bbox), []
-            self._image.set_visible(True)
-            for frame, words in zip(self.frames, self._titles):
-                film.restore_region(still)
-                self._image.set_data(frame)
-                title.set(text=words, alpha=1)
-                for artist in (self._image, title):
-                    self.ax.draw_artist(artist)
-                picture = PIL.Image.fromarray(np.array(film.buffer_rgba())).convert("RGB")
-                pictures.append(picture.quantize(64, _OCTREE))
-        finally:
-            figure.set_canvas(canvas)
-            self._image.set(data=first, visible=True)
-            title.set(text=self._titles[0], alpha=1)
+        pictures: list[PIL.Image.Image] = []
+        for frame, title in reversed(list(zip(self.frames, self._titles))):  # ends on the first
+            self._image.set_data(frame)
+            self._title.set_text(title)
+            png = io.BytesIO()
+            self.ax.figure.canvas.print_figure(png, format="png", dpi=self.ax.figure.dpi)
+            pictures.insert(0, PIL.Image.open(png).convert("RGB"))
         file, timing = io.BytesIO(), {"duration": max(round(1000 / self.fps), 20), "loop": 0}
         pictures[0].save(file, "gif", save_all=True, append_images=pictures[1:], **timing)
         return file.getvalue()
@@ -70,18 +56,14 @@ class Animation:
         return f'<img alt="Spikes, step by step" src="data:image/gif;base64,{data}">'
 
 
-def _says(artist: Any, words: str) -> bool:
-    return hasattr(artist, "get_text") and artist.get_text() == words
-
-
 def animate(
-    source: Any,
+    source: sources.Source,
     *,
     sample: int = 0,
     layer: str | int | None = None,
     shape: Sequence[int] | None = None,
     fps: float = 10,
-    ax: Any = None,
+    ax: Axes | None = None,
 ) -> Animation:
     """One sample's spikes, step by step, from a `Trace` or a tensor `[T, N]` or `[T, B, ...]`.
 
@@ -108,7 +90,7 @@ def animate(
 
         figure, ax = subplots(figsize=(4, 4), dpi=90)
         plt.close(figure)  # or a notebook would show the first frame as well
-    return Animation(draw(panel, ax), frames, titles, fps)
+    return Animation(draw(panel, ax=ax), frames, titles, fps)
 
 
 def tiled(values: np.ndarray, shape: Sequence[int]) -> np.ndarray:

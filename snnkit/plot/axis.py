@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Callable, Iterable
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
-from snnkit.plot.marks import Boxes, Image, Line, Panel, Rule, Text
+from snnkit.plot.marks import Boxes, Image, Line, Mark, Panel, Rule, Text
 
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+Scale = Callable[[ArrayLike], np.ndarray]  # from values to pixels
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def number(value: float) -> str:
@@ -26,7 +28,7 @@ def number(value: float) -> str:
     if size and not 1e-3 <= size < 1e4:
         digits, power = f"{value:.1e}".replace(".0e", "e").split("e")
         factor = "" if digits == "1" else f"{digits}×".replace("-", "−")
-        return f"{factor}10{str(int(power)).translate(_RAISED)}"
+        return f"{factor}10{str(int(power)).translate(_SUPERSCRIPTS)}"
     return f"{value + 0:.5g}".replace("-", "−")
 
 
@@ -40,31 +42,30 @@ class Axis:
         self.given_ticks = getattr(panel, name + "ticks")
         self._panel, self._name = panel, name
 
-    def _values(self, kinds: Any = object) -> np.ndarray:
-        marks = [mark for mark in self._panel.marks if isinstance(mark, kinds)]
-        values = np.concatenate([[], *(p for mark in marks for p in mark.positions(self._name))])
+    def _values(self, marks: Iterable[Mark]) -> np.ndarray:
+        values = np.hstack([[], *(p for mark in marks for p in mark.positions(self._name))])
         values = values[np.isfinite(values)]
         return values[values > 0] if self.log else values
 
     @property
-    def counts(self) -> bool:
+    def is_integer(self) -> bool:
         """Whether the axis counts things, such as steps, so that only whole ticks make sense."""
         if any(isinstance(mark, Image) for mark in self._panel.marks):
             return True
         limits = self.given_limits or (0, 0)
         if all(end % 1 == 0.5 for end in limits):
             return True
-        values = self._values(Line)
+        values = self._values(mark for mark in self._panel.marks if type(mark) is Line)
         return self._name == "x" and len(values) > 0 and not (values % 1).any()
 
     def limits(self) -> tuple[float, float]:
         """The values at the left or bottom end, and at the other."""
         if self.given_limits is not None and self.given_limits[0] != self.given_limits[1]:
             return self.given_limits
-        values = self._values()
+        values = self._values(self._panel.marks)
         if not len(values):
             return (1, 10) if self.log else (0, 1)
-        low, high = self._scaled(np.array([values.min(), values.max()]))
+        low, high = self.scaled(np.array([values.min(), values.max()]))
         marks = self._panel.marks
         if all(isinstance(mark, (Image, Rule, Text)) for mark in marks) and low < high:
             return low, high
@@ -78,8 +79,8 @@ class Axis:
         low, high = sorted(self.limits())
         if self.given_ticks is not None:
             return {at: str(text) for at, text in self.given_ticks.items() if low <= at <= high}
-        locator = MaxNLocator(max(most, 2), steps=[1, 2, 5, 10], integer=self.log or self.counts)
-        locator.set_params(min_n_ticks=1)
+        whole = self.log or self.is_integer
+        locator = MaxNLocator(max(most, 2), steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1)
         if not self.log:
             places = np.array(locator.tick_values(low, high))
             places[np.abs(places) < 1e-9 * (high - low)] = 0
@@ -91,11 +92,12 @@ class Axis:
         slack = 1e-9 * (low if self.log else high - low)
         return {at: number(at) for at in places if low - slack <= at <= high + slack}
 
-    def _scaled(self, values: Any) -> np.ndarray:
+    def scaled(self, values: ArrayLike) -> np.ndarray:
+        """The values, or their logarithms on a logarithmic axis."""
         return np.log10(np.maximum(values, 1e-300)) if self.log else np.asarray(values, float)
 
-    def to_pixels(self, start: float, end: float) -> Any:
+    def to_pixels(self, start: float, end: float) -> Scale:
         """A function from values to positions between `start` and `end`."""
-        low, high = self._scaled(self.limits())
+        low, high = self.scaled(self.limits())
         gain = (end - start) / (high - low)
-        return lambda values: np.clip(start + (self._scaled(values) - low) * gain, -1e5, 1e5)
+        return lambda values: np.clip(start + (self.scaled(values) - low) * gain, -1e5, 1e5)

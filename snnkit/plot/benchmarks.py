@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import html
+import itertools
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -15,7 +16,7 @@ from snnkit import _checks, _files, bench
 from snnkit.bench import summary
 from snnkit.bench.points import NETWORKS
 from snnkit.bench.table import FilePath, as_table
-from snnkit.plot import charts, comparisons
+from snnkit.plot import comparisons, interactive
 from snnkit.plot.comparisons import METRICS, VIEWS, Row
 
 WORK = ("both protocols", "equal work")
@@ -71,25 +72,25 @@ def throughput(
     start = f"{network}: {metric if _checks.one_of('view', view, VIEWS) == 'devices' else view}"
     rows = of_work(comparisons.with_published(given_or_recorded(table)), work)
     choices = [("devices", name) for name in METRICS] + [(name, "") for name in VIEWS[1:]]
-    menu = {
-        f"{n}: {m or v}": comparisons.chart(rows, v, n, m) for n in NETWORKS for v, m in choices
-    }
-    menu = {label: chart for label, chart in menu.items() if chart.series or label == start}
-
-    data = [(label, trace) for label, chart in menu.items() for trace in charts.traces(chart)]
+    menu = {}
+    for name, (shown, measure) in itertools.product(NETWORKS, choices):
+        label, panel = f"{name}: {measure or shown}", comparisons.chart(rows, shown, name, measure)
+        if panel.marks or label == start:
+            menu[label] = interactive.figure(panel)
+    data = [(label, trace) for label, figure in menu.items() for trace in figure["data"]]
     buttons = [
         {
             "label": label,
             "method": "update",
-            "args": [{"visible": [owner == label for owner, _ in data]}, charts.layout(chart)],
+            "args": [{"visible": [owner == label for owner, _ in data]}, figure["layout"]],
         }
-        for label, chart in menu.items()
+        for label, figure in menu.items()
     ]
     corner = {"x": 1.01, "xanchor": "left", "y": 0, "yanchor": "bottom", "direction": "up"}
     dropdown = {"buttons": buttons, "active": list(menu).index(start), **corner}
     return go.Figure(
         [{**trace, "visible": owner == start} for owner, trace in data],
-        {**charts.layout(menu[start]), "updatemenus": [dropdown], "template": "none"},
+        {**menu[start]["layout"], "updatemenus": [dropdown], "template": "none"},
     )
 
 
@@ -123,7 +124,7 @@ def report(table: pd.DataFrame | FilePath, path: FilePath) -> None:
         "<p>Published figures are from Sun et al., <i>Intelligence Processing Units Accelerate "
         "Neuromorphic Learning</i>. Error bars are standard deviations.</p>",
         f"<p>{html.escape(summary.LEGEND)}</p>",
-        _table(machines),
+        machines.to_html(index=False, border=0),
     ]
     present = list(table["experiment"].unique())
     for experiment in dict.fromkeys([*(name for name in _SECTIONS if name in present), *present]):
@@ -138,19 +139,13 @@ def _section(experiment: str, own: pd.DataFrame, rows: Sequence[Row]) -> Iterato
     if experiment in ("accuracy", "sparsity"):
         drawn = [getattr(comparisons, experiment)(rows)]
     yield f"<h2>{html.escape(heading)}</h2>"
-    for chart in drawn:
-        if chart.series:
-            figure = {"data": charts.traces(chart), "layout": charts.layout(chart)}
-            options: Any = {"include_plotlyjs": False, "full_html": False, "validate": False}
-            yield plotly.io.to_html(
-                figure, config={"displaylogo": False}, default_height=chart.height, **options
-            )
-    notes = summary.notes(own) + (list(drawn[0].notes) if experiment == "flops" else [])
+    for figure in (interactive.figure(panel) for panel in drawn if panel.marks):
+        yield plotly.io.to_html(
+            figure, {"displaylogo": False}, include_plotlyjs=False, full_html=False,
+            default_height=figure["layout"]["height"], validate=False,
+        )  # fmt: skip
+    notes = summary.notes(own) + comparisons.notes(rows, "", metric)
     yield "<ul>" + "".join(f"<li>{html.escape(note)}</li>" for note in notes) + "</ul>"
     digest = summary.digest(summary.beside_published(own))
-    yield f"<details><summary>All {len(digest)} rows</summary>{_table(digest)}</details>"
-
-
-def _table(table: pd.DataFrame) -> str:
-    with pd.option_context("display.max_colwidth", None):
-        return table.to_html(index=False, border=0, justify="left", escape=True)
+    table = digest.to_html(index=False, border=0)
+    yield f"<details><summary>All {len(digest)} rows</summary>{table}</details>"

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from snnkit import _checks
 from snnkit.functional import population
 from snnkit.neurons import Trace
 from snnkit.plot import sources
-from snnkit.plot.drawing import draw
+from snnkit.plot.drawing import as_plot
 from snnkit.plot.marks import Bars, Dots, Image, Mark, Panel, array
+from snnkit.plot.sources import Source
 from snnkit.plot.style import BLUE, GREY, INK
 
 _MOST_NAMED = 20  # classes that each get a tick and a printed count
 
 
-def _output(source: Any) -> torch.Tensor:
+def _output(source: Source) -> torch.Tensor:
     return sources.tensor(source.output if isinstance(source, Trace) else source).cpu()
 
 
@@ -27,16 +29,14 @@ def _ticks(names: list[str]) -> dict[int, str]:
     return dict(list(enumerate(names))[:: math.ceil(len(names) / (_MOST_NAMED + 1))])
 
 
-def votes(
-    source: Any,
+def votes_panel(
+    source: Source,
     *,
     classes: int,
     sample: int = 0,
     label: int | None = None,
     class_names: Sequence[str] | None = None,
-    ax: Any = None,
-    interactive: bool = False,
-) -> Any:
+) -> Panel:
     """One sample's spike count for each class, from a `Trace` or outputs `[T, B, N]`.
 
     The leaders are blue, and a triangle marks the right answer, `label`.
@@ -44,13 +44,6 @@ def votes(
     >>> votes(torch.rand(25, 8, 500) < 0.1, classes=10, label=3).get_xlabel()
     'class'
     """
-    return draw(votes_panel(source, classes, sample, label, class_names), ax, interactive)
-
-
-def votes_panel(
-    source: Any, classes: int, sample: int = 0, label: Any = None, class_names: Any = None
-) -> Panel:
-    """What `votes` draws."""
     output = torch.from_numpy(sources.one_sample(_output(source), sample))
     counts = array(population.counts(output[:, None], classes=classes)[0])
     names = sources.names(class_names, classes)
@@ -62,7 +55,7 @@ def votes_panel(
     if label is not None:
         below = min(counts.min(), 0) - 0.08 * (np.abs(counts).max() or 1)
         right = sources.index("label", label, classes)
-        marks.append(Dots(right, below, "right answer", INK, "^", size=9))
+        marks.append(Dots(right, below, "right answer", INK, marker="^", size=9))
     title = f"Winner: {names[counts.argmax()]}" if leads.sum() == 1 else f"{leads.sum()}-way tie"
     spiking = not isinstance(source, Trace) or source.spikes is not None
     ylabel = "votes (spikes)" if spiking else "summed output"
@@ -70,15 +63,9 @@ def votes_panel(
     return Panel(marks, title, "class", ylabel, ylim=ylim, xticks=_ticks(names))
 
 
-def confusion(
-    source: Any,
-    labels: Any,
-    *,
-    classes: int,
-    class_names: Sequence[str] | None = None,
-    ax: Any = None,
-    interactive: bool = False,
-) -> Any:
+def confusion_panel(
+    source: Source, labels: ArrayLike, *, classes: int, class_names: Sequence[str] | None = None
+) -> Panel:
     """How often each class is taken for each other. Ties get a column of their own.
 
     `source` is a `Trace`, outputs `[T, B, N]` or predictions `[B]`, and `labels` is `[B]`.
@@ -106,4 +93,8 @@ def confusion(
     title = f"{np.trace(table):.0f} of {len(answers)} right"
     panel = Panel([image], title, "predicted class", "true class", square=True)
     panel.ylim, panel.xticks, panel.yticks = (classes - 0.5, -0.5), _ticks(columns), _ticks(names)
-    return draw(panel, ax, interactive)
+    return panel
+
+
+votes = as_plot(votes_panel, "votes")
+confusion = as_plot(confusion_panel, "confusion")

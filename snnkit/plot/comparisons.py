@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, Dict, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Callable, Dict, Hashable, Iterable, Sequence, TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
 from snnkit import bench
 from snnkit.bench.summary import shown
 from snnkit.bench.table import finished, merge
-from snnkit.plot.charts import Chart, Series
+from snnkit.plot.marks import HorizontalBars, Line, Panel, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, color
 
 Row = Dict[str, Any]
+Key = TypeVar("Key", bound=Hashable)
 
 METRICS = {
     "images per second": ("images_per_second", ("baseline",)),
@@ -30,6 +33,7 @@ _SWEEPS = {  # experiment, column and axis label
     "population": ("population", "population", "output neurons for each class"),
 }
 _HUES = {"published": BLUE, "measured": ORANGE, "modelled": PURPLE}
+_MARKERS = {"published": "s", "measured": "o", "modelled": "^"}
 _HOVER = ("architecture", "steps", "batch_size", "precision", "data", "backend", "source", "note")
 
 
@@ -44,9 +48,8 @@ def with_published(table: pd.DataFrame) -> list[Row]:
         tflops=speeds["images_per_second"] * speeds["network"].map(counts) / 1e12,
         note="The published images per second, times snnkit's count of operations",
     )
-    rows: Any = finished(merge([paper, recount, table])).to_dict("records")
-    for row in rows:
-        row["machine"] = row["device"]
+    results = finished(merge([paper, recount, table]))
+    rows = cast("list[Row]", results.assign(machine=results["device"]).to_dict("records"))
     for group in _grouped(rows, lambda r: (r["device"], r["experiment"], r["origin"])).values():
         for name, form in (("threads", ", {} threads"), ("data", ", {}")):
             if len({shown(name, row[name]) for row in group}) > 1:  # runs that must be told apart
@@ -55,47 +58,62 @@ def with_published(table: pd.DataFrame) -> list[Row]:
     return rows
 
 
-def chart(rows: Sequence[Row], view: str, network: str, metric: str = "images per second") -> Chart:
+def chart(rows: Sequence[Row], view: str, network: str, metric: str = "images per second") -> Panel:
     """One of the `VIEWS` of one network. Only "devices" has a choice of `metric`."""
-    if view == "devices":
-        return _devices(rows, network, metric)
     rows = [row for row in rows if row["network"] == network]
+    if view == "devices":
+        column, experiments = METRICS[metric]
+        rows = _of(rows, column, *experiments)
+        if metric == "TFLOPS":  # crediting the fast protocol with work that it skips would mislead
+            rows = [{**r, column: r["executed_tflops"]} if _fast(r) else r for r in rows]
+        return _bars(f"{network}: training, in {metric}", metric, rows, column)
     if view == "neuron and synapse time":
         return _time_split(_of(rows, "neuron_seconds", "dynamics"), network)
     title = f"{network}: training throughput against {view}"
     if view in ("neurons", "precision"):
-        column = view.rstrip("s")
         chosen = _of(rows, "images_per_second", view)
-        return _bars(title, "images per second", chosen, "images_per_second", lambda r: r[column])
+        return _bars(title, "images per second", chosen, "images_per_second", view.rstrip("s"))
     experiment, x, xlabel = _SWEEPS[view]
     chosen = _of(rows, "images_per_second", experiment)
     if view == "population":
-        chosen, title = [row for row in chosen if row["steps"] == 1], title + ", with one step"
-    elif chosen:  # the baseline is the one point of these sweeps whose published value we have
+        chosen = [row for row in chosen if row["steps"] == 1]
+        return _lines(title + ", with one step", xlabel, chosen, x, kind="precision")
+    if chosen:  # the baseline is the one point of these sweeps whose published value we have
         chosen += [r for r in _of(rows, x, "baseline") if r["origin"] == "published"]
-    kind = (lambda row: row["precision"]) if view == "population" else None
-    return Chart(title, xlabel, _lines(chosen, x, "images_per_second", kind), "images per second")
+    return _lines(title, xlabel, chosen, x)
 
 
-def sparsity(rows: Sequence[Row]) -> Chart:
+def notes(rows: Sequence[Row], network: str, metric: str) -> list[str]:
+    """What a reader of the view "devices" should know."""
+    if metric == "TFLOPS":
+        return [
+            "One fused multiply-add is one. The fast protocol is credited only with what it "
+            "executes. Modelled: the published images per second times our count of operations."
+        ]
+    power = [r for r in rows if (r["network"], r["experiment"]) == (network, "power")]
+    unread = [f"{r['machine']}: {r['note']}." for r in power if math.isnan(r["images_per_joule"])]
+    return list(dict.fromkeys(unread)) if metric == "images per joule" else []
+
+
+def sparsity(rows: Sequence[Row]) -> Panel:
     """Throughput against the density of spikes, for each kind of synapse."""
     chosen = [{**r, "density": 100 * r["density"]} for r in _of(rows, "seconds", "sparsity")]
-    series = _lines(chosen, "density", "images_per_second", lambda r: r["synapses"], plain=True)
     title = "784-1000-1000-10: training throughput against spike density"
-    return Chart(title, "neurons that fire at each step (%)", series, "images per second")
+    return _lines(title, "neurons that fire at each step (%)", chosen, "density", kind="synapses")
 
 
-def accuracy(rows: Sequence[Row]) -> Chart:
+def accuracy(rows: Sequence[Row]) -> Panel:
     """Accuracy against population for each number of steps, as the mean over seeds."""
-    scored = _of(rows, "accuracy", "accuracy")
-    runs = _grouped(scored, lambda row: (row["machine"], _training(row), row["population"]))
+    scored = [{**row, "training": _training(row)} for row in _of(rows, "accuracy", "accuracy")]
+    runs = _grouped(scored, lambda row: (row["machine"], row["training"], row["population"]))
     means = [
         {**seeds[0], "accuracy": 100 * sum(row["accuracy"] for row in seeds) / len(seeds)}
         for seeds in runs.values()
     ]
-    series = _lines(means, "population", "accuracy", _training, plain=True)
-    xlabel = _SWEEPS["population"][2]
-    return Chart("DSNN: accuracy against population", xlabel, series, "accuracy (%)", ylog=False)
+    title, xlabel = "DSNN: accuracy against population", _SWEEPS["population"][2]
+    panel = _lines(title, xlabel, means, "population", "accuracy", "training")
+    panel.ylabel, panel.ylog = "accuracy (%)", False
+    return panel
 
 
 def _training(row: Row) -> str:
@@ -124,96 +142,92 @@ def _hover(row: Row, value: float) -> str:
     return "\n".join([f"{row['machine']}: {shown('watts', value)}", _work(row), *details])
 
 
-def _grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
-    groups: dict[Any, list[Row]] = {}
+def _grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+    groups: dict[Key, list[Row]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return groups
 
 
-def _placed(rows: Iterable[Row], kind: Callable[[Row], str]) -> list[Row]:
+def _name(row: Row, kind: str) -> str:
+    """The row's machine, and its value in the column `kind`, if one is given."""
+    return ", ".join(filter(None, (row["machine"], row.get(kind))))
+
+
+def _placed(rows: Iterable[Row], kind: str = "") -> list[Row]:
     """The last row of each `name`, with its `place`. The fast protocol goes below the rest."""
     last = {}
     for row in sorted(rows, key=_fast):
-        modelled = "modelled" * (row["origin"] == "modelled")
-        fast = "fast (less work)" * _fast(row)
-        name = ", ".join(filter(None, (row["machine"], kind(row), modelled, fast)))
+        modelled = ", modelled" * (row["origin"] == "modelled")
+        name = _name(row, kind) + modelled + ", fast (less work)" * _fast(row)
         last[name, row["origin"]] = {**row, "name": name}
     return [{**row, "place": place} for place, row in enumerate(last.values())]
 
 
-def _bars(
-    title: str, unit: str, rows: Iterable[Row], column: str, kind: Callable[[Row], str]
-) -> Chart:
-    placed = _placed(rows, kind)
-    series = []
-    for label, group in _grouped(placed, _work).items():
-        origin, fast, values = group[0]["origin"], _fast(group[0]), [row[column] for row in group]
-        hue = GREEN if fast and origin == "measured" else _HUES[origin]
-        hover = [_hover(row, row[column]) for row in group]
-        bars = Series(label, origin, fast, hue, values, [row["place"] for row in group], hover)
-        bars.texts, bars.error = [shown(column, v) for v in values], _errors(group, column)
-        series.append(bars)
-    return Chart(title, unit, series, rows=[row["name"] for row in placed])
-
-
-def _errors(rows: Sequence[Row], column: str) -> list[float] | None:
-    return [row[column + "_std"] for row in rows] if column == "images_per_second" else None
-
-
-def _devices(rows: Sequence[Row], network: str, metric: str) -> Chart:
-    column, experiments = METRICS[metric]
-    ours = [row for row in rows if row["network"] == network]
-    chosen, notes = _of(ours, column, *experiments), []
-    if metric == "TFLOPS":  # crediting the fast protocol with work that it skips would mislead
-        chosen = [{**r, column: r["executed_tflops"]} if _fast(r) else r for r in chosen]
-        notes = [
-            "One fused multiply-add is one. The fast protocol is credited only with what it "
-            "executes. Modelled: the published images per second times our count of operations."
-        ]
-    if metric == "images per joule":
-        unread = [r for r in ours if r["experiment"] == "power" and math.isnan(r[column])]
-        notes = list(dict.fromkeys(f"{r['machine']}: {r['note']}." for r in unread))
-    bars = _bars(f"{network}: training, in {metric}", metric, chosen, column, lambda row: "")
-    bars.notes = notes
+def _series(rows: list[Row], values: list[float], label: str, hue: str) -> HorizontalBars:
+    """Bars for rows of one origin and protocol, which show in their fill as well."""
+    y, hover = np.array([row["place"] for row in rows]), list(map(_hover, rows, values))
+    bars = HorizontalBars(0, values, y - 0.36, y + 0.36, label, hue, hover=hover)
+    if rows[0]["origin"] == "modelled":
+        bars.pattern, bars.opacity = ".", 0.3
+    elif _fast(rows[0]):
+        bars.pattern, bars.opacity = "/", 0.6
     return bars
 
 
-def _time_split(rows: Iterable[Row], network: str) -> Chart:
-    placed = _placed(rows, lambda row: "")
-    series = []
+def _bar_panel(title: str, unit: str, series: list[HorizontalBars], rows: list[Row]) -> Panel:
+    ends = [text.x for bars in series for text in bars.details() if isinstance(text, Text)]
+    xlim, ylim = (0, 1.2 * max(ends, default=1)), (max(len(rows), 1) - 0.4, -0.6)
+    names, height = dict(enumerate(row["name"] for row in rows)), max(250, 26 * len(rows) - 20)
+    return Panel(series, title, unit, "", xlim, ylim, yticks=names, height=height)
+
+
+def _bars(title: str, unit: str, rows: Iterable[Row], column: str, kind: str = "") -> Panel:
+    placed, series = _placed(rows, kind), []
+    for label, group in _grouped(placed, _work).items():
+        origin, values = group[0]["origin"], [row[column] for row in group]
+        hue = GREEN if _fast(group[0]) and origin == "measured" else _HUES[origin]
+        bars = _series(group, values, label, hue)
+        bars.texts, bars.error = [shown(column, v) for v in values], _errors(group, column)
+        series.append(bars)
+    return _bar_panel(title, unit, series, placed)
+
+
+def _errors(rows: Sequence[Row], column: str) -> list[float]:
+    return [row[column + "_std"] for row in rows] if column == "images_per_second" else []
+
+
+def _time_split(rows: Iterable[Row], network: str) -> Panel:
+    placed, series = _placed(rows), []
     for (origin, fast), group in _grouped(placed, lambda r: (r["origin"], _fast(r))).items():
         shares = [100 * row["neuron_seconds"] / row["seconds"] for row in group]
-        places, tail = [row["place"] for row in group], f"{origin}{', fast protocol' * fast}"
-        for part, hue, x in (("neuron", SKY, shares), ("synapse", GREY, [100 - s for s in shares])):
-            hover = [_hover(row, value) for row, value in zip(group, x)]
-            series.append(Series(f"{part}s: {tail}", origin, fast, hue, x, places, hover))
-        series[-1].start = shares
-        series[-1].texts = [f"{1000 * row['seconds']:,.0f} ms" for row in group]
+        tail = f"{origin}{', fast protocol' * fast}"
+        rest = _series(group, [100 - share for share in shares], f"synapses: {tail}", GREY)
+        texts = [f"{1000 * row['seconds']:,.0f} ms" for row in group]
+        series.append(_series(group, shares, f"neurons: {tail}", SKY))
+        series.append(replace(rest, left=shares, right=100, texts=texts))
     title = f"{network}: time in neurons, and in synapses with pooling, loss and update"
-    return Chart(
-        title, "share of a training step (%)", series, rows=[row["name"] for row in placed]
-    )
+    return _bar_panel(title, "share of a training step (%)", series, placed)
 
 
 def _lines(
-    rows: Iterable[Row], x: str, y: str, kind: Callable[[Row], str] | None, plain: bool = False
-) -> list[Series]:
-    """A line for each machine, `kind` and protocol. `plain` lines leave the protocol out."""
-
-    def name(row: Row) -> str:
-        return ", ".join(filter(None, (row["machine"], kind(row) if kind else "")))
-
+    title: str, xlabel: str, rows: list[Row], x: str, y: str = "images_per_second", kind: str = ""
+) -> Panel:
+    """A line for each machine, protocol and value of the column `kind`, on logarithmic axes."""
     rows = [row for row in rows if not math.isnan(row[x])]
-    hues = {label: color(number) for number, label in enumerate(_grouped(rows, name))}
-    series = []
+    plain = kind in ("synapses", "training")  # these experiments have no choice of protocol
+    names, lines = list(_grouped(rows, lambda row: _name(row, kind))), []
     for label, group in _grouped(
-        rows, lambda row: f"{name(row)}: {row['origin'] if plain else _work(row)}"
+        rows, lambda row: f"{_name(row, kind)}: {row['origin'] if plain else _work(row)}"
     ).items():
         points = [row for _, row in sorted({row[x]: row for row in group}.items())]
         first, xs, ys = points[0], [r[x] for r in points], [r[y] for r in points]
-        hover, fast = [_hover(row, row[y]) for row in points], _fast(first) and not plain
-        line = Series(label, first["origin"], fast, hues[name(first)], xs, ys, hover)
-        line.error = _errors(points, y)
-        series.append(line)
-    return series
+        line = Line(xs, ys, label, color(names.index(_name(first, kind))), dots=True, size=8)
+        line.dashed, line.width = _fast(first) and not plain, 2 if len(points) > 1 else 0
+        line.marker, line.hollow = _MARKERS[first["origin"]], first["origin"] == "modelled"
+        line.hover, line.error = list(map(_hover, points, ys)), _errors(points, y)
+        lines.append(line)
+    panel = Panel(lines, title, xlabel, "images per second", xlog=True, ylog=True)
+    panel.xticks = {at: f"{at:g}" for at in sorted({row[x] for row in rows})}
+    panel.height = max(250, 26 * len(lines) - 20)
+    return panel

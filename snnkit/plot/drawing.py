@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import inspect
+from typing import Any, Callable
 
+import plotly.graph_objects as go
 from matplotlib.axes import Axes
 
 from snnkit.plot import static
+from snnkit.plot.interactive import figure
 from snnkit.plot.marks import Panel
 from snnkit.plot.style import subplots
 
 
-def draw(panel: Panel, ax: Any = None, interactive: bool = False) -> Any:
+def draw(panel: Panel, *, ax: Axes | None = None, interactive: bool = False) -> Axes | go.Figure:
     """Draw on `ax`, or on new axes, and return them; or return a plotly figure if `interactive`."""
     if interactive:
         if ax is not None:
@@ -19,9 +23,7 @@ def draw(panel: Panel, ax: Any = None, interactive: bool = False) -> Any:
                 "interactive=True makes a plotly figure, which cannot go on matplotlib's ax=. "
                 "Leave out one of the two."
             )
-        from snnkit.plot.interactive import figure
-
-        return figure(panel)
+        return go.Figure(figure(panel)).update_layout(template="simple_white")
     if ax is None:
         ax = (subplots(figsize=(5.6, 4.8)) if panel.square else subplots())[1]
     if not isinstance(ax, Axes):
@@ -30,3 +32,17 @@ def draw(panel: Panel, ax: Any = None, interactive: bool = False) -> Any:
             "From subplots(1, 2), pass axes[0] or axes[1]."
         )
     return static.on_axes(panel, ax)
+
+
+def as_plot(describe: Callable[..., Panel], name: str) -> Callable[..., Axes | go.Figure]:
+    """The public form of a function that returns a panel: it also takes the options of `draw`."""
+
+    @functools.wraps(describe)
+    def plot(*args: Any, ax: Axes | None = None, interactive: bool = False, **options: Any) -> Axes:
+        return draw(describe(*args, **options), ax=ax, interactive=interactive)
+
+    own, drawing = inspect.signature(describe), inspect.signature(draw)
+    parameters = [*own.parameters.values(), *list(drawing.parameters.values())[1:]]
+    vars(plot)["__signature__"] = drawing.replace(parameters=parameters)  # for `help`
+    plot.__name__ = plot.__qualname__ = name
+    return plot

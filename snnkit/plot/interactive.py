@@ -2,53 +2,64 @@
 
 from __future__ import annotations
 
-import functools
 import html
-from typing import Any
+from typing import Any, Dict
 
 import numpy as np
-import plotly.graph_objects as go
 from matplotlib.colors import to_rgb
 
 from snnkit.plot.axis import Axis
-from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Panel, Rule, Text
+from snnkit.plot.marks import Band, Boxes, HorizontalBars, Image, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import DARK_INK, INK
 
+Json = Dict[str, Any]
 _SYMBOLS = {"o": "circle", "s": "square", "^": "triangle-up", "|": "line-ns"}
 
 
-def figure(panel: Panel) -> go.Figure:
-    """`panel` as a plain plotly figure."""
-    picture = go.Figure()
-    legend = list(panel.legend().values())
-    for mark in panel.drawn():
-        name = html.escape(mark.label, quote=False)
-        for trace in _traces(mark, panel):
-            picture.add_trace(trace.update(name=name, legendgroup=name, showlegend=mark in legend))
-    picture.update_layout(
-        template="simple_white",
-        title={"text": html.escape(panel.title, quote=False), "x": 0.01},
-        font={"size": 14, "color": DARK_INK},
-        height=420,
-        margin={"l": 70, "r": 20, "t": 50, "b": 55},
-        xaxis=_axis(Axis(panel, "x")),
-        yaxis={**_axis(Axis(panel, "y")), "scaleanchor": "x" if panel.square else None},
-    )
-    return picture
+def figure(panel: Panel) -> Json:
+    """`panel` in plotly's JSON form, which is far quicker to build than its classes."""
+    x, y, legend = Axis(panel, "x"), Axis(panel, "y"), list(panel.legend().values())
+    data = []
+    for mark in panel.marks:
+        name = _literal(mark.label)
+        entry = {"name": name, "legendgroup": name, "showlegend": mark in legend}
+        parts = mark.lines(x.limits(), y.limits()) if isinstance(mark, Rule) else [mark]
+        data += [{**entry, **_trace(part)} for part in parts if not isinstance(part, Text)]
+    texts = [_text(mark, x, y) for mark in panel.drawn() if isinstance(mark, Text)]
+    nothing = {"text": "Nothing to show", "xref": "paper", "yref": "paper", "showarrow": False}
+    layout = {
+        "title": {"text": _literal(panel.title), "x": 0.01},
+        "xaxis": _axis(x),
+        "yaxis": {**_axis(y), "scaleanchor": "x" if panel.square else None},
+        "annotations": texts if panel.marks else [nothing],
+        "showlegend": bool(legend),
+        "barmode": "overlay",
+        "height": max(420, panel.height + 170),
+        "margin": {"l": 20, "r": 20, "t": 50, "b": 60},
+        "font": {"size": 13, "color": DARK_INK},
+    }
+    return {"data": data, "layout": layout}
 
 
-def _axis(axis: Axis) -> dict[str, Any]:
+def _axis(axis: Axis) -> Json:
     settings = {
-        "title": html.escape(axis.label, quote=False),
+        "title": {"text": _literal(axis.label), "standoff": 8},
         "type": "log" if axis.log else "linear",
-        "range": list(np.log10(axis.limits()) if axis.log else axis.limits()),
+        "range": axis.scaled(axis.limits()).tolist(),
         "constrain": "domain",
+        "automargin": True,
+        "zeroline": False,
     }
     if axis.given_ticks is not None:
         ticks = axis.ticks(0)
-        words = [html.escape(words, quote=False) for words in ticks.values()]
-        settings.update(tickvals=list(ticks), ticktext=words)
-    return settings
+        return {**settings, "tickvals": list(ticks), "ticktext": [*map(_literal, ticks.values())]}
+    return {**settings, "dtick": "D2", "tickformat": "~s"} if axis.log else settings
+
+
+def _literal(words: str) -> str:
+    """Keep plotly from reading text as HTML, LaTeX or a template."""
+    escaped = html.escape(words, quote=False).replace("$", "&#36;").replace("{", "&#123;")
+    return escaped.replace("\n", "<br>")
 
 
 def _color(color: str, opacity: float = 1) -> str:
@@ -56,63 +67,56 @@ def _color(color: str, opacity: float = 1) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-@functools.singledispatch
-def _traces(mark: Mark, panel: Panel) -> list[Any]:
-    raise TypeError(f"A panel holds marks such as Line and Bars, got {type(mark).__name__}.")
+def _text(mark: Text, x: Axis, y: Axis) -> Json:
+    place = {"x": float(x.scaled(mark.x)), "y": float(y.scaled(mark.y)), "yshift": 9 * mark.above}
+    return {"text": _literal(mark.text), "xanchor": mark.align, "showarrow": False, **place}
 
 
-@_traces.register(Line)
-def _line(mark: Line, panel: Panel) -> list[Any]:
-    dash = "dash" if mark.dashed else "solid"
-    look = {"color": _color(mark.color, mark.opacity), "width": mark.width, "dash": dash}
-    mode = "lines+markers" if mark.dots or len(mark.x) == 1 else "lines"
-    return [go.Scatter(x=mark.x, y=mark.y, mode=mode, line=look)]
-
-
-@_traces.register(Band)
-def _band(mark: Band, panel: Panel) -> list[Any]:
-    x, y = np.r_[mark.x, mark.x[::-1]], np.r_[mark.low, mark.high[::-1]]
-    fill = _color(mark.color, mark.opacity)
-    return [go.Scatter(x=x, y=y, mode="none", fill="toself", fillcolor=fill, hoverinfo="skip")]
-
-
-@_traces.register(Dots)
-def _dots(mark: Dots, panel: Panel) -> list[Any]:
-    symbol, color = _SYMBOLS[mark.marker] + "-open" * mark.hollow, _color(mark.color)
-    edge = {"color": color, "width": 2 if mark.hollow or mark.marker == "|" else 0}
-    look = {"symbol": symbol, "size": mark.size, "color": color, "line": edge}
-    return [go.Scatter(x=mark.x, y=mark.y, mode="markers", marker=look)]
-
-
-@_traces.register(Boxes)
-def _boxes(mark: Boxes, panel: Panel) -> list[Any]:
-    colors = [_color(color, mark.opacity) for color in mark.colors]
-    x, width = (mark.left + mark.right) / 2, mark.right - mark.left
-    heights = mark.top - mark.bottom
-    return [go.Bar(x=x, y=heights, base=mark.bottom, width=width, marker={"color": colors})]
-
-
-@_traces.register(Rule)
-def _rule(mark: Rule, panel: Panel) -> list[Any]:
-    x, y = Axis(panel, "x").limits(), Axis(panel, "y").limits()
-    ends = [(x, at) for at in ([] if mark.y is None else mark.y)]
-    ends += [(at, y) for at in ([] if mark.x is None else mark.x)]
-    return [_line(Line(x, y, "", mark.color, dashed=True, width=1.3), panel)[0] for x, y in ends]
-
-
-@_traces.register(Text)
-def _text(mark: Text, panel: Panel) -> list[Any]:
-    side = {"left": "right", "center": "center", "right": "left"}[mark.align]
-    words = go.Scatter(x=mark.x, y=mark.y, text=html.escape(mark.text, quote=False), mode="text")
-    place = f"{'top' if mark.above else 'middle'} {side}"
-    return [words.update(textposition=place, textfont_color=_color(mark.color), hoverinfo="skip")]
-
-
-@_traces.register(Image)
-def _image(mark: Image, panel: Panel) -> list[Any]:
+def _trace(mark: Mark) -> Json:
+    if isinstance(mark, Line):
+        color, dash = _color(mark.color, mark.opacity), "dash" if mark.dashed else "solid"
+        symbol = _SYMBOLS[mark.marker] + "-open" * mark.hollow
+        edge = {"color": color, "width": mark.edge}
+        return {
+            "type": "scatter",
+            "x": mark.x,
+            "y": mark.y,
+            "mode": "+".join(["lines"] * bool(mark.width) + ["markers"] * mark.dots),
+            "line": {"color": color, "width": mark.width, "dash": dash},
+            "marker": {"symbol": symbol, "size": mark.size, "color": color, "line": edge},
+            **_hover_and_error(mark, "error_y", color),
+        }
+    if isinstance(mark, Band):
+        (x, y), fill = mark.outline(), _color(mark.color, mark.opacity)
+        return {"x": x, "y": y, "mode": "none", "fill": "toself", "fillcolor": fill}
+    if isinstance(mark, HorizontalBars):
+        color = mark.colors[0]
+        fill_with = {"shape": mark.pattern, "solidity": 0.35, "bgcolor": "white", "fgcolor": color}
+        return {
+            "type": "bar",
+            "orientation": "h",
+            "x": np.subtract(mark.right, mark.left).tolist(),
+            "y": [round(row) for row in np.add(mark.bottom, mark.top) / 2],
+            "base": mark.left,
+            "width": np.subtract(mark.top, mark.bottom),
+            "marker": {"color": color, "line": {"color": color}, "pattern": fill_with},
+            **_hover_and_error(mark, "error_x", INK),
+        }
+    if isinstance(mark, Boxes):
+        (left, right), (bottom, top) = mark.positions("x"), mark.positions("y")
+        colors = {"color": [_color(color, mark.opacity) for color in mark.colors]}
+        place = {"x": (left + right) / 2, "width": right - left, "y": top - bottom, "base": bottom}
+        return {"type": "bar", "marker": colors, **place}
+    assert isinstance(mark, Image)
+    (height, width), (low, high) = mark.cell, mark.range
+    cells = {"x0": (width - 1) / 2, "dx": width, "y0": (height - 1) / 2, "dy": height}
     ramp = [(at, _color(hue, alpha)) for at, hue, alpha in mark.ramp()]
-    height, width = mark.cell
-    cells = go.Heatmap(z=mark.values, x0=(width - 1) / 2, dx=width, y0=(height - 1) / 2, dy=height)
-    cells.update(zmin=mark.range[0], zmax=mark.range[1], colorscale=ramp)
-    title = {"text": html.escape(mark.scale, quote=False), "side": "right"}
-    return [cells.update(showscale=bool(mark.scale), colorbar={"title": title})]
+    title = {"text": _literal(mark.scale), "side": "right"}
+    key = {"colorscale": ramp, "showscale": bool(mark.scale), "colorbar": {"title": title}}
+    return {"type": "heatmap", "z": mark.values, "zmin": low, "zmax": high, **cells, **key}
+
+
+def _hover_and_error(mark: Line | HorizontalBars, name: str, color: str) -> Json:
+    hover = {"hovertext": [*map(_literal, mark.hover)], "hoverinfo": "text"} if mark.hover else {}
+    error = {"array": mark.error, "visible": bool(mark.error), "thickness": 1.2, "width": 0}
+    return {**hover, name: {**error, "color": DARK_INK if color == INK else color}}

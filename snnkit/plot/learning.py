@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, Callable, Mapping, Sequence, Union
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from snnkit import _checks
 from snnkit.functional import surrogate
 from snnkit.plot import sources
 from snnkit.plot.activity import state_fields
-from snnkit.plot.drawing import draw
+from snnkit.plot.drawing import as_plot
 from snnkit.plot.marks import Band, Bars, Line, Mark, Panel, array
 from snnkit.plot.style import GREY, color
 from snnkit.training import History
 
+Shape = Union[surrogate.Surrogate, Callable[[torch.Tensor], torch.Tensor]]
+Run = Union[History, ArrayLike, Sequence[Union[History, ArrayLike]]]  # one seed or several
 _BUILT_IN = (surrogate.FastSigmoid(), surrogate.ATan(), surrogate.Triangle(), surrogate.Boxcar())
 
 
-def surrogates(
-    shapes: Any = None,
+def surrogates_panel(
+    shapes: Shape | Sequence[Shape] | Mapping[str, Shape] | None = None,
     *,
-    membrane: Any = None,
+    membrane: sources.Source | None = None,
     threshold: float = 1.0,
     layer: str | int | None = None,
     span: float = 3.0,
-    ax: Any = None,
-    interactive: bool = False,
-) -> Any:
+) -> Panel:
     """Surrogate derivatives dz/dv, for v = membrane - threshold from `-span` to `span`.
 
     Args:
@@ -39,13 +40,6 @@ def surrogates(
     >>> len(surrogates([sk.surrogate.FastSigmoid(25), lambda v: torch.exp(-v**2)]).lines)
     2
     """
-    return draw(surrogates_panel(shapes, membrane, threshold, layer, span), ax, interactive)
-
-
-def surrogates_panel(
-    shapes: Any, membrane: Any = None, threshold: Any = 1.0, layer: Any = None, span: float = 3.0
-) -> Panel:
-    """What `surrogates` draws."""
     span = _checks.positive("span", span)
     marks: list[Mark] = []
     if membrane is not None:
@@ -58,7 +52,7 @@ def surrogates_panel(
     if isinstance(shapes, Mapping):
         named = list(sources.labelled(shapes).items())
     else:
-        named = [(_name(s), s) for s in (shapes if isinstance(shapes, (list, tuple)) else [shapes])]
+        named = [(_name(s), s) for s in (shapes if isinstance(shapes, Sequence) else [shapes])]
     even = torch.linspace(-1, 1, 201)
     v = span * even * even.abs()  # closer together near the threshold, where curves are steep
     for number, (label, shape) in enumerate(named):
@@ -67,20 +61,14 @@ def surrogates_panel(
     return Panel(marks, "", "v = membrane − threshold", "dz/dv", (-span, span))
 
 
-def _name(shape: Any) -> str:
+def _name(shape: Shape) -> str:
     function = getattr(shape, "function", shape)
     return getattr(function, "__name__", str(function)).replace("<lambda>", "yours")
 
 
-def history(
-    runs: Any,
-    *,
-    metric: str = "loss",
-    per: str = "step",
-    smooth: int = 1,
-    ax: Any = None,
-    interactive: bool = False,
-) -> Any:
+def history_panel(
+    runs: Run | Mapping[str, Run], *, metric: str = "loss", per: str = "step", smooth: int = 1
+) -> Panel:
     """One metric over training. Runs with several seeds show their mean and their range.
 
     Args:
@@ -94,11 +82,6 @@ def history(
     >>> ax.lines[0].get_ydata().round(1).tolist()
     [2.1, 0.9, 0.5]
     """
-    return draw(history_panel(runs, metric, per, smooth), ax, interactive)
-
-
-def history_panel(runs: Any, metric: str = "loss", per: str = "step", smooth: int = 1) -> Panel:
-    """What `history` draws."""
     per = _checks.one_of("per", per, ("step", "epoch"))
     per = "epoch" if str(metric).startswith("validation_") else per
     smooth = _checks.whole_number("smooth", smooth)
@@ -118,14 +101,14 @@ def history_panel(runs: Any, metric: str = "loss", per: str = "step", smooth: in
     return Panel(marks, xlabel="training step" if per == "step" else "epoch", ylabel=ylabel)
 
 
-def _seeds(run: Any) -> list[Any]:
+def _seeds(run: Any) -> list[History | ArrayLike]:
     if isinstance(run, (list, tuple)) and run:
         several = isinstance(run[0], (History, list, tuple)) or getattr(run[0], "ndim", 0) > 0
         return list(run) if several else [[float(array(value)) for value in run]]
     return list(run) if getattr(run, "ndim", 0) == 2 else [run]
 
 
-def _series(run: Any, metric: str, per: str) -> np.ndarray:
+def _series(run: History | ArrayLike, metric: str, per: str) -> np.ndarray:
     if not isinstance(run, History):
         values = array(sources.tensor(run))
         if values.ndim != 1:
@@ -143,3 +126,7 @@ def _smoothed(values: np.ndarray, window: int) -> np.ndarray:
         return values
     sums = np.convolve(values, np.ones(window))[: len(values)]
     return sums / np.minimum(np.arange(1, len(values) + 1), window)
+
+
+surrogates = as_plot(surrogates_panel, "surrogates")
+history = as_plot(history_panel, "history")

@@ -2,39 +2,34 @@
 
 from __future__ import annotations
 
-import textwrap
 from dataclasses import dataclass
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from snnkit.plot.style import BLUE, GREY, INK, ORANGE
 
 
-def array(values: Any) -> np.ndarray:
+def array(values: ArrayLike) -> np.ndarray:
     """Numbers, an array or a tensor (on any device, with or without gradients) as floats."""
     if isinstance(values, torch.Tensor):
-        values = values.detach().cpu()
-        values = values if values.layout == torch.strided else values.to_dense()
+        values = values.detach().cpu().to_dense()
         return (values if values.dtype == torch.float64 else values.float()).numpy()
     return np.asarray(values, dtype=float)
-
-
-def wrapped(lines: Sequence[str]) -> list[str]:
-    """Lines of text, broken to fit under a row of panels."""
-    return [part for line in lines for part in textwrap.wrap(line, 135)]
 
 
 class Mark:
     """Something drawn in a panel. One with a label appears in the legend."""
 
     label: str = ""
-    color: Any = INK
-    _x: tuple[str, ...] = ()  # the fields that hold positions on each axis
-    _y: tuple[str, ...] = ()
+    color: str | Sequence[str] = INK
+    _x: tuple[str, ...] = ("x",)  # the fields that hold positions on each axis
+    _y: tuple[str, ...] = ("y",)
 
     def __post_init__(self) -> None:
+        """Turn the positions into arrays of one length."""
         names = [name for name in (*self._x, *self._y) if getattr(self, name) is not None]
         columns = np.broadcast_arrays(*(np.atleast_1d(array(getattr(self, n))) for n in names))
         for name, column in zip(names, columns):
@@ -45,57 +40,75 @@ class Mark:
         columns = (getattr(self, name) for name in (self._x if axis == "x" else self._y))
         return [column for column in columns if column is not None]
 
+    def details(self) -> Sequence[Mark]:
+        """The captions and error bars that go with this mark."""
+        return []
+
 
 @dataclass(eq=False)
 class Line(Mark):
-    """Points joined by a line. NaN leaves a gap."""
+    """Points joined by a line. NaN leaves a gap. `width` and the dots' `size` are in pixels.
 
-    x: Any
-    y: Any
+    Only plotly shows `hover`, a text for each point, and `error`, their standard deviations.
+    """
+
+    x: ArrayLike
+    y: ArrayLike
     label: str = ""
     color: str = BLUE
     dashed: bool = False
     width: float = 2
     dots: bool = False
     opacity: float = 1
-    _x, _y = ("x",), ("y",)
+    marker: str = "o"  # or "s", "^" or "|", as in matplotlib
+    hollow: bool = False
+    size: float = 5
+    hover: Sequence[str] = ()
+    error: Sequence[float] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.dots = self.dots or np.size(self.x) == 1  # a line through one point would not show
+
+    @property
+    def edge(self) -> float:
+        """The width of the dots' outline."""
+        return 2 if self.hollow or self.marker == "|" else 0
+
+
+@dataclass(eq=False)
+class Dots(Line):
+    """Points that are not joined."""
+
+    width: float = 0
+    dots: bool = True
+    size: float = 7
 
 
 @dataclass(eq=False)
 class Band(Mark):
     """A shaded range."""
 
-    x: Any
-    low: Any
-    high: Any
-    label: str = ""
+    x: ArrayLike
+    low: ArrayLike
+    high: ArrayLike
     color: str = BLUE
     opacity: float = 0.2
-    _x, _y = ("x",), ("low", "high")
+    _y = ("low", "high")
 
-
-@dataclass(eq=False)
-class Dots(Mark):
-    """Points, as "o", "s", "^" or "|". `size` is in pixels."""
-
-    x: Any
-    y: Any
-    label: str = ""
-    color: str = BLUE
-    marker: str = "o"
-    hollow: bool = False
-    size: float = 7
-    _x, _y = ("x",), ("y",)
+    def outline(self) -> tuple[np.ndarray, np.ndarray]:
+        """The x and the y of its corners."""
+        return np.r_[self.x, np.flip(self.x)], np.r_[self.low, np.flip(self.high)]
 
 
 @dataclass(eq=False)
 class Boxes(Mark):
     """Rectangles, in one colour or one each, with optional `texts` above them."""
 
-    left: Any
-    right: Any
-    bottom: Any
-    top: Any
+    left: ArrayLike
+    right: ArrayLike
+    bottom: ArrayLike
+    top: ArrayLike
     label: str = ""
     color: str | Sequence[str] = BLUE
     opacity: float = 1
@@ -103,13 +116,12 @@ class Boxes(Mark):
     _x, _y = ("left", "right"), ("bottom", "top")
 
     @property
-    def colors(self) -> list[str]:
+    def colors(self) -> Sequence[str]:
         """The colour of each box."""
-        return [self.color] * len(self.left) if isinstance(self.color, str) else list(self.color)
+        return [self.color] * np.size(self.left) if isinstance(self.color, str) else self.color
 
-    def captions(self) -> list[Text]:
-        """The `texts`, each in its place."""
-        places = zip((self.left + self.right) / 2, np.maximum(self.bottom, self.top))
+    def details(self) -> Sequence[Mark]:
+        places = zip(np.add(self.left, self.right) / 2, np.maximum(self.bottom, self.top))
         return [Text(x, y, text, above=True) for (x, y), text in zip(places, self.texts or ())]
 
 
@@ -118,8 +130,8 @@ class Bars(Boxes):
 
     def __init__(
         self,
-        x: Any,
-        heights: Any,
+        x: ArrayLike,
+        heights: ArrayLike,
         label: str = "",
         color: str | Sequence[str] = BLUE,
         width: float = 0.8,
@@ -131,27 +143,53 @@ class Bars(Boxes):
 
 
 @dataclass(eq=False)
-class Rule(Mark):
-    """A dashed line right across the panel, at `x` or at `y`."""
+class HorizontalBars(Boxes):
+    """Boxes with their `texts` to the right, and `hover` and `error` as for a `Line`."""
 
-    x: Any = None
-    y: Any = None
+    hover: Sequence[str] = ()
+    error: Sequence[float] = ()
+    pattern: str = ""  # plotly hatches the bars with "/" or ".", in place of their opacity
+
+    def details(self) -> Sequence[Mark]:
+        rows, ends = np.add(self.bottom, self.top) / 2, array(self.right)
+        errors = np.nan_to_num(self.error or 0 * ends)
+        spans = zip(ends - errors, ends + errors, rows)
+        texts = zip(ends + errors, rows, self.texts or ())
+        return [
+            *(Line([low, high], row, color=GREY) for low, high, row in spans if low < high),
+            *([Dots(ends, rows, color=self.colors[0])] if self.error else []),
+            *(Text(end, row, f"\N{EN SPACE}{text}", align="left") for end, row, text in texts),
+        ]
+
+
+@dataclass(eq=False)
+class Rule(Mark):
+    """Dashed lines right across the panel, at `x` or at `y`."""
+
+    x: ArrayLike | None = None
+    y: ArrayLike | None = None
     label: str = ""
     color: str = GREY
-    _x, _y = ("x",), ("y",)
+
+    def lines(self, xlim: ArrayLike, ylim: ArrayLike) -> list[Line]:
+        """The same as plain lines, in axes with these limits."""
+        ends = [(xlim, at) for column in self.positions("y") for at in column]
+        ends += [(at, ylim) for column in self.positions("x") for at in column]
+        return [Line(x, y, self.label, self.color, dashed=True, width=1.3) for x, y in ends]
 
 
 @dataclass(eq=False)
 class Text(Mark):
     """Words at a point, or just `above` it, aligned "left", "center" or "right"."""
 
-    x: Any
-    y: Any
+    x: float
+    y: float
     text: str
-    color: str = INK
     align: str = "center"
     above: bool = False
-    _x, _y = ("x",), ("y",)
+
+    def __post_init__(self) -> None:
+        self.x, self.y = float(self.x), float(self.y)
 
 
 @dataclass(eq=False)
@@ -163,20 +201,16 @@ class Image(Mark):
     in a colour key, and `texts` has words for each cell.
     """
 
-    values: Any
+    values: np.ndarray
     color: str = BLUE
     low: float = 0
-    high: Any = None
-    texts: Sequence[Sequence[str]] | None = None
+    high: float | None = None  # by default, the largest value
+    texts: Sequence[Sequence[str]] = ()
     scale: str = ""
     cell: tuple[float, float] = (1, 1)
 
     def __post_init__(self) -> None:
         self.values = array(self.values)
-        if self.high is None:
-            self.high = float(np.abs(self.values[np.isfinite(self.values)]).max(initial=0))
-        if self.high <= self.low:
-            self.high = self.low + 1
 
     def positions(self, axis: str) -> list[np.ndarray]:
         index = 1 if axis == "x" else 0
@@ -185,18 +219,19 @@ class Image(Mark):
     @property
     def range(self) -> tuple[float, float]:
         """The values at the two ends of the colour key."""
-        reach = max(-self.low, self.high)
-        return (-reach, reach) if self.low < 0 else (self.low, self.high)
+        largest = np.abs(self.values[np.isfinite(self.values)]).max(initial=0)
+        high = float(largest if self.high is None else self.high)
+        high = max(-self.low, high if high > self.low else self.low + 1)
+        return (-high, high) if self.low < 0 else (self.low, high)
 
     def ramp(self) -> list[tuple[float, str, float]]:
         """The colour key, as (position from 0 to 1, colour, opacity)."""
-        solid = 1 if self.texts is None else 0.7  # words must show on the fullest cell
+        solid = 0.7 if self.texts else 1  # words must show on the fullest cell
         below = [(0.0, ORANGE, solid), (0.5, ORANGE, 0.0)] if self.low < 0 else []
         return [*below, (0.5 if below else 0.0, self.color, 0.0), (1.0, self.color, solid)]
 
-    def captions(self) -> list[Text]:
-        """The `texts`, each in its place."""
-        rows = enumerate([] if self.texts is None else self.texts)
+    def details(self) -> Sequence[Mark]:
+        rows = enumerate(self.texts)
         return [Text(c, r, text) for r, row in rows for c, text in enumerate(row) if text]
 
 
@@ -216,16 +251,15 @@ class Panel:
     ylim: tuple[float, float] | None = None
     xlog: bool = False
     ylog: bool = False
-    xticks: Mapping[Any, str] | None = None
-    yticks: Mapping[Any, str] | None = None
+    xticks: Mapping[float, str] | Mapping[int, str] | None = None
+    yticks: Mapping[float, str] | Mapping[int, str] | None = None
     square: bool = False
     width: float = 1
     height: int = 200
 
     def drawn(self) -> list[Mark]:
-        """The marks, followed by their captions."""
-        captioned = [mark for mark in self.marks if isinstance(mark, (Boxes, Image))]
-        return [*self.marks, *(text for mark in captioned for text in mark.captions())]
+        """The marks, followed by their details."""
+        return [*self.marks, *(detail for mark in self.marks for detail in mark.details())]
 
     def legend(self) -> dict[str, Mark]:
         """The first mark with each label."""

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, Iterable, Mapping, Union
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from snnkit import _checks
 from snnkit.neurons import Trace
 from snnkit.plot.marks import array
+
+Source = Union[Trace, ArrayLike]
 
 
 def labelled(sources: Any) -> dict[str, Any]:
@@ -22,7 +25,7 @@ def labelled(sources: Any) -> dict[str, Any]:
     return {str(label): source for label, source in sources.items()}
 
 
-def layer_of(source: Any, layer: str | int | None) -> Any:
+def layer_of(source: Source, layer: str | int | None) -> Source:
     """One layer's trace, or `source` itself if `layer` is None."""
     if layer is None:
         return source
@@ -35,7 +38,7 @@ def layer_of(source: Any, layer: str | int | None) -> Any:
     return layers[_checks.one_of("layer", str(layer), layers)]
 
 
-def tensor(source: Any) -> Tensor:
+def tensor(source: Source) -> Tensor:
     """A tensor, an array or a list of numbers as a tensor without gradients."""
     try:
         values = source if isinstance(source, Tensor) else torch.tensor(np.array(source))
@@ -52,7 +55,7 @@ def tensor(source: Any) -> Tensor:
     return _checks.tensor("The values", values.detach())
 
 
-def spikes(source: Any, layer: str | int | None = None) -> Tensor:
+def spikes(source: Source, layer: str | int | None = None) -> Tensor:
     """The spikes of a trace or of one of its layers, or a plain tensor."""
     source = layer_of(source, layer)
     if not isinstance(source, Trace):
@@ -64,7 +67,7 @@ def spikes(source: Any, layer: str | int | None = None) -> Tensor:
     return source.spikes.detach()
 
 
-def index(name: str, value: Any, size: int) -> int:
+def index(name: str, value: float | Tensor, size: int) -> int:
     """`value` as a position among `size` things."""
     value = value.item() if isinstance(value, Tensor) and value.numel() == 1 else value
     if _checks.whole_number(name, value, least=-size) >= size:
@@ -78,7 +81,7 @@ def one_sample(values: Tensor, sample: int) -> np.ndarray:
     return array(values[:, index("sample", sample, values.shape[1])]).reshape(len(values), -1)
 
 
-def names(class_names: Any, classes: int) -> list[str]:
+def names(class_names: Iterable[str] | None, classes: int) -> list[str]:
     """A name for each class: the given ones, or their numbers."""
     listed = [str(name) for name in (range(classes) if class_names is None else class_names)]
     if len(listed) != classes:

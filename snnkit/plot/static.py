@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import functools
 import io
 import textwrap
 from dataclasses import replace
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, to_rgba
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from snnkit.plot.axis import Axis
-from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Panel, Rule, Text, wrapped
-from snnkit.plot.style import COLORS, DARK_INK, FONT_SIZE, GREY, INK, dress
+from snnkit.plot.marks import Band, Boxes, Image, Line, Mark, Panel, Rule, Text
+from snnkit.plot.style import COLORS, DARK_INK, FONT_SIZE, GREY, INK, LINE_LENGTH, dress
 
 _POINTS = 0.8  # per pixel
 _DPI = 80  # the pixels of a panel's height that make an inch
@@ -35,11 +35,10 @@ class _Picture(Figure):
 
 def figure(rows: Sequence[Sequence[Panel]], lines: Sequence[str] = ()) -> Figure:
     """Rows of panels above lines of text, in a figure that pyplot does not keep alive."""
-    lines = wrapped(lines)
+    lines = [part for line in lines for part in textwrap.wrap(line, LINE_LENGTH)]
     heights = [max(panel.height for panel in row) + 50 for row in rows]
     heights += [17 * len(lines) + 10] * bool(lines)
     picture = _Picture((12, sum(heights) / _DPI), _DPI, facecolor="white", constrained_layout=True)
-    FigureCanvasAgg(picture)
     strips = picture.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
     for strip, row in zip(strips, rows):
         widths = [panel.width for panel in row]
@@ -53,12 +52,13 @@ def figure(rows: Sequence[Sequence[Panel]], lines: Sequence[str] = ()) -> Figure
     return picture
 
 
-def on_axes(panel: Panel, ax: Any) -> Any:
+def on_axes(panel: Panel, ax: Axes) -> Axes:
     """Draw `panel` on matplotlib axes, beside whatever they hold, and return them."""
     had_data = ax.has_data()
-    for name in "xy":
-        if Axis(panel, name).log:
-            getattr(ax, f"set_{name}scale")("log")
+    if panel.xlog:
+        ax.set_xscale("log")
+    if panel.ylog:
+        ax.set_yscale("log")
     if had_data:
         panel = _in_unused_colors(panel, ax)
     artists = {mark: _add(mark, ax) for mark in panel.drawn()}
@@ -66,8 +66,7 @@ def on_axes(panel: Panel, ax: Any) -> Any:
         _set_axis(Axis(panel, name), name, ax, had_data)
     if panel.square:
         ax.set_aspect("equal")
-        for spine in ax.spines.values():
-            spine.set_visible(True)
+        ax.spines[:].set_visible(True)
     if not any(isinstance(mark, Image) for mark in panel.marks):
         ax.grid(True, axis="y", color=GREY, alpha=0.22)
 
@@ -80,16 +79,14 @@ def on_axes(panel: Panel, ax: Any) -> Any:
         handles.append(handle)
     handles = [h for h in ax.get_legend_handles_labels()[0] if h not in handles] + handles
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    legend_rows = _legend(ax, handles, inches) if handles else 0
-    if handles and panel.title:
-        ax.get_legend().set_in_layout(False)  # the title, above it, makes room for both
+    legend_rows = _legend(ax, handles, inches, bool(panel.title)) if handles else 0
     title = textwrap.fill(_literal(panel.title), max(int(inches * 13), 18))
     pad = 6 + 14.5 * legend_rows
     ax.set_title(title, loc="left", pad=pad, color=ink, fontsize=FONT_SIZE, fontweight="bold")
     return ax
 
 
-def _in_unused_colors(panel: Panel, ax: Any) -> Panel:
+def _in_unused_colors(panel: Panel, ax: Axes) -> Panel:
     """Move the panel's series along the palette, past the lines that `ax` has already."""
     taken = {line.get_color() for line in ax.lines if isinstance(line.get_color(), str)}
     used = len(taken & set(COLORS))
@@ -101,23 +98,23 @@ def _in_unused_colors(panel: Panel, ax: Any) -> Panel:
     return replace(panel, marks=marks)
 
 
-def _legend(ax: Any, handles: list[Any], inches: float) -> int:
+def _legend(ax: Axes, handles: list[Artist], inches: float, titled: bool) -> int:
     """Put the legend above the axes, where it hides no data, and return its number of rows."""
-    widths = sorted((0.42 + 0.075 * len(h.get_label()) for h in handles), reverse=True)
+    widths = sorted((0.42 + 0.075 * len(str(h.get_label())) for h in handles), reverse=True)
     columns = max(int((np.cumsum(widths) <= inches * 1.1).sum()), 1)
     ax.legend(
         handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncol=columns, frameon=False,
         borderaxespad=0, borderpad=0.2, handlelength=1.5, handletextpad=0.4, columnspacing=1,
         labelspacing=0.3, fontsize=FONT_SIZE - 1, labelcolor=_color(INK, ax),
-    )  # fmt: skip
+    ).set_in_layout(not titled)  # a title, above it, makes room for both  # fmt: skip
     return -(-len(handles) // columns)
 
 
-def _set_axis(axis: Axis, name: str, ax: Any, had_data: bool) -> None:
+def _set_axis(axis: Axis, name: str, ax: Axes, had_data: bool) -> None:
     side = getattr(ax, f"{name}axis")
     side.set_label_text(_literal(axis.label))
     if had_data:
-        ax.autoscale(axis=name)  # an earlier plot must stay in view
+        ax.autoscale(axis="x" if name == "x" else "y")  # an earlier plot must stay in view
     else:
         getattr(ax, f"set_{name}lim")(*axis.limits(), auto=axis.given_limits is None)
     if axis.given_ticks is not None:
@@ -127,7 +124,7 @@ def _set_axis(axis: Axis, name: str, ax: Any, had_data: bool) -> None:
         if name == "x" and len(ticks) * max(map(len, ticks.values()), default=0) > 60:
             for label in side.get_ticklabels():
                 label.set(rotation=40, ha="right", rotation_mode="anchor")
-    elif axis.counts and not axis.log:
+    elif axis.is_integer and not axis.log:
         locator = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
         side.set_major_locator(locator)
 
@@ -137,67 +134,39 @@ def _literal(words: str) -> str:
     return str(words).replace("$", r"\$")
 
 
-def _color(color: str, ax: Any) -> Any:
-    return ax.xaxis.label.get_color() if color == INK else color
+def _color(color: str, ax: Axes) -> str:
+    return to_hex(ax.xaxis.label.get_color()) if color == INK else color
 
 
-@functools.singledispatch
-def _add(mark: Mark, ax: Any) -> Any:
-    raise TypeError(f"A panel holds marks such as Line and Bars, got {type(mark).__name__}.")
-
-
-@_add.register(Line)
-def _line(mark: Line, ax: Any) -> Any:
-    return ax.plot(
-        mark.x, mark.y, color=_color(mark.color, ax), ls="--" if mark.dashed else "-",
-        lw=mark.width * _POINTS * 1.2, marker="o" if mark.dots or len(mark.x) == 1 else "",
-        ms=(mark.width + 2) * _POINTS, alpha=mark.opacity,
-    )[0]  # fmt: skip
-
-
-@_add.register(Band)
-def _band(mark: Band, ax: Any) -> Any:
-    color = _color(mark.color, ax)
-    return ax.fill_between(mark.x, mark.low, mark.high, color=color, alpha=mark.opacity, lw=0)
-
-
-@_add.register(Dots)
-def _dots(mark: Dots, ax: Any) -> Any:
-    color = _color(mark.color, ax)
-    return ax.plot(
-        mark.x, mark.y, ls="", marker=mark.marker, ms=mark.size * _POINTS, color=color,
-        mfc="none" if mark.hollow else color, mew=1.7 if mark.hollow or mark.marker == "|" else 0,
-    )[0]  # fmt: skip
-
-
-@_add.register(Boxes)
-def _boxes(mark: Boxes, ax: Any) -> Any:
-    bottom = np.maximum(mark.bottom, 1e-300) if ax.get_yscale() == "log" else mark.bottom
-    xs = np.stack([mark.left, mark.left, mark.right, mark.right], 1)
-    ys = np.stack([bottom, mark.top, mark.top, bottom], 1)
-    colors = [_color(color, ax) for color in mark.colors]
-    boxes = PolyCollection(list(np.stack([xs, ys], 2)), fc=colors, lw=0, alpha=mark.opacity)
-    return ax.add_collection(boxes, autolim=ax.get_yscale() != "log")
-
-
-@_add.register(Rule)
-def _rule(mark: Rule, ax: Any) -> Any:
-    look = {"color": _color(mark.color, ax), "ls": "--", "lw": 1.1}
-    across = [ax.axhline(at, **look) for at in ([] if mark.y is None else mark.y)]
-    upright = [ax.axvline(at, **look) for at in ([] if mark.x is None else mark.x)]
-    return [*across, *upright][0]
-
-
-@_add.register(Text)
-def _text(mark: Text, ax: Any) -> Any:
-    return ax.annotate(
-        _literal(mark.text), (mark.x[0], mark.y[0]), (0, 7 * mark.above), ha=mark.align,
-        va="center", textcoords="offset points", color=_color(mark.color, ax), size=FONT_SIZE - 1,
-    )  # fmt: skip
-
-
-@_add.register(Image)
-def _image(mark: Image, ax: Any) -> Any:
+def _add(mark: Mark, ax: Axes) -> Artist:
+    if isinstance(mark, Line):
+        color = _color(mark.color, ax)
+        return ax.plot(
+            mark.x, mark.y, color=color, alpha=mark.opacity, lw=mark.width * _POINTS * 1.2,
+            ls="--" if mark.dashed else "-" if mark.width else "", marker=mark.marker * mark.dots,
+            ms=mark.size * _POINTS, mfc="none" if mark.hollow else color, mew=mark.edge * _POINTS,
+        )[0]  # fmt: skip
+    if isinstance(mark, Band):
+        return ax.fill_between(mark.x, mark.low, mark.high, fc=mark.color, alpha=mark.opacity, lw=0)
+    if isinstance(mark, Boxes):
+        (left, right), (bottom, top) = mark.positions("x"), mark.positions("y")
+        log = ax.get_yscale() == "log"
+        bottom = np.maximum(bottom, 1e-300) if log else bottom
+        corners = np.array([[left, left, right, right], [bottom, top, top, bottom]]).T
+        colors = [_color(color, ax) for color in mark.colors]
+        boxes = PolyCollection(list(corners), fc=colors, lw=0, alpha=mark.opacity)
+        return ax.add_collection(boxes, autolim=not log)
+    if isinstance(mark, Rule):
+        name, add = ("y", ax.axhline) if mark.x is None else ("x", ax.axvline)
+        color, (places,) = _color(mark.color, ax), mark.positions(name)
+        rules = [add(at, color=color, ls="--", lw=1.1) for at in places]
+        return rules[0]
+    if isinstance(mark, Text):
+        return ax.annotate(
+            _literal(mark.text), (mark.x, mark.y), (0, 7 * mark.above), ha=mark.align, va="center",
+            textcoords="offset points", color=_color(INK, ax), size=FONT_SIZE - 1,
+        )  # fmt: skip
+    assert isinstance(mark, Image)
     stops = [(at, to_rgba(_color(hue, ax), alpha)) for at, hue, alpha in mark.ramp()]
     ramp = LinearSegmentedColormap.from_list("", stops)
     image = ax.imshow(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 # Blue is lighter and the yellows darker than the originals, to show on both white and black.
 BLUE, ORANGE, GREEN, PURPLE = "#1f83c9", "#d98a00", "#009e73", "#cc79a7"
@@ -14,6 +16,7 @@ COLORS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, YELLOW)
 
 DARK_INK = "#222222"  # INK in a picture that brings its own white background
 FONT_SIZE = 11
+LINE_LENGTH = 135  # the characters that fit in a line of text under a row of panels
 
 
 def color(index: int) -> str:
@@ -21,7 +24,7 @@ def color(index: int) -> str:
     return COLORS[index % len(COLORS)]
 
 
-def dress(ax: Any) -> None:
+def dress(ax: Axes) -> None:
     """Give fresh matplotlib axes the look, whatever the global settings are."""
     ax.figure.set_facecolor("white")  # opaque, so that a dark notebook cannot hide the labels
     ax.set_facecolor("white")
@@ -35,7 +38,7 @@ def dress(ax: Any) -> None:
         text.set(color=DARK_INK, fontsize=FONT_SIZE)
 
 
-def subplots(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Any, Any]:
+def subplots(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """`matplotlib.pyplot.subplots` in snnkit's style. It changes no global setting.
 
     >>> figure, (left, right) = subplots(1, 2)

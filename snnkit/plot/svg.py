@@ -10,8 +10,8 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from snnkit.plot.axis import Axis, number
-from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Panel, Rule, wrapped
-from snnkit.plot.style import DARK_INK, GREY
+from snnkit.plot.marks import Boxes, Image, Line, Mark, Panel, Rule
+from snnkit.plot.style import DARK_INK, GREY, LINE_LENGTH
 from snnkit.plot.svg_marks import shape, text
 
 WIDTH = 900
@@ -34,9 +34,9 @@ def render(
             parts.append(f'<g transform="translate(0 {top})">{_header(panel, left, right)[0]}')
             parts.append(f"{body}</g>")
         top += header + height
-    for line in wrapped(lines):
+    for words in (part for line in lines for part in textwrap.wrap(line, LINE_LENGTH)):
         top += _LINE + 2
-        parts.append(text(8, top - 10, line, "left"))
+        parts.append(text(8, top - 10, words, "left"))
 
     look = f"color:{DARK_INK};background:white" if standalone else "width:100%;display:block"
     size = f' width="{WIDTH}" height="{top:.0f}"' if standalone else ""
@@ -102,24 +102,23 @@ def _legend(panel: Panel) -> Iterator[tuple[str, float]]:
             low, high = (number(float(f"{end:.3g}")) for end in mark.range)
             before = f"{mark.scale}: {low}"
             at = _length(before)
-            ramp = dataclasses.replace(mark, values=[np.linspace(*mark.range, 40)], cell=(10, 1))
+            ramp = dataclasses.replace(
+                mark, values=np.linspace(*mark.range, 40)[None], cell=(10, 1)
+            )
             key = f'<g transform="translate({at + 4} -5)">{shape(ramp, np.asarray, np.asarray)}</g>'
             words = text(at, 0, before, "right") + text(at + 48, 0, high, "left")
             yield key + words, at + 60 + _length(high)
 
 
 def _sample(mark: Mark) -> str:
-    sample: Mark
+    """A small piece of the mark, for the legend."""
+    mark = mark.lines(0, 0)[0] if isinstance(mark, Rule) else mark
     if isinstance(mark, Line):
-        sample = dataclasses.replace(mark, x=[0, 16], y=0, dots=False)
-    elif isinstance(mark, Dots):
-        sample = dataclasses.replace(mark, x=8, y=0, size=min(mark.size, 11))
-    elif isinstance(mark, (Boxes, Band)):
-        color = mark.color if isinstance(mark.color, str) else mark.color[0]
-        sample = Boxes(3, 15, -6, 6, color=color, opacity=mark.opacity)
-    else:
-        sample = Line([0, 16], 0, color=mark.color, dashed=isinstance(mark, Rule), width=1.3)
-    return shape(sample, np.asarray, np.asarray)
+        x = [0, 16] if mark.width else [8]
+        mark = dataclasses.replace(mark, x=x, y=0, dots=False, size=min(mark.size, 11))
+    elif isinstance(mark, Boxes):
+        mark = Boxes(3, 15, -6, 6, color=[*mark.colors, GREY][0], opacity=mark.opacity)
+    return shape(mark, np.asarray, np.asarray)
 
 
 def _axes(panel: Panel, left: float, right: float, top: float, height: float) -> str:
@@ -134,11 +133,11 @@ def _axes(panel: Panel, left: float, right: float, top: float, height: float) ->
     grid, frame = "", f"M{_BLEED} {_BLEED}v{height:.1f}h{width:.1f}"
     for at, words in across.ticks(int(width / 48)).items():
         frame += f"M{x(at):.1f} {bottom:.1f}v4"
-        parts.append(text(x(at), bottom + 13, words))
+        parts.append(text(float(x(at)), bottom + 13, words))
     for at, words in up.ticks(int(height / 24)).items():
         frame += f"M{_BLEED} {y(at):.1f}h-4"
         grid += "" if pictured else f"M{_BLEED} {y(at):.1f}h{width:.1f}"
-        parts.append(text(_BLEED - 7, y(at), words, "right"))
+        parts.append(text(_BLEED - 7, float(y(at)), words, "right"))
     if panel.square:
         frame += f"M{_BLEED} {_BLEED}h{width:.1f}v{height:.1f}"
     parts.append(f'<path d="{grid}" stroke="{GREY}" opacity="0.22"/>')
@@ -147,7 +146,10 @@ def _axes(panel: Panel, left: float, right: float, top: float, height: float) ->
     turned = f' transform="translate({_BLEED + 11 - _margin(panel)} {bottom / 2:.1f}) rotate(-90)"'
     parts.append(text(0, 0, up.label, more=turned))
 
-    marks = "".join(shape(mark, x, y) for mark in panel.drawn())
+    marks = ""
+    for mark in panel.drawn():
+        pieces = mark.lines(across.limits(), up.limits()) if isinstance(mark, Rule) else [mark]
+        marks += "".join(shape(part, x, y) for part in pieces)
     size = f'width="{width + 2 * _BLEED:.1f}" height="{height + _BLEED + 1:.1f}"'
     parts.append(f'<svg {size} style="overflow:hidden">{marks}</svg>')  # clips to the axes
     return f'<g transform="translate({left - _BLEED:.1f} {top - _BLEED})">{"".join(parts)}</g>'

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import base64
-import functools
 import html
 import io
 import math
-from typing import Any, Callable
 
 import numpy as np
 import PIL.Image
 from matplotlib.colors import to_rgb
 
-from snnkit.plot.marks import Band, Boxes, Dots, Image, Line, Mark, Rule, Text
+from snnkit.plot.axis import Scale
+from snnkit.plot.marks import Band, Boxes, Image, Line, Mark, Text
 from snnkit.plot.style import GREY, INK, ORANGE
 
-Scale = Callable[[Any], np.ndarray]
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _DASHES = ' stroke-dasharray="6 4"'
 
@@ -35,31 +33,31 @@ def _path(xs: np.ndarray, ys: np.ndarray) -> str:
     return "".join(f"{'L' if join else 'M'}{x:.1f} {y:.1f}" for join, x, y in points)
 
 
-@functools.singledispatch
 def shape(mark: Mark, x: Scale, y: Scale) -> str:
     """The SVG elements of one mark."""
-    raise TypeError(f"A panel holds marks such as Line and Bars, got {type(mark).__name__}.")
+    if isinstance(mark, Line):
+        line = _line(mark, x, y) if mark.width else ""
+        return f'<g opacity="{mark.opacity}">{line}{_dots(mark, x, y) if mark.dots else ""}</g>'
+    if isinstance(mark, Band):
+        xs, ys = mark.outline()
+        return f'<path d="{_path(x(xs), y(ys))}" fill="{mark.color}" opacity="{mark.opacity}"/>'
+    if isinstance(mark, Boxes):
+        return _boxes(mark, x, y)
+    if isinstance(mark, Text):
+        at, height = float(x(mark.x)), float(y(mark.y)) - 9 * mark.above
+        return text(at, height, mark.text, mark.align) if math.isfinite(at + height) else ""
+    assert isinstance(mark, Image)
+    return _image(mark, x, y)
 
 
-@shape.register(Line)
 def _line(mark: Line, x: Scale, y: Scale) -> str:
-    line = (
+    return (
         f'<path d="{_path(x(mark.x), y(mark.y))}" fill="none" stroke="{mark.color}" '
         f'stroke-width="{mark.width}" stroke-linejoin="round"{_DASHES * mark.dashed}/>'
     )
-    if mark.dots or len(mark.x) == 1:
-        line += _dots(Dots(mark.x, mark.y, color=mark.color, size=mark.width + 3), x, y)
-    return f'<g opacity="{mark.opacity}">{line}</g>'
 
 
-@shape.register(Band)
-def _band(mark: Band, x: Scale, y: Scale) -> str:
-    outline = _path(x(np.r_[mark.x, mark.x[::-1]]), y(np.r_[mark.low, mark.high[::-1]]))
-    return f'<path d="{outline}" fill="{mark.color}" opacity="{mark.opacity}"/>'
-
-
-@shape.register(Dots)
-def _dots(mark: Dots, x: Scale, y: Scale) -> str:
+def _dots(mark: Line, x: Scale, y: Scale) -> str:
     r, d = round(mark.size / 2, 2), round(mark.size, 2)
     outline = {
         "o": f"m{-r} 0a{r} {r} 0 1 0 {d} 0a{r} {r} 0 1 0 {-d} 0",
@@ -72,11 +70,9 @@ def _dots(mark: Dots, x: Scale, y: Scale) -> str:
     points = zip(xs[known].tolist(), ys[known].tolist())
     path = "".join(f"M{at:.1f} {height:.1f}{outline}" for at, height in points)
     fill = "none" if mark.hollow else mark.color
-    stroke = 2 if mark.hollow or mark.marker == "|" else 0
-    return f'<path d="{path}" fill="{fill}" stroke="{mark.color}" stroke-width="{stroke}"/>'
+    return f'<path d="{path}" fill="{fill}" stroke="{mark.color}" stroke-width="{mark.edge}"/>'
 
 
-@shape.register(Boxes)
 def _boxes(mark: Boxes, x: Scale, y: Scale) -> str:
     corners = np.stack([x(mark.left), x(mark.right), y(mark.bottom), y(mark.top)], 1)
     paths: dict[str, list[str]] = {}
@@ -90,27 +86,10 @@ def _boxes(mark: Boxes, x: Scale, y: Scale) -> str:
     )
 
 
-@shape.register(Rule)
-def _rule(mark: Rule, x: Scale, y: Scale) -> str:
-    across = [f"M0 {at:.1f}h2000" for at in ([] if mark.y is None else y(mark.y))]
-    upright = [f"M{at:.1f} 0v2000" for at in ([] if mark.x is None else x(mark.x))]
-    path = "".join(across + upright)
-    return f'<path d="{path}" stroke="{mark.color}" stroke-width="1.3"{_DASHES}/>'
-
-
-@shape.register(Text)
-def _text(mark: Text, x: Scale, y: Scale) -> str:
-    at, height = x(mark.x)[0], y(mark.y)[0] - 9 * mark.above
-    if not np.isfinite(at + height):
-        return ""
-    return text(at, height, mark.text, mark.align, f' fill="{mark.color}"')
-
-
 def _bytes(color: str) -> np.ndarray:
     return np.array(to_rgb(GREY if color == INK else color)) * 255
 
 
-@shape.register(Image)
 def _image(mark: Image, x: Scale, y: Scale) -> str:
     (left, right), (first, last) = x(mark.positions("x")[0]), y(mark.positions("y")[0])
     values = np.nan_to_num(mark.values, nan=max(mark.low, 0))

@@ -128,7 +128,9 @@ class NetworkInspector(Widget):
         threshold = None
         if isinstance(neuron, (LIF, CubaLIF)):
             threshold = neuron.threshold.expand(shape[0])[place[0]]
-        single = activity.membrane_panel(layer, 0, index, None, threshold, fields_to_draw(neuron))
+        single = activity.membrane_panel(
+            layer, neurons=index, threshold=threshold, fields=fields_to_draw(neuron)
+        )
         single.title = f"Neuron {index}"
         rows = [[whole, self._input()], [single]]
         if recording.silent_fraction(self._trace):
@@ -137,7 +139,9 @@ class NetworkInspector(Widget):
             rows[0].append(rates)
         whole.width = single.width = 1.7
         if self._classes and self._has_votes():
-            votes = votes_panel(self._trace, self._classes, 0, self._label, self._class_names)
+            votes = votes_panel(
+                self._trace, classes=self._classes, label=self._label, class_names=self._class_names
+            )
             votes.width = sum(panel.width for panel in rows[0][1:])
             rows[1].append(votes)
         for panel in (*rows[0], *rows[1]):

@@ -148,7 +148,7 @@ class MembraneStepper(Player):
         high += (0.1 if len(rows) == 1 else 0.3) * (high - low)  # room for the bars' numbers
         for row in rows:
             for words in (mark for mark in row[1].marks if isinstance(mark, Text)):
-                words.y[:] = high - (0.05 if len(rows) == 1 else 0.1) * (high - low)
+                words.y = high - (0.05 if len(rows) == 1 else 0.1) * (high - low)
             for panel in row:
                 panel.ylim, panel.height = (low, high), 250 if len(rows) == 1 else 118
                 panel.xlabel = panel.xlabel if row is rows[-1] else ""

@@ -130,7 +130,9 @@ class TrainingStudio(Player):
 
     def _curves(self, metric: str) -> Panel:
         runs = {f"pin {n}": history for n, (_, history) in enumerate(self._pinned, 1)}
-        panel = history_panel({**runs, "now" * bool(runs): self.history}, metric, smooth=_SMOOTH)
+        panel = history_panel(
+            {**runs, "now" * bool(runs): self.history}, metric=metric, smooth=_SMOOTH
+        )
         for line, hue in zip(panel.marks, [*_PIN_COLORS[: len(runs)], BLUE]):
             assert isinstance(line, Line)
             line.color, line.dashed, line.width = hue, hue != BLUE, 2 if hue == BLUE else 1.4

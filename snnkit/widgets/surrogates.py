@@ -151,11 +151,11 @@ class SurrogateComparison(Player):
         trace = recording.record(net, self._probe, steps=self._options["steps"])
         v = trace.layers[self._layer].fields["membrane"] - self._threshold
 
-        curves = surrogates_panel(self._surrogates, v, 0)
+        curves = surrogates_panel(self._surrogates, membrane=v, threshold=0)
         curves.title = f"Derivatives over the membranes of layer {self._layer}"
         curves.ylim, curves.width, curves.height = (-0.05, 1.6), 1.25, 180
         histories = self.histories if self._steps_done else {k: History() for k in self._surrogates}
-        race = [history_panel(histories, m, smooth=_SMOOTH) for m in ("loss", self._metric)]
+        race = [history_panel(histories, metric=m, smooth=_SMOOTH) for m in ("loss", self._metric)]
         for panel in race:
             panel.title, panel.xlim, panel.height = f"The race: {panel.ylabel}", (0, _LENGTH), 165
         race[1].ylim = (0, 1) if self._metric == "accuracy" else None

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from typing import Any
 
 import ipywidgets
 import pandas as pd
+from plotly.io.json import to_json_plotly
 
 from snnkit import bench
 from snnkit.bench import machine
 from snnkit.bench.points import NETWORKS
 from snnkit.bench.summary import LEGEND
 from snnkit.bench.table import FilePath, merge
-from snnkit.plot import benchmarks, charts, comparisons
+from snnkit.plot import benchmarks, comparisons, interactive
 from snnkit.widgets.base import View, Widget, keywords
 from snnkit.widgets.controls import checkbox, choice
 
@@ -98,20 +100,21 @@ class ThroughputExplorer(Widget):
         rows = benchmarks.of_work(self._rows, values["work"])
         chart = comparisons.chart(rows, values["view"], values["network"], values["metric"])
         if self._interactive:
-            figure = {"data": charts.traces(chart), "layout": charts.layout(chart)}
+            figure = json.loads(to_json_plotly(interactive.figure(chart)))
             data = {"application/vnd.plotly.v1+json": figure, "text/plain": chart.title}
-            self._plotly.layout.min_height = f"{chart.height + 10}px"  # no jump while it redraws
+            height = figure["layout"]["height"] + 10
+            self._plotly.layout.min_height = f"{height}px"  # no jump while it redraws
             self._plotly.outputs = ({"output_type": "display_data", "data": data, "metadata": {}},)
-        lines = list(chart.notes)
+        lines = comparisons.notes(rows, values["network"], values["metric"])
         if values["view"] != "devices":
-            lines.append("The paper plots this sweep without giving its values.")
-        if not chart.series:
+            lines = ["The paper plots this sweep without giving its values."]
+        if not chart.marks:
             lines.append(f'Nothing is measured for this view yet. Press "{_MEASURE}".')
-        if any(series.fast for series in chart.series):
+        if any("fast protocol" in mark.label for mark in chart.marks):
             lines += LEGEND.splitlines()
         if self._interactive:
             lines.append("In the live chart, each point shows its settings and source on hover.")
-        return View([[charts.as_panel(chart)]], lines)
+        return View([[chart]], lines)
 
     def _code(self) -> str:
         return f"""
