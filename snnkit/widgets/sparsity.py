@@ -74,7 +74,7 @@ class SparsityExplorer(Widget):
         dropped, bits = toy.dropped_share(density, capacity), toy.traffic(**values)
         densities = np.geomspace(_LOW, _HIGH, _POINTS)
         curve = [100 * toy.dropped_share(share, capacity) for share in densities]
-        marks = [
+        marks: list[Mark] = [
             Line(densities, curve, f"{capacity} slots", PURPLE),
             Dots(density, 100 * dropped, color=PURPLE, marker="^", hollow=True, size=10),
         ]
