@@ -1,7 +1,6 @@
 """The experiments of two papers, as functions that return tables. See `docs/bench.md`."""
 
 from snnkit.bench import toy
-from snnkit.bench.catalogue import run
 from snnkit.bench.counting import Operations, operations
 from snnkit.bench.experiments import (
     baseline,
@@ -12,6 +11,7 @@ from snnkit.bench.experiments import (
     population,
     power,
     precision,
+    run,
     sparsity,
     width,
 )

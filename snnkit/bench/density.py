@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 from contextlib import nullcontext
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from snnkit import backends
-from snnkit.bench.journal import Row
 from snnkit.bench.measure import speed, training
 from snnkit.bench.points import Point
 from snnkit.bench.sweep import Sweep
+from snnkit.bench.table import Row
 from snnkit.network import Sequential, sparse
 
 WIDTH = 1000
@@ -41,7 +40,7 @@ def measure(sweep: Sweep, point: Point) -> Row:
 @torch.no_grad()
 def set_density(net: Sequential, images: Tensor, steps: int, density: float) -> None:
     """Shift each hidden layer's biases until it fires at `density`, by bisection."""
-    layers: list[Any] = list(net)
+    layers = list(net)
     hidden = [place for place, layer in enumerate(layers) if isinstance(layer, nn.Linear)][:-1]
     for place in hidden:
         current = Sequential(*layers[: place + 1])(images, steps=steps)
@@ -51,4 +50,4 @@ def set_density(net: Sequential, images: Tensor, steps: int, density: float) -> 
             shift = (low + high) / 2
             too_many = neuron(current + shift).mean() > density
             low, high = (low, shift) if too_many else (shift, high)
-        layers[place].bias += (low + high) / 2
+        layers[place].get_parameter("bias").add_((low + high) / 2)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Callable
+from typing import Callable, TypeVar
 
+import pynvml
 import torch
 
 POWERCAP = Path("/sys/class/powercap")
 _POLL = 0.05  # seconds
 
 Joules = Callable[[], float]  # gives the energy used since some moment in the past
+T = TypeVar("T")
 
 
-class Unreadable(Exception):
+class SensorError(Exception):
     """The power cannot be read. The message says why."""
 
 
@@ -30,34 +32,28 @@ def sensor(device: str) -> tuple[str, Joules]:
         return "NVML, the whole card", _nvml(device)
     if kind == "ipu":
         return "gcipuinfo, the IPUs of this process", _integrated(_ipu_watts())
-    raise Unreadable(f"snnkit knows no power sensor for the device {device!r}")
+    raise SensorError(f"snnkit knows no power sensor for the device {device!r}")
 
 
-def during(work: Callable[[], object], joules: Joules) -> tuple[float, float]:
+def consumption(work: Callable[[], object], joules: Joules) -> tuple[float, float]:
     """The joules and seconds of `work`. Polling catches a counter's wraps and changes of power."""
     done = threading.Event()
-    failures: list[Unreadable] = []
 
     def poll() -> None:
-        try:
-            while not done.wait(_POLL):
-                joules()
-        except Unreadable as error:
-            failures.append(error)
+        while not done.wait(_POLL):
+            joules()
 
-    thread = threading.Thread(target=poll, daemon=True)
     before, started = joules(), time.perf_counter()
-    thread.start()
-    try:
-        work()
-    finally:
-        done.set()
-        thread.join()
+    with ThreadPoolExecutor(1) as pool:
+        polling = pool.submit(poll)
+        try:
+            work()
+        finally:
+            done.set()
+        polling.result()  # raises what `poll` raised
     used, seconds = joules() - before, time.perf_counter() - started
-    if failures:
-        raise failures[0]
     if used <= 0:
-        raise Unreadable("the sensor counted no energy, as is usual in a virtual machine")
+        raise SensorError("the sensor counted no energy, as is usual in a virtual machine")
     return used, seconds
 
 
@@ -78,9 +74,9 @@ def _sysfs(path: Path) -> str:
     try:
         return path.read_text().strip()
     except PermissionError:
-        raise Unreadable(f"no permission to read {path}, which Linux keeps for root") from None
+        raise SensorError(f"no permission to read {path}, which Linux keeps for root") from None
     except OSError as error:
-        raise Unreadable(f"cannot read {path} ({error.strerror})") from None
+        raise SensorError(f"cannot read {path} ({error.strerror})") from None
 
 
 def _rapl() -> Joules:
@@ -88,7 +84,7 @@ def _rapl() -> Joules:
     # Other zones (core, psys, intel-rapl-mmio) overlap the packages, and would count twice.
     zones = [z for z in POWERCAP.glob("intel-rapl:*") if _sysfs(z / "name").startswith("package")]
     if not zones:
-        raise Unreadable("no RAPL counters, which need Linux on a physical Intel or AMD processor")
+        raise SensorError("no RAPL counters, which need Linux on a physical Intel or AMD processor")
     limits = [int(_sysfs(zone / "max_energy_range_uj")) for zone in zones]
     total, before = 0, [int(_sysfs(zone / "energy_uj")) for zone in zones]
 
@@ -104,36 +100,24 @@ def _rapl() -> Joules:
 
 def _nvml(device: str) -> Joules:
     """Volta and later count millijoules. Older cards, like the GTX 1080, give only milliwatts."""
-    try:
-        library = ctypes.CDLL("nvml.dll" if os.name == "nt" else "libnvidia-ml.so.1")
-    except OSError:
-        raise Unreadable("NVML, which comes with NVIDIA's driver, is not installed") from None
-    library.nvmlErrorString.restype = ctypes.c_char_p
 
-    def call(name: str, *arguments: Any) -> None:
-        code = getattr(library, name)(*arguments)
-        if code != 0:
-            raise Unreadable(f"NVML's {name} says: {library.nvmlErrorString(code).decode()}")
+    def call(function: Callable[..., T], *arguments: object) -> T:
+        try:
+            return function(*arguments)
+        except pynvml.NVMLError as error:
+            raise SensorError(f"NVML, which comes with NVIDIA's driver, says: {error}") from None
 
-    def thousandths(name: str, value: Any) -> float:
-        call(name, handle, ctypes.byref(value))
-        return value.value / 1000
-
-    def joules() -> float:
-        return thousandths("nvmlDeviceGetTotalEnergyConsumption", ctypes.c_ulonglong())
-
-    handle = ctypes.c_void_p()
-    call("nvmlInit_v2")
+    call(pynvml.nvmlInit)
     card = _card(device)
     if card.isdigit():
-        call("nvmlDeviceGetHandleByIndex_v2", int(card), ctypes.byref(handle))
+        handle = call(pynvml.nvmlDeviceGetHandleByIndex, int(card))
     else:
-        call("nvmlDeviceGetHandleByUUID", card.encode(), ctypes.byref(handle))
+        handle = call(pynvml.nvmlDeviceGetHandleByUUID, card)
     try:
-        joules()
-    except Unreadable:
-        return _integrated(lambda: thousandths("nvmlDeviceGetPowerUsage", ctypes.c_uint()))
-    return joules
+        call(pynvml.nvmlDeviceGetTotalEnergyConsumption, handle)
+    except SensorError:
+        return _integrated(lambda: call(pynvml.nvmlDeviceGetPowerUsage, handle) / 1000)
+    return lambda: call(pynvml.nvmlDeviceGetTotalEnergyConsumption, handle) / 1000
 
 
 def _card(device: str) -> str:
@@ -151,7 +135,7 @@ def _ipu_watts() -> Callable[[], float]:
     try:
         import gcipuinfo
     except ImportError:
-        raise Unreadable("gcipuinfo, which comes with the Poplar SDK, is not installed") from None
+        raise SensorError("gcipuinfo, which comes with the Poplar SDK, is not installed") from None
     inventory = gcipuinfo.gcipuinfo()
     inventory.setUpdateMode(True)
 
@@ -160,7 +144,7 @@ def _ipu_watts() -> Callable[[], float]:
         ours = [chip for chip in chips if chip.get("user process id") == str(os.getpid())]
         readings = [chip.get("ipu power", "") for chip in ours]
         if not readings or not all(reading.endswith("W") for reading in readings):
-            raise Unreadable("gcipuinfo has no reading; start again with GCDA_MONITOR=1 set")
+            raise SensorError("gcipuinfo has no reading; start again with GCDA_MONITOR=1 set")
         return sum(float(reading[:-1]) for reading in readings)
 
     return watts

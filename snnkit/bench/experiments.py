@@ -1,20 +1,18 @@
-"""The experiments on speed. Each lists its points, and leaves the rest to `Sweep`."""
+"""The experiments by name. Each lists its points, and leaves the rest to `Sweep`."""
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from dataclasses import replace
+from typing import Any, Callable, Sequence
 
 import pandas as pd
 
 from snnkit import _checks, backends
 from snnkit.bench import density, measure
-from snnkit.bench.learning import CELLS, QUICK_CELLS, as_cells
+from snnkit.bench.learning import accuracy, choose_cells
 from snnkit.bench.points import NETWORKS, NEURONS, NON_SPIKING, Point
-from snnkit.bench.sweep import Sweep, as_list
-
-
-def _values(option: str, given: Any, sweep: Sweep, full: Any, quick: Any) -> list[Any]:
-    return as_list(option, given if given is not None else quick if sweep.quick else full)
+from snnkit.bench.sweep import Sweep
+from snnkit.bench.table import merge
 
 
 def flops(**options: Any) -> pd.DataFrame:
@@ -50,7 +48,7 @@ def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
     [1, 8]
     """
     sweep = Sweep("batch", **options)
-    sizes = _values("sizes", sizes, sweep, (1, 2, 4, 8, 16, 32, 64, 128), (1, 8, 32, 128))
+    sizes = sweep.values("sizes", sizes, (1, 2, 4, 8, 16, 32, 64, 128), (1, 8, 32, 128))
     points = [Point(*pair, batch_size=size) for pair in sweep.pairs() for size in sizes]
     return sweep.measure(points, measure.throughput)
 
@@ -70,9 +68,9 @@ def width(
     """
     sweep = Sweep("width", **options)
     depths = ((3, 16), (6, 32), (12, 64), (24, 128))
-    sizes = {
-        "DSNN": _values("widths", widths, sweep, (125, 250, 500, 1000, 2000, 4000), (250, 1000)),
-        "CSNN": _values("channels", channels, sweep, depths, depths[:2]),
+    sizes: dict[str, list] = {
+        "DSNN": sweep.values("widths", widths, (125, 250, 500, 1000, 2000, 4000), (250, 1000)),
+        "CSNN": sweep.values("channels", channels, depths, depths[:2]),
     }
     points = [Point(*pair, widths=size) for pair in sweep.pairs() for size in sizes[pair[0]]]
     return sweep.measure(points, measure.throughput)
@@ -141,14 +139,14 @@ def population(
     ['784-1000-10', '784-1000-50']
     """
     sweep = Sweep("population", "cifar10", **options)
-    sizes = _values("populations", populations, sweep, (1, 10, 50, 200), (1, 50))
+    sizes = sweep.values("populations", populations, (1, 10, 50, 200), (1, 50))
     points = [
         Point(*pair, steps=1, population=size, precision=name)
         for pair in sweep.pairs()
         for name in _precisions(sweep)
         for size in sizes
     ]
-    for steps, size in as_cells(cells, QUICK_CELLS if sweep.quick else CELLS):
+    for steps, size in choose_cells(sweep, cells):
         point = Point("DSNN", "fast", steps=steps, population=size)
         if ("DSNN", "fast") in sweep.pairs() and point not in points:
             points.append(point)
@@ -185,12 +183,55 @@ def sparsity(
     full = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
     exact = ["dense", "events"] if backends.default_name(sweep.device) == "cpu" else ["dense"]
     points = []
-    for share in _values("densities", densities, sweep, full, (0.01, 0.05, 0.2)):
+    for share in sweep.values("densities", densities, full, (0.01, 0.05, 0.2)):
         if _checks.positive("Each density", share) > 1:
             raise ValueError(f"Each density is a share, such as 0.05 for 5%; got {share}.")
         slots = density.slots(share) if capacity is None else capacity
-        shared: Any = {"widths": (density.WIDTH, density.WIDTH), "density": float(share)}
-        points += [Point("DSNN", "fast", synapses=kind, **shared) for kind in exact]
+        point = Point("DSNN", "fast", widths=(density.WIDTH, density.WIDTH), density=float(share))
+        points += [replace(point, synapses=kind) for kind in exact]
         slots = _checks.whole_number("capacity", slots)
-        points.append(Point("DSNN", "fast", synapses="lists", capacity=slots, **shared))
+        points.append(replace(point, synapses="lists", capacity=slots))
     return sweep.measure(points, density.measure)
+
+
+EXPERIMENTS: dict[str, Callable[..., pd.DataFrame]] = {
+    function.__name__: function
+    for function in (
+        flops,
+        baseline,
+        batch,
+        width,
+        neurons,
+        dynamics,
+        precision,
+        population,
+        power,
+        sparsity,
+        accuracy,  # last, since it takes the longest
+    )
+}
+
+
+def run(experiment: str = "all", **options: Any) -> pd.DataFrame:
+    """Run one experiment by its name, or "all", and return the table: one row for each point.
+
+    Every experiment takes these options:
+        device: "cpu", "cuda", "mps" or "ipu".
+        quick: fewer points and repeats, on the shipped digits, with no download.
+        protocols: "paper" (a loop over steps with dense products, which is equal work with the
+            published figures), "fast" (snnkit's own way, which does less work), or both.
+        networks: "DSNN", "CSNN" or both.
+        data, root: as for `datasets.load`, or what it returned, in place of the paper's data.
+        seconds: how long to time each point: by default 2, or 0.2 if `quick`.
+        seed: fixes the weights and the order of samples.
+        name: a label for this machine; by default, its processor's name.
+        out: a CSV file that gets each row as it is measured. Rows already there are not repeated.
+        progress: whether to show a progress bar, and say which data set stands in for the paper's.
+
+    >>> run("baseline", quick=True, networks="DSNN", progress=False).protocol.tolist()
+    ['paper', 'fast']
+    """
+    _checks.one_of("experiment", experiment, [*EXPERIMENTS, "all"])
+    if experiment != "all":
+        return EXPERIMENTS[experiment](**options)
+    return merge(function(**options) for function in EXPERIMENTS.values())

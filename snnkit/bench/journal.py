@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Callable, Dict
+from typing import Callable
 
-from snnkit.bench.table import SETTINGS, FilePath, format_cell, frame, read, write
-
-Row = Dict[str, Any]
+from snnkit.bench.table import SETTINGS, FilePath, Row, Value, format_cell, frame, read, write
 
 # Linux ends a process that takes too much memory without any error to catch. So a point is noted
 # before it starts, and a note that is still there next time shows where the process died.
@@ -26,7 +24,7 @@ class Journal:
     def __init__(self, path: FilePath | None) -> None:
         self.path = None if path is None else Path(path).expanduser()
 
-    def obtain(self, settings: Row, measure: Callable[[], Row]) -> Row:
+    def get_or_measure(self, settings: Row, measure: Callable[[], Row]) -> Row:
         """The row with these settings: from the file if it is there, or else measured and added."""
         key = _key(settings)
         earlier = next((row for row in self._rows() if _key(row) == key), None)
@@ -48,13 +46,13 @@ class Journal:
         self._put(key, row)
         return row
 
-    def _rows(self) -> list[Any]:
+    def _rows(self) -> list[Row]:
         if self.path is None or not self.path.exists():
             return []
         lines = self.path.read_bytes().strip().splitlines()
         if not lines or (len(lines) == 1 and b"table_version" in lines[0]):  # every row deleted
             return []
-        return read(self.path).to_dict("records")
+        return read(self.path).to_dict("records")  # type: ignore[return-value]
 
     def _put(self, key: tuple[str, ...], row: Row | None) -> None:
         if self.path is None:
@@ -70,7 +68,7 @@ def _key(row: Row) -> tuple[str, ...]:
     return tuple(format_cell(_rounded(row.get(name))) for name in SETTINGS)
 
 
-def _rounded(value: Any) -> Any:
+def _rounded(value: Value) -> Value:
     """Six digits are more than any timing holds, and keep a file readable."""
     return float(f"{value:.6g}") if isinstance(value, float) and value % 1 else value
 

@@ -12,11 +12,10 @@ import torch
 from torch import nn
 
 from snnkit import _checks
-from snnkit.bench.journal import Row
 from snnkit.bench.points import Point
 from snnkit.bench.shipped import recorded
 from snnkit.bench.sweep import Sweep, as_list
-from snnkit.bench.table import FilePath, as_table, finished
+from snnkit.bench.table import FilePath, Row, as_table, finished
 from snnkit.bench.workload import first_samples
 from snnkit.functional.population import counts
 from snnkit.training import evaluate, fit
@@ -70,18 +69,18 @@ def accuracy(
     points = [
         Point("DSNN", protocol, widths=(width,), steps=steps, population=population)
         for protocol in sweep.protocols or ["fast"]
-        for steps, population in as_cells(cells, QUICK_CELLS if sweep.quick else CELLS)
+        for steps, population in choose_cells(sweep, cells)
     ]
     jobs = []
     for seed in as_list("seeds", seeds):
         settings["seed"] = _checks.whole_number("Each seed", seed, least=0)
         for point in points:
-            run: Row = {**_usual(sweep.workload.name, point.steps), **settings}
-            jobs.append((point, run, functools.partial(_train, sweep, point, timed, **run)))
+            run: Row = {**_adamw_defaults(sweep.workload.name, point.steps), **settings}
+            jobs.append((point, run, functools.partial(_train, sweep, point, timed, run)))
     return sweep.run(jobs)
 
 
-def _usual(data: str, steps: int) -> dict[str, float]:
+def _adamw_defaults(data: str, steps: int) -> dict[str, float]:
     """AdamW's settings. Those for CIFAR-10 were chosen on a validation split (docs/paper.md)."""
     if data != "cifar10":
         return {"lr": 2e-3 if steps < 10 else 5e-4, "weight_decay": 0.01}
@@ -89,9 +88,9 @@ def _usual(data: str, steps: int) -> dict[str, float]:
     return {"lr": 4e-4, "weight_decay": 0.01} if steps < 10 else {"lr": 2e-4, "weight_decay": 5.0}
 
 
-def as_cells(cells: Any, default: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Check that `cells` are pairs."""
-    pairs = as_list("cells", default if cells is None else cells)
+def choose_cells(sweep: Sweep, cells: Sequence[tuple[int, int]] | None) -> list[tuple[int, int]]:
+    """The given pairs (steps, neurons per class), or the default ones."""
+    pairs = sweep.values("cells", cells, CELLS, QUICK_CELLS)
     if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
         raise ValueError(
             f"cells must be pairs (steps, neurons per class), such as [(25, 1), (1, 50)]; "
@@ -100,22 +99,19 @@ def as_cells(cells: Any, default: Sequence[tuple[int, int]]) -> list[tuple[int, 
     return pairs
 
 
-def _train(
-    sweep: Sweep, point: Point, timed: bool, *, weight_decay: float, seed: int, **settings: Any
-) -> Row:
+def _train(sweep: Sweep, point: Point, timed: bool, settings: Row) -> Row:
     def adamw(weights: list[nn.Parameter], lr: float) -> torch.optim.Optimizer:
         optimizer = make_optimizer("adamw", weights, lr)
-        optimizer.param_groups[0]["weight_decay"] = weight_decay
+        optimizer.param_groups[0]["weight_decay"] = settings["weight_decay"]
         return optimizer
 
-    data, net = sweep.workload.data, sweep.workload.network(point, seed)
+    data, net = sweep.workload.data, sweep.workload.network(point, settings["seed"])
     runner = point.runner(net)
-    shared: Any = {"steps": point.steps, "device": sweep.device, "seed": seed}
-    history = fit(
-        runner, data, schedule="cosine", optimizer=adamw, progress=False, **shared, **settings
-    )
+    options = {name: value for name, value in settings.items() if name != "weight_decay"}
+    options.update(steps=point.steps, device=sweep.device)
+    history = fit(runner, data, schedule="cosine", optimizer=adamw, progress=False, **options)
     if history.interrupted:
-        raise KeyboardInterrupt  # half a run is no result
+        raise KeyboardInterrupt  # an interrupted run must not be recorded
     row: Row = {}
     if timed:
         rate = statistics.median(step["images_per_second"] for step in history.steps)
@@ -123,7 +119,7 @@ def _train(
     if settings["validation"] is not None:
         return {**row, "accuracy": history.epochs[-1]["validation_accuracy"]}
 
-    result = evaluate(runner, data, **shared)
+    result = evaluate(runner, data, steps=point.steps, device=sweep.device, seed=settings["seed"])
     images, labels = first_samples(data.test, _EXAMPLES)
     with torch.no_grad():
         votes = counts(net.cpu()(images, steps=point.steps), classes=data.classes)

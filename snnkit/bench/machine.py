@@ -7,11 +7,11 @@ import platform
 import re
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import torch
 
 import snnkit
+from snnkit.bench.table import Row
 from snnkit.training.precision import choose_device
 
 
@@ -30,7 +30,7 @@ def check(device: str) -> None:
         )
 
 
-def describe(device: str, name: str | None) -> dict[str, Any]:
+def describe(device: str, name: str | None) -> Row:
     """The columns `device`, `threads` and `versions`."""
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise ValueError(f"name labels this machine, so it must be some text; got {name!r}.")

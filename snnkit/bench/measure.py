@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import statistics
 import warnings
-from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from snnkit import backends
 from snnkit.bench import energy
 from snnkit.bench.counting import operations
-from snnkit.bench.journal import Row
 from snnkit.bench.points import Point
 from snnkit.bench.stepwise import advance
 from snnkit.bench.sweep import Sweep
+from snnkit.bench.table import Row
 from snnkit.bench.timing import Timing, timer
 from snnkit.network import Sequential
 from snnkit.neurons import Neuron
@@ -24,7 +24,7 @@ from snnkit.training import Trainer, TrainingWarning
 from snnkit.training.precision import Precision
 
 _LR = 2e-4
-_FOREVER = 10**6  # epochs: the clock ends a run
+_EPOCHS = 10**6  # never reached: the timer ends each run
 _POWER_SECONDS = 2.0  # sensors average over as much as a second
 
 
@@ -41,7 +41,7 @@ def training(sweep: Sweep, point: Point, net: Sequential, lr: float = _LR) -> It
             sweep.workload.batches(point.batch_size),
             steps=point.steps,
             classes=sweep.workload.data.classes,
-            epochs=_FOREVER,
+            epochs=_EPOCHS,
             batch_size=point.batch_size,
             lr=lr,
             schedule="constant",
@@ -53,8 +53,9 @@ def training(sweep: Sweep, point: Point, net: Sequential, lr: float = _LR) -> It
 
 
 def _time(sweep: Sweep, function: Callable[[], object]) -> Timing:
-    options: Any = {"seconds": sweep.seconds, "repeats": sweep.repeats}
-    return timer(function, device=sweep.device, warmup=1, **options)
+    return timer(
+        function, device=sweep.device, warmup=1, seconds=sweep.seconds, repeats=sweep.repeats
+    )
 
 
 def speed(sweep: Sweep, trainer: Trainer) -> Row:
@@ -99,22 +100,16 @@ def flops(sweep: Sweep, point: Point) -> Row:
     """Throughput, and the operations behind it."""
     net = sweep.workload.network(point, sweep.seed)
     row = throughput(sweep, point, net)
-    images = _one_batch(sweep, point, net)
-    count = operations(point.runner(net), images, steps=point.steps)
-    executed = count.executed if sweep.device != "ipu" else _executed_densely(point, net, images)
+    # An IPU's network stays on the host, whose kernels would skip what the IPU computes.
+    with backends.dense_synapses() if sweep.device == "ipu" else nullcontext():
+        count = operations(point.runner(net), _one_batch(sweep, point, net), steps=point.steps)
     return {
         **row,
         "nominal_ops": count.nominal,
-        "executed_ops": executed,
+        "executed_ops": count.executed,
         "tflops": count.nominal * row["images_per_second"] / 1e12,
-        "executed_tflops": executed * row["images_per_second"] / 1e12,
+        "executed_tflops": count.executed * row["images_per_second"] / 1e12,
     }
-
-
-def _executed_densely(point: Point, net: Sequential, images: Tensor) -> int:
-    """An IPU's network stays on the host, whose kernels would skip what the IPU computes."""
-    with backends.dense_synapses():
-        return operations(point.runner(net), images, steps=point.steps).executed
 
 
 def _one_batch(sweep: Sweep, point: Point, net: nn.Module) -> Tensor:
@@ -177,7 +172,8 @@ def _neurons_alone(sweep: Sweep, point: Point, net: Sequential) -> Callable[[], 
     """A function that runs every neuron of `net` forward and backward on its real input."""
     with torch.no_grad():
         traces = net.run(_one_batch(sweep, point, net), steps=point.steps).layers
-    layers: Any = [(net.get_submodule(path), trace.current) for path, trace in traces.items()]
+    neurons = {path: layer for path, layer in net.named_modules() if isinstance(layer, Neuron)}
+    layers = [(neurons[path], trace.fields["current"]) for path, trace in traces.items()]
     gradients = [torch.randn_like(current.contiguous()) for _, current in layers]
 
     def stepwise() -> None:

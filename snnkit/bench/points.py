@@ -1,15 +1,16 @@
-"""One point of a sweep: its settings, and the network that they describe."""
+"""One point of a sweep: its settings, and its part of a row."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, Callable, Sequence
+from typing import Callable, Sequence
 
 from torch import nn
 
-from snnkit import _checks, models
+from snnkit import _checks
 from snnkit.bench.stepwise import StepByStep
+from snnkit.bench.table import Row
 from snnkit.network import Sequential, as_shape
 from snnkit.neurons import LIF, CubaLIF
 
@@ -49,7 +50,7 @@ class Point:
         """Whether the network is fully connected."""
         return self.network in ("DSNN", "DNN")
 
-    def columns(self, shape: Sequence[int], classes: int) -> dict[str, Any]:
+    def columns(self, shape: Sequence[int], classes: int) -> Row:
         """The point's part of a row, with the architecture spelled as in Table I."""
         hidden = [f"{width}" if self.dense else f"5C{width}-MP2" for width in self.widths]
         inputs = [math.prod(shape)] if self.dense else []
@@ -57,23 +58,6 @@ class Point:
         columns["width"] = columns.pop("widths")[-1]
         columns["architecture"] = "-".join(map(str, [*inputs, *hidden, classes * self.population]))
         return columns
-
-    def build(
-        self, shape: Sequence[int], classes: int, scaling: nn.Module, seed: int
-    ) -> Sequential:
-        """A new network for samples of this shape."""
-        spiking = self.network in NETWORKS
-        make: Any = models.dsnn if self.dense else models.csnn
-        net = make(
-            self.widths,
-            input_shape=shape,
-            classes=classes,
-            population=self.population,
-            neuron=NEURONS[self.neuron]() if spiking else nn.ReLU(),
-            scaling=scaling,
-            seed=seed,
-        )
-        return net if spiking else Sequential(*list(net)[:-1], input_shape=shape)
 
     def runner(self, net: Sequential) -> nn.Module:
         """What trains `net` under this point's protocol."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import pandas as pd
 
 from snnkit.bench.shipped import published
@@ -44,7 +42,7 @@ def beside_published(rows: pd.DataFrame) -> pd.DataFrame:
     return merge([paper[same].assign(experiment=experiment), rows])
 
 
-def digest(rows: pd.DataFrame) -> pd.DataFrame:
+def summarize(rows: pd.DataFrame) -> pd.DataFrame:
     """The settings that vary among one experiment's rows, and its results, as text."""
     experiment, ours = rows["experiment"].iloc[0], rows[rows["origin"] != "published"]
     kind = "architecture" if experiment in ("width", "population", "accuracy") else "network"
@@ -53,13 +51,16 @@ def digest(rows: pd.DataFrame) -> pd.DataFrame:
     failed = ["status"] if (ours["status"] != "ok").any() else []
     names = dict.fromkeys(["origin", "device", "protocol", kind, *varying, *results, *failed])
     return pd.DataFrame(
-        {_HEADINGS.get(n, n.replace("_", " ")): [shown(n, v) for v in rows[n]] for n in names}
+        {
+            _HEADINGS.get(n, n.replace("_", " ")): [format_value(n, v) for v in rows[n]]
+            for n in names
+        }
     )
 
 
-def shown(name: str, value: Any) -> str:
+def format_value(name: str, value: str | float) -> str:
     """A value of the column `name`, in few characters."""
-    if COLUMNS[name] is str:
+    if isinstance(value, str):
         return value
     if pd.isna(value):
         return ""
@@ -76,5 +77,5 @@ def notes(rows: pd.DataFrame) -> list[str]:
 
 def as_text(rows: pd.DataFrame) -> str:
     """One experiment's results beside the published ones."""
-    table = digest(beside_published(rows)).to_string(index=False)
+    table = summarize(beside_published(rows)).to_string(index=False)
     return "\n".join([rows["experiment"].iloc[0], table, *notes(rows)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from typing import Any, Callable, Iterable, Sequence
+from typing import Callable, Iterable, Sequence, TypeVar
 
 import pandas as pd
 import torch
@@ -12,10 +12,13 @@ from tqdm.auto import tqdm
 
 from snnkit import _checks, backends
 from snnkit.bench import machine
-from snnkit.bench.journal import Journal, Row
+from snnkit.bench.journal import Journal
 from snnkit.bench.points import NETWORKS, PROTOCOLS, Point
-from snnkit.bench.table import FilePath, frame
+from snnkit.bench.table import FilePath, Row, frame
 from snnkit.bench.workload import Workload
+from snnkit.datasets import Data
+
+T = TypeVar("T")
 
 
 class Sweep:
@@ -31,7 +34,7 @@ class Sweep:
         quick: bool = False,
         protocols: str | Sequence[str] | None = None,
         networks: str | Sequence[str] | None = None,
-        data: Any = None,
+        data: Data | FilePath | None = None,
         root: FilePath | None = None,
         seconds: float | None = None,
         seed: int = 0,
@@ -58,11 +61,15 @@ class Sweep:
         networks, protocols = self.networks or NETWORKS, self.protocols or PROTOCOLS
         return [(network, protocol) for network in networks for protocol in protocols]
 
-    def measure(
-        self, points: Iterable[Point], measure: Callable[[Sweep, Point], Row], **more: Any
-    ) -> pd.DataFrame:
-        """Measure each point. `more` are further settings to record."""
-        settings = {"budget": self.seconds, **more}
+    def values(
+        self, option: str, given: Sequence[T] | None, full: Sequence[T], quick: Sequence[T]
+    ) -> list[T]:
+        """The values to sweep: those given, or else the defaults of a full or a quick run."""
+        return as_list(option, given if given is not None else quick if self.quick else full)
+
+    def measure(self, points: list[Point], measure: Callable[[Sweep, Point], Row]) -> pd.DataFrame:
+        """Measure each point."""
+        settings = {"budget": self.seconds}
         return self.run([(p, settings, functools.partial(measure, self, p)) for p in points])
 
     def run(self, jobs: Sequence[tuple[Point, Row, Callable[[], Row]]]) -> pd.DataFrame:
@@ -77,7 +84,9 @@ class Sweep:
             jobs, self.experiment, unit="point", leave=False, disable=hidden, mininterval=pause
         ) as bar:
             for point, more, measure in bar:
-                rows.append(self._journal.obtain({**self._settings(point), **more}, measure))
+                rows.append(
+                    self._journal.get_or_measure({**self._settings(point), **more}, measure)
+                )
         return frame(rows)
 
     def _settings(self, point: Point) -> Row:
@@ -98,14 +107,14 @@ class Sweep:
 
 def _chosen(option: str, values: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
     spellings = {name.lower(): name for name in known}
-    names = as_list(option, values) if values is not None else []
+    names: list[str] = as_list(option, values) if values is not None else []
     return [_checks.one_of(option, spellings.get(str(n).lower(), n), known) for n in names]
 
 
-def as_list(option: str, values: Any) -> list[Any]:
+def as_list(option: str, values: T | Iterable[T]) -> list[T]:
     """One value or several, as a list without repeats."""
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    items = [tuple(v) if isinstance(v, list) else v for v in values] if several else [values]
+    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    items: list = [tuple(value) if isinstance(value, list) else value for value in several]
     if not items:
         raise ValueError(f"{option} is empty. Give at least one value, or leave it out.")
     return list(dict.fromkeys(items))

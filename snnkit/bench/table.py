@@ -7,7 +7,7 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Any, Iterable, Mapping, Union
+from typing import Any, Dict, Iterable, Mapping, Union
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from snnkit import _files
 from snnkit.datasets.csv_reader import read_table
 
 FilePath = Union[str, "os.PathLike[str]"]
+Value = Union[str, float, None]  # one cell
+Row = Dict[str, Any]  # `COLUMNS` has the type of each value
 
 VERSION = 1
 ORIGINS = ("published", "measured", "modelled")
@@ -44,10 +46,10 @@ _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _SAFE_TEXT = re.compile(rf"$|(?!(true|false)$|({_MONTH})[a-z]*[\W\d]*\d$)[^\W\d_]", re.IGNORECASE)
 
 
-def frame(rows: list[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
+def frame(rows: list[Row] | pd.DataFrame) -> pd.DataFrame:
     """Rows as a table with every column, and any others after them. Gaps are NaN or ""."""
     given = rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
-    columns: dict[str, Any] = {}
+    columns: dict[str, pd.Series] = {}
     for name in dict.fromkeys([*COLUMNS, *given.columns]):
         values = given[name].to_numpy() if name in given else np.full(len(given), math.nan)
         kind = COLUMNS.get(name, str)
@@ -82,8 +84,8 @@ def as_table(table: pd.DataFrame | FilePath) -> pd.DataFrame:
 
 def merge(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """The rows of all the tables, without exact copies."""
-    rows: Any = [row for table in tables for row in table.to_dict("records")]
-    return frame(rows).drop_duplicates(ignore_index=True)
+    rows = [row for table in tables for row in table.to_dict("records")]
+    return frame(pd.DataFrame(rows)).drop_duplicates(ignore_index=True)
 
 
 def merge_files(tables: Mapping[Path, pd.DataFrame]) -> pd.DataFrame:
@@ -126,8 +128,8 @@ def read(*paths: FilePath, decimal: str | None = None) -> pd.DataFrame:
 
 def _read_one(path: FilePath, decimal: str | None) -> pd.DataFrame:
     file = read_table(Path(path).expanduser(), decimal=decimal, expect=_REQUIRED)
-    found: dict[str, Any] = {name: file.find(name) for name in (_VERSION_COLUMN, *COLUMNS)}
-    lacking = [name for name in _REQUIRED if found[name] is None]
+    found = {name: column for name in (_VERSION_COLUMN, *COLUMNS) if (column := file.find(name))}
+    lacking = [name for name in _REQUIRED if name not in found]
     if lacking:
         raise ValueError(
             f"{path} is not a table from `snnkit bench`: it lacks the columns {', '.join(lacking)}."
@@ -138,14 +140,14 @@ def _read_one(path: FilePath, decimal: str | None) -> pd.DataFrame:
                 f"{path}, line {line}, has table version {version:g}, but this snnkit reads "
                 f"version {VERSION}. Install the snnkit that wrote it."
             )
-    names = {spelled: name for name, spelled in found.items() if spelled is not None}
-    columns: dict[str, Any] = {}
+    names = {spelled: name for name, spelled in found.items()}
+    columns: dict[str, np.ndarray | list[str]] = {}
     for spelled in file.columns:
-        name = names.get(spelled, _unguarded(spelled))
+        name = names.get(spelled, _unescape(spelled))
         if COLUMNS.get(name, str) is not str:
             columns[name] = file.numbers(spelled, missing=True)
         elif name != _VERSION_COLUMN:
-            columns[name] = [_unguarded(text) for text in file.text(spelled)]
+            columns[name] = [_unescape(text) for text in file.text(spelled)]
     for line, origin in zip(file.lines, columns["origin"]):
         _check_origin(origin, f"{path}, line {line},")
     return frame(pd.DataFrame(columns))
@@ -176,15 +178,15 @@ def write(table: pd.DataFrame, path: FilePath) -> None:
         csv.writer(file, lineterminator="\n").writerows(lines)
 
 
-def format_cell(value: Any) -> str:
+def format_cell(value: Value) -> str:
     """One value as it is written. Numbers keep the ten digits that a spreadsheet keeps."""
     if isinstance(value, str):
         text = re.sub("\r\n?", "\n", value).strip()
         return text if _SAFE_TEXT.match(text) else "'" + text
-    if pd.isna(value):
+    if value is None or pd.isna(value):
         return ""
     return str(int(value)) if value % 1 == 0 else f"{value:.10g}"
 
 
-def _unguarded(text: str) -> str:
+def _unescape(text: str) -> str:
     return text[1:] if text.startswith("'") else text

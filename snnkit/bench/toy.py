@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
+import torch
+from torch.distributions import Binomial
 
 from snnkit import _checks
 
@@ -142,15 +143,6 @@ def _in_turn(work: list[tuple[str, float, float]], steps: int) -> Timeline:
     return Timeline(tuple(phases), steps)
 
 
-def _binomial(trials: int, chance: float) -> np.ndarray:
-    """The probability of 0, 1, ... `trials` successes."""
-    if chance in (0, 1):
-        return np.eye(1, trials + 1, round(chance * trials))[0]
-    k = np.arange(trials + 1)
-    log_ways = np.r_[0, np.log((trials - k[:-1]) / k[1:]).cumsum()]
-    return np.exp(log_ways + k * math.log(chance) + (trials - k) * math.log1p(-chance))
-
-
 def dropped_share(density: float, capacity: int, width: int = 1000) -> float:
     """The share of spikes that find no slot in a list, if `width` neurons fire independently.
 
@@ -161,8 +153,11 @@ def dropped_share(density: float, capacity: int, width: int = 1000) -> float:
     """
     _share("density", density)
     _sizes(capacity=capacity, width=width)
-    excess = np.maximum(np.arange(width + 1) - capacity, 0)
-    return float(_binomial(width, density) @ excess / (density * width)) if density else 0.0
+    if density in (0, 1):
+        return density * max(width - capacity, 0) / width
+    spikes = torch.arange(width + 1, dtype=torch.float64)
+    chances = Binomial(width, spikes.new_tensor(density)).log_prob(spikes).exp()
+    return float(chances @ (spikes - capacity).clamp(min=0) / (density * width))
 
 
 def traffic(

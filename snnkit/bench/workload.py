@@ -5,13 +5,14 @@ from __future__ import annotations
 import copy
 import functools
 import os
-from typing import Any
+from typing import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from snnkit import datasets
-from snnkit.bench.points import Point
+from snnkit import datasets, models
+from snnkit.bench.points import NETWORKS, NEURONS, Point
+from snnkit.bench.table import FilePath
 from snnkit.network import Sequential, Standardize
 
 TITLES = {"mnist": "MNIST", "cifar10": "CIFAR-10"}
@@ -19,11 +20,10 @@ _KEPT = 4096  # images that set the input scaling, and that timed steps draw on
 
 
 class Workload:
-    """A data set, and how it stands to the one that the paper `used`."""
+    """A data set, and a `note` if it is not the one that the paper `used`."""
 
-    def __init__(self, data: Any, root: Any, used: str) -> None:
-        named = isinstance(data, (str, os.PathLike))
-        self.data = datasets.load(data, root) if named else data
+    def __init__(self, data: datasets.Data | FilePath, root: FilePath | None, used: str) -> None:
+        self.data = datasets.load(data, root) if isinstance(data, (str, os.PathLike)) else data
         if not isinstance(self.data, datasets.Data):
             raise TypeError(
                 "data must be a data set's name or path, or what datasets.load returns; got "
@@ -35,14 +35,13 @@ class Workload:
                 f"{'sequences' if self.data.temporal else 'real-valued targets'}. Use 'mnist', say."
             )
         self.shape = tuple(self.data.train[0][0].shape)
-        self.name = os.path.basename(os.path.normpath(data)) if named else self._own_name()
+        self.name = f"own data ({len(self.data.train)} of {' x '.join(map(str, self.shape))})"
+        if not isinstance(data, datasets.Data):
+            self.name = os.path.basename(os.path.normpath(data))
         if self.name.lower().replace("-", "") == used:
             self.name = used
         shown = "the shipped digits" if self.name == "digits" else self.name
         self.note = "" if self.name == used else f"{shown} in place of {TITLES[used]}"
-
-    def _own_name(self) -> str:
-        return f"own data ({len(self.data.train)} of {' x '.join(map(str, self.shape))})"
 
     @functools.cached_property
     def _sample(self) -> tuple[Tensor, Tensor]:
@@ -59,13 +58,21 @@ class Workload:
         return images[chosen], labels[chosen]
 
     def network(self, point: Point, seed: int) -> Sequential:
-        """A new network for these images."""
-        return point.build(self.shape, self.data.classes, copy.deepcopy(self._scaling), seed)
+        """The network that `point` describes, new, for these images."""
+        spiking = point.network in NETWORKS
+        net = (models.dsnn if point.dense else models.csnn)(
+            point.widths,
+            input_shape=self.shape,
+            classes=self.data.classes,
+            population=point.population,
+            neuron=NEURONS[point.neuron]() if spiking else nn.ReLU(),
+            scaling=copy.deepcopy(self._scaling),
+            seed=seed,
+        )
+        return net if spiking else Sequential(*list(net)[:-1], input_shape=self.shape)
 
 
-def first_samples(samples: Any, count: int) -> tuple[Tensor, Tensor]:
+def first_samples(samples: Sequence[tuple[Tensor, int]], count: int) -> tuple[Tensor, Tensor]:
     """The first `count` inputs and labels of a data set, as two tensors."""
-    if isinstance(samples, datasets.Samples):
-        return samples[:count]
     inputs, labels = zip(*(samples[index] for index in range(min(count, len(samples)))))
     return torch.stack([torch.as_tensor(x) for x in inputs]), torch.as_tensor(labels)

@@ -53,7 +53,7 @@ def bench(
     decimal: Optional[str] = Option(None, help="report: . or , where a table is ambiguous."),
 ) -> None:
     """Rerun the papers' experiments, or merge tables into one page: report FILES..."""
-    from snnkit.bench.catalogue import EXPERIMENTS
+    from snnkit.bench.experiments import EXPERIMENTS
 
     experiment = _checks.one_of("NAME", experiment.lower(), [*EXPERIMENTS, "all", "report"])
     first = seed or 0

@@ -14,7 +14,7 @@ from snnkit._random import seeded
 from snnkit.backends import triton
 from snnkit.backends.cpu import library
 from snnkit.cli import _front_end
-from snnkit.datasets.loading import default_root
+from snnkit.datasets.public import default_root
 
 _COMPILERS = {
     "Windows": "the Visual Studio Build Tools",

@@ -1,19 +1,19 @@
-"""From NumPy arrays to a data set: which array is which, and what its axes mean."""
+"""Read NumPy's files as a data set: which array is which, and what its axes mean."""
 
 from __future__ import annotations
 
 import re
+import zipfile
 from pathlib import Path
-from typing import Any, Sequence
+from typing import IO, Any, Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from snnkit.datasets import labels
-from snnkit.datasets.common import check_size, name_key, notify, option, quoted
+from snnkit.datasets.common import check_size, name_key, notify, option, parsing, quoted
 from snnkit.datasets.containers import Data, Inputs, Samples, make_data
-from snnkit.datasets.npy import read_arrays
 
 SUFFIXES = (".npz",)
 _INPUTS = ("x", "inputs", "input", "data", "images", "features", "samples", "spikes", "arr0")
@@ -21,10 +21,35 @@ _LABELS = ("y", "labels", "label", "targets", "target", "arr1")
 _SPLIT = re.compile("train(?:ing)?|test(?:ing)?")
 
 
-def _pick(
-    arrays: dict[str, np.ndarray], names: Sequence[str], split: str, path: Path
-) -> str | None:
-    """The array with one of these names in `split`, as in "X_train" or "test_labels"."""
+def _read_array(stream: IO[bytes], source: str) -> np.ndarray:
+    try:
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        raise ValueError(
+            f"{source} holds Python objects, which would have to be unpickled, and that can run "
+            "code. Save text with array.astype(str), and pad sequences of unequal length."
+        ) from None
+    if stream.read(1):  # reading to the end also has zipfile test its checksum
+        raise ValueError(f"{source} holds more than its shape, {array.shape}. Save it again.")
+    return array
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of an .npz file by name, or the one array of an .npy file as "x"."""
+    with parsing(path, "a NumPy file"), path.open("rb") as file:
+        if path.suffix.lower() == ".npy":
+            check_size(path.stat().st_size, path)
+            return {"x": _read_array(file, str(path))}
+        archive = zipfile.ZipFile(file)
+        members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
+        check_size(sum(member.file_size for member in members.values()), path)
+        return {key: _read_array(archive.open(m), f"{path}: {key!r}") for key, m in members.items()}
+
+
+def _pick(arrays: Iterable[str], names: Sequence[str], split: str, path: Path) -> str:
+    """The array with one of these names in `split`, as in "X_train" or "test_labels"; or ""."""
     found = []
     for key in arrays:
         word = _SPLIT.search(name_key(key))
@@ -33,18 +58,17 @@ def _pick(
             found.append(key)
     if len(found) > 1:
         raise ValueError(f"{path} has {quoted(found)}, which could mean the same. Keep one.")
-    return found[0] if found else None
+    return found[0] if found else ""
 
 
 def _pairs(arrays: dict[str, np.ndarray], label: str | None, path: Path) -> list[tuple[str, str]]:
     """The names of (inputs, labels): one pair, or one for training and one for testing."""
     wanted = _LABELS if label is None else (_SPLIT.sub("", name_key(str(label))),)
     others = [name for name in _INPUTS if name not in wanted]
-    found: list[Any] = [
+    whole, train, test = [
         (_pick(arrays, others, split, path), _pick(arrays, wanted, split, path))
         for split in ("", "train", "test")
     ]
-    whole, train, test = found
     pairs = [train if any(train) else whole, *([test] if any(test) else [])]
     if not all(key for pair in pairs for key in pair):
         raise ValueError(
@@ -55,7 +79,7 @@ def _pairs(arrays: dict[str, np.ndarray], label: str | None, path: Path) -> list
     return pairs
 
 
-def _real(array: np.ndarray, source: str) -> np.ndarray:
+def _as_float32(array: np.ndarray, source: str) -> np.ndarray:
     """`array` as finite float32."""
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{source} must hold real numbers, got {array.dtype}. Convert it.")
@@ -89,15 +113,15 @@ def _inputs(x: np.ndarray, pixels: bool, temporal: bool, source: str) -> Tensor:
     if x.dtype == np.uint8 and not pixels and x.max() <= 1:
         x = x.view(bool)
     if x.dtype != bool and not (pixels and x.dtype == np.uint8):
-        x = _real(x, source)
+        x = _as_float32(x, source)
         x = x / 255 if pixels and x.max() > 1 else x
     return torch.from_numpy(np.ascontiguousarray(x))
 
 
-def _classes(y: np.ndarray, source: str) -> np.ndarray:
+def _class_labels(y: np.ndarray, source: str) -> np.ndarray:
     """One label a sample, from a row, a column or one-hot rows."""
     if y.dtype.kind not in "SU":
-        _real(y, source)
+        _as_float32(y, source)
     if y.size == len(y):
         return y.reshape(-1)
     numeric_rows = y.ndim == 2 and y.dtype.kind not in "SU"
@@ -109,7 +133,7 @@ def _classes(y: np.ndarray, source: str) -> np.ndarray:
     )
 
 
-def _flag(arrays: dict[str, np.ndarray], path: Path) -> bool | None:
+def _temporal_flag(arrays: dict[str, np.ndarray], path: Path) -> bool | None:
     flag = arrays.get("temporal")
     if flag is not None and (flag.size != 1 or flag.dtype.kind not in "biu"):
         raise ValueError(f"{path}: 'temporal' must be True or False, got {flag!r:.60}.")
@@ -124,7 +148,7 @@ def read(
     temporal: bool | None = None,
 ) -> Data:
     """One .npz file, or a training and a test file."""
-    files = [(path, read_arrays(path)) for path in paths]
+    files = [(path, _read_arrays(path)) for path in paths]
     found = [
         (arrays[x], arrays[y], f"{path}: {x!r}", f"{path}: {y!r}")
         for path, arrays in files
@@ -133,7 +157,7 @@ def read(
     if len(found) > 2:
         raise ValueError(f"{paths[0]} or {paths[1].name} has a test split itself. Load it alone.")
     path, arrays = files[0]
-    stated = _flag(arrays, path) if temporal is None else temporal
+    stated = _temporal_flag(arrays, path) if temporal is None else temporal
     temporal, train = bool(stated), found[0][0]
     pixels = _is_pixels(train, temporal)
     if pixels:
@@ -162,7 +186,9 @@ def read(
 
 
 def _targets(raw: list[tuple[np.ndarray, str]]) -> tuple[list[Tensor], list[str]]:
-    targets = [torch.from_numpy(_real(y, source).reshape(len(y), -1).copy()) for y, source in raw]
+    targets = [
+        torch.from_numpy(_as_float32(y, source).reshape(len(y), -1).copy()) for y, source in raw
+    ]
     width = targets[0].shape[1]
     for target, (y, source) in zip(targets, raw):
         if y.ndim > 2 or target.shape[1] != width:
@@ -176,7 +202,7 @@ def _targets(raw: list[tuple[np.ndarray, str]]) -> tuple[list[Tensor], list[str]
 def _labels(
     raw: list[tuple[np.ndarray, str]], class_names: np.ndarray | None
 ) -> tuple[list[Tensor], list[str]]:
-    parts = [_classes(y, source) for y, source in raw]
+    parts = [_class_labels(y, source) for y, source in raw]
     if class_names is None or parts[0].dtype.kind in "SU":
         return labels.number_classes(*parts, source=raw[0][1])
     names = [labels.label_text(name) for name in class_names.reshape(-1).tolist()]
@@ -194,16 +220,16 @@ def _check_shape(x: Tensor, shape: Sequence[int], temporal: bool, source: str) -
 
 def read_inputs(path: Path, layout: dict[str, Any]) -> Inputs:
     """The file's inputs, or its test inputs, or its only array."""
-    arrays = read_arrays(path)
+    arrays = _read_arrays(path)
     key = _pick(arrays, _INPUTS, "", path) or _pick(arrays, _INPUTS, "test", path)
-    if key is None and len(arrays) != 1:
+    if not key and len(arrays) != 1:
         raise ValueError(
             f"{path} holds {quoted(arrays) or 'no arrays'}, but needs inputs called x. Save them "
             "with numpy.savez(path, x=...)."
         )
     key = key or next(iter(arrays))
     array, source = arrays[key], f"{path}: {key!r}"
-    temporal = bool(layout.get("temporal", _flag(arrays, path)))
+    temporal = bool(layout.get("temporal", _temporal_flag(arrays, path)))
     x = _inputs(array, layout.get("pixels", _is_pixels(array, temporal)), temporal, source)
     shape = list(layout.get("shape", x.shape[1:]))
     if not temporal and shape == [1, *x.shape[1:]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from snnkit.datasets.common import check_size, parsing, read_up_to
+from snnkit.datasets.common import check_size, parsing
 from snnkit.datasets.containers import Data, Samples, make_data
 
 ARCHIVE = "cifar-10-binary.tar.gz"
@@ -29,7 +29,7 @@ def missing(folder: Path) -> list[str]:
     return [] if _unpacked(folder) or (folder / ARCHIVE).is_file() else [ARCHIVE]
 
 
-def _records(content: bytes | bytearray, source: object) -> np.ndarray:
+def _records(content: bytes, source: object) -> np.ndarray:
     if not content or len(content) % _RECORD:
         raise ValueError(
             f"{source} holds {len(content):,} bytes, which is no whole number of CIFAR-10's "
@@ -50,8 +50,8 @@ def _from_archive(path: Path) -> list[np.ndarray]:
                 name = member.name.rpartition("/")[2]
                 file = archive.extractfile(member) if name in _BATCHES and member.isfile() else None
                 if file is not None:
-                    found[name] = _records(read_up_to(file, member.size), f"{path}: {name}")
-        read_up_to(stream, 1 << 20)  # gzip checks its sum only at the very end
+                    found[name] = _records(file.read(), f"{path}: {name}")
+        stream.read(2**20)  # gzip checks its sum only at the very end
     lacking = [name for name in _BATCHES if name not in found]
     if lacking:
         raise ValueError(f"{path} lacks {', '.join(lacking)}. {_REMEDY}")

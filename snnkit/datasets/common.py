@@ -6,10 +6,9 @@ import re
 import sys
 import unicodedata
 from contextlib import contextmanager
-from typing import IO, Any, Iterable, Iterator
+from typing import Iterable, Iterator
 
 LIMIT = 8 * 2**30  # bytes that one data set may take in memory
-BEST_COMPRESSION = 1100  # no zip or gzip stream unpacks to more than this many times its size
 
 
 def notify(note: str) -> None:
@@ -22,7 +21,7 @@ def option(name: str) -> str:
     return f"{name}= (--{name.replace('_', '-')})"
 
 
-def quoted(names: Iterable[Any], most: int = 8) -> str:
+def quoted(names: Iterable[object], most: int = 8) -> str:
     """The first few names, quoted and cut short."""
     shown = [repr(str(name)[:40]) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
@@ -33,7 +32,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[-_\s]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def sort_key(name: str) -> tuple[list[Any], str]:
+def sort_key(name: str) -> tuple[list[int | str], str]:
     """A sort key that ignores case and puts "2" before "10"."""
     pieces = re.split(r"([0-9]{1,18})", name.casefold())
     return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
@@ -49,14 +48,6 @@ def check_size(size: float, source: object, remedy: str = "Use a part of it.") -
         )
 
 
-def read_up_to(stream: IO[bytes] | Any, size: int) -> bytearray:
-    """At most `size` bytes, in pieces, so that a wrong header cannot allocate what a file lacks."""
-    body = bytearray()
-    while len(body) < size and (piece := stream.read(min(size - len(body), 1 << 20))):
-        body += piece
-    return body
-
-
 @contextmanager
 def parsing(source: object, kind: str) -> Iterator[None]:
     """Name the file when a library fails on it. On damaged input they raise nearly anything."""
@@ -66,7 +57,7 @@ def parsing(source: object, kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         if isinstance(error, ValueError) and str(error).startswith(str(source)):
-            raise  # one of ours
+            raise  # it already names the file
         cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
         raise ValueError(
             f"{source} is damaged, or is not {kind} ({cause}). Replace it with a good copy."

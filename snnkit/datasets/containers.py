@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Sequence, Tuple
+from typing import Any, Sequence, Tuple, Union
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from snnkit import _checks
+
+Index = Union[int, slice, Sequence[int], np.ndarray, Tensor]
 
 
 class Samples(Dataset[Tuple[Tensor, Any]]):
@@ -23,7 +27,7 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
     torch.Size([8, 4])
     """
 
-    def __init__(self, inputs: Any, labels: Any, *, temporal: bool = False) -> None:
+    def __init__(self, inputs: ArrayLike, labels: ArrayLike, *, temporal: bool = False) -> None:
         self._inputs, self.labels = torch.as_tensor(inputs), torch.as_tensor(labels)
         self.temporal = temporal
         if self._inputs.dim() < 2 or self._inputs.shape[:1] != self.labels.shape[:1]:
@@ -38,18 +42,18 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
         """The shape of one input."""
         return tuple(self._inputs.shape[1:])
 
-    def subset(self, indices: Any) -> Samples:
+    def subset(self, indices: Index) -> Samples:
         """The samples at a slice, list or tensor of indices, as a data set."""
         return Samples(self._inputs[indices], self.labels[indices], temporal=self.temporal)
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, index: Any) -> tuple[Tensor, Any]:
+    def __getitem__(self, index: Index) -> tuple[Tensor, Any]:
         labels = self.labels[index]
-        return self._take(index), labels.item() if labels.dim() == 0 else labels
+        return self._inputs_at(index), labels.item() if labels.dim() == 0 else labels
 
-    def _take(self, index: Any) -> Tensor:
+    def _inputs_at(self, index: Index) -> Tensor:
         x = self._inputs[index]
         if x.dtype == torch.uint8:
             return x.float() / 255
@@ -105,7 +109,7 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __getitem__(self, index: Any) -> Tensor:
+    def __getitem__(self, index: Index) -> Tensor:
         return self._samples[index][0]
 
     def __repr__(self) -> str:
@@ -113,10 +117,9 @@ class Inputs:
 
 
 def make_data(
-    parts: Sequence[Samples], names: Sequence[str], *, regression: bool = False, **layout: Any
+    parts: Sequence[Samples], names: Sequence[str], *, regression: bool = False, **layout: object
 ) -> Data:
     """A reader's result. With one part only, `test` is None until `load` splits the other."""
-    train, test = (*parts, None)[:2]
-    assert train is not None
+    train, test = parts[0], parts[1] if len(parts) > 1 else None
     layout = {"shape": list(train.sample_shape), "temporal": train.temporal, **layout}
     return Data(train, test, len(names), names, train.temporal, regression, layout)

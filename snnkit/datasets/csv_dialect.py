@@ -1,22 +1,52 @@
-"""Work out how a table was saved: its encoding, its separator and where its header is."""
+"""Work out how a table was saved: its encoding, separator, header and decimal mark."""
 
 from __future__ import annotations
 
 import csv
 import io
 import itertools
-import json
+import math
 import re
 from collections import Counter
 from pathlib import Path
 from typing import Collection, Iterator, NamedTuple
 
-from snnkit.datasets import csv_numbers
+from charset_normalizer import CharsetMatch, from_bytes
+
 from snnkit.datasets.common import name_key, notify
 
 TABLE_LIMIT = 2**30  # bytes in one file
 _HEAD = 200  # lines that are looked at to find the separator and the header
 _BLANKS = " \t\r\n\xa0\ufeff\u200b\x1a"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]  # in order of preference
+MISSING = {
+    "", "-", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "\\N",
+}  # fmt: skip
+
+
+def _pattern(decimal: str, group: str) -> re.Pattern[str]:
+    """Numbers as people and spreadsheets write them: 1234.5, 1.234,5, 1 234,5, 1.2E+03, 12%."""
+    whole = rf"[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+"
+    digits = rf"(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    return re.compile(rf"([-+]?{digits}(?:[eE][-+]?\d+)?) ?(%?)", re.ASCII)
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_LOOKALIKES = str.maketrans("−–\xa0\u202f\u2009", "--   ")
+
+
+def parse_number(cell: str, decimal: str) -> float | None:
+    """The value of `cell` under this decimal mark, or None if it is no number."""
+    match = _PATTERNS[decimal].fullmatch(cell.translate(_LOOKALIKES))
+    if match is None:
+        return None
+    plain = re.sub(rf"[^-+eE0-9{decimal}]", "", match[1]).replace(",", ".")
+    return float(plain) / 100 if match[2] else float(plain)
+
+
+def decimal_marks(cell: str) -> list[str]:
+    """The decimal marks under which `cell` is a number. 1,234 is one under both."""
+    return [decimal for decimal in _PATTERNS if parse_number(cell, decimal) is not None]
 
 
 class Dialect(NamedTuple):
@@ -30,6 +60,11 @@ def clean(cell: str) -> str:
     return cell.strip(_BLANKS)
 
 
+def _rank(match: CharsetMatch) -> tuple[bool, int]:
+    """Text has no NUL. The library's own ranking, by language, misreads short files."""
+    return "\0" in str(match), _ENCODINGS.index(match.encoding)
+
+
 def read_lines(path: Path) -> list[str]:
     """The lines of a text file, with their endings."""
     size = path.stat().st_size
@@ -38,19 +73,22 @@ def read_lines(path: Path) -> list[str]:
             f"{path} has {size / 2**30:,.1f} GiB, and the limit for a table is "
             f"{TABLE_LIMIT / 2**30:g} GiB. Save the numbers with numpy.savez instead."
         )
-    content = path.read_bytes()
-    encoding = json.detect_encoding(content)  # UTF-8, UTF-16 or UTF-32, with or without a mark
-    try:
-        lines = list(io.TextIOWrapper(io.BytesIO(content), encoding, newline=""))
-    except UnicodeError:
-        notify(f"{path} is not valid {encoding.upper()}, so it is read as Windows-1252.")
-        lines = list(io.TextIOWrapper(io.BytesIO(content), "cp1252", "replace", newline=""))
+    matches = from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, language_threshold=math.inf
+    )
+    readings = [match for best in matches for match in (best, *best.submatch)]
+    # Nearly any bytes are valid UTF-16, but read so by mistake, they have no line breaks.
+    readings = [m for m in readings if "16_" not in m.encoding or re.search("[\r\n]", str(m))]
+    remedy = 'The file is damaged, or is no CSV file. From a spreadsheet, save it as "CSV UTF-8".'
+    if not readings:
+        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
+    match = min(readings, key=_rank)
+    if match.encoding == "cp1252":
+        notify(f"{path} is not valid UTF-8, so it is read as Windows-1252.")
+    lines = list(io.TextIOWrapper(io.BytesIO(str(match).encode()), "utf-8-sig", newline=""))
     for number, line in enumerate(lines, 1):
         if "\0" in line:
-            raise ValueError(
-                f"{path}, line {number}: this is not text. The file is damaged, or is no CSV file. "
-                'From a spreadsheet, save it as "CSV UTF-8".'
-            )
+            raise ValueError(f"{path}, line {number}: this is not text. {remedy}")
     return lines
 
 
@@ -72,7 +110,7 @@ def read_rows(
         raise csv.Error(f"line {line}: {error}") from None
 
 
-def _head(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+def _first_rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
     try:
         rows = itertools.islice(read_rows(lines, separator), _HEAD)
         return [(line, [clean(cell) for cell in row]) for line, row in rows]
@@ -80,7 +118,7 @@ def _head(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
         return []
 
 
-def _commonest(widths: list[int]) -> tuple[int, int]:
+def _commonest_width(widths: list[int]) -> tuple[int, int]:
     """How many rows have the commonest width, and that width. The wider wins a tie."""
     return max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
 
@@ -90,9 +128,9 @@ def _separator(lines: list[str]) -> str:
     stated = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
     if stated and stated[1] in "\t;|,:":
         return stated[1]
-    heads = {separator: _head(lines, separator) for separator in "\t;|, "}
+    heads = {separator: _first_rows(lines, separator) for separator in "\t;|, "}
     agree = {
-        separator: _commonest([len(row) for _, row in head if len(row) > 1])[0]
+        separator: _commonest_width([len(row) for _, row in head if len(row) > 1])[0]
         for separator, head in heads.items()
     }
     best = max("\t;|,", key=agree.__getitem__)
@@ -102,15 +140,15 @@ def _separator(lines: list[str]) -> str:
 def detect_dialect(lines: list[str], path: Path, expect: Collection[str]) -> Dialect:
     """The header is the first full row. One that has a name from `expect` is preferred."""
     wanted = set(map(name_key, expect))
-    # Below the one name that is expected, any commas mark decimals.
+    # If the first line is the one expected name, there is one column, and commas mark decimals.
     separator = ";" if wanted == set(map(name_key, lines[:1])) else _separator(lines)
-    head = _head(lines, separator)
+    head = _first_rows(lines, separator)
     if not head:
         fault = "has an unclosed quotation mark" if clean("".join(lines[:_HEAD])) else "is empty"
         raise ValueError(f"{path} {fault}. Expected a row of column names, then rows of values.")
     filled = [sum(map(bool, row)) for _, row in head]
     # A header may lack the name of its first column, as pandas and R leave it out.
-    usual = _commonest(filled[1:])[1]
+    usual = _commonest_width(filled[1:])[1]
     full = [(line, row) for (line, row), n in zip(head, filled) if n + (not row[0]) >= usual]
     named = [
         (line, row)
@@ -118,7 +156,7 @@ def detect_dialect(lines: list[str], path: Path, expect: Collection[str]) -> Dia
         if (n > 1 or usual < 2) and wanted & {name_key(cell.lstrip("#")) for cell in row}
     ]
     # Once the numbers have begun, an expected name is only a value.
-    numeric = [line for line, row in full if sum(bool(csv_numbers.marks(c)) for c in row[:50]) > 1]
+    numeric = [line for line, row in full if sum(bool(decimal_marks(c)) for c in row[:50]) > 1]
     named = [(line, row) for line, row in named if not numeric or line <= numeric[0]]
     line, header = next(iter([row for row in named if row in full] + named + full + head))
     if header[0].startswith("#") and header[0] != "#":

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import csv
+import itertools
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Collection, Iterator
 
 import numpy as np
 
-from snnkit.datasets import csv_numbers
 from snnkit.datasets.common import name_key, notify, option, quoted
-from snnkit.datasets.csv_dialect import Dialect, clean, detect_dialect, read_lines, read_rows
+from snnkit.datasets.csv_dialect import (
+    MISSING,
+    Dialect,
+    clean,
+    decimal_marks,
+    detect_dialect,
+    parse_number,
+    read_lines,
+    read_rows,
+)
 
 _CHUNK = 2048
 _PLAIN = re.compile(r"[-+0-9eE. \0]*")  # a column that Python's `float` can be trusted with
@@ -61,23 +71,19 @@ class Table:
     def numbers(self, column: str, missing: bool = False) -> np.ndarray:
         """A column as float64. With `missing`, cells such as "" and "NA" are NaN, not errors."""
         if _PLAIN.fullmatch(self._cells[column]) and self._point_is_decimal(column):
-            try:
-                values = np.array(list(map(float, self._cells[column].split("\0"))))
-                if np.isfinite(values).all():
-                    return values
-            except ValueError:
-                pass  # the slow way finds the cell
+            with suppress(ValueError):  # the slow way, below, finds the cell
+                return np.asarray_chkfinite(self._cells[column].split("\0"), float)
         text, decimal = self.text(column), self._decimal_of(column)
         known = {cell: self._number(column, cell, decimal, missing) for cell in dict.fromkeys(text)}
         return np.array([known[cell] for cell in text])
 
     def _number(self, column: str, cell: str, decimal: str, missing: bool) -> float:
-        if cell in csv_numbers.MISSING:
+        if cell in MISSING:
             if missing:
                 return np.nan
             raise self.error(column, cell, "is a missing value. Fill it in, or remove the row.")
-        value = csv_numbers.parse(cell, decimal)
-        if value is None and csv_numbers.marks(cell):
+        value = parse_number(cell, decimal)
+        if value is None and decimal_marks(cell):
             raise self.error(column, cell, f"is not a number with the decimal mark {decimal!r}.")
         if value is None or not np.isfinite(value):
             raise self.error(column, cell, "is not a plain, finite number. Correct it.")
@@ -89,12 +95,12 @@ class Table:
         return "." not in self._cells[column] or self._decimal_of(column) == "."
 
     def _marks_in(self, column: str) -> dict[str, str]:
-        """The first cell that settles this column's decimal mark; or under "?", one in doubt."""
+        """The decimal mark that a column shows, or "?" if ambiguous, with the cell that does."""
         if column not in self._marks:
             found = self._marks[column] = {}
             if re.search("[.,]", self._cells[column]):
                 for cell in filter(re.compile("[.,]").search, self.text(column)):
-                    possible = csv_numbers.marks(cell)
+                    possible = decimal_marks(cell)
                     if len(possible) == 1:
                         self._marks[column] = {possible[0]: cell}
                         break
@@ -122,7 +128,7 @@ class Table:
         )
 
 
-def _body(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _value_rows(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tuple[int, list[str]]]:
     """The rows of values, all as wide as the header."""
     header, width = dialect.header, len(dialect.header)
     rows = read_rows(lines, dialect.separator, dialect.header_line, strict=True)
@@ -132,7 +138,7 @@ def _body(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tuple[int,
         first = clean(row[0])
         if first == clean(as_written[0]) and [*map(clean, row)] == [*map(clean, as_written)]:
             continue  # the header again, where two files were joined
-        if first.startswith("#") and not any(map(csv_numbers.marks, map(clean, row[1:]))):
+        if first.startswith("#") and not any(map(decimal_marks, map(clean, row[1:]))):
             continue  # a comment
         if any(map(clean, row[width:])):
             raise ValueError(
@@ -141,9 +147,7 @@ def _body(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tuple[int,
                 f"put quotation marks around cells that contain {dialect.separator!r}."
             )
         lone = (
-            width > min(2, len(row))
-            and not any(map(clean, row[1:]))
-            and not csv_numbers.marks(first)
+            width > min(2, len(row)) and not any(map(clean, row[1:])) and not decimal_marks(first)
         )
         notes.append((line, (row + [""] * width)[:width] if len(row) != width else row))
         if not lone:
@@ -153,7 +157,7 @@ def _body(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tuple[int,
         notify(f"{path}: passed over the text below the table, from line {notes[0][0]} on.")
 
 
-def _named(header: list[str], columns: list[str], where: str) -> dict[str, str]:
+def _named_columns(header: list[str], columns: list[str], where: str) -> dict[str, str]:
     """The columns by name, without those that are empty or that number the rows."""
     named, leading = {}, True
     for position, (name, column) in enumerate(zip(header, columns), 1):
@@ -184,19 +188,14 @@ def read_table(
     dialect = detect_dialect(lines, path, expect)
     where = f"{path}, line {dialect.header_line}"
     numbers: list[int] = []
-    chunks, rows = [], []
+    chunks, body = [], _value_rows(lines, dialect, path)
     try:
-        for line, row in _body(lines, dialect, path):
-            numbers.append(line)
-            rows.append(row)
-            if len(rows) == _CHUNK:
-                chunks.append(["\0".join(column) for column in zip(*rows)])
-                rows.clear()
+        while chunk := list(itertools.islice(body, _CHUNK)):
+            numbers += [line for line, _ in chunk]
+            chunks.append(["\0".join(column) for column in zip(*(row for _, row in chunk))])
     except csv.Error as error:
         raise ValueError(f"{path}, {error}. Check the quotation marks from there on.") from None
     if not numbers:
         raise ValueError(f"{where}: there are no rows of values below {quoted(dialect.header)}.")
-    if rows:
-        chunks.append(["\0".join(column) for column in zip(*rows)])
     columns = ["\0".join(pieces) for pieces in zip(*chunks)]
-    return Table(path, dialect, _named(dialect.header, columns, where), numbers, decimal)
+    return Table(path, dialect, _named_columns(dialect.header, columns, where), numbers, decimal)

@@ -6,7 +6,7 @@ import math
 import numbers
 import warnings
 from dataclasses import dataclass
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Iterable, Mapping, NamedTuple, Sequence, Union
 
 import numpy as np
 import torch
@@ -17,6 +17,8 @@ from snnkit.datasets.common import check_size, option
 
 BINS = 100
 MICROSECONDS = 1_000_000
+
+Events = Union[np.ndarray, Mapping[str, np.ndarray]]  # "t", "x", and perhaps "y" and "p"
 
 
 class Binned(NamedTuple):
@@ -64,8 +66,8 @@ class Window:
             return (self.bins, polarities, height, width)
         return (self.bins, polarities, width) if polarities > 1 else (self.bins, width)
 
-    def bin(self, events: Any, source: object) -> Binned:
-        """Sort `events`, which maps "t", "x" and perhaps "y" and "p" to arrays, into the bins."""
+    def bin(self, events: Events, source: object) -> Binned:
+        """Sort the events of one recording into the bins."""
         channels, times = self._channels(events, source), np.asarray(events["t"])
         if times.dtype.kind == "f":
             if not (np.abs(times) < 2.0**62).all():
@@ -81,8 +83,8 @@ class Window:
         counts = np.bincount(bins, minlength=self.bins).astype(np.int32)
         return Binned(channels, counts, len(times) - len(bins))
 
-    def _channels(self, events: Any, source: object) -> np.ndarray:
-        fields = events.dtype.names if isinstance(events, np.ndarray) else events
+    def _channels(self, events: Events, source: object) -> np.ndarray:
+        fields = (events.dtype.names or ()) if isinstance(events, np.ndarray) else events
         width, height, polarities = self.sensor_size
         channels = np.zeros(len(events["t"]), np.int64)
         for name, size in (("p", polarities), ("y", height), ("x", width)):
@@ -109,7 +111,7 @@ class Window:
             channels = channels * size + values.astype(np.int64)
         return channels.astype(np.uint16 if width * height * polarities <= 2**16 else np.uint32)
 
-    def bin_all(self, recordings: Iterable[tuple[object, Any]], source: object) -> list[Binned]:
+    def bin_all(self, recordings: Iterable[tuple[object, Events]], source: object) -> list[Binned]:
         """Bin (name, events) pairs, one at a time, and warn of events that are left out."""
         binned, size = [], 0
         for name, events in recordings:
@@ -139,12 +141,12 @@ class Window:
         return frames.view(self.bins, batch, *self.shape[1:]).transpose(0, 1)
 
 
-def is_events(sample: Any) -> bool:
+def is_events(sample: object) -> bool:
     """Whether `sample` is a structured array of events, as Tonic's data sets give."""
     return isinstance(sample, np.ndarray) and {"t", "x"} <= set(sample.dtype.names or ())
 
 
-def check_events(events: Any) -> np.ndarray:
+def check_events(events: np.ndarray) -> np.ndarray:
     """Return `events` if they are such an array."""
     if not is_events(events) or events.ndim != 1:
         got = f"an array of {events.dtype}" if hasattr(events, "dtype") else type(events).__name__

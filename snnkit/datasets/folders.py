@@ -9,17 +9,17 @@ from typing import Collection, Iterator, Sequence
 from snnkit.datasets.common import notify, quoted, sort_key
 
 _SYSTEM = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "@eadir"}
-_WORDS = (("train", "training"), ("test", "testing"), ("val", "valid", "validation"))
+_SPLIT_NAMES = (("train", "training"), ("test", "testing"), ("val", "valid", "validation"))
 
 
-def is_stray(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """Whether an operating system or an editor left this file or folder behind."""
     return name.startswith((".", "~$")) or name.lower() in _SYSTEM or ":Zone.Identifier" in name
 
 
 def entries(folder: Path) -> list[Path]:
-    """What a folder holds, without strays, in the same order on every system."""
-    found = (path for path in folder.iterdir() if not is_stray(path.name))
+    """What a folder holds, without system files, in the same order on every system."""
+    found = (path for path in folder.iterdir() if not is_system_file(path.name))
     return sorted(found, key=lambda path: sort_key(path.name))
 
 
@@ -44,7 +44,7 @@ def files_in(paths: Sequence[Path], suffixes: Collection[str], source: object) -
 def train_and_test(paths: Sequence[Path]) -> list[Path]:
     """Those called train and test, as "Train" or "shd_test.h5" are: both, the first, or none."""
     roles = []
-    for words in _WORDS:
+    for words in _SPLIT_NAMES:
         named = [p for p in paths if set(re.split("[^a-z]+", p.name.lower())) & set(words)]
         exact = [p for p in named if p.name.lower().partition(".")[0] in words]
         roles.append(exact or named)
@@ -61,8 +61,8 @@ def train_and_test(paths: Sequence[Path]) -> list[Path]:
     return [*train, *(test or validation)] if train else []
 
 
-def by_class(folder: Path, suffixes: Collection[str]) -> list[list[tuple[Path, str]]]:
-    """(file, class) pairs: one list for `class/file`, or two for `train/` and `test/` of those."""
+def by_class(folder: Path, suffixes: Collection[str]) -> list[tuple[list[Path], list[str]]]:
+    """(files, their classes): once for `class/file`, or twice for `train/` and `test/` of those."""
     inner = [path for path in entries(folder) if path.is_dir()]
     splits = train_and_test(inner)
     # A folder called "train" that holds the files themselves is a class, like "car" and "bus".
@@ -75,21 +75,20 @@ def by_class(folder: Path, suffixes: Collection[str]) -> list[list[tuple[Path, s
     return [_classes(folder, suffixes)]
 
 
-def _classes(folder: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]:
+def _classes(folder: Path, suffixes: Collection[str]) -> tuple[list[Path], list[str]]:
     classes = [path for path in entries(folder) if path.is_dir()]
     loose = [p.name for p in entries(folder) if p.suffix.lower() in suffixes and p.is_file()]
-    pairs = [
-        (file, file.relative_to(folder).parts[0]) for file in files_in(classes, suffixes, folder)
-    ]
-    if not pairs:
+    files = files_in(classes, suffixes, folder)
+    labels = [file.relative_to(folder).parts[0] for file in files]
+    if not files:
         raise ValueError(
             f"{folder} has no samples in folders named after their classes. Make one folder for "
             "each class, such as cat/ and dog/, and put its files there."
         )
     if loose:
         notify(f"{folder}: passed over {quoted(loose, 3)}, in no class's folder.")
-    filled = {label for _, label in pairs}
+    filled = set(labels)
     empty = [path.name for path in classes if path.name not in filled]
     if empty:
         notify(f"{folder}: passed over the folders {quoted(empty)}, which hold no samples.")
-    return pairs
+    return files, labels

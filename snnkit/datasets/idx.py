@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import io
 import math
 import struct
 import zlib
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets.common import check_size, read_up_to
+from snnkit.datasets.common import check_size
 from snnkit.datasets.containers import Data, Samples, make_data
 
 STEMS = (
@@ -45,16 +46,24 @@ def identify(folder: Path) -> str | None:
     return _FIRST_LABELS.get(tuple(read_array(path, axes=1)[:8].tolist())) if path else None
 
 
+def _open(path: Path) -> io.BufferedIOBase:
+    """Browsers unpack a download but keep its name, so only gzip can tell whether it is packed."""
+    try:
+        with gzip.open(path) as stream:
+            stream.peek(1)
+    except gzip.BadGzipFile:
+        return path.open("rb")
+    return gzip.open(path)
+
+
 def read_array(path: Path, axes: int) -> Tensor:
     """One file: unsigned bytes with `axes` axes."""
 
     def damaged(fault: str) -> ValueError:
         return ValueError(f"{path} {fault}. Replace it, or delete it to download it again.")
 
-    with path.open("rb") as file:
-        compressed = file.read(2) == b"\x1f\x8b"  # browsers unpack a download but keep its name
     try:
-        with gzip.open(path) if compressed else path.open("rb") as stream:
+        with _open(path) as stream:
             header = stream.read(4 + 4 * axes)
             if len(header) < 4 + 4 * axes or header[:4] != bytes([0, 0, 8, axes]):
                 kind = "labels" if axes == 1 else "images"
@@ -62,7 +71,9 @@ def read_array(path: Path, axes: int) -> Tensor:
             shape = struct.unpack(f">{axes}I", header[4:])
             size = math.prod(shape)
             check_size(size, path, "Its header may be damaged.")
-            body = read_up_to(stream, size + 1)
+            body = bytearray()  # read in pieces: a wrong header must not allocate what is not there
+            while len(body) <= size and (piece := stream.read(2**20)):
+                body += piece
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise damaged(f"is damaged ({error})") from None
     if len(body) != size or size == 0:

@@ -6,10 +6,11 @@ import warnings
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 import torch
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from snnkit import _checks
@@ -27,9 +28,7 @@ _ORIENTATION = 0x0112  # the EXIF tag; values from 5 up turn the image on its si
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    from PIL import Image
-
+def _opened(path: Path) -> Iterator[Image.Image]:
     with parsing(path, "an image"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Pillow warns of flaws in metadata that is not used here
         try:
@@ -46,9 +45,7 @@ def _size(path: Path) -> tuple[int, int]:
         return (width, height) if image.getexif().get(_ORIENTATION, 1) > 4 else (height, width)
 
 
-def _eight_bits(image: Any, path: Path) -> Any:
-    from PIL import Image
-
+def _eight_bits(image: Image.Image, path: Path) -> Image.Image:
     values, top = np.asarray(image), 1 if image.mode == "F" else 65535
     if not 0 <= values.min() <= values.max() <= top:
         raise ValueError(
@@ -60,8 +57,6 @@ def _eight_bits(image: Any, path: Path) -> Any:
 
 def _decode(path: Path, height: int, width: int) -> np.ndarray:
     """uint8 `[3, height, width]`, the right way up, on white where it is transparent."""
-    from PIL import Image, ImageOps
-
     with _opened(path) as image:
         image.draft(None, (2 * max(height, width),) * 2)  # a large JPEG decodes faster in part
         image = ImageOps.exif_transpose(image)
@@ -110,11 +105,8 @@ def _common_size(files: Sequence[Path], source: Path) -> tuple[int, ...]:
 
 def read(folder: Path, *, image_size: int | Sequence[int] | None = None) -> Data:
     """`<class>/<image>`, or `train/` and `test/` of those. All-grey data has one channel."""
-    parts = folders.by_class(folder, SUFFIXES)
-    files = [[file for file, _ in part] for part in parts]
-    numbers, names = labels.number_classes(
-        *([name for _, name in part] for part in parts), source=folder
-    )
+    files, classes = zip(*folders.by_class(folder, SUFFIXES))
+    numbers, names = labels.number_classes(*classes, source=folder)
     if image_size is None:
         size = _common_size(files[0], folder)
     else:

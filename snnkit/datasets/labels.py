@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from typing import Any, Sequence
+from typing import Sequence
 
 import numpy as np
 import torch
@@ -18,8 +18,8 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,15}(\.[0-9]+([eE][-+]?[0-9]+)?|,00?)?")
 _FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
-def label_text(label: Any) -> str:
-    """A label's text, without the differences that nobody sees. 3.0 and "03" are "3"."""
+def label_text(label: object) -> str:
+    """A label's text, with its spaces and accents normalised. 3.0 and "03" are "3"."""
     if isinstance(label, bytes):
         label = label.decode("utf-8", "backslashreplace")
     if isinstance(label, float) and label.is_integer():
@@ -38,7 +38,7 @@ def class_key(name: str) -> str:
 
 
 def number_classes(
-    *parts: Sequence[Any] | np.ndarray, source: object
+    *parts: Sequence[object] | np.ndarray, source: object
 ) -> tuple[list[Tensor], list[str]]:
     """Each part's labels as int64 class numbers, and the classes' names in natural order."""
     raw = [part.tolist() if hasattr(part, "tolist") else part for part in parts]

@@ -7,9 +7,9 @@ import os
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Callable, Iterable, Sequence
 
-from snnkit import _checks, _files
+from snnkit import _checks
 from snnkit.datasets import (
     arrays,
     cifar,
@@ -26,12 +26,12 @@ from snnkit.datasets.common import notify, option, quoted
 from snnkit.datasets.containers import Data
 
 _TEST_SHARE = 0.2
-_READ_FILES: dict[Any, Callable[..., Data]] = {
+_READ_FILES: dict[tuple[str, ...], Callable[..., Data]] = {
     arrays.SUFFIXES: arrays.read,
     tabular.SUFFIXES: tabular.read,
     shd.SUFFIXES: shd.read,
 }
-_READ_FOLDER: dict[Any, Callable[..., Data]] = {
+_READ_FOLDER: dict[tuple[str, ...], Callable[..., Data]] = {
     images.SUFFIXES: images.read,
     nmnist.SUFFIXES: nmnist.read,
 }
@@ -97,7 +97,7 @@ def load(
     folder = None if root is None else Path(root).expanduser()
     name = public.recognise(name_or_path) if isinstance(name_or_path, str) else None
     source = name or (folder or Path()) / Path(name_or_path).expanduser()
-    read = _reader_at(source) if isinstance(source, Path) else _reader_of(source, folder)
+    read = _reader_at(source) if isinstance(source, Path) else public.reader(source, folder)
     _check_options(read, options, source)
     data = read(**options)
 
@@ -114,31 +114,13 @@ def load(
     return data
 
 
-def default_root() -> Path:
-    """Where data sets are kept unless `root` says otherwise."""
-    import pooch
-
-    return Path(os.environ.get("DATASETS_DIR") or pooch.os_cache("snnkit")).expanduser()
-
-
-def _check_options(read: Callable[..., Data], options: dict[str, Any], source: object) -> None:
+def _check_options(read: Callable[..., Data], options: Iterable[str], source: object) -> None:
     parameters = inspect.signature(read).parameters.values()
     known = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
     for name in options:
         if name not in known:
             takes = f"Its options are {', '.join(known)}." if known else "It has no options."
             raise ValueError(f"{option(name)} does not apply to {source}. {takes}")
-
-
-def _reader_of(name: str, root: Path | None) -> Callable[..., Data]:
-    if name == "digits":
-        return partial(idx.read, _files.shipped("data") / "digits", "mnist")
-    folder = public.obtain(name, root or default_root())
-    if name == "shd":
-        return partial(shd.read, shd.locate(folder))
-    if name in ("cifar10", "nmnist"):
-        return partial(cifar.read if name == "cifar10" else nmnist.read, folder)
-    return partial(idx.read, folder, name)
 
 
 def _reader_at(path: Path) -> Callable[..., Data]:
@@ -161,12 +143,9 @@ def _reader_in(folder: Path) -> Callable[..., Data]:
     for place in (folder, folder / "raw"):
         if not idx.missing(place):
             return partial(idx.read, place)
-    if not cifar.missing(folder):
-        return partial(cifar.read, folder)
-    if not shd.missing(folder):
-        return partial(shd.read, shd.locate(folder))
-    if not nmnist.missing(folder):
-        return partial(nmnist.read, folder)
+    for layout in public.LAYOUTS.values():
+        if not layout.missing(folder):
+            return partial(layout.read, shd.locate(folder) if layout is shd else folder)
 
     entries = folders.entries(folder)
     found = Counter(f.suffix.lower() for p in entries if p.is_dir() for f in folders.walk(p))

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import zipfile
 from pathlib import Path, PurePosixPath
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 
 from snnkit.datasets import folders, labels
 from snnkit.datasets.common import check_size, parsing, sort_key
 from snnkit.datasets.containers import Data, make_data
-from snnkit.datasets.events import BINS, Binned, Window
+from snnkit.datasets.events import BINS, Binned, Events, Window
 from snnkit.datasets.recordings import Recordings
 
 SUFFIXES = (".bin",)
-_OVERFLOW_ROW, _OVERFLOW_TIME = 240, 8192  # an event in this row is no event: the clock wrapped
+_OVERFLOW_ROW, _OVERFLOW_TIME = 240, 8192  # a record in this row marks a wrap of the clock
 
 
 def _split(folder: Path, name: str) -> Path | None:
@@ -58,11 +58,13 @@ def bin_files(files: Sequence[Path], window: Window, source: object) -> list[Bin
 def _from_archive(path: Path, window: Window) -> tuple[list[Binned], list[str]]:
     names: list[str] = []
 
-    def recordings() -> Iterator[tuple[str, Any]]:
+    def recordings() -> Iterator[tuple[str, Events]]:
         with parsing(path, "a zip archive"), zipfile.ZipFile(path) as archive:
             for member in sorted(archive.infolist(), key=lambda m: sort_key(m.filename)):
                 inner = PurePosixPath(member.filename)
-                if inner.suffix.lower() in SUFFIXES and not any(map(folders.is_stray, inner.parts)):
+                if inner.suffix.lower() in SUFFIXES and not any(
+                    map(folders.is_system_file, inner.parts)
+                ):
                     source = f"{path}: {inner}"
                     check_size(10 * member.file_size, source)
                     names.append(inner.parent.name)
@@ -72,12 +74,6 @@ def _from_archive(path: Path, window: Window) -> tuple[list[Binned], list[str]]:
     if not names or not all(names):
         raise ValueError(f"{path} has no recordings in folders by class, such as Train/0/1.bin.")
     return binned, names
-
-
-def _from_folder(
-    pairs: list[tuple[Path, str]], window: Window, source: Path
-) -> tuple[list[Binned], list[str]]:
-    return bin_files([file for file, _ in pairs], window, source), [label for _, label in pairs]
 
 
 def read(
@@ -91,15 +87,14 @@ def read(
     """`Train/<class>/*.bin` and `Test/<class>/*.bin`, their archives, or `<class>/*.bin`."""
     window = Window(sensor_size, bins, duration, start)
     splits = [split for name in ("train", "test") if (split := _split(folder, name))]
-    if len(splits) == 2 and any(split.is_file() for split in splits):
-        parts = [
-            _from_archive(split, window)
-            if split.is_file()
-            else _from_folder(folders.by_class(split, SUFFIXES)[0], window, split)
-            for split in splits
-        ]
-    else:
-        parts = [_from_folder(part, window, folder) for part in folders.by_class(folder, SUFFIXES)]
+    archived = len(splits) == 2 and any(split.is_file() for split in splits)
+    parts = []
+    for place in splits if archived else [folder]:
+        if place.is_file():
+            parts.append(_from_archive(place, window))
+        else:
+            for files, names in folders.by_class(place, SUFFIXES):
+                parts.append((bin_files(files, window, place), names))
     numbers, names = labels.number_classes(*(names for _, names in parts), source=folder)
     samples = [Recordings(binned, y, window) for (binned, _), y in zip(parts, numbers)]
     return make_data(samples, names, window=samples[0].window)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Callable
 
+from snnkit import _files
 from snnkit.datasets import cifar, download, hdf5, idx, nmnist, shd
 from snnkit.datasets.common import name_key
+from snnkit.datasets.containers import Data
 
 NAMES = ("digits", *download.SOURCES)
-_READERS: dict[str, Any] = {"cifar10": cifar, "nmnist": nmnist, "shd": shd}
+LAYOUTS = {"cifar10": cifar, "shd": shd, "nmnist": nmnist}  # the others are IDX files
 
 
 def recognise(text: str) -> str | None:
@@ -17,16 +21,33 @@ def recognise(text: str) -> str | None:
     return next((name for name in NAMES if name_key(name) == name_key(text)), None)
 
 
-def obtain(name: str, root: Path) -> Path:
+def default_root() -> Path:
+    """Where data sets are kept unless `root` says otherwise."""
+    import pooch
+
+    return Path(os.environ.get("DATASETS_DIR") or pooch.os_cache("snnkit")).expanduser()
+
+
+def reader(name: str, root: Path | None) -> Callable[..., Data]:
+    """A function of the data set's options that reads it."""
+    if name == "digits":
+        return partial(idx.read, _files.shipped("data") / "digits", "mnist")
+    folder = _locate(name, root or default_root())
+    if name in LAYOUTS:
+        return partial(LAYOUTS[name].read, shd.locate(folder) if name == "shd" else folder)
+    return partial(idx.read, folder, name)
+
+
+def _locate(name: str, root: Path) -> Path:
     """The folder that holds all of this data set's files."""
     if name == "shd":
         hdf5.package()  # before the download, not after it
     # Subfolders may be spelled as torchvision and Tonic spell them: FashionMNIST/raw, NMNIST.
     named = [path for path in sorted(root.glob("*")) if name_key(path.name) == name_key(name)]
     places = [*named, *(folder / "raw" for folder in named), root]
-    reader = _READERS.get(name, idx)
-    found = [place for place in places if not reader.missing(place)]
-    if reader is idx:
+    layout = LAYOUTS.get(name, idx)
+    found = [place for place in places if not layout.missing(place)]
+    if layout is idx:
         others = [place for place in found if idx.identify(place) not in (name, None)]
         if root / name in others:
             raise ValueError(
@@ -36,5 +57,5 @@ def obtain(name: str, root: Path) -> Path:
         found = [place for place in found if place not in others]
     if found:
         return found[0]
-    download.fetch(name, reader.missing(root / name), root / name)
+    download.fetch(name, layout.missing(root / name), root / name)
     return root / name

@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any, Iterable, Sequence
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.datasets import labels as labelling
-from snnkit.datasets.containers import Samples
+from snnkit.datasets.containers import Index, Samples
 from snnkit.datasets.events import BINS, MICROSECONDS, Binned, Window, check_events
+from snnkit.datasets.labels import number_classes
 
 
 class Recordings(Samples):
@@ -26,14 +28,14 @@ class Recordings(Samples):
             [0., 0., 1.]]), 0)
     """
 
-    def __init__(self, binned: Sequence[Binned], labels: Any, window: Window) -> None:
+    def __init__(self, binned: Sequence[Binned], labels: ArrayLike, window: Window) -> None:
         self._binned, self._window = binned, window
         self.labels, self.temporal = torch.as_tensor(labels), True
 
     @classmethod
     def from_dataset(
         cls,
-        dataset: Any,
+        dataset: Sequence[tuple[np.ndarray, Any]],
         *,
         bins: int = BINS,
         duration: float | None = None,
@@ -45,10 +47,10 @@ class Recordings(Samples):
         The arguments are those of `bin_events`. `sensor_size` defaults to the data set's own, and
         `duration` to just past the last event: state it, to bin two data sets alike.
         """
-        size: Any = getattr(dataset, "sensor_size", None) if sensor_size is None else sensor_size
-        labels: list[Any] = []
+        size = getattr(dataset, "sensor_size", ()) if sensor_size is None else sensor_size
+        labels: list[int | float | str] = []
 
-        def recordings() -> Iterable[tuple[str, Any]]:
+        def recordings() -> Iterable[tuple[str, np.ndarray]]:
             labels.clear()
             for index in range(_checks.whole_number("The number of recordings", len(dataset))):
                 events, label = dataset[index]
@@ -61,11 +63,7 @@ class Recordings(Samples):
         window = Window(size, bins, duration, start)
         binned = window.bin_all(recordings(), type(dataset).__name__)
         if any(isinstance(label, str) for label in labels):
-            return cls(
-                binned,
-                labelling.number_classes(labels, source=type(dataset).__name__)[0][0],
-                window,
-            )
+            labels = number_classes(labels, source=type(dataset).__name__)[0][0].tolist()
         return cls(binned, labels, window)
 
     @property
@@ -77,12 +75,12 @@ class Recordings(Samples):
         """The keywords with which `from_dataset` bins other recordings in the same way."""
         return asdict(self._window)
 
-    def subset(self, indices: Any) -> Recordings:
+    def subset(self, indices: Index) -> Recordings:
         return Recordings(self._chosen(indices), self.labels[indices], self._window)
 
-    def _chosen(self, index: Any) -> list[Binned]:
+    def _chosen(self, index: Index) -> list[Binned]:
         return [self._binned[n] for n in torch.arange(len(self))[index].reshape(-1).tolist()]
 
-    def _take(self, index: Any) -> Tensor:
+    def _inputs_at(self, index: Index) -> Tensor:
         frames = self._window.frames(self._chosen(index))
         return frames[0] if self.labels[index].dim() < self.labels.dim() else frames

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import TYPE_CHECKING, Iterator, Sequence
 
 import numpy as np
 
 from snnkit.datasets import hdf5, labels
-from snnkit.datasets.common import parsing
 from snnkit.datasets.containers import Data, make_data
-from snnkit.datasets.events import BINS, Binned, Window
+from snnkit.datasets.events import BINS, Binned, Events, Window
 from snnkit.datasets.recordings import Recordings
+
+if TYPE_CHECKING:
+    import h5py
 
 SUFFIXES = (".h5", ".hdf5", ".h5.zip")
 _NAMES = ("shd_train.h5", "shd_test.h5")
+_KIND = "an HDF5 file of spikes"
 _CHUNK = 256
 
 
@@ -29,14 +31,7 @@ def missing(folder: Path) -> list[str]:
     return [path.name for path in locate(folder) if not path.is_file()]
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    hdf5.package()
-    with parsing(path, "an HDF5 file of spikes"), hdf5.opened(path) as file:
-        yield file
-
-
-def _array(file: Any, name: str, path: Path) -> Any:
+def _array(file: h5py.File, name: str, path: Path) -> h5py.Dataset:
     if name not in file:
         raise ValueError(
             f"{path} has no {name!r}. SHD's layout is 'spikes/times' in seconds and "
@@ -45,7 +40,7 @@ def _array(file: Any, name: str, path: Path) -> Any:
     return file[name]
 
 
-def _recordings(file: Any, path: Path) -> Iterator[tuple[str, Any]]:
+def _recordings(file: h5py.File, path: Path) -> Iterator[tuple[str, Events]]:
     times, units = _array(file, "spikes/times", path), _array(file, "spikes/units", path)
     if len(times) != len(units):
         raise ValueError(f"{path} has {len(times):,} rows of times, but {len(units):,} of units.")
@@ -65,7 +60,7 @@ def _recordings(file: Any, path: Path) -> Iterator[tuple[str, Any]]:
 
 def bin_file(path: Path, window: Window) -> list[Binned]:
     """Read and bin the recordings of one file."""
-    with _opened(path) as file:
+    with hdf5.opened(path, _KIND) as file:
         return window.bin_all(_recordings(file, path), path)
 
 
@@ -81,7 +76,7 @@ def read(
     window = Window(sensor_size, bins, duration, start)
     binned, raw, keys = [], [], []
     for path in paths:
-        with _opened(path) as file:
+        with hdf5.opened(path, _KIND) as file:
             binned.append(window.bin_all(_recordings(file, path), path))
             raw.append(_array(file, "labels", path)[()])
             if raw[-1].shape != (len(binned[-1]),):

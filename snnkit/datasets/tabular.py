@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Dict, Optional, Sequence
+from typing import Dict, Optional, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets import csv_numbers, labels
+from snnkit.datasets import labels
 from snnkit.datasets.common import check_size, name_key, notify, option, quoted, sort_key
 from snnkit.datasets.containers import Data, Inputs, Samples, make_data
+from snnkit.datasets.csv_dialect import MISSING, decimal_marks
 from snnkit.datasets.csv_reader import Table, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -24,7 +25,7 @@ _MOST_CATEGORIES = 64
 Features = Dict[str, Optional[Sequence[str]]]  # each input column, with its categories if text
 
 
-def _as_list(names: Any) -> list[str]:
+def _as_list(names: str | Sequence[str]) -> list[str]:
     return [str(name) for name in (names if isinstance(names, (list, tuple)) else [names])]
 
 
@@ -40,7 +41,7 @@ def _column(table: Table, name: str, wanted_by: str) -> str:
 
 def _is_text(distinct: set[str]) -> bool:
     """Whether a column holds words, and nothing like a number, a date, a price or "5 cm"."""
-    seen = distinct - csv_numbers.MISSING
+    seen = distinct - MISSING
     return bool(seen) and not any(re.match(r"\W*\d", cell) for cell in seen)
 
 
@@ -50,7 +51,7 @@ def _default_label(table: Table) -> str:
     if len(found) == 1:
         return found[0]
     # Without a header, the first row's label would be taken for the column's name.
-    has_header = not any(map(csv_numbers.marks, table.columns))
+    has_header = not any(map(decimal_marks, table.columns))
     if not found and has_header:
         words = [column for column in table.columns if _is_text(table.distinct(column))]
         if name_key(last) == "y" or words == [last]:
@@ -70,7 +71,7 @@ def _features(tables: Sequence[Table], taken: Sequence[str]) -> Features:
         seen = first.distinct(name)
         if name_key(name) in _ROW_NUMBERS and len(seen) == len(first):
             notify(f"{first.path}: the column {name!r} names the rows, so it is not an input.")
-        elif len(seen) == 1 and not csv_numbers.marks(*seen):
+        elif len(seen) == 1 and not decimal_marks(*seen):
             notify(
                 f"{first.path}: the column {name!r} is empty or constant, so it is not an input."
             )
@@ -85,7 +86,9 @@ def _features(tables: Sequence[Table], taken: Sequence[str]) -> Features:
 
 
 def _categories(tables: Sequence[Table], name: str) -> list[str]:
-    text = [cell for t in tables for cell in _words(t, _column(t, name, "the training data has"))]
+    text = [
+        cell for t in tables for cell in _text_values(t, _column(t, name, "the training data has"))
+    ]
     spellings = {labels.class_key(cell): cell for cell in sorted(set(text))}
     if len(spellings) > min(_MOST_CATEGORIES, max(2, len(text) / 2)):
         raise ValueError(
@@ -100,12 +103,12 @@ def _categories(tables: Sequence[Table], name: str) -> list[str]:
     return categories
 
 
-def _words(table: Table, column: str) -> list[str]:
+def _text_values(table: Table, column: str) -> list[str]:
     """A column of labels or categories, none of them missing."""
     text = table.text(column)
     tidied = {cell: labels.label_text(cell) for cell in dict.fromkeys(text)}
     for cell in tidied:
-        if cell in csv_numbers.MISSING:
+        if cell in MISSING:
             raise table.error(column, cell, "is a missing value. Fill it in, or remove the row.")
     if name_key(text[-1]).rstrip(":") in _TOTALS and text.count(text[-1]) == 1:
         raise table.error(column, text[-1], "looks like a row of totals. Remove it.")
@@ -124,7 +127,7 @@ def _matrix(table: Table, features: Features, remedy: str = "") -> Tensor:
             at += 1
             continue
         place = {labels.class_key(category): at + n for n, category in enumerate(categories)}
-        for row, word in enumerate(_words(table, column)):
+        for row, word in enumerate(_text_values(table, column)):
             if labels.class_key(word) not in place:
                 unknown = f"is none of the training data's categories, {quoted(categories)}."
                 raise table.error(column, table.text(column)[row], unknown)
@@ -165,7 +168,9 @@ def read(
     if regression:
         y, names = [_matrix(table, dict.fromkeys(targets)) for table in tables], targets
     else:
-        words = [_words(t, _column(t, targets[0], "holds the training labels")) for t in tables]
+        words = [
+            _text_values(t, _column(t, targets[0], "holds the training labels")) for t in tables
+        ]
         y, names = labels.number_classes(*words, source=f"{first.path} (column {targets[0]!r})")
     remedy = f" To leave the column out, pass {option('ignore')}."
     parts = [Samples(_matrix(t, features, remedy), part) for t, part in zip(tables, y)]
@@ -173,9 +178,8 @@ def read(
     return make_data(parts, names, regression=regression, columns=columns)
 
 
-def read_inputs(path: Path, layout: dict[str, Any], decimal: str | None) -> Inputs:
+def read_inputs(path: Path, features: Features, decimal: str | None) -> Inputs:
     """The columns that training used, found by name."""
-    features = dict(layout["columns"])
     table = read_table(path, decimal, features)
     samples = Samples(_matrix(table, features), torch.zeros(len(table)))
     return Inputs(samples, [f"line {line}" for line in table.lines])

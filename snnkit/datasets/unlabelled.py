@@ -40,7 +40,7 @@ def load_inputs(
     name = "" if path.is_dir() else path.name.lower()
     if name.endswith(tabular.SUFFIXES):
         _require("columns" in layout, path, "a table", layout)
-        return tabular.read_inputs(path, layout, decimal)
+        return tabular.read_inputs(path, dict(layout["columns"]), decimal)
     if decimal is not None:
         raise ValueError(f"{option('decimal')} applies to tables only, and {path} is not one.")
     if name.endswith((*arrays.SUFFIXES, ".npy")):

@@ -12,7 +12,7 @@ from torch import nn
 
 from snnkit import _checks
 from snnkit.datasets import hdf5
-from snnkit.datasets.common import parsing, quoted
+from snnkit.datasets.common import quoted
 from snnkit.network import Residual, Sequential, as_shape
 from snnkit.nir import neurons, synapses
 from snnkit.nir.common import Refusal, Shape, naming, package
@@ -211,7 +211,7 @@ def load(source: Any, *, dt: float | None = None) -> Sequential:
     if not isinstance(source, (str, os.PathLike)):
         raise TypeError(f"Expected a path or a nir.NIRGraph, got {type(source).__name__}.")
     path, dt = Path(source).expanduser(), None if dt is None else _checks.positive("dt", dt)
-    with parsing(path, "a NIR file"), hdf5.opened(path):
+    with hdf5.opened(path, "a NIR file"):
         graph = nir.read(path, type_check=False)  # shapes are checked as the layers are made
         try:
             return _network(graph, dt)

@@ -115,7 +115,9 @@ def report(table: pd.DataFrame | FilePath, path: FilePath) -> None:
         raise ValueError(f"The report is a web page, so its name must end in .html; got {target}.")
     rows = comparisons.with_published(table)
     machines = table[["device", "origin", "threads", "versions"]].drop_duplicates()
-    machines = machines.assign(threads=[summary.shown("threads", n) for n in machines["threads"]])
+    machines = machines.assign(
+        threads=[summary.format_value("threads", n) for n in machines["threads"]]
+    )
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>snnkit benchmarks</title>',
         '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">',
@@ -146,6 +148,6 @@ def _section(experiment: str, own: pd.DataFrame, rows: Sequence[Row]) -> Iterato
         )  # fmt: skip
     notes = summary.notes(own) + comparisons.notes(rows, "", metric)
     yield "<ul>" + "".join(f"<li>{html.escape(note)}</li>" for note in notes) + "</ul>"
-    digest = summary.digest(summary.beside_published(own))
+    digest = summary.summarize(summary.beside_published(own))
     table = digest.to_html(index=False, border=0)
     yield f"<details><summary>All {len(digest)} rows</summary>{table}</details>"

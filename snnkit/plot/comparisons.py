@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from snnkit import bench
-from snnkit.bench.summary import shown
+from snnkit.bench.summary import format_value
 from snnkit.bench.table import finished, merge
 from snnkit.plot.marks import HorizontalBars, Line, Panel, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, color
@@ -52,9 +52,11 @@ def with_published(table: pd.DataFrame) -> list[Row]:
     rows = cast("list[Row]", results.assign(machine=results["device"]).to_dict("records"))
     for group in _grouped(rows, lambda r: (r["device"], r["experiment"], r["origin"])).values():
         for name, form in (("threads", ", {} threads"), ("data", ", {}")):
-            if len({shown(name, row[name]) for row in group}) > 1:  # runs that must be told apart
+            if (
+                len({format_value(name, row[name]) for row in group}) > 1
+            ):  # runs that must be told apart
                 for row in group:
-                    row["machine"] += form.format(shown(name, row[name]))
+                    row["machine"] += form.format(format_value(name, row[name]))
     return rows
 
 
@@ -138,8 +140,12 @@ def _work(row: Row) -> str:
 
 
 def _hover(row: Row, value: float) -> str:
-    details = [f"{n.replace('_', ' ')}: {shown(n, row[n])}" for n in _HOVER if shown(n, row[n])]
-    return "\n".join([f"{row['machine']}: {shown('watts', value)}", _work(row), *details])
+    details = [
+        f"{n.replace('_', ' ')}: {format_value(n, row[n])}"
+        for n in _HOVER
+        if format_value(n, row[n])
+    ]
+    return "\n".join([f"{row['machine']}: {format_value('watts', value)}", _work(row), *details])
 
 
 def _grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
@@ -188,7 +194,7 @@ def _bars(title: str, unit: str, rows: Iterable[Row], column: str, kind: str = "
         origin, values = group[0]["origin"], [row[column] for row in group]
         hue = GREEN if _fast(group[0]) and origin == "measured" else _HUES[origin]
         bars = _series(group, values, label, hue)
-        bars.texts, bars.error = [shown(column, v) for v in values], _errors(group, column)
+        bars.texts, bars.error = [format_value(column, v) for v in values], _errors(group, column)
         series.append(bars)
     return _bar_panel(title, unit, series, placed)
 

@@ -10,7 +10,7 @@ import pytest
 import snnkit as sk
 from snnkit import bench, cli
 from snnkit.bench import measure
-from snnkit.bench.catalogue import EXPERIMENTS
+from snnkit.bench.experiments import EXPERIMENTS
 
 NAME = '=cmd|<img src=x onerror="alert(1)"></script> $x$ %{x}'
 

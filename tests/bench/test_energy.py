@@ -1,12 +1,12 @@
-"""The power readers against doubles of sysfs, NVML's C interface and gcipuinfo."""
+"""The power readers against doubles of sysfs, NVML and gcipuinfo."""
 
-import ctypes
 import os
 import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import pynvml
 import pytest
 import torch
 
@@ -128,51 +128,46 @@ def test_the_table_has_watts_and_images_per_joule(monkeypatch, tiny):
 
 
 class Nvml:
-    """NVML's functions with their C types and return codes. Card 1 has a 64-bit handle."""
-
-    HANDLE = 0x7F00_0000_1000
-    ERRORS = (b"Success", b"Uninitialized", b"Invalid Argument", b"Not Supported")
+    """The functions of nvidia-ml-py that are used, with its own errors. Only card 1 exists."""
 
     def __init__(self):
         self.millijoules, self.milliwatts = 2**40, 60_500
         self.has_counter, self.permitted, self.ready = True, True, False
-        handle = ctypes.c_void_p
 
-        def function(body, *arguments):
-            *inputs, output = arguments
-            return ctypes.CFUNCTYPE(ctypes.c_int, *inputs, ctypes.POINTER(output))(body)
+    def require(self, condition, error):
+        if not condition:
+            raise pynvml.NVMLError(getattr(pynvml, f"NVML_ERROR_{error}"))
 
-        self.nvmlDeviceGetHandleByIndex_v2 = function(self._find, ctypes.c_uint, handle)
-        self.nvmlDeviceGetHandleByUUID = function(self._find, ctypes.c_char_p, handle)
-        self.nvmlDeviceGetTotalEnergyConsumption = function(self._used, handle, ctypes.c_ulonglong)
-        self.nvmlDeviceGetPowerUsage = function(self._power, handle, ctypes.c_uint)
-        self.nvmlErrorString = lambda code: (*self.ERRORS, b"Insufficient Permissions")[code]
-
-    def nvmlInit_v2(self):
+    def nvmlInit(self):
         self.ready = True
-        return 0
 
-    def _give(self, right_card, out, value):
-        code = 1 if not self.ready else 2 if not right_card else 0
-        out[0] = 0 if code else value
-        return code
+    def handle(self, exists):
+        self.require(self.ready, "UNINITIALIZED")
+        self.require(exists, "INVALID_ARGUMENT")
+        return self
 
-    def _find(self, card, out):
-        return self._give(card in (1, b"GPU-1234"), out, self.HANDLE)
+    def nvmlDeviceGetHandleByIndex(self, index):
+        return self.handle(index == 1)
 
-    def _used(self, handle, out):
-        if not self.permitted or not self.has_counter:
-            return 3 if self.permitted else 4
-        return self._give(handle == self.HANDLE, out, self.millijoules)
+    def nvmlDeviceGetHandleByUUID(self, uuid):
+        return self.handle(uuid == "GPU-1234")
 
-    def _power(self, handle, out):
-        return self._give(handle == self.HANDLE, out, self.milliwatts) if self.permitted else 4
+    def nvmlDeviceGetTotalEnergyConsumption(self, handle):
+        self.require(self.has_counter, "NOT_SUPPORTED")
+        self.require(self.permitted, "NO_PERMISSION")
+        return handle.millijoules
+
+    def nvmlDeviceGetPowerUsage(self, handle):
+        self.require(self.permitted, "NO_PERMISSION")
+        return handle.milliwatts
 
 
 @pytest.fixture
 def nvml(monkeypatch):
     library = Nvml()
-    monkeypatch.setattr(ctypes, "CDLL", lambda name: library)
+    for name in vars(Nvml):
+        if name.startswith("nvml"):
+            monkeypatch.setattr(pynvml, name, getattr(library, name))
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: SimpleNamespace())
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3, 1")
     return library
@@ -209,8 +204,9 @@ def test_nvml_without_a_driver(monkeypatch):
     def missing(name):
         raise OSError(f"{name}: cannot open shared object file")
 
-    monkeypatch.setattr(ctypes, "CDLL", missing)
-    with pytest.raises(energy.SensorError, match="not installed"):
+    monkeypatch.setattr(pynvml, "CDLL", missing)
+    monkeypatch.setattr(pynvml, "nvmlLib", None)
+    with pytest.raises(energy.SensorError, match=r"NVIDIA's driver.*Library Not Found"):
         energy.sensor("cuda")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import snnkit as sk
 from snnkit import bench
-from snnkit.bench import catalogue, density, points
+from snnkit.bench import density, points
 from tests.ipu.fixtures import poptorch, stand_in  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -32,7 +32,7 @@ def small(poptorch, tiny, monkeypatch):  # noqa: F811
 @pytest.mark.parametrize("experiment", ["flops", "dynamics", "power", "sparsity"])
 def test_timed_experiments(small, experiment):
     own = {"densities": [0.25]} if experiment == "sparsity" else {}
-    table = catalogue.run(experiment, **own, **small)
+    table = bench.run(experiment, **own, **small)
     assert set(table.status) == {"ok"} and set(table.device) == {"Graphcore IPU"}
     assert table.versions.str.contains("Poplar SDK").all()
     assert set(table.backend[table.protocol == "fast"]) == {"popart"}

@@ -1,11 +1,15 @@
-"""The published tables against their own ratios, and the recorded ones against what docs claim."""
+"""The published tables against their own ratios, and the recorded ones against today's code."""
 
 import pytest
+import torch
 
-from snnkit import bench
-from snnkit.bench.catalogue import EXPERIMENTS
-from snnkit.bench.learning import CELLS
+from snnkit import bench, models
+from snnkit.bench import journal
+from snnkit.bench.experiments import EXPERIMENTS
+from snnkit.bench.table import SETTINGS, frame, merge
+from snnkit.datasets import Data, Samples
 
+SHAPES = {"mnist": (1, 28, 28), "cifar10": (3, 32, 32)}
 PAPER = bench.published()
 CLAIM = bench.claims()["value"]
 BASELINE = PAPER[PAPER.experiment == "baseline"].set_index(["network", "device"])
@@ -71,8 +75,13 @@ def test_our_count_does_not_reproduce_table_2():
     }
     assert set(millions["DSNN"].values()) == {22}
     assert millions["CSNN"] == {"IPU": 119, "A100": 71, "V100": 75, "GTX 1080": 72}
-    ours = bench.recorded("flops").groupby("network").nominal_ops.first()
-    assert (ours["DSNN"], ours["CSNN"]) == (19_850_000, 35_296_000)
+    recorded = bench.recorded("flops").groupby("network").nominal_ops.first()
+    for name, build, count in (
+        ("DSNN", models.dsnn, 19_850_000),
+        ("CSNN", models.csnn, 35_296_000),
+    ):
+        counted = bench.operations(build(), torch.rand(1, 1, 28, 28), steps=25).nominal
+        assert counted == recorded[name] == count
 
 
 def test_the_ipus_totals():
@@ -80,20 +89,32 @@ def test_the_ipus_totals():
     assert (CLAIM["tiles"], CLAIM["tile_memory"] * 1024) == (bench.toy.TILES, bench.toy.TILE_BYTES)
 
 
-def test_every_experiment_is_recorded_on_the_papers_data():
-    table = bench.recorded()
-    assert set(table.experiment) == set(EXPERIMENTS)
-    assert set(table.origin) == {"measured"} and set(table.status) == {"ok"}
-    assert set(table.data) == {"mnist", "cifar10"}
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
+def test_the_recorded_points_are_those_that_a_full_run_measures(experiment, monkeypatch):
+    def blank(name, root):
+        samples = Samples(torch.zeros(1, *SHAPES[name]), [0])
+        return Data(samples, samples, classes=10)
+
+    monkeypatch.setattr("snnkit.datasets.load", blank)
+    monkeypatch.setattr("snnkit.backends.default_name", lambda device: "cpu")
+    monkeypatch.setattr(journal.Journal, "get_or_measure", lambda self, settings, measure: settings)
+    of_the_machine = ("device", "threads", "versions", "budget")
+    columns = [name for name in SETTINGS if name not in of_the_machine]
+    planned, recorded = (
+        sorted(frame(table)[columns].to_csv(index=False).splitlines())
+        for table in (bench.run(experiment, progress=False), bench.recorded(experiment))
+    )
+    assert planned == recorded
 
 
-def test_the_recorded_grid_reaches_the_papers_accuracy_both_ways():
-    runs, cells = bench.recorded("accuracy"), bench.grid().set_index(["steps", "population"])
-    assert set(runs.epochs) == {5} and set(runs.width) == {1000} and runs.validation.isna().all()
-    assert set(cells.index) == set(CELLS) and (cells.images_per_second > 0).all()
-    for cell in [(25, 1), (1, 50)]:
-        assert cells.seeds[cell] == 3
-        assert cells.accuracy[cell] >= PAPER.accuracy.max() == 0.522
+def test_a_grid_averages_seeds_and_prefers_the_speed_that_was_timed_alone():
+    runs = bench.recorded("accuracy").query("steps == 1 and population == 50")
+    runs = runs.assign(accuracy=[0.2, 0.3, 0.7], images_per_second=5.0)
+    cell = bench.grid(runs).iloc[0]
+    assert (cell.seeds, cell.accuracy_min, cell.accuracy_max) == (3, 0.2, 0.7)
+    assert cell.accuracy == pytest.approx(0.4) and cell.images_per_second == 5
+    alone = runs[:1].assign(experiment="population", images_per_second=9.0)
+    assert bench.grid(merge([runs, alone])).images_per_second.tolist() == [9]
 
 
 def test_changing_a_table_does_not_change_the_next():

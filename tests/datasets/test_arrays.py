@@ -125,7 +125,11 @@ def test_nothing_is_unpickled(tmp_path):
         load(write(tmp_path / "d.npz", pickle.dumps(Tripwire())))
 
 
-def test_a_header_that_promises_more_than_the_file_holds(tmp_path):
-    liar = npy_bytes(X).replace(b"(10, 3), }" + b" " * 12, b"(10000000000000, 3), }")
-    with pytest.raises(ValueError, match=r"'x' promises 120,000,000,000,000 bytes.*holds"):
+@pytest.mark.parametrize(
+    "rows, message",
+    [(10**13, " is damaged"), (11, " is damaged"), (9, r": 'x' holds more than its shape")],
+)
+def test_a_header_that_misstates_what_the_file_holds(rows, message, tmp_path):
+    liar = npy_bytes(X).replace(b"(10, 3), }" + b" " * 12, f"({rows}, 3), }}".encode().ljust(22))
+    with pytest.raises(ValueError, match=rf"d\.npz{message}"):
         load(write(tmp_path / "d.npz", zipped({"x.npy": liar, "y.npy": npy_bytes(Y)})))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from snnkit.datasets import common, load
+from snnkit.datasets import common, hdf5, load
 from tests.datasets import files
 from tests.datasets.damage import DAMAGE, damaged
 from tests.datasets.files import image_bytes, noise, npy_bytes, npz_bytes, write, write_all
@@ -86,23 +86,18 @@ def test_a_damaged_array_in_a_sound_archive(tmp_path_factory, damage, victim):
 
 @pytest.mark.parametrize("chunks", [None, (3,)])
 @pytest.mark.parametrize("harm", ["hang", "crash", "allocate gigabytes"])
-def test_damage_that_the_hdf5_library_would_not_survive(harm, chunks, tmp_path):
+def test_damage_that_the_hdf5_library_would_not_survive(harm, chunks, tmp_path, monkeypatch):
     content = bytearray(files.shd_bytes(chunks=chunks))
     assert len(load(write(tmp_path / "d.h5", content)).train) == 2
     heap = content.index(b"GCOL")
-    place, message = {
-        "hang": (heap + 24, "an entry of no length"),  # the size of the heap's first entry
-        "crash": (
-            content.index(b"\x19\0\0\0\x10") + 1,
-            "unknown type",
-        ),  # the kind of a ragged type
-        "allocate gigabytes": (
-            content.index(b"\4\0\0\0" + heap.to_bytes(8, "little")) + 3,
-            "promises",
-        ),
+    place = {
+        "hang": heap + 24,  # the size of the heap's first entry
+        "crash": content.index(b"\x19\0\0\0\x10") + 1,  # the kind of a ragged type
+        "allocate gigabytes": content.index(b"\4\0\0\0" + heap.to_bytes(8, "little")) + 3,
     }[harm]
     content[place] = 255
-    with pytest.raises(ValueError, match=rf"d\.h5.*{message}"):
+    monkeypatch.setattr(hdf5, "_TIMEOUT", 1)
+    with pytest.raises(ValueError, match=r"d\.h5 is damaged.*ragged rows"):
         load(write(tmp_path / "d.h5", content))
 
 

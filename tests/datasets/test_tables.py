@@ -111,6 +111,15 @@ def test_any_mix_of_conventions(
 
 
 @pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+)
+def test_a_short_file_is_not_taken_for_another_encoding(encoding, tmp_path):
+    for word in ("Grüne", "é", "€", "£5", "°C", "m²", "Zoë’s", "ñandú", "oak"):
+        for text in (f"{word}\n1\n", f"{word}\n1\n\n", f'"{word}"\tb\r\n{word}\t{word}'):
+            assert read_table(write(tmp_path / "t.csv", text.encode(encoding))).columns[0] == word
+
+
+@pytest.mark.parametrize(
     "text, message",
     [
         ("", " is empty"),
@@ -128,6 +137,8 @@ def test_any_mix_of_conventions(
         (CLEAN.replace("3,Grüne", "3"), ", line 3, column 'label': the empty cell"),
         (CLEAN.replace("3,Grüne", '3,"Grüne'), ", line 3: unexpected end of data"),
         (CLEAN.replace("5.5", "\0"), ", line 5: this is not text"),
+        (b"x,label\n1,\x81\n", " is not text in UTF-8, UTF-16 or Windows-1252"),
+        (b"x,label\n1,\x81\n\n", " is not text in UTF-8, UTF-16 or Windows-1252"),
         (CLEAN.replace("mass", "length"), ", line 1: several columns are called 'length'"),
         (CLEAN.replace("mass", ""), ", line 1: column 2 has values but no name"),
         (CLEAN.replace("mass", "class"), "which column holds the labels?"),
@@ -138,7 +149,7 @@ def test_any_mix_of_conventions(
         ("x,label\n1,0.5\n2,1.5\n", "regression= (--regression)"),
         ("x,label\n" + "".join(f"1,{n}\n" for n in range(99)), "too many to be classes"),
     ],
-    ids=lambda value: re.sub(r"\W", "", value)[-20:],
+    ids=lambda value: re.sub(r"\W", "", str(value))[-20:],
 )
 def test_refusals(text, message, tmp_path):
     with pytest.raises(ValueError, match=rf"bad\.csv.*{re.escape(message)}"):

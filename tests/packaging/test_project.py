@@ -56,8 +56,10 @@ def test_every_import_is_declared():
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
-    renamed = {"PIL": "pillow", "IPython": "ipython"}
-    imported = {renamed.get(name, name) for name in imported - sys.stdlib_module_names}
+    renamed = {"PIL": "pillow", "IPython": "ipython", "pynvml": "nvidia-ml-py"}
+    imported = {
+        renamed.get(name, name.replace("_", "-")) for name in imported - sys.stdlib_module_names
+    }
     from_elsewhere = {"gcipuinfo", "poptorch", "triton"}  # the Poplar SDK's and torch's own
     assert imported - declared - from_elsewhere == {"snnkit"}
     assert not declared & {"poptorch", "popart", "poplar", "torchvision"}
