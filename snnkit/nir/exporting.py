@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Sequence
 
 import numpy as np
 import torch
@@ -14,20 +14,23 @@ from snnkit._checks import is_untouched
 from snnkit.network import PerStep, Residual, Sequential, as_shape
 from snnkit.neurons import LI, LIF, CubaLIF
 from snnkit.nir import neurons, synapses
-from snnkit.nir.common import Refusal, Shape, naming, package
+from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
 
-_IDLE_IN_EVAL = (nn.Identity, nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
+if TYPE_CHECKING:
+    from nir import NIRGraph, NIRNode
+
+_IDENTITY_IN_EVAL = (nn.Identity, nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
 
 
-class _Graph:
+class _GraphBuilder:
     """A graph that grows at its end, one layer at a time."""
 
     def __init__(self, shape: Shape, dt: float) -> None:
         self.shape, self.dt, self.end = shape, dt, "input"
-        self.nodes: dict[str, Any] = {"input": package().Input(np.array(shape))}
+        self.nodes: dict[str, NIRNode] = {"input": package().Input(np.array(shape))}
         self.edges: list[tuple[str, str]] = []
 
-    def add(self, name: str, node: Any, after: str | None = None) -> str:
+    def add(self, name: str, node: NIRNode, after: str | None = None) -> str:
         """Attach a node, by default at the end, and return the name that it got."""
         # A file lists nodes by name, and some importers need them in the order that they run.
         name = f"layer{len(self.nodes):03}_{name}"
@@ -36,50 +39,51 @@ class _Graph:
         self.end = self.end if after else name
         return name
 
-    def finish(self, shortcut: bool = False) -> Any:
+    def finish(self, shortcut: bool = False) -> NIRGraph:
         nir = package()
         ends = [self.end, "input"] if shortcut else [self.end]
         nodes = {**self.nodes, "output": nir.Output(np.array(self.shape))}
         return nir.NIRGraph(nodes, [*self.edges, *((end, "output") for end in ends)])
 
-    def add_layer(self, layer: Any, path: str) -> None:
+    def add_layer(self, layer: nn.Module, path: str) -> None:
         kind = type(layer)
         name = kind.__name__.lower()
         where = f"layer {path!r}" if path else "the network"
-        with naming(f"Cannot export {where} ({kind.__name__}) to NIR"):
+        with prefix_errors(f"Cannot export {where} ({kind.__name__}) to NIR"):
             _check(layer)
             if kind is Residual:
                 self._add_residual(layer, path, name)
             elif kind in (Sequential, nn.Sequential, PerStep):
-                self._add_children(layer, path)
-            elif kind in (LIF, CubaLIF) and layer.recurrent is not None:
-                # A graph of its own, as snnTorch writes it. Its importer miswires a bare loop.
-                inner = _Graph(self.shape, self.dt)
-                inner._add_neuron(layer, name)
-                self.add(name, inner.finish())
-            elif kind in (LIF, CubaLIF, LI):
-                self._add_neuron(layer, name)
+                self.add_children(layer, path)
+            elif isinstance(layer, (LIF, CubaLIF, LI)) and kind in (LIF, CubaLIF, LI):
+                if getattr(layer, "recurrent", None) is None:
+                    self.add_neuron(layer, name)
+                else:  # a graph of its own, as snnTorch writes it: its importer miswires bare loops
+                    inner = _GraphBuilder(self.shape, self.dt)
+                    inner.add_neuron(layer, name)
+                    self.add(name, inner.finish())
             elif kind in synapses.LAYERS:
                 node, self.shape = synapses.to_node(layer, self.shape)
                 self.add(name, node)
-            elif kind not in _IDLE_IN_EVAL:
-                raise Refusal(_why_not(layer))
+            elif kind not in _IDENTITY_IN_EVAL:
+                raise Unsupported(_why_not(layer))
 
-    def _add_children(self, layer: nn.Module, path: str) -> None:
+    def add_children(self, layer: nn.Module, path: str) -> None:
         for key, child in layer._modules.items():
+            assert child is not None
             self.add_layer(child, f"{path}.{key}" if path else key)
 
     def _add_residual(self, layer: nn.Module, path: str, name: str) -> None:
-        inner = _Graph(self.shape, self.dt)
-        inner._add_children(layer, path)
+        inner = _GraphBuilder(self.shape, self.dt)
+        inner.add_children(layer, path)
         if inner.shape != self.shape or inner.end == "input":
-            raise Refusal("it needs at least one layer, and an output of its input's shape.")
+            raise Unsupported("it needs at least one layer, and an output of its input's shape.")
         self.add(name, inner.finish(shortcut=True))
 
-    def _add_neuron(self, neuron: Any, name: str) -> None:
+    def add_neuron(self, neuron: LIF | CubaLIF | LI, name: str) -> None:
         nodes = neurons.to_nodes(neuron, self.shape, self.dt)
         chain = [self.add(name + suffix, node) for suffix, node in nodes.items()]
-        if neuron.reset == "subtract":
+        if not isinstance(neuron, LI) and neuron.reset == "subtract":
             reset = package().Scale(-neurons.per_neuron(neuron.threshold, self.shape))
             self.edges.append((self.add(f"{name}_reset", reset, after=chain[-1]), chain[-2]))
         recurrent = getattr(neuron, "recurrent", None)
@@ -87,7 +91,7 @@ class _Graph:
             feedback = self.add(f"{name}_recurrent", self._feedback(recurrent), after=chain[-1])
             self.edges.append((feedback, chain[0]))
 
-    def _feedback(self, recurrent: Any) -> Any:
+    def _feedback(self, recurrent: Tensor | nn.Module) -> NIRNode:
         if isinstance(recurrent, Tensor):
             weights = neurons.per_neuron(recurrent, self.shape)
             # Importers know a diagonal matrix as a self-weight; few of them know Scale.
@@ -95,24 +99,28 @@ class _Graph:
             return package().Linear(np.diag(weights)) if flat else package().Scale(weights)
         _check(recurrent)
         if type(recurrent) not in (nn.Linear, nn.Conv1d, nn.Conv2d):
-            raise Refusal(f"its recurrent {type(recurrent).__name__} is no Linear or convolution.")
+            raise Unsupported(
+                f"its recurrent {type(recurrent).__name__} is no Linear or convolution."
+            )
         node, shape = synapses.to_node(recurrent, self.shape)
         if shape != self.shape:
-            raise Refusal(f"its recurrent layer turns {list(self.shape)} into {list(shape)}.")
+            raise Unsupported(f"its recurrent layer turns {list(self.shape)} into {list(shape)}.")
         return node
 
 
 def _check(layer: nn.Module) -> None:
     if not is_untouched(layer):
-        raise Refusal(
+        raise Unsupported(
             "it has hooks or a replaced forward, which a graph cannot hold. Remove them; "
             "torch.nn.utils.prune.remove makes pruning permanent."
         )
     for values in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):
         if values.dtype in (torch.float16, torch.bfloat16):
-            raise Refusal(f"NIR cannot ask for the rounding of {values.dtype}. Call net.float().")
+            raise Unsupported(
+                f"NIR cannot ask for the rounding of {values.dtype}. Call net.float()."
+            )
         if not _checks.all_finite(values):
-            raise Refusal("it has weights that are NaN or infinite.")
+            raise Unsupported("it has weights that are NaN or infinite.")
 
 
 def _why_not(layer: nn.Module) -> str:
@@ -141,7 +149,7 @@ def export(
     *,
     input_shape: Sequence[int] | None = None,
     dt: float = 1e-4,
-) -> Any:
+) -> NIRGraph:
     """Return `net`, as it runs in evaluation mode, as a `nir.NIRGraph`, and write it to `path`.
 
     A layer that NIR cannot express exactly is refused by name, and nothing is written.
@@ -156,7 +164,7 @@ def export(
     """
     if not isinstance(net, nn.Module):
         raise TypeError(f"Expected a network first, got {type(net).__name__}.")
-    builder = _Graph(_input_shape(net, input_shape), _checks.positive("dt", dt))
+    builder = _GraphBuilder(_input_shape(net, input_shape), _checks.positive("dt", dt))
     builder.add_layer(net, "")
     graph = builder.finish()
     weights = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, ContextManager, NamedTuple
 
 import numpy as np
 import torch
@@ -15,38 +15,45 @@ from snnkit.datasets import hdf5
 from snnkit.datasets.common import quoted
 from snnkit.network import Residual, Sequential, as_shape
 from snnkit.nir import neurons, synapses
-from snnkit.nir.common import Refusal, Shape, naming, package
+from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
+from snnkit.nir.neurons import INTEGRATORS
 
-_I = neurons.INTEGRATORS
+if TYPE_CHECKING:
+    from nir import NIRGraph
+
 # The runs of nodes that make one neuron, longest first.
 _NEURONS = (
-    (_I, _I, ("Threshold",)),
-    (_I, ("LIF", "IF", "Threshold")),
+    (INTEGRATORS, INTEGRATORS, ("Threshold",)),
+    (INTEGRATORS, ("LIF", "IF", "Threshold")),
     (("CubaLI",), ("Threshold",)),
-    ((*_I, "CubaLI", "LIF", "IF", "CubaLIF"),),
+    ((*INTEGRATORS, "CubaLI", "LIF", "IF", "CubaLIF"),),
 )
 _CHAINS_ONLY = "snnkit imports chains of layers, in which a neuron may feed only itself back."
 
 
-class _Neuron(NamedTuple):
+class _NeuronNodes(NamedTuple):
     chain: list[str]
     loops: dict[str, str]  # each node that takes the spikes back, and the node that it feeds
     reset: str | None  # the one among them that subtracts the threshold
 
 
-class _Walk:
+class _GraphReader:
     """Follows one graph from its input to its output."""
 
-    def __init__(self, graph: Any, dt: float | None, dtype: torch.dtype, path: str = "") -> None:
+    def __init__(
+        self, graph: NIRGraph, dt: float | None, dtype: torch.dtype, path: str = ""
+    ) -> None:
         self.nodes, self.dt, self.dtype, self.path = graph.nodes, dt, dtype, path
         self.edges = list(dict.fromkeys(map(tuple, graph.edges)))
-        self.left = set(self.nodes)
+        self.unvisited = set(self.nodes)
         ends = [[n for n in self.nodes if self.kind(n) == kind] for kind in ("Input", "Output")]
         if len(ends[0]) != 1 or len(ends[1]) != 1:
-            raise Refusal(f"it has {len(ends[0])} inputs and {len(ends[1])} outputs, not one each.")
-        unknown = {name for edge in self.edges for name in edge} - self.left
+            raise Unsupported(
+                f"it has {len(ends[0])} inputs and {len(ends[1])} outputs, not one each."
+            )
+        unknown = {name for edge in self.edges for name in edge} - self.unvisited
         if unknown:
-            raise Refusal(f"it has edges to {quoted(sorted(unknown))}, but no such nodes.")
+            raise Unsupported(f"it has edges to {quoted(sorted(unknown))}, but no such nodes.")
         self.input, self.output = ends[0][0], ends[1][0]
         self.residual = (self.input, self.output) in self.edges and len(self.nodes) > 2
         if self.residual:
@@ -61,46 +68,48 @@ class _Walk:
     def before(self, name: str) -> list[str]:
         return [source for source, target in self.edges if target == name]
 
-    def at(self, name: str) -> Any:
-        return naming(f"Cannot import the node {self.path + name!r} ({self.kind(name)})")
+    def errors_at(self, name: str) -> ContextManager[None]:
+        return prefix_errors(f"Cannot import the node {self.path + name!r} ({self.kind(name)})")
 
     def layers(self, shape: Shape) -> tuple[list[nn.Module], Shape]:
         """The graph's layers, and the shape of their output."""
         layers: list[nn.Module] = []
         loops: dict[str, str] = {}
         start, last = shape, self.input
-        self.left.remove(last)
+        self.unvisited.remove(last)
         while last != self.output:
-            with self.at(last):
+            with self.errors_at(last):
                 onward = [name for name in self.after(last) if name not in loops]
-                if len(onward) != 1 or onward[0] not in self.left:
-                    raise Refusal(f"it feeds {quoted(onward) or 'nothing'}. {_CHAINS_ONLY}")
+                if len(onward) != 1 or onward[0] not in self.unvisited:
+                    raise Unsupported(f"it feeds {quoted(onward) or 'nothing'}. {_CHAINS_ONLY}")
             name = onward[0]
             neuron = self._neuron_from(name, shape)
-            chain, loops, _ = neuron or _Neuron([name], {}, None)
+            chain, loops, _ = neuron or _NeuronNodes([name], {}, None)
             for source, target in zip([last, *chain], chain):
-                with self.at(target):
+                with self.errors_at(target):
                     others = [n for n in self.before(target) if n != source and n not in loops]
                     if others:
-                        raise Refusal(f"it is also fed by {quoted(others)}. {_CHAINS_ONLY}")
+                        raise Unsupported(f"it is also fed by {quoted(others)}. {_CHAINS_ONLY}")
             if neuron:
                 layers += self._neuron(neuron, shape)
             elif name != self.output:
-                with self.at(name):
+                with self.errors_at(name):
                     made, shape = self._synapse(name, shape)
                 layers += made
-            self.left -= {*chain, *loops}
+            self.unvisited -= {*chain, *loops}
             last = chain[-1]
-        if self.left:
-            raise Refusal(f"{quoted(sorted(self.left))} lie off the way from input to output.")
+        if self.unvisited:
+            raise Unsupported(
+                f"{quoted(sorted(self.unvisited))} lie off the way from input to output."
+            )
         if self.residual and shape != start:
-            raise Refusal(f"it adds its input, {list(start)}, to its output, {list(shape)}.")
+            raise Unsupported(f"it adds its input, {list(start)}, to its output, {list(shape)}.")
         return [Residual(*layers)] if self.residual else layers, shape
 
     def _synapse(self, name: str, shape: Shape) -> tuple[list[nn.Module], Shape]:
         node = self.nodes[name]
         if self.kind(name) == "NIRGraph":
-            return _Walk(node, self.dt, self.dtype, f"{self.path}{name}.").layers(shape)
+            return _GraphReader(node, self.dt, self.dtype, f"{self.path}{name}.").layers(shape)
         if self.kind(name) == "Scale":
             factor = neurons.per_channel(node.scale, shape, "scale")
             return neurons.scaling(factor, self.dtype), shape
@@ -109,7 +118,7 @@ class _Walk:
         layer, shape = synapses.to_layer(node, shape, self.dtype)
         return [layer], shape
 
-    def _neuron_from(self, first: str, shape: Shape) -> _Neuron | None:
+    def _neuron_from(self, first: str, shape: Shape) -> _NeuronNodes | None:
         """The longest run of nodes from `first` on that one neuron can stand for."""
         run = [first]
         while len(run) < 3 and len(self.after(run[-1])) == 1:
@@ -130,7 +139,7 @@ class _Walk:
             }
             reset = next((n for n in loops if self._is_reset(n, chain, shape)), None)
             if all(target == first or name == reset for name, target in loops.items()):
-                return _Neuron(chain, loops, reset)
+                return _NeuronNodes(chain, loops, reset)
         return None
 
     def _is_reset(self, name: str, chain: list[str], shape: Shape) -> bool:
@@ -140,42 +149,46 @@ class _Walk:
         if (
             kinds != ("Threshold", "Scale")
             or [target] != chain[-2:-1]
-            or self.kind(target) not in _I
+            or self.kind(target) not in INTEGRATORS
         ):
             return False
         [membrane] = self._stages(target, shape)
-        with self.at(chain[-1]):
+        with self.errors_at(chain[-1]):
             return neurons.subtracts(self.nodes[name], self.nodes[chain[-1]], membrane, shape)
 
     def _stages(self, name: str, shape: Shape) -> list[neurons.Stage]:
-        with self.at(name):
+        with self.errors_at(name):
             if self.dt is None:
-                raise Refusal(
+                raise Unsupported(
                     "NIR's neurons run in continuous time, and this graph states no time step. "
                     "Pass the one that it was made with: dt=1e-4 for snnTorch."
                 )
             return neurons.stages_of(self.nodes[name], shape, self.dt)
 
-    def _neuron(self, neuron: _Neuron, shape: Shape) -> list[nn.Module]:
+    def _neuron(self, neuron: _NeuronNodes, shape: Shape) -> list[nn.Module]:
         last = neuron.chain[-1]
         stages = [stage for name in neuron.chain for stage in self._stages(name, shape)]
         reset = "subtract" if neuron.reset else "none" if self.kind(last) == "Threshold" else "zero"
         feedback = [name for name in neuron.loops if name != neuron.reset]
-        with self.at(last):
+        with self.errors_at(last):
             if len(feedback) > 1:
-                raise Refusal(f"it feeds back through {quoted(feedback)}, not through one node.")
+                raise Unsupported(
+                    f"it feeds back through {quoted(feedback)}, not through one node."
+                )
             recurrent = self._feedback(feedback[0], shape) if feedback else None
             return neurons.to_layers(stages, self.nodes[last], shape, self.dtype, reset, recurrent)
 
-    def _feedback(self, name: str, shape: Shape) -> Any:
+    def _feedback(self, name: str, shape: Shape) -> torch.Tensor | nn.Module:
         """A self-weight or a module."""
         node = self.nodes[name]
-        with self.at(name):
+        with self.errors_at(name):
             if self.kind(name) == "Scale":
                 return torch.tensor(neurons.per_channel(node.scale, shape, "scale"))
             layer, after = synapses.to_layer(node, shape, self.dtype)
             if after != shape:
-                raise Refusal(f"it feeds {list(after)} back into neurons of shape {list(shape)}.")
+                raise Unsupported(
+                    f"it feeds {list(after)} back into neurons of shape {list(shape)}."
+                )
             if self.kind(name) == "Linear" and len(shape) == 1:
                 diagonal = np.diag(node.weight)
                 if np.count_nonzero(diagonal) == np.count_nonzero(node.weight):
@@ -183,18 +196,18 @@ class _Walk:
             return layer
 
 
-def _network(graph: Any, dt: float | None) -> Sequential:
+def _network(graph: NIRGraph, dt: float | None) -> Sequential:
     dt = graph.metadata.get("dt") if dt is None else dt
     stated = {"float32": torch.float32, "float64": torch.float64}
     dtype = stated.get(graph.metadata.get("dtype"), torch.get_default_dtype())
-    with naming("Cannot import the graph"):
-        walk = _Walk(graph, None if dt is None else _checks.positive("dt", dt), dtype)
-        [sizes] = graph.nodes[walk.input].input_type.values()
+    with prefix_errors("Cannot import the graph"):
+        reader = _GraphReader(graph, None if dt is None else _checks.positive("dt", dt), dtype)
+        [sizes] = graph.nodes[reader.input].input_type.values()
         shape = as_shape("the input's shape", np.ravel(sizes).tolist())
-        return Sequential(*walk.layers(shape)[0], input_shape=shape).eval()
+        return Sequential(*reader.layers(shape)[0], input_shape=shape).eval()
 
 
-def load(source: Any, *, dt: float | None = None) -> Sequential:
+def load(source: NIRGraph | str | os.PathLike[str], *, dt: float | None = None) -> Sequential:
     """The network for a NIR file or a `nir.NIRGraph`, in evaluation mode.
 
     A node that snnkit cannot run exactly is refused by name. `dt`, the seconds that one step

@@ -7,15 +7,19 @@ so a decay beta is tau = dt / (1 - beta), with r = 1 / (1 - beta) to leave the i
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Callable, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from snnkit.network import Standardize
 from snnkit.neurons import LI, LIF, CubaLIF
-from snnkit.nir.common import Refusal, Shape, array, package
+from snnkit.nir.common import Shape, Unsupported, array, package
+
+if TYPE_CHECKING:
+    from nir import NIRNode
 
 INTEGRATORS = ("LI", "I")
 FIRING = ("LIF", "IF", "CubaLIF", "Threshold")
@@ -25,24 +29,26 @@ _ROUNDING = 1e-6  # what float32 parameters may be off by, as a share of their v
 def per_neuron(values: Tensor, shape: Shape) -> np.ndarray:
     """One value, or one per channel, as NIR wants it: float64, for every neuron."""
     if values.numel() not in (1, shape[0]):
-        raise Refusal(f"it has {values.numel()} values of a setting, but {shape[0]} channels.")
+        raise Unsupported(f"it has {values.numel()} values of a setting, but {shape[0]} channels.")
     along = array(values).astype(np.float64).reshape(-1, *[1] * (len(shape) - 1))
     return np.broadcast_to(along, shape).copy()
 
 
-def _integrator(decay: np.ndarray, dt: float, threshold: np.ndarray | None = None) -> Any:
+def _integrator(decay: np.ndarray, dt: float, threshold: np.ndarray | None = None) -> NIRNode:
     """LI or I; with a threshold, LIF or IF. The decay is kept too, since tau has rounded it."""
     nir, firing = package(), [] if threshold is None else [threshold]
     if (decay == 1).all():
         return (nir.IF if firing else nir.I)(decay / dt, *firing)
     if (decay == 1).any():
-        raise Refusal("only some of its decays are 1, and one NIR node either leaks or does not.")
+        raise Unsupported(
+            "only some of its decays are 1, and one NIR node either leaks or does not."
+        )
     node = (nir.LIF if firing else nir.LI)(dt / (1 - decay), 1 / (1 - decay), 0 * decay, *firing)
     node.metadata = {"decay": decay}
     return node
 
 
-def to_nodes(neuron: Any, shape: Shape, dt: float) -> dict[str, Any]:
+def to_nodes(neuron: LIF | CubaLIF | LI, shape: Shape, dt: float) -> dict[str, NIRNode]:
     """The chain of nodes from a neuron's input to its output, by the suffix of their names."""
     beta = per_neuron(neuron.beta, shape)
     if isinstance(neuron, LI):
@@ -61,16 +67,18 @@ def to_nodes(neuron: Any, shape: Shape, dt: float) -> dict[str, Any]:
     return {**nodes, "": lif}
 
 
-def per_channel(values: Any, shape: Shape, name: str) -> np.ndarray:
+def per_channel(values: ArrayLike, shape: Shape, name: str) -> np.ndarray:
     """A node's parameter as one number, or as one per channel."""
     values = np.asarray(values, np.float64)
     if values.size != 1 and values.shape != shape:
-        raise Refusal(f"{name} has the shape {list(values.shape)}, but its input {list(shape)}.")
+        raise Unsupported(
+            f"{name} has the shape {list(values.shape)}, but its input {list(shape)}."
+        )
     if not np.isfinite(values).all():
-        raise Refusal(f"{name} has values that are NaN or infinite.")
+        raise Unsupported(f"{name} has values that are NaN or infinite.")
     rows = values.reshape(shape[0] if values.size > 1 else 1, -1)
     if (rows != rows[:, :1]).any():
-        raise Refusal(f"{name} differs within a channel, and snnkit has one value per channel.")
+        raise Unsupported(f"{name} differs within a channel, and snnkit has one value per channel.")
     return rows[:, 0] if (rows != rows[0, 0]).any() else np.asarray(rows[0, 0])
 
 
@@ -81,12 +89,14 @@ class Stage(NamedTuple):
     gain: np.ndarray
 
 
-def _stage(node: Any, tau: str, r: str, saved: str, shape: Shape, dt: float) -> Stage:
+def _stage(node: NIRNode, tau: str, r: str, saved: str, shape: Shape, dt: float) -> Stage:
     resistance = per_channel(getattr(node, r), shape, r)
     if hasattr(node, tau):
         constant = per_channel(getattr(node, tau), shape, tau)
         if (constant < dt * (1 - _ROUNDING)).any():
-            raise Refusal(f"{tau} = {constant.min():g} is below dt = {dt:g}. Pass a smaller dt.")
+            raise Unsupported(
+                f"{tau} = {constant.min():g} is below dt = {dt:g}. Pass a smaller dt."
+            )
         decay, gain = np.maximum(1 - dt / constant, 0), resistance * dt / constant
         if saved in node.metadata:
             exact = per_channel(node.metadata[saved], shape, saved)
@@ -94,15 +104,15 @@ def _stage(node: Any, tau: str, r: str, saved: str, shape: Shape, dt: float) -> 
     else:
         decay, gain = np.ones(()), resistance * dt
     if (gain <= 0).any():
-        raise Refusal(f"{r} must be above 0, got {resistance.min():g}.")
+        raise Unsupported(f"{r} must be above 0, got {resistance.min():g}.")
     return Stage(decay, np.ones(()) if np.allclose(gain, 1, rtol=0, atol=_ROUNDING) else gain)
 
 
-def stages_of(node: Any, shape: Shape, dt: float) -> list[Stage]:
+def stages_of(node: NIRNode, shape: Shape, dt: float) -> list[Stage]:
     """What a node integrates: nothing for Threshold, current and membrane for CubaLIF."""
     for name in ("v_leak", "v_reset"):
         if np.any(np.asarray(getattr(node, name, 0)) != 0):
-            raise Refusal(f"its {name} is not 0, and snnkit's neurons rest at and reset to 0.")
+            raise Unsupported(f"its {name} is not 0, and snnkit's neurons rest at and reset to 0.")
     if hasattr(node, "tau_syn"):
         return [
             _stage(node, "tau_syn", "w_in", "current_decay", shape, dt),
@@ -111,29 +121,34 @@ def stages_of(node: Any, shape: Shape, dt: float) -> list[Stage]:
     return [_stage(node, "tau", "r", "decay", shape, dt)] if hasattr(node, "r") else []
 
 
-def subtracts(scale: Any, threshold: Any, membrane: Stage, shape: Shape) -> bool:
+def subtracts(scale: NIRNode, threshold: NIRNode, membrane: Stage, shape: Shape) -> bool:
     """Whether a Scale node, fed back into `membrane`, takes away just the threshold."""
     taken = -per_channel(scale.scale, shape, "scale") * membrane.gain
     return np.allclose(taken, _threshold(threshold, shape), rtol=_ROUNDING, atol=0)
 
 
-def _threshold(node: Any, shape: Shape) -> np.ndarray:
+def _threshold(node: NIRNode, shape: Shape) -> np.ndarray:
     name = "threshold" if hasattr(node, "threshold") else "v_threshold"
     threshold = per_channel(getattr(node, name), shape, name)
     if (threshold <= 0).any():
-        raise Refusal(f"{name} must be above 0, got {threshold.min():g}.")
+        raise Unsupported(f"{name} must be above 0, got {threshold.min():g}.")
     return threshold
 
 
 def scaling(factor: np.ndarray, dtype: torch.dtype) -> list[nn.Module]:
     """The layer, if any, that multiplies each channel by `factor`."""
     if (factor <= 0).any():
-        raise Refusal(f"snnkit scales only by factors above 0, got {factor.min():g}.")
+        raise Unsupported(f"snnkit scales only by factors above 0, got {factor.min():g}.")
     return [] if (factor == 1).all() else [Standardize(0, torch.tensor(1 / factor, dtype=dtype))]
 
 
 def to_layers(
-    stages: list[Stage], last: Any, shape: Shape, dtype: torch.dtype, reset: str, recurrent: Any
+    stages: list[Stage],
+    last: NIRNode,
+    shape: Shape,
+    dtype: torch.dtype,
+    reset: str,
+    recurrent: Tensor | nn.Module | None,
 ) -> list[nn.Module]:
     """The layers for one or two stages that end in the node `last`."""
     layers: list[nn.Module] = []
@@ -143,7 +158,7 @@ def to_layers(
         return layers
     # A gain on all of the input fires the same spikes as a threshold that is lower by as much.
     threshold = _threshold(last, shape) / stages[0].gain / (stages[1].gain if stages[1:] else 1)
-    kind: Any = CubaLIF if stages[1:] else LIF
+    kind: Callable[..., nn.Module] = CubaLIF if stages[1:] else LIF
     decays = [torch.tensor(stage.decay) for stage in stages]
     neuron = kind(*decays, threshold=torch.tensor(threshold), reset=reset, recurrent=recurrent)
     return [neuron.to(dtype)]

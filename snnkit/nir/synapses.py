@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from snnkit.datasets.common import check_size
 from snnkit.network import Standardize
-from snnkit.nir.common import Refusal, Shape, array, package, shape_after
+from snnkit.nir.common import Shape, Unsupported, array, package, shape_after
 
-_CONVOLUTIONS: dict[str, Any] = {"Conv1d": nn.Conv1d, "Conv2d": nn.Conv2d}
-_SCALINGS: dict[str, Any] = {k.__name__: k for k in (Standardize, nn.BatchNorm1d, nn.BatchNorm2d)}
+if TYPE_CHECKING:
+    from nir import NIRNode
+
+_CONVOLUTIONS: dict[str, type] = {"Conv1d": nn.Conv1d, "Conv2d": nn.Conv2d}
+_SCALINGS: dict[str, type] = {k.__name__: k for k in (Standardize, nn.BatchNorm1d, nn.BatchNorm2d)}
 LAYERS = (nn.Linear, nn.Flatten, nn.AvgPool2d, *_CONVOLUTIONS.values(), *_SCALINGS.values())
 
 
-def to_node(layer: Any, shape: Shape) -> tuple[Any, Shape]:
+def to_node(layer: Any, shape: Shape) -> tuple[NIRNode, Shape]:
     """The node for one of `LAYERS`, and the shape of its output."""
     nir = package()
     if type(layer) in _SCALINGS.values():
@@ -31,30 +35,34 @@ def to_node(layer: Any, shape: Shape) -> tuple[Any, Shape]:
         return _pooling_node(layer, shape), after
     weight = array(layer.weight)
     if len(shape) != weight.ndim - 1:
-        raise Refusal(f"NIR cannot apply it to the shape {list(shape)}. Flatten or reshape that.")
+        raise Unsupported(
+            f"NIR cannot apply it to the shape {list(shape)}. Flatten or reshape that."
+        )
     bias = np.zeros(len(weight), weight.dtype) if layer.bias is None else array(layer.bias)
     if isinstance(layer, nn.Linear):
         return nir.Linear(weight) if layer.bias is None else nir.Affine(weight, bias), after
     if layer.padding_mode != "zeros" or layer.groups != 1 or len(set(layer.kernel_size)) > 1:
-        raise Refusal("NIR's shapes hold only for square kernels, one group and zero padding.")
+        raise Unsupported("NIR's shapes hold only for square kernels, one group and zero padding.")
     return _convolution(shape, weight, bias, layer.stride, layer.padding, layer.dilation), after
 
 
-def _convolution(shape: Shape, weight: np.ndarray, bias: np.ndarray, *geometry: Any) -> Any:
+def _convolution(shape: Shape, weight: np.ndarray, bias: np.ndarray, *geometry: object) -> NIRNode:
     settings = (shape[1:], weight, *geometry)
     if len(shape) == 3:
         return package().Conv2d(*settings, 1, bias)
     return package().Conv1d(*(s[0] if isinstance(s, tuple) else s for s in settings), 1, bias)
 
 
-def _pooling_node(layer: nn.AvgPool2d, shape: Shape) -> Any:
+def _pooling_node(layer: nn.AvgPool2d, shape: Shape) -> NIRNode:
     sizes = [np.broadcast_to(s, 2).copy() for s in (layer.kernel_size, layer.stride, layer.padding)]
     if len(shape) != 3 or layer.ceil_mode or layer.divisor_override not in (None, 1):
-        raise Refusal("NIR pools [channels, height, width] only, without ceil_mode or a divisor.")
+        raise Unsupported(
+            "NIR pools [channels, height, width] only, without ceil_mode or a divisor."
+        )
     if layer.divisor_override == 1:
         return package().SumPool2d(*sizes)
     if sizes[2].any() and not layer.count_include_pad:
-        raise Refusal("NIR cannot leave the padding out of an average.")
+        raise Unsupported("NIR cannot leave the padding out of an average.")
     return package().AvgPool2d(*sizes)
 
 
@@ -63,19 +71,19 @@ def _scale_and_shift(layer: Any, channels: int) -> tuple[np.ndarray, np.ndarray]
     if isinstance(layer, Standardize):
         mean, scale, shift = layer.mean, 1 / layer.std, torch.zeros_like(layer.mean)
     elif layer.running_mean is None:
-        raise Refusal("it keeps no running statistics, so its output depends on the batch.")
+        raise Unsupported("it keeps no running statistics, so its output depends on the batch.")
     else:
         mean, scale = layer.running_mean, (layer.running_var + layer.eps).rsqrt()
         scale, shift = (scale * layer.weight, layer.bias) if layer.affine else (scale, 0 * mean)
     if {mean.numel(), scale.numel()} - {1, channels}:
-        raise Refusal(f"its number of channels is not that of its input, {channels}.")
+        raise Unsupported(f"its number of channels is not that of its input, {channels}.")
     return array(scale.expand(channels)), array((shift - mean * scale).expand(channels))
 
 
-def _scaling_node(layer: Any, shape: Shape) -> Any:
+def _scaling_node(layer: nn.Module, shape: Shape) -> NIRNode:
     """A diagonal product. Its metadata lets `load` restore the layer, and so its rounding."""
     if len(shape) > 3:
-        raise Refusal(f"NIR cannot shift the channels of the shape {list(shape)}.")
+        raise Unsupported(f"NIR cannot shift the channels of the shape {list(shape)}.")
     check_size(8 * shape[0] ** 2, f"{type(layer).__name__}, as a diagonal matrix,")
     scale, shift = _scale_and_shift(layer, shape[0])
     weight = np.diag(scale).reshape(shape[0], shape[0], *[1] * (len(shape) - 1))
@@ -86,14 +94,14 @@ def _scaling_node(layer: Any, shape: Shape) -> Any:
     return node
 
 
-def _tensor(values: Any, dtype: torch.dtype | None = None) -> Tensor:
+def _tensor(values: ArrayLike, dtype: torch.dtype | None = None) -> Tensor:
     tensor = torch.as_tensor(values).detach().clone()
     if not tensor.isfinite().all():
-        raise Refusal("it has values that are NaN or infinite.")
+        raise Unsupported("it has values that are NaN or infinite.")
     return tensor.to(dtype or tensor.dtype)
 
 
-def _restored_scaling(node: Any, dtype: torch.dtype) -> nn.Module | None:
+def _restored_scaling(node: NIRNode, dtype: torch.dtype) -> nn.Module | None:
     """The layer that `_scaling_node` made this of, unless the node was changed since."""
     saved = node.metadata
     kind = _SCALINGS.get(saved.get("layer"))
@@ -115,10 +123,10 @@ def _sizes(value: Any, axes: int) -> Any:
     return value if isinstance(value, str) else tuple(np.broadcast_to(value, axes).tolist())
 
 
-def to_layer(node: Any, shape: Shape, dtype: torch.dtype) -> tuple[nn.Module, Shape]:
+def to_layer(node: NIRNode, shape: Shape, dtype: torch.dtype) -> tuple[nn.Module, Shape]:
     """The layer for a node without state, and the shape of its output."""
     kind = type(node).__name__
-    layer: Any
+    layer: nn.Module
     if kind == "Flatten":
         layer = nn.Flatten(*(int(axis) + int(axis >= 0) for axis in (node.start_dim, node.end_dim)))
     elif kind in ("AvgPool2d", "SumPool2d"):
@@ -131,16 +139,16 @@ def to_layer(node: Any, shape: Shape, dtype: torch.dtype) -> tuple[nn.Module, Sh
         if restored is not None and shape_after(layer, shape) == shape:
             return restored, shape
     else:
-        raise Refusal("snnkit has no layer that does the same.")
+        raise Unsupported("snnkit has no layer that does the same.")
     return layer, shape_after(layer, shape)
 
 
-def _weighted(node: Any, kind: str, dtype: torch.dtype) -> nn.Module:
+def _weighted(node: NIRNode, kind: str, dtype: torch.dtype) -> nn.Module:
     weight = _tensor(node.weight, dtype)
     outputs, inputs, *kernel = weight.shape
     options: Any = {"bias": kind != "Linear", "device": "meta"}  # no random numbers are drawn
     if len(kernel) != {"Conv1d": 1, "Conv2d": 2}.get(kind, 0):
-        raise Refusal(f"no layer of this kind has weights of the shape {list(weight.shape)}.")
+        raise Unsupported(f"no layer of this kind has weights of the shape {list(weight.shape)}.")
     if kind in _CONVOLUTIONS:
         geometry = [
             _sizes(size, len(kernel)) for size in (node.stride, node.padding, node.dilation)
