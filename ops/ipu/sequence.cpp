@@ -8,13 +8,13 @@
 namespace snnkit {
 
 Model::Model(const popart::Attributes& attributes)
-    : steps(wholeNumber(attributes, "steps")),
-      hasCurrent(wholeNumber(attributes, "has_current")),
-      hasSelfWeight(wholeNumber(attributes, "has_self_weight")),
-      keepsCurrent(wholeNumber(attributes, "keeps_current")),
-      reset(wholeNumber(attributes, "reset")),
-      detachReset(wholeNumber(attributes, "detach_reset")),
-      learned(wholeNumber(attributes, "learned")),
+    : steps(intAttribute(attributes, "steps")),
+      hasCurrent(intAttribute(attributes, "has_current")),
+      hasSelfWeight(intAttribute(attributes, "has_self_weight")),
+      keepsCurrent(intAttribute(attributes, "keeps_current")),
+      reset(intAttribute(attributes, "reset")),
+      detachReset(intAttribute(attributes, "detach_reset")),
+      learned(intAttribute(attributes, "learned")),
       surrogate(attributes) {
   if (steps < 1) throw popart::error("steps must be an int of at least 1, got {}", steps);
   if (reset < RESET_SUBTRACT || reset > RESET_NONE)

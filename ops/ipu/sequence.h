@@ -1,5 +1,5 @@
 // The fused op: a LIF or CubaLIF neuron over its whole sequence, as snnkit/backends/reference.py
-// defines it. snnkit/backends/popart.py calls it.
+// defines it. snnkit/backends/popart calls it.
 //
 // X is [T, B, C, ...], or [1, B, C, ...] to be held for every step, in float32 or float16. SPIKES
 // has its type, and everything else is float32. Each setting is [1] or [C], and is an input so that

@@ -59,7 +59,7 @@ class SequenceGradOpx : public popart::popx::Opx {
     const poplar::Type type = inputOf(*this, SAVED_SPIKES).elementType();
     setOutTensor(X, type == poplar::FLOAT ? wide : *program.compute(wide, type).tensor);
     for (int input = ALPHA; input <= START_SPIKES; ++input)
-      if (hasOutput(input)) setOutTensor(input, finished(program, input, g[input]));
+      if (hasOutput(input)) setOutTensor(input, shapedLikeInput(program, input, g[input]));
   }
 
  private:
@@ -69,7 +69,7 @@ class SequenceGradOpx : public popart::popx::Opx {
   }
 
   // A gradient for each neuron, [B, C, ...], as a tensor shaped like `input`.
-  poplar::Tensor finished(const Program& program, int input, const Formula& gradient) const {
+  poplar::Tensor shapedLikeInput(const Program& program, int input, const Formula& gradient) const {
     const poplar::Tensor like = inputOf(*this, input);
     if (gradient.isZero()) return *program.compute(above(like, like)).tensor;
     if (input >= START_MEMBRANE) return *program.compute(gradient).tensor;

@@ -1,4 +1,4 @@
-// The surrogate gradients of snnkit/surrogate.py.
+// The surrogate gradients of snnkit/functional/surrogate.py.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ constexpr const char* OP_DOMAIN = "org.snnkit";
 
 std::uint32_t revision();
 
-inline int wholeNumber(const popart::Attributes& attributes, const char* name) {
+inline int intAttribute(const popart::Attributes& attributes, const char* name) {
   return static_cast<int>(attributes.getAttribute<popart::Attributes::Int>(name));
 }
 
@@ -26,7 +26,7 @@ struct SurrogateCurve {
   float parameter;  // the slope, alpha or width
 
   explicit SurrogateCurve(const popart::Attributes& attributes)
-      : kind(wholeNumber(attributes, "surrogate")),
+      : kind(intAttribute(attributes, "surrogate")),
         parameter(attributes.getAttribute<popart::Attributes::Float>("parameter")) {
     if (kind < FAST_SIGMOID || kind > STRAIGHT_THROUGH)
       throw popart::error("snnkit has no surrogate number {}", kind);

@@ -1,5 +1,6 @@
 """`snnkit ipu build`, `snnkit ipu check` and `snnkit train --device ipu`."""
 
+import doctest
 import sys
 import types
 import warnings
@@ -51,6 +52,14 @@ def test_a_poptorch_that_cannot_be_imported_gives_its_reason(monkeypatch, tmp_pa
 class TestWithTheDouble:
     def test_build(self, poptorch, run):
         assert run("ipu build") == (0, f"{ops.library_path()}\n")
+
+    def test_the_example_of_build_compiles_the_library(self, poptorch, monkeypatch, tmp_path):
+        """Without an SDK, as in test_examples.py, the example does nothing."""
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        (example,) = doctest.DocTestFinder().find(ops.build, globs={"sk": sk})
+        assert not doctest.DocTestRunner().run(example, clear_globs=False).failed
+        library = example.globs["library"]
+        assert tmp_path in library.parents and b"SpikeGrad" in library.read_bytes()
 
     @pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")
     def test_train(self, poptorch, run):
