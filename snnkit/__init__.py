@@ -14,6 +14,7 @@ from snnkit.functional.population import accuracy, counts, predict
 from snnkit.network import PerStep, Residual, Sequential, Standardize, sparse
 from snnkit.neurons import LI, LIF, CubaLIF, NetworkState, Neuron, State, Trace
 from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit
+from snnkit.training.engine import ENGINES as _ENGINES
 
 __version__ = "0.1.0"
 _aliases.install()
@@ -59,6 +60,10 @@ def __getattr__(name: str) -> ModuleType:
     if name in _LAZY:
         return importlib.import_module(f"snnkit.{name}")
     raise AttributeError(f"module 'snnkit' has no attribute {name!r}")
+
+
+# Training knows nothing of IPUs: their engine is handed to it here, and imported on first use.
+_ENGINES["ipu"] = _ENGINES["ipu-model"] = lambda *args: __getattr__("ipu").IpuEngine(*args)
 
 
 def __dir__() -> list[str]:

@@ -48,9 +48,10 @@ def dsnn(
         layers: list[nn.Module] = [nn.Flatten()]
         features = math.prod(shape)
         for width in as_shape("widths", widths):
-            layers += [nn.Linear(features, width), _make(neuron, width)]
+            layers += [nn.Linear(features, width), _make_neuron(neuron, width)]
             features = width
-        return _finish(layers, features, classes, population, neuron, scaling, shape)
+        layers += _read_out(features, classes, population, neuron)
+        return _initialised(layers, scaling, shape)
 
 
 def csnn(
@@ -84,7 +85,7 @@ def csnn(
         channels, *size = shape
         for width in as_shape("widths", widths):
             layers += [nn.Conv2d(channels, width, kernel_size), nn.MaxPool2d(2)]
-            layers.append(_make(neuron, width))
+            layers.append(_make_neuron(neuron, width))
             channels, size = width, [(side - kernel_size + 1) // 2 for side in size]
             if min(size) < 1:
                 raise ValueError(
@@ -92,11 +93,11 @@ def csnn(
                     f"kernel_size={kernel_size}. Use fewer stages or a smaller kernel."
                 )
         layers.append(nn.Flatten())
-        features = channels * math.prod(size)
-        return _finish(layers, features, classes, population, neuron, scaling, shape)
+        layers += _read_out(channels * math.prod(size), classes, population, neuron)
+        return _initialised(layers, scaling, shape)
 
 
-def _make(neuron: NeuronChoice, width: int) -> nn.Module:
+def _make_neuron(neuron: NeuronChoice, width: int) -> nn.Module:
     if neuron is None:
         return LIF(beta=0.9)
     if isinstance(neuron, nn.Module):
@@ -114,32 +115,23 @@ def _make(neuron: NeuronChoice, width: int) -> nn.Module:
     )
 
 
-def _finish(
-    layers: list[nn.Module],
-    features: int,
-    classes: int,
-    population: int,
-    neuron: NeuronChoice,
-    scaling: nn.Module | None,
-    input_shape: tuple[int, ...],
-) -> Sequential:
-    """Add the read-out, and initialise the synapses."""
+def _read_out(inputs: int, classes: int, population: int, neuron: NeuronChoice) -> list[nn.Module]:
     outputs = _checks.whole_number("classes", classes)
     outputs *= _checks.whole_number("population", population)
-    layers = [*layers, nn.Linear(features, outputs), _make(neuron, outputs)]
-    synapses = [layer for layer in layers if isinstance(layer, (nn.Linear, nn.Conv2d))]
-    _initialise(synapses, scaled=scaling is not None)
-    return Sequential(*([] if scaling is None else [scaling]), *layers, input_shape=input_shape)
+    return [nn.Linear(inputs, outputs), _make_neuron(neuron, outputs)]
 
 
-def _initialise(synapses: Sequence[nn.Linear | nn.Conv2d], scaled: bool) -> None:
+def _initialised(
+    layers: list[nn.Module], scaling: nn.Module | None, shape: Sequence[int]
+) -> Sequential:
     """Draw weights under which a few neurons in a hundred fire at once, in every layer.
 
     torch's defaults leave currents far below the threshold, so deep or short runs stay silent.
     """
+    synapses = [layer for layer in layers if isinstance(layer, (nn.Linear, nn.Conv2d))]
     for layer in synapses:
         # The typical size of an input: 1 if standardised, and 1/3 for pixels and sparse spikes.
-        size = 1 if scaled and layer is synapses[0] else 1 / 3
+        size = 1 if scaling is not None and layer is synapses[0] else 1 / 3
         if layer is synapses[-1]:
             spread, bias = 0.3, 0.5  # every class starts out firing
         elif isinstance(layer, nn.Conv2d):
@@ -152,3 +144,4 @@ def _initialise(synapses: Sequence[nn.Linear | nn.Conv2d], scaled: bool) -> None
             layer.weight.detach().sub_(layer.weight.detach().mean(1, keepdim=True))
         if layer.bias is not None:
             nn.init.constant_(layer.bias, bias)
+    return Sequential(*([] if scaling is None else [scaling]), *layers, input_shape=shape)

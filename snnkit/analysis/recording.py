@@ -10,7 +10,8 @@ from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.network import Sequential
 from snnkit.neurons import Temporal, Trace
-from snnkit.training.precision import choose_device, weights_dtype
+from snnkit.training.engine import choose_device
+from snnkit.training.precision import weights_dtype
 from snnkit.training.task import ENCODERS, Encoding, in_mode, unwrapped
 
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from snnkit.training.batches import collate
-from snnkit.training.goals import Goal, choose_goal
+from snnkit.training.distributed import World
+from snnkit.training.objectives import Objective, choose_objective
 from snnkit.training.sources import as_split
-from snnkit.training.splits import Indexed
-from snnkit.training.team import Team
+from snnkit.training.splits import IndexedSplit
 
 _STREAMED = 256  # the samples that are read from a DataLoader, which cannot be indexed
 
@@ -33,11 +33,11 @@ class Examples:
         self._labelled = not hasattr(data, "__array__")
         data = data if self._labelled else (data, torch.zeros(len(data), dtype=torch.long))
         self._whole = split = as_split(data, "test", 32, None)
-        if not isinstance(split, Indexed):
-            pairs = (p for b in split.batches(32, Team(), 0) for p in zip(b.inputs, b.targets))
+        if not isinstance(split, IndexedSplit):
+            pairs = (p for b in split.batches(World(), 0) for p in zip(b.inputs, b.targets))
             kept = list(itertools.islice(pairs, _STREAMED))
-            split = Indexed(
-                split.about, lambda at: collate([kept[i] for i in at]), torch.arange(len(kept))
+            split = IndexedSplit(
+                split.info, lambda at: collate([kept[i] for i in at]), torch.arange(len(kept))
             )
         self._split = split
 
@@ -51,15 +51,15 @@ class Examples:
     def are_sequences(self, net: nn.Module | None = None, has_steps: bool = False) -> bool:
         """Whether samples have a time axis. Data that does not say is judged by `net`."""
         shape, expected = self.inputs([0]).shape[1:], getattr(net, "input_shape", None)
-        if self._split.about.temporal is not None or has_steps:
-            return bool(self._split.about.temporal)
+        if self._split.info.temporal is not None or has_steps:
+            return bool(self._split.info.temporal)
         if expected is not None:
             return shape[1:] == expected
         trained = getattr(net, "trained_with", None) or {}
         return net is not None and not trained.get("steps") and len(shape) > 1 and shape[0] > 1
 
-    def _goal(self, net: nn.Module) -> Goal:
-        return choose_goal(net, self._whole, self._split.first().targets, None, None, False)
+    def _goal(self, net: nn.Module) -> Objective:
+        return choose_objective(net, self._whole, self._split.first().targets, None, None, False)
 
     def classes(self, net: nn.Module) -> tuple[int | None, Any]:
         """How many classes `net` tells apart in this data, and their names; None where unknown."""
@@ -79,7 +79,7 @@ class Examples:
         if goal is None or goal.classes is None:
             return None
         targets = self._split.fetch(self._split.indices[[position]]).targets
-        return int(goal.targets(targets, self._split.about)[0])
+        return int(goal.targets(targets, self._split.info)[0])
 
     def sizes(self) -> dict[str, Any]:
         """The `input_shape` and `classes` of a ready-made model for these samples."""

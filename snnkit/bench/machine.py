@@ -12,7 +12,7 @@ import torch
 
 import snnkit
 from snnkit.bench.table import Row
-from snnkit.training.precision import choose_device
+from snnkit.training.engine import choose_device
 
 
 def check(device: str) -> None:

@@ -89,7 +89,7 @@ def throughput(sweep: Sweep, point: Point, net: Sequential | None = None) -> Row
     net = sweep.workload.network(point, sweep.seed) if net is None else net
     if sweep.device != "ipu":
         try:
-            Precision(net, point.precision, torch.device(sweep.device))
+            Precision(net, point.precision, torch.device(sweep.device)).require()
         except ValueError as error:
             return {"status": "unsupported", "note": str(error)}
     with training(sweep, point, net) as trainer:

@@ -1,5 +1,5 @@
 """Save and load networks. `docs/training.md` describes the file format."""
 
-from snnkit.checkpoint.networks import load, save
+from snnkit.checkpoint.networks import TrainedWith, load, save, trained_with
 
-__all__ = ["load", "save"]
+__all__ = ["TrainedWith", "load", "save", "trained_with"]

@@ -18,18 +18,12 @@ Node = Dict[str, Any]
 
 OWN = "own"  # the type of a module that only its author's code can build
 _FEEDBACK = "settings.recurrent"
-_NEURONS: dict[str, Any] = {"LIF": LIF, "CubaLIF": CubaLIF, "LI": LI}
-_CHAINS: dict[str, Any] = {
-    "Sequential": Sequential,
-    "Residual": Residual,
-    "nn.Sequential": nn.Sequential,
-}
-_OTHERS: dict[str, Any] = {"PerStep": PerStep, "Standardize": Standardize, "SpikeList": SpikeList}
-_KINDS = {
-    cls: kind
-    for table in (_NEURONS, _CHAINS, _OTHERS, torch_layers.LAYERS)
-    for kind, cls in table.items()
-}
+_NEURONS = {"LIF": LIF, "CubaLIF": CubaLIF, "LI": LI}
+_CONTAINERS = {"Sequential": Sequential, "Residual": Residual, "nn.Sequential": nn.Sequential}
+_OTHERS = {"PerStep": PerStep, "Standardize": Standardize, "SpikeList": SpikeList}
+# Each type of layer that `build` can make, by its name in a file.
+TYPES: dict[str, Any] = {**_NEURONS, **_CONTAINERS, **_OTHERS, **torch_layers.LAYERS}
+_KINDS = {cls: kind for kind, cls in TYPES.items()}
 _SURROGATES = {
     name: getattr(surrogate, name)
     for name in surrogate.__all__
@@ -37,7 +31,7 @@ _SURROGATES = {
 }
 
 
-def below(path: str, name: str) -> str:
+def child_path(path: str, name: str) -> str:
     """The path of a module's part."""
     return f"{path}.{name}" if path else name
 
@@ -52,24 +46,24 @@ def describe(module: nn.Module, path: str = "", seen: dict[int, str] | None = No
     node: Node = {"type": kind, "options": _options(module, kind)}
     layers = {name: layer for name, layer in module._modules.items() if layer is not None}
     if isinstance(module, (LIF, CubaLIF, LI)):
-        node["neuron"] = _behaviour(module)
+        node["neuron"] = _neuron_options(module)
         del layers["settings"]
         if isinstance(getattr(module, "recurrent", None), nn.Module):
             layers[_FEEDBACK] = module.settings["recurrent"]
     if kind == OWN or not _is_as_built(module, node, layers):
         node.update({"type": OWN, "options": {}, "class": type(module).__name__})
-    node["layers"] = {name: describe(m, below(path, name), seen) for name, m in layers.items()}
+    node["layers"] = {name: describe(m, child_path(path, name), seen) for name, m in layers.items()}
     return node
 
 
-def _settings(neuron: Any) -> dict[str, Setting]:
+def _settings(neuron: LIF | CubaLIF | LI) -> dict[str, Setting]:
     return {name: s for name, s in neuron.settings.items() if isinstance(s, Setting)}
 
 
-def _options(module: Any, kind: str) -> dict[str, Any]:
+def _options(module: nn.Module, kind: str) -> dict[str, object]:
     if kind in torch_layers.LAYERS:
         return torch_layers.arguments(module)
-    if kind in _NEURONS:
+    if kind in _NEURONS and isinstance(module, (LIF, CubaLIF, LI)):
         return {"learn": sorted(n for n, s in _settings(module).items() if s.offset is not None)}
     if kind == "SpikeList":
         return {"capacity": module.capacity, "gradient_threshold": module.gradient_threshold}
@@ -78,7 +72,7 @@ def _options(module: Any, kind: str) -> dict[str, Any]:
     return {}
 
 
-def _behaviour(neuron: Any) -> dict[str, Any]:
+def _neuron_options(neuron: LIF | CubaLIF | LI) -> Node:
     """A built-in neuron's options that can be assigned."""
     name = type(neuron.surrogate).__name__
     built_in = _SURROGATES.get(name) is type(neuron.surrogate)
@@ -91,7 +85,7 @@ def _behaviour(neuron: Any) -> dict[str, Any]:
     }
 
 
-def _shapes(module: nn.Module) -> dict[str, Any]:
+def _shapes(module: nn.Module) -> dict[str, torch.Size]:
     own = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
     return {name: tensor.shape for name, tensor in own}
 
@@ -103,7 +97,7 @@ def _is_as_built(module: nn.Module, node: Node, layers: dict[str, nn.Module]) ->
         expected = _shapes(torch_layers.build(kind, node["options"]))
     elif kind == "Standardize":
         expected = {name: getattr(module, name).shape for name in ("mean", "std")}
-    usual = kind in _CHAINS or set(layers) <= {_FEEDBACK, "layer", "neuron"}
+    usual = kind in _CONTAINERS or set(layers) <= {_FEEDBACK, "layer", "neuron"}
     return usual and _shapes(module) == expected and "forward" not in vars(module)
 
 
@@ -111,12 +105,7 @@ def walk(node: Node, path: str = "") -> Iterator[tuple[str, Node]]:
     """Each node with its path, parents first."""
     yield path, node
     for name, layer in node.get("layers", {}).items():
-        yield from walk(layer, below(path, name))
-
-
-def is_known(kind: str) -> bool:
-    """Whether `build` can make a layer of this type."""
-    return kind in _KINDS.values()
+        yield from walk(layer, child_path(path, name))
 
 
 def build(
@@ -131,42 +120,41 @@ def build(
         return built[node["same_as"]]
     kind, options = node["type"], node["options"]
     layers = OrderedDict(
-        (name, build(layer, weights, below(path, name), built))
+        (name, build(layer, weights, child_path(path, name), built))
         for name, layer in node["layers"].items()
     )
-    module: nn.Module
-    if kind in _CHAINS:
-        module = _CHAINS[kind](layers, **options)
+    if kind in _CONTAINERS:
+        module = TYPES[kind](layers, **options)
     elif kind in _NEURONS:
-        values: dict[str, Any] = {"recurrent": layers[_FEEDBACK]} if layers else {}
+        values: dict[str, nn.Module | Tensor] = {"recurrent": layers[_FEEDBACK]} if layers else {}
         for name in ("alpha", "beta", "threshold", "recurrent"):
-            key = below(path, f"settings.{name}.initial")
+            key = child_path(path, f"settings.{name}.initial")
             values.update({name: weights[key]} if key in weights and name not in values else {})
-        module = _NEURONS[kind](**values, **options)
+        module = TYPES[kind](**values, **options)
         if node["neuron"]["surrogate"] is None:
-            module.surrogate = surrogate.Custom(_lost_derivative)
+            module.surrogate = surrogate.Custom(_unsaved_derivative)
     elif kind in ("PerStep", "SpikeList"):
-        module = _OTHERS[kind](**layers, **options)
+        module = TYPES[kind](**layers, **options)
     elif kind == "Standardize":
         module = Standardize(0.0, 1.0)
     else:
         module = torch_layers.build(kind, options)
         for name, shape in _shapes(module).items():
-            if weights[below(path, name)].shape != shape:  # before any memory is taken
-                raise ValueError(f"{below(path, name)} does not have the shape {list(shape)}")
+            if weights[child_path(path, name)].shape != shape:  # before any memory is taken
+                raise ValueError(f"{child_path(path, name)} does not have the shape {list(shape)}")
         module.to_empty(device="cpu")
     built[path] = module
     return module
 
 
-def _lost_derivative(v: Tensor) -> Tensor:
+def _unsaved_derivative(v: Tensor) -> Tensor:
     raise ValueError(
         "This neuron was saved with a surrogate of your own, whose code a checkpoint does not "
         "hold. It runs as before; to train it, assign neuron.surrogate, or load with into=."
     )
 
 
-def assign(neuron: Any, saved: dict[str, Any]) -> None:
+def assign(neuron: Any, saved: Node) -> None:
     """Give a built-in neuron the saved behaviour. A surrogate that was not saved stays."""
     neuron.reset, neuron.detach_reset = saved["reset"], saved["detach_reset"]
     if saved["surrogate"] is not None:

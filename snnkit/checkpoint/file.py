@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Dict, Union
 
 import numpy as np
 import safetensors.torch
@@ -16,10 +16,9 @@ from torch import Tensor
 from snnkit import _files
 
 FORMAT, VERSION = "snnkit", 1
-_HEADER_LIMIT = 100_000_000  # bytes, as in safetensors
-_PICKLES = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")  # how the files of torch.save begin
 
-PathLike = Any
+Contents = Dict[str, Any]
+PathLike = Union[str, "os.PathLike[str]"]
 
 
 def _as_path(path: PathLike) -> Path:
@@ -40,19 +39,19 @@ def check_writable(path: PathLike, keep: tuple[PathLike, ...] = ()) -> None:
         raise PermissionError(f"{path} cannot be written: its folder is read-only.")
 
 
-def write(path: PathLike, contents: dict[str, Any]) -> None:
+def write(path: PathLike, contents: Contents) -> None:
     """Save `contents`. Each tensor is named after its place in them."""
     tensors: dict[str, Tensor] = {}
-    text = json.dumps(_packed(contents, "", tensors))
+    text = json.dumps(_to_json(contents, "", tensors))
     metadata = {"format": FORMAT, "version": str(VERSION), "contents": text}
     data = safetensors.torch.save(tensors, {**metadata, "sha256": _digest(text, tensors)})
     with _files.replacing(_as_path(path)) as draft:
         draft.write_bytes(data)
 
 
-def _packed(value: Any, place: str, tensors: dict[str, Tensor]) -> Any:
-    def inner(key: object, item: Any) -> Any:
-        return _packed(item, f"{place}/{key}" if place else str(key), tensors)
+def _to_json(value: object, place: str, tensors: dict[str, Tensor]) -> object:
+    def inner(key: object, item: object) -> object:
+        return _to_json(item, f"{place}/{key}" if place else str(key), tensors)
 
     if isinstance(value, Tensor) and value.layout == torch.strided and not value.is_meta:
         name = place[len("weights/") :] if place.startswith("weights/") else place
@@ -60,7 +59,7 @@ def _packed(value: Any, place: str, tensors: dict[str, Tensor]) -> Any:
         return {"$tensor": name}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         packed = {key: inner(key, item) for key, item in value.items()}
-        return {"$dict": [*packed.items()]} if len(value) == 1 and _is_tag(*value) else packed
+        return {"$dict": [*packed.items()]} if _is_tagged(value) else packed
     if isinstance(value, (list, tuple)):
         items = [inner(index, item) for index, item in enumerate(value)]
         return {"$tuple": items} if isinstance(value, tuple) else items
@@ -74,8 +73,9 @@ def _packed(value: Any, place: str, tensors: dict[str, Tensor]) -> Any:
     )
 
 
-def _is_tag(key: str) -> bool:
-    return key.startswith("$")
+def _is_tagged(value: Contents) -> bool:
+    """Whether a dict has the form that stands for a tensor, a tuple or another dict."""
+    return len(value) == 1 and next(iter(value)).startswith("$")
 
 
 def _digest(text: str, tensors: dict[str, Tensor]) -> str:
@@ -87,61 +87,51 @@ def _digest(text: str, tensors: dict[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
-def damaged(path: PathLike, cause: object) -> ValueError:
+def _damaged(path: PathLike, cause: object) -> ValueError:
     """The error for a file that is not what was written."""
     return ValueError(f"{path} is damaged: {cause}. Copy or save it again.")
 
 
-def read(path: PathLike) -> dict[str, Any]:
+def read(path: PathLike) -> Contents:
     """What `write` was given. Nothing in the file is run."""
     found = _as_path(path)
     if found.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Name the checkpoint file in it.")
     if not found.is_file():
         raise FileNotFoundError(f"There is no checkpoint file at {path}.")
-    with found.open("rb") as stream:
-        metadata = _metadata(stream, path)
-        stream.seek(0)
-        data = stream.read()
     try:
-        tensors = safetensors.torch.load(data)
-    except (safetensors.SafetensorError, KeyError, RuntimeError, ValueError) as error:
-        raise damaged(path, f"its tensors are cut short or unreadable ({error})") from None
+        with found.open("rb") as stream:
+            metadata = _metadata(path)
+            tensors = safetensors.torch.load(stream.read())
+    except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
+        raise _damaged(path, f"its tensors are cut short or unreadable ({error})") from None
     text = metadata.get("contents")
     if not isinstance(text, str) or metadata.get("sha256") != _digest(text, tensors):
-        raise damaged(path, "its checksum does not match")
+        raise _damaged(path, "its checksum does not match")
 
-    def unpacked(value: dict[str, Any]) -> Any:
-        if len(value) != 1 or not _is_tag(*value):
+    def from_json(value: Contents) -> object:
+        if not _is_tagged(value):
             return value
         ((tag, item),) = value.items()
         return tensors[item] if tag == "$tensor" else {"$tuple": tuple, "$dict": dict}[tag](item)
 
     try:
-        return dict(json.loads(text, object_hook=unpacked))
+        return dict(json.loads(text, object_hook=from_json))
     except (KeyError, TypeError, ValueError, RecursionError) as error:
-        raise damaged(path, f"its contents are unreadable ({error!r})") from None
+        raise _damaged(path, f"its contents are unreadable ({error!r})") from None
 
 
-def _metadata(stream: Any, path: PathLike) -> dict[str, Any]:
+def _metadata(path: PathLike) -> dict[str, str]:
     """Check the header alone, so that a wrong file is refused before all of it is read."""
-    start, size = stream.read(9), os.fstat(stream.fileno()).st_size
-    length = int.from_bytes(start[:8], "little")
-    if start[8:] != b"{" or length > min(size - 8, _HEADER_LIMIT):
-        if start.startswith(_PICKLES):
-            raise ValueError(
-                f"{path} is a zip archive or a pickle, as torch.save writes. snnkit reads only "
-                "the files of snnkit.save, because a pickle can run any code."
-            )
-        raise ValueError(
-            f"{path} ({size:,} bytes) is damaged or is not a checkpoint: it does not start with a "
-            "whole safetensors header. Copy or save it again."
-        )
-    stream.seek(8)
     try:
-        metadata = dict(json.loads(stream.read(length).decode()).get("__metadata__") or {})
-    except (TypeError, ValueError, RecursionError):
-        raise damaged(path, "its header is unreadable") from None
+        with safetensors.safe_open(_as_path(path), "numpy") as header:
+            metadata = header.metadata() or {}
+    except safetensors.SafetensorError as error:
+        raise ValueError(
+            f"{path} is damaged or is not a checkpoint ({_as_path(path).stat().st_size:,} bytes): "
+            f"{error}. Copy or save it again. snnkit reads only the files of snnkit.save, and not "
+            "the zip archives and pickles of torch.save, because a pickle can run any code."
+        ) from None
     if metadata.get("format") != FORMAT:
         raise ValueError(
             f"{path} is a safetensors file, but snnkit.save did not write it, or it is damaged. "
@@ -149,7 +139,7 @@ def _metadata(stream: Any, path: PathLike) -> dict[str, Any]:
         )
     version = str(metadata.get("version"))
     if not (version.isdecimal() and len(version) < 10 and int(version) >= 1):
-        raise damaged(path, f"its format version is {version[:20]!r}")
+        raise _damaged(path, f"its format version is {version[:20]!r}")
     if int(version) > VERSION:
         raise ValueError(
             f"{path} has format version {version}, from a newer snnkit; this one reads up to "

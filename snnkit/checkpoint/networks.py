@@ -1,9 +1,8 @@
-"""`save` and `load`."""
+"""Save a network with what `fit` noted on it, and load it again."""
 
 from __future__ import annotations
 
-import os
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +15,23 @@ from snnkit.neurons import Setting
 _LAZY = (nn.UninitializedParameter, nn.UninitializedBuffer)
 
 
-def save(net: nn.Module, path: str | os.PathLike[str]) -> None:
+class TrainedWith(TypedDict, total=False):
+    """`net.trained_with`: what `fit` notes, so that the network can be run as it was trained."""
+
+    steps: int | None  # None for sequences
+    encode: str  # "direct", "rate", "latency" or "custom"
+    classes: int | None  # None in regression
+    class_names: list[str] | None
+    each_step: bool  # whether there was a target at every step
+    layout: dict[str, Any]  # how the inputs were read, as in `datasets.Data`
+
+
+def trained_with(net: nn.Module | None) -> TrainedWith:
+    """`net.trained_with`, or an empty one if `fit` has not trained the network."""
+    return getattr(net, "trained_with", None) or TrainedWith()
+
+
+def save(net: nn.Module, path: file.PathLike) -> None:
     """Write a network's layers, options and weights, and what `fit` noted in `net.trained_with`.
 
     The file is in safetensors format. If writing fails or is killed, an older file stays whole.
@@ -28,7 +43,7 @@ def save(net: nn.Module, path: str | os.PathLike[str]) -> None:
     file.write(path, contents(net))
 
 
-def load(path: str | os.PathLike[str], into: nn.Module | None = None) -> Any:
+def load(path: file.PathLike, into: nn.Module | None = None) -> nn.Module:
     """Return the network that `save` wrote, on the CPU. Nothing in the file is run.
 
     A module of your own cannot be rebuilt from a file. Make one as before and pass it as `into`:
@@ -43,17 +58,17 @@ def load(path: str | os.PathLike[str], into: nn.Module | None = None) -> Any:
     return restore(file.read(path), path, into)
 
 
-def _unwrapped(net: Any) -> nn.Module:
+def _unwrapped(net: nn.Module) -> nn.Module:
     """The network inside the wrappers of `torch.compile` and data parallelism."""
     if isinstance(net, (nn.DataParallel, nn.parallel.DistributedDataParallel)):
         return _unwrapped(net.module)
-    return _unwrapped(net._orig_mod) if "_orig_mod" in net._modules else net
+    return _unwrapped(net.get_submodule("_orig_mod")) if hasattr(net, "_orig_mod") else net
 
 
-def contents(net: nn.Module) -> dict[str, Any]:
+def contents(net: nn.Module) -> file.Contents:
     """Everything that a checkpoint says about a network."""
-    trained, net = getattr(net, "trained_with", None), _unwrapped(net)
-    weights: dict[str, Any] = {}
+    trained, net = trained_with(net), _unwrapped(net)
+    weights: dict[str, Tensor] = {}
     tied: dict[str, str] = {}
     names: dict[int, str] = {}
     for name, value in net.state_dict(keep_vars=True).items():
@@ -69,18 +84,20 @@ def contents(net: nn.Module) -> dict[str, Any]:
         "tied": tied,
         "frozen": [name for name, p in net.named_parameters() if not p.requires_grad],
         "evaluating": [path for path, module in net.named_modules() if not module.training],
-        "trained_with": trained or getattr(net, "trained_with", None),
+        "trained_with": trained or trained_with(net) or None,
     }
 
 
-def restore(saved: dict[str, Any], path: object, into: nn.Module | None) -> nn.Module:
+def restore(saved: file.Contents, path: object, into: nn.Module | None) -> nn.Module:
     """Rebuild the network in a checkpoint's contents, or fill `into` with it."""
     try:
         weights = {**saved["weights"], **{k: saved["weights"][v] for k, v in saved["tied"].items()}}
         nodes = dict(architecture.walk(saved["network"]))
-        problem = _unbuildable(nodes) if into is None else _misfit(_unwrapped(into), nodes, weights)
+        problem = (
+            _unbuildable(nodes) if into is None else _mismatch(_unwrapped(into), nodes, weights)
+        )
         if problem is None:
-            net = _rebuilt(saved, weights) if into is None else into
+            net = _rebuild(saved, weights) if into is None else into
             _fill(_unwrapped(net), saved, nodes, weights)
             return net
     except (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
@@ -103,7 +120,7 @@ def _unbuildable(nodes: dict[str, Node]) -> str | None:
                 f"{node['class']}, of your own or altered. Build the network as before, and call "
                 "load(path, into=network)."
             )
-        if "type" in node and not architecture.is_known(node["type"]):
+        if "type" in node and node["type"] not in architecture.TYPES:
             return (
                 f"needs a newer snnkit or torch: {_where(path)} is a {node['type']}, which is "
                 "unknown here."
@@ -111,7 +128,7 @@ def _unbuildable(nodes: dict[str, Node]) -> str | None:
     return None
 
 
-def _rebuilt(saved: dict[str, Any], weights: dict[str, Any]) -> nn.Module:
+def _rebuild(saved: file.Contents, weights: dict[str, Tensor]) -> nn.Module:
     net = architecture.build(saved["network"], weights)
     for name, first in saved["tied"].items():
         setattr(*_owner(net, name), getattr(*_owner(net, first)))
@@ -123,7 +140,7 @@ def _owner(net: nn.Module, name: str) -> tuple[nn.Module, str]:
     return net.get_submodule(path), attribute
 
 
-def _shown(node: Node | None) -> str:
+def _in_words(node: Node | None) -> str:
     if node is None:
         return "absent"
     if "same_as" in node:
@@ -134,12 +151,12 @@ def _shown(node: Node | None) -> str:
     return f"{node['type']}({', '.join(f'{k}={v!r}' for k, v in sorted(options.items()))})"
 
 
-def _misfit(net: nn.Module, nodes: dict[str, Node], weights: dict[str, Any]) -> str | None:
+def _mismatch(net: nn.Module, nodes: dict[str, Node], weights: dict[str, Tensor]) -> str | None:
     """The first difference that would give other outputs than the saved network's."""
     remedy = "Build it as the saved one was built."
     own = dict(architecture.walk(architecture.describe(net)))
     for path in {**nodes, **own}:
-        there, here = _shown(nodes.get(path)), _shown(own.get(path))
+        there, here = _in_words(nodes.get(path)), _in_words(own.get(path))
         if there != here:
             return f"does not fit: {_where(path)} is {there} in the file, but {here} here. {remedy}"
     state = net.state_dict(keep_vars=True)
@@ -153,9 +170,9 @@ def _misfit(net: nn.Module, nodes: dict[str, Node], weights: dict[str, Any]) -> 
         if tensor.shape != weights[name].shape and not _takes_any_shape(net, name):
             shapes = f"{list(weights[name].shape)} in the file, but {list(tensor.shape)} here"
             return f"does not fit: {name} is {shapes}. {remedy}"
-        twin = first.setdefault(id(tensor), name)
-        if weights[twin] is not weights[name] and not torch.equal(weights[twin], weights[name]):
-            return f"does not fit: {name} and {twin} are one tensor here, two in the file. {remedy}"
+        tied = first.setdefault(id(tensor), name)
+        if weights[tied] is not weights[name] and not torch.equal(weights[tied], weights[name]):
+            return f"does not fit: {name} and {tied} are one tensor here, two in the file. {remedy}"
     return None
 
 
@@ -166,7 +183,7 @@ def _takes_any_shape(net: nn.Module, name: str) -> bool:
 
 
 def _fill(
-    net: nn.Module, saved: dict[str, Any], nodes: dict[str, Node], weights: dict[str, Any]
+    net: nn.Module, saved: file.Contents, nodes: dict[str, Node], weights: dict[str, Tensor]
 ) -> None:
     state = net.state_dict(keep_vars=True)
     for name, tensor in state.items():

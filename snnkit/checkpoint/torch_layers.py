@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
 
 import torch
 from torch import nn
@@ -22,10 +21,10 @@ _OTHERS = """
 """
 _NAMES = [f"{name}{n}d" for name in _IN_EACH_DIMENSION.split() for n in (1, 2, 3)] + _OTHERS.split()
 
-LAYERS: dict[str, Any] = {f"nn.{name}": getattr(nn, name) for name in _NAMES if hasattr(nn, name)}
+LAYERS = {f"nn.{name}": getattr(nn, name) for name in _NAMES if hasattr(nn, name)}
 
 
-def arguments(layer: nn.Module) -> dict[str, Any]:
+def arguments(layer: nn.Module) -> dict[str, object]:
     """The arguments that make a layer like this one. torch keeps each under its own name.
 
     Defaults are left out, so that an older torch, which has fewer arguments, can read the file.
@@ -42,7 +41,7 @@ def arguments(layer: nn.Module) -> dict[str, Any]:
     return found
 
 
-def build(kind: str, options: dict[str, Any]) -> nn.Module:
+def build(kind: str, options: dict[str, object]) -> nn.Module:
     """The layer without its values, so that it takes no memory and draws no random numbers."""
     with torch.device("meta"):
         return LAYERS[kind](**options)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable, Collection, Dict
 
 from torch import nn
 
@@ -10,7 +10,9 @@ import snnkit as sk
 from snnkit import _checks
 from snnkit.datasets import Data, Recordings
 
-NETWORKS: Any = {"dsnn": sk.models.dsnn, "csnn": sk.models.csnn}
+Flags = Dict[str, Any]  # the options of `snnkit train`, by name
+
+NETWORKS: dict[str, Callable[..., sk.Sequential]] = {"dsnn": sk.models.dsnn, "csnn": sk.models.csnn}
 NEURONS = ("lif", "cuba", "recurrent")
 SURROGATES = {
     "fast-sigmoid": sk.surrogate.FastSigmoid,
@@ -23,7 +25,7 @@ SURROGATES = {
 _READ_OUT_BETA = 0.9
 
 
-def build(flags: dict[str, Any], data: Data) -> sk.Sequential:
+def build(flags: Flags, data: Data) -> sk.Sequential:
     """One of the paper's networks, with its scaling measured on the training split."""
     if data.regression and flags["population"] != 1:
         raise ValueError("--population is for classes. Leave it out with --regression.")
@@ -38,11 +40,11 @@ def build(flags: dict[str, Any], data: Data) -> sk.Sequential:
     return _for_regression(net, data) if data.regression else net
 
 
-def _choice(flags: dict[str, Any], name: str, choices: Any) -> str:
+def _choice(flags: Flags, name: str, choices: Collection[str]) -> str:
     return _checks.one_of(f"--{name}", flags[name].lower().replace("_", "-"), choices)
 
 
-def _neuron(flags: dict[str, Any]) -> nn.Module:
+def _neuron(flags: Flags) -> nn.Module:
     gradient = SURROGATES[_choice(flags, "surrogate", SURROGATES)]()
     kind, beta = _choice(flags, "neuron", NEURONS), flags["beta"]
     if kind == "cuba":
@@ -54,9 +56,7 @@ def _neuron(flags: dict[str, Any]) -> nn.Module:
 
 def _scaling(data: Data) -> sk.Standardize:
     scaling = sk.Standardize.from_data(data.train)
-    if isinstance(
-        data.train, Recordings
-    ):  # not shifted, so that no event stays 0 and costs nothing
+    if isinstance(data.train, Recordings):  # not shifted: empty bins stay 0, and cost nothing
         return sk.Standardize(0.0, (scaling.std**2 + scaling.mean**2).mean().sqrt())
     return scaling
 

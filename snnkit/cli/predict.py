@@ -7,19 +7,23 @@ import re
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any, List, Optional
+from typing import List, Optional, Sequence, Union
 
 import torch
 from torch import Tensor, nn
 from typer import Argument, Option
 
 from snnkit import _checks, _files, checkpoint, datasets
-from snnkit.checkpoint import file
+from snnkit.checkpoint import file, trained_with
 from snnkit.datasets import public
 from snnkit.functional.population import predict as winners
 from snnkit.training.batches import Batch
-from snnkit.training.evaluation import as_trained, outputs
-from snnkit.training.splits import About, Indexed
+from snnkit.training.engine import choose_device, open_engine
+from snnkit.training.evaluation import outputs
+from snnkit.training.splits import DataInfo, IndexedSplit
+from snnkit.training.task import Task
+
+Rows = List[Sequence[Union[str, float]]]
 
 _FORMULA = re.compile(r"\s*[=@]|\s*[-+](?![0-9.]+$)|[\t\r]")
 
@@ -42,7 +46,7 @@ def predict(
     if out is not None:
         file.check_writable(out, keep=(network, data))
     net = checkpoint.load(network)
-    trained = getattr(net, "trained_with", {})
+    trained = trained_with(net)
     if not trained and classes is None:
         raise ValueError(
             f"{network} was not trained with fit, so it does not say how to run it. Pass "
@@ -50,7 +54,13 @@ def predict(
         )
     inputs = _read(data, net, decimal)
     batch_size = _checks.whole_number("--batch-size", batch_size)
-    answers = _answers(net, inputs, steps, batch_size, seed, classes=classes, device=device)
+    split = _as_split(inputs, batch_size, trained.get("each_step", False))
+    task = Task(net, split, choose_device(net, device), steps, classes)
+    if task.world.size > 1:
+        raise ValueError("snnkit predict runs in one process. Start it without torchrun.")
+    with closing(open_engine(device, task, split, seed)) as engine:
+        batches = outputs(task, engine, task.prepare(split), seed)
+        answers = torch.cat([task.objective.answers(output).cpu() for _, output in batches])
     names = trained.get("class_names")
     if trained.get("classes") or classes:
         rows = _class_rows(inputs.names, answers, names if names and not classes else None)
@@ -69,7 +79,7 @@ def predict(
 
 
 def _read(data: str, net: nn.Module, decimal: Optional[str]) -> datasets.Inputs:
-    layout = getattr(net, "trained_with", {}).get("layout") or {}
+    layout = trained_with(net).get("layout") or {}
     if public.recognise(data) and not Path(data).exists():
         window = {k: v for k, v in layout.get("window", {}).items() if k != "sensor_size"}
         test = datasets.load(data, **window).test
@@ -79,32 +89,15 @@ def _read(data: str, net: nn.Module, decimal: Optional[str]) -> datasets.Inputs:
     return datasets.load_inputs(data, layout, decimal=decimal)
 
 
-def _answers(
-    net: nn.Module,
-    inputs: datasets.Inputs,
-    steps: Optional[int],
-    batch_size: int,
-    seed: int,
-    **options: Any,
-) -> Tensor:
-    """`[N, classes]` mean outputs, or the values of a regression."""
-    each_step = getattr(net, "trained_with", {}).get("each_step")
-
+def _as_split(inputs: datasets.Inputs, batch_size: int, each_step: bool) -> IndexedSplit:
     def fetch(at: Tensor) -> Batch:  # the labels are placeholders, whose shape alone matters
         return Batch(inputs[at], at.new_zeros((len(at), 1, 1) if each_step else len(at)))
 
-    split = Indexed(About(temporal=inputs.temporal or None), fetch, torch.arange(len(inputs)))
-    task, engine = as_trained(
-        net, split, steps, None, batch_size, seed, loss=None, precision=None, **options
-    )
-    if task.team.size > 1:
-        raise ValueError("snnkit predict runs in one process. Start it without torchrun.")
-    with closing(engine):
-        batches = outputs(task, engine, task.ready(split), batch_size, seed)
-        return torch.cat([task.answers(output).cpu() for _, output in batches])
+    info = DataInfo(temporal=inputs.temporal or None)
+    return IndexedSplit(info, fetch, torch.arange(len(inputs)), batch_size=batch_size)
 
 
-def _class_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> List[Any]:
+def _class_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> Rows:
     chosen = winners(answers[None], classes=answers.shape[1]).tolist()
     if -1 in chosen:
         print(
@@ -115,16 +108,16 @@ def _class_rows(samples: List[str], answers: Tensor, names: Optional[List[str]])
     return [("sample", "class"), *zip(samples, labels)]
 
 
-def _value_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> List[Any]:
+def _value_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> Rows:
     names = names or [f"output {index}" for index in range(answers.shape[-1])]
     values = zip(samples, answers.tolist())
     if answers.dim() == 2:
         return [("sample", *names), *((sample, *row) for sample, row in values)]
-    rows = [(sample, step, *row) for sample, rows in values for step, row in enumerate(rows)]
+    rows: Rows = [(sample, step, *row) for sample, rows in values for step, row in enumerate(rows)]
     return [("sample", "step", *names), *rows]
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: Union[str, float]) -> str:
     """A cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, str):
         return "'" + value if _FORMULA.match(value) else value

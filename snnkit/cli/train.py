@@ -6,22 +6,23 @@ import math
 import shlex
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Any, Dict, List, Optional
+from typing import List, Optional
 
 import typer
+from torch import nn
 from typer import Option
 
 import snnkit as sk
 from snnkit import _checks, backends
 from snnkit.checkpoint import file, networks
 from snnkit.cli import _recipes
+from snnkit.cli._recipes import Flags
 from snnkit.datasets import public
-from snnkit.training import fitting, resuming, team
+from snnkit.training import fitting, resuming
+from snnkit.training.distributed import current_world
 from snnkit.training.optimizers import DEFAULT_LR
 
-Flags = Dict[str, Any]
-
-_FOR_READING = ("label", "ignore", "decimal", "regression", "temporal", "image_size", "bins",
+_DATA_FLAGS = ("label", "ignore", "decimal", "regression", "temporal", "image_size", "bins",
                 "start", "duration", "sensor_size", "test_share", "seed")  # fmt: skip
 _MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device")  # on resuming
 _LEAST_UPDATES = 150
@@ -79,13 +80,13 @@ def train(
         flags = _resumed_flags(flags, given, resuming.run_in(saved, resume), resume)
         net = networks.restore(saved, resume, None)
     with ExitStack() as quiet:
-        if team.launched().rank > 0:
+        if current_world().rank > 0:
             quiet.enter_context(redirect_stdout(io.StringIO()))
             quiet.enter_context(redirect_stderr(io.StringIO()))
         _run(flags, net, out or resume, resume)
 
 
-def _resumed_flags(flags: Flags, given: List[str], run: Dict[str, Any], path: str) -> Flags:
+def _resumed_flags(flags: Flags, given: List[str], run: file.Contents, path: str) -> Flags:
     before = run["notes"].get("flags")
     if before is None:
         raise ValueError(
@@ -101,8 +102,8 @@ def _resumed_flags(flags: Flags, given: List[str], run: Dict[str, Any], path: st
     return {**flags, **before, **{name: flags[name] for name in given}}
 
 
-def _load(flags: Flags) -> sk.datasets.Data:
-    options = {name: flags[name] for name in _FOR_READING if flags[name] not in (None, [])}
+def _load_data(flags: Flags) -> sk.datasets.Data:
+    options = {name: flags[name] for name in _DATA_FLAGS if flags[name] not in (None, [])}
     options["temporal"] = options["temporal"] or None
     if len(options.get("label", ())) == 1:
         options["label"] = options["label"][0]
@@ -117,7 +118,7 @@ def _load(flags: Flags) -> sk.datasets.Data:
     return sk.datasets.load(flags["data"], flags["root"], **options)
 
 
-def _settled(flags: Flags, data: sk.datasets.Data) -> Flags:
+def _with_defaults(flags: Flags, data: sk.datasets.Data) -> Flags:
     """Fill in what depends on the data, and make paths hold from any folder."""
     flags, samples = dict(flags), len(data.train)
     if flags["steps"] is None and not data.temporal:
@@ -133,18 +134,18 @@ def _settled(flags: Flags, data: sk.datasets.Data) -> Flags:
     return flags
 
 
-def _run(flags: Flags, net: Any, out: Optional[str], resume: Optional[str]) -> None:
+def _run(flags: Flags, net: Optional[nn.Module], out: Optional[str], resume: Optional[str]) -> None:
     if out is not None:
         file.check_writable(out, keep=(flags["data"],))
-    data, name = _load(flags), flags["data"]
-    flags = _settled(flags, data)
+    data, name = _load_data(flags), flags["data"]
+    flags = _with_defaults(flags, data)
     net = _recipes.build(flags, data) if net is None else net
     shared = {key: flags[key] for key in ("batch_size", "precision", "device", "seed")}
     training = {key: flags[key] for key in ("steps", "encode", "epochs", "lr")}
     trainer = sk.Trainer(net, data, resume=resume, **shared, **training)
-    trainer._notes["flags"] = flags
+    trainer.notes["flags"] = flags
 
-    processes = team.launched().size
+    processes = current_world().size
     print(
         f"Training {flags['network']} ({sum(p.numel() for p in net.parameters()):,} weights) on "
         f"{name} ({len(data.train):,} samples), with the {backends.default_name(flags['device'])} "
@@ -152,7 +153,7 @@ def _run(flags: Flags, net: Any, out: Optional[str], resume: Optional[str]) -> N
     )
     if resume is not None:
         print(f"Resuming after step {trainer.steps_done} of {trainer.total_steps}")
-    history = fitting.finish(trainer, out, progress=True)
+    history = fitting.run_to_end(trainer, out, progress=True)
     if history.interrupted:
         if out is not None and Path(out).expanduser().exists():
             print(f"To go on: snnkit train --resume {shlex.quote(out)}")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from snnkit.backends.popart.ops import build
 from snnkit.ipu.checking import check
+from snnkit.ipu.engine import IpuEngine as IpuEngine
 from snnkit.ipu.machine import available, problem, sdk_version, simulated
 from snnkit.ipu.report import Report
 from snnkit.ipu.settings import options

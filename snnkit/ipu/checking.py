@@ -21,7 +21,7 @@ from snnkit.ipu import machine
 from snnkit.ipu.report import Report, Row
 from snnkit.ipu.session import Session
 from snnkit.ipu.settings import options
-from snnkit.network import Sequential
+from snnkit.network import Sequential, SpikeList
 from snnkit.neurons import LI, LIF, CubaLIF, Temporal
 from snnkit.training import TrainingWarning, fit
 
@@ -58,7 +58,7 @@ class _Case(nn.Module):
         return output.float(), (output.float() * self.weights).sum() + extra
 
 
-class _Together(nn.ModuleList):
+class _AllCases(nn.ModuleList):
     """Cases in one program: that saves compiling, and shows if PopART confuses similar ops."""
 
     def forward(self, one: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,7 +67,7 @@ class _Together(nn.ModuleList):
         return torch.stack(outputs), loss
 
 
-class _Step(nn.Module):
+class _Spike(nn.Module):
     def __init__(self, curve: surrogate.Surrogate) -> None:
         super().__init__()
         self.curve = curve
@@ -79,7 +79,7 @@ class _Step(nn.Module):
 def _op_cases(dtype: torch.dtype) -> dict[str, _Case]:
     case = functools.partial(_Case, dtype=dtype)
     curves = [*(kind() for kind in kinds.SURROGATES), surrogate.FastSigmoid(25)]
-    cases = {f"spike, {curve}": case(_Step(curve)) for curve in curves}
+    cases = {f"spike, {curve}": case(_Spike(curve)) for curve in curves}
     for reset in kinds.RESETS:
         cases[f"LIF, reset {reset}"] = case(LIF(0.5, reset=reset))
         neuron = CubaLIF(
@@ -101,7 +101,7 @@ def _op_cases(dtype: torch.dtype) -> dict[str, _Case]:
 def _other_cases() -> dict[str, _Case]:
     width = _SHAPE[-1]
     custom = surrogate.Custom(lambda v: torch.exp(-v * v))
-    listed = snnkit.sparse.SpikeList(LIF(0.9), capacity=2)
+    listed = SpikeList(LIF(0.9), capacity=2)
     return {
         "recurrent nn.Linear": _Case(LIF(0.9, recurrent=nn.Linear(width, width))),
         "custom surrogate": _Case(LIF(0.5, surrogate=custom)),
@@ -117,7 +117,7 @@ def _error(got: list[Tensor], expected: list[Tensor]) -> float:
 
 def _compare(device: str, cases: dict[str, _Case]) -> Iterator[Row]:
     """One step of SGD at rate 1 moves each parameter by its gradient, which reveals it."""
-    reference, one = _Together(cases.values()), torch.ones(1)
+    reference, one = _AllCases(cases.values()), torch.ones(1)
     model = copy.deepcopy(reference)
     optimizer = ops.sdk().optim.SGD(model.parameters(), lr=1.0)
     with closing(Session(model, device, seed=0, optimizer=optimizer)) as session:
@@ -185,8 +185,8 @@ def check(device: str | None = None) -> Report:
     }
     ops.load_problem.cache_clear()  # the cause of an earlier failure may have been mended
     problem = ops.load_problem()
-    fallen_back = f"{problem}\nThe rows below test ordinary torch operations in the ops' place."
-    rows = [Row("build and load the ops", not problem, fallen_back if problem else "")]
+    fallback = f"{problem}\nThe rows below test ordinary torch operations in the ops' place."
+    rows = [Row("build and load the ops", not problem, fallback if problem else "")]
 
     parts: dict[str, Callable[[], Iterator[Row]]] = {
         "ops in float32": lambda: _compare(chosen, _op_cases(torch.float32)),

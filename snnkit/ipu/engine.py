@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 import sys
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +15,9 @@ from snnkit.ipu.session import Session, check_optimizer, translate
 from snnkit.neurons import neurons_in
 from snnkit.neurons.tape import RateMeter
 from snnkit.training.batches import Batch
-from snnkit.training.engine import Learned, layer_columns
+from snnkit.training.engine import Engine, StepResult, layer_columns
+from snnkit.training.optimizers import Optimizer, make_optimizer
+from snnkit.training.splits import Split
 from snnkit.training.task import Task
 
 
@@ -35,15 +36,19 @@ class _Inference(nn.Module):
 class _Training(_Inference):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.seen: dict[str, Any] = {}  # filled in by tracing, which runs on a shallow copy
+        # The names of the measured columns, and whether the network ends in spikes. Tracing
+        # appends them to a list, because it runs on a shallow copy of this module.
+        self.traced: list[tuple[list[str], bool]] = []
 
     def forward(self, x: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
         """`weights` is each sample's share of the update, and 0 for the padding at the end."""
-        task, meter = self.task, RateMeter(neurons_in(self.task_net()))
+        task = self.task
+        net = self.runner if task.runner is task.net else next(self.runner.children())
+        meter = RateMeter(neurons_in(net))
         with meter:
             output = task.run(x, self.runner).float()
         columns = layer_columns(meter)
-        self.seen.update(columns=list(columns), ends_in_spikes=meter.ends_in_spikes)
+        self.traced.append((list(columns), meter.ends_in_spikes))
 
         # A loss is a mean over the batch. Make the padding repeat the first sample, whose own loss
         # can then be taken out again exactly.
@@ -54,57 +59,51 @@ class _Training(_Inference):
         loss = ops.sdk().identity_loss(total * weights[0], reduction="sum")
 
         numbers = torch.stack([total, *(value.float() for value in columns.values())])
-        return numbers.unsqueeze(0), task.answers(output.detach()), loss
-
-    def task_net(self) -> nn.Module:
-        """The copy of the user's module, which the runner may have wrapped."""
-        return self.runner if self.task.runner is self.task.net else next(self.runner.children())
+        return numbers.unsqueeze(0), task.objective.answers(output.detach()), loss
 
 
-class Engine:
+class IpuEngine(Engine):
     """Trains and runs a task's network on an IPU, which it holds from a call until `close`."""
 
-    def __init__(
-        self,
-        task: Task,
-        *,
-        batch_size: int,
-        seed: int,
-        optimizer: torch.optim.Optimizer | None,
-        batches_per_epoch: int = 1,
-    ) -> None:
-        self._task, self._device = task, str(task.ipu)
-        self._batch_size, self._seed, self._optimizer = batch_size, seed, optimizer
-        self._settings = settings.current() if optimizer else settings.Settings()
+    def __init__(self, device: str, task: Task, split: Split, seed: int) -> None:
+        if task.world.size > 1:
+            raise ValueError(
+                f"device={device!r} runs in one process, not under torchrun. For several IPUs, "
+                "ask for replicas with ipu.options."
+            )
+        self._task, self._device, self._split, self._seed = task, device, split, seed
+        self._batch_size = split.batch_size
+        self._settings = settings.current() if task.learning else settings.Settings()
         machine.require(self._device, self._settings.replicas)
         if task.precision.name not in ("float32", "float16"):
             raise ValueError(
                 f"An IPU computes in float32 or float16, not {task.precision.name}. "
                 "Pass one of those as the precision."
             )
-        if optimizer is not None:
-            check_optimizer(optimizer)
         if self._device == "ipu" and machine.simulated():
             print("Using the IPU's simulator, as the environment asks.", file=sys.stderr)
-
-        # An update cannot be skipped on the device, so the calls must add up to an epoch.
-        updates = math.ceil(batches_per_epoch / self._settings.replicas)
-        limit = min(self._settings.iterations, updates)
-        self._iterations = max(n for n in range(1, limit + 1) if updates % n == 0)
-        self.batches_per_call = self._iterations * self._settings.replicas
-
         self._training: Session | None = None
         self._inference: Session | None = None
         self._trained = False  # whether the device has newer weights than the task's network
         self._stale = False  # whether the inference model has older ones
-        self._moments: dict[str, Any] | None = None  # the optimiser's state, while closed
+        self._moments: dict[str, object] | None = None  # the optimiser's state, while closed
 
-    def train(self, batches: list[Batch], seed: int) -> list[Learned]:
+    def start_training(self, optimizer: Optimizer, lr: float | None) -> torch.optim.Optimizer:
+        # An update cannot be skipped on the device, so the calls must add up to an epoch.
+        updates = math.ceil(self._split.updates(self._task.world) / self._settings.replicas)
+        limit = min(self._settings.iterations, updates)
+        self._iterations = max(n for n in range(1, limit + 1) if updates % n == 0)
+        self.batches_per_call = self._iterations * self._settings.replicas
+        weights = [p for p in self._task.net.parameters() if p.requires_grad]
+        self._optimizer = make_optimizer(optimizer, weights, lr)
+        check_optimizer(self._optimizer)
+        return self._optimizer
+
+    def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
         """Make one update for every `replicas` batches."""
-        assert self._optimizer is not None
         if self._inference:
             self._inference.release()
-        session = self._training = self._training or self._open(self._optimizer, seed)
+        session = self._training = self._training or self._open_training(seed)
         session.set_rates([float(group["lr"]) for group in self._optimizer.param_groups])
 
         replicas = self._settings.replicas
@@ -120,21 +119,15 @@ class Engine:
 
         self._trained = self._stale = True
         numbers, answers, _ = session(inputs, targets, weights.flatten())
-        seen: Any = session.model.seen
+        names, ends_in_spikes = self._model.traced[-1]
         return [
-            Learned(
-                loss=total / size,
-                answers=answered[:size],
-                layers=dict(zip(seen["columns"], columns)),
-                ends_in_spikes=seen["ends_in_spikes"],
-            )
+            StepResult(total / size, answered[:size], dict(zip(names, columns)), ends_in_spikes)
             for size, (total, *columns), answered in zip(
                 sizes[: len(batches)], numbers.clone(), answers.clone().split(self._batch_size)
             )
         ]
 
     def infer(self, batch: Batch) -> Tensor:
-        """The network's output, `[T, B, N]`, with the newest weights."""
         self.sync()
         if self._training:
             self._training.release()  # so that one IPU is enough
@@ -148,7 +141,6 @@ class Engine:
         return output[: len(batch.inputs)].transpose(0, 1).to(torch.float32, copy=True)
 
     def sync(self) -> None:
-        """Give the task's network the newest weights."""
         if self._training and self._trained:
             self._training.download()
             _copy_changes(self._training.model, self._task.runner)
@@ -161,21 +153,20 @@ class Engine:
             if self._training:
                 self._moments = self._training.optimizer.state_dict()
         finally:
-            sessions, self._training, self._inference = (
-                (self._training, self._inference),
-                None,
-                None,
-            )
+            sessions = self._training, self._inference
+            self._training = self._inference = None
             for session in filter(None, sessions):
                 session.close()
 
-    def _open(self, optimizer: torch.optim.Optimizer, seed: int) -> Session:
-        model, half = _Training(self._task), self._task.precision.name == "float16"
-        twins = dict(zip(map(id, self._task.runner.parameters()), model.parameters()))
+    def _open_training(self, seed: int) -> Session:
+        optimizer = self._optimizer
+        model = self._model = _Training(self._task)
+        half = self._task.precision.name == "float16"
+        copies = dict(zip(map(id, self._task.runner.parameters()), model.parameters()))
         chosen = {id(weight) for group in optimizer.param_groups for weight in group["params"]}
-        for original in twins.keys() - chosen:
-            twins[original].requires_grad_(False)
-        translated = translate(optimizer, twins, self._settings.loss_scale if half else None)
+        for original in copies.keys() - chosen:
+            copies[original].requires_grad_(False)
+        translated = translate(optimizer, copies, self._settings.loss_scale if half else None)
         if self._moments is not None:
             translated.load_state_dict(self._moments)
         return Session(
@@ -189,7 +180,9 @@ class Engine:
         )
 
     def _padded_inputs(self, batch: Batch) -> Tensor:
-        """Filled up with its own samples again, which is fairest to a BatchNorm."""
+        """Pad a batch with repeats of its own samples, which disturb BatchNorm the least."""
+        batch.require_one_length("An IPU")
+        self._task.check_range(batch.inputs)
         x = batch.inputs.cpu()
         if len(x) > self._batch_size:
             raise ValueError(

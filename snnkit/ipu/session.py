@@ -116,13 +116,13 @@ def check_optimizer(optimizer: torch.optim.Optimizer) -> None:
 
 
 def translate(
-    optimizer: torch.optim.Optimizer, twins: dict[int, nn.Parameter], loss_scale: float | None
-) -> Any:
-    """PopTorch's version of `optimizer`, for the weights that `twins` has by the originals' ids."""
+    optimizer: torch.optim.Optimizer, copies: dict[int, nn.Parameter], loss_scale: float | None
+) -> torch.optim.Optimizer:
+    """PopTorch's version of `optimizer`, for `copies` of its weights, keyed by `id(weight)`."""
     names = _OPTIMIZERS[type(optimizer)]
     groups = [
         {
-            "params": [twins[id(weight)] for weight in group["params"] if id(weight) in twins],
+            "params": [copies[id(weight)] for weight in group["params"] if id(weight) in copies],
             **{name: group[name] for name in names},
         }
         for group in optimizer.param_groups

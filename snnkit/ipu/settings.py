@@ -19,7 +19,7 @@ class Settings(NamedTuple):
 _chosen: ContextVar[dict[str, Any]] = ContextVar("ipu_options")
 
 
-def _from_environment(variable: str) -> Any:
+def _from_environment(variable: str) -> float | str | None:
     """Its value as a number if it is one, or None if it is not set."""
     text = os.environ.get(variable, "").strip()
     try:
@@ -28,7 +28,7 @@ def _from_environment(variable: str) -> Any:
         return text or None
 
 
-def _replicas(name: str, value: Any) -> int:
+def _replicas(name: str, value: object) -> int:
     limit = _from_environment("NUM_AVAILABLE_IPU")
     if value == "all":
         if limit is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Iterable, List, NamedTuple, Sequence, Union
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from snnkit import _checks
 from snnkit.datasets.events import is_events
+
+Labels = Union[Tensor, List[str]]
 
 
 class Batch(NamedTuple):
@@ -22,11 +24,19 @@ class Batch(NamedTuple):
     """
 
     inputs: Tensor
-    targets: Any
+    targets: Any  # `Labels` at first, and a tensor once prepared
     lengths: Sequence[tuple[int, int]] | None = None
     weight: float = 1.0
 
-    def pieces(self, output: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def require_one_length(self, who: str) -> None:
+        """Refuse padded sequences, which `who` cannot handle."""
+        if self.lengths:
+            raise ValueError(
+                f"{who} needs samples of one shape, but their first axes run from "
+                f"{self.lengths[0][0]} to {self.lengths[-1][0]}. Pad or crop them to the same size."
+            )
+
+    def unpadded(self, output: Tensor) -> list[tuple[Tensor, Tensor]]:
         """The output `[T, B, N]` without its padding, as (output, targets) for each length."""
         if self.lengths is None:
             return [(output, self.targets)]
@@ -40,7 +50,7 @@ class Batch(NamedTuple):
         return [(part[:length], targets) for length, part, targets in parts]
 
 
-def as_tensor(name: str, values: Any) -> Tensor:
+def as_tensor(name: str, values: object) -> Tensor:
     """A tensor, an array, a pandas object or nested lists, as a dense tensor on the host."""
     if isinstance(values, Tensor):
         return _checks.tensor(name, values).detach().cpu()
@@ -67,7 +77,7 @@ def as_tensor(name: str, values: Any) -> Tensor:
     return torch.from_numpy(np.require(array, dtype, ["C", "W"]))
 
 
-def as_labels(labels: Any) -> Tensor | list[str]:
+def as_labels(labels: object) -> Labels:
     """Labels or regression targets, one for each sample: a list if they are text."""
     if isinstance(labels, (list, tuple)) and len({np.shape(y) for y in labels}) > 1:
         raise ValueError(
@@ -94,7 +104,7 @@ def as_labels(labels: Any) -> Tensor | list[str]:
     return [str(y) for y in values]
 
 
-def as_pair(item: Any) -> tuple[Any, Any]:
+def as_pair(item: object) -> tuple[Any, Any]:
     """Check that a sample or a batch is (input, label)."""
     if not isinstance(item, (tuple, list)) or len(item) != 2:
         got = type(item).__name__ + (f" of {len(item)}" if isinstance(item, (tuple, list)) else "")
@@ -102,7 +112,7 @@ def as_pair(item: Any) -> tuple[Any, Any]:
     return item[0], item[1]
 
 
-def collate(samples: Sequence[Any]) -> Batch:
+def collate(samples: Iterable[object]) -> Batch:
     """Stack (input, label) pairs, padding inputs that differ only along their first axis."""
     pairs = [(as_tensor("Inputs", x), y) for x, y in map(as_pair, samples)]
     pairs = [(x if x.dim() else x.reshape(1), y) for x, y in pairs]

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Iterator
-
 from torch import nn
 
 from snnkit import _checks
-from snnkit.training.history import DROPPED, RATE
+from snnkit.training.history import DROPPED, RATE, Row
 
 SILENT = 1e-4  # spikes per neuron and step
 SATURATED = 0.95
@@ -16,6 +14,10 @@ MANY_DROPPED = 0.1  # of a layer's spikes
 _IF_SILENT = "a lower learning rate, a lower threshold, larger weights or inputs, or more steps"
 _IF_SATURATED = (
     "scaling the input (Standardize), a lower learning rate, a higher threshold or smaller weights"
+)
+BAD_LOSS = (
+    "The loss is {}, though the data and weights are finite. Look for a division by zero or a log "
+    "of zero in the loss, or lower the learning rate."
 )
 
 
@@ -28,44 +30,37 @@ class TrainingWarning(UserWarning):
     """
 
 
-def activity_faults(
-    summary: dict[str, float], class_rates: dict[str, float]
-) -> Iterator[tuple[str, str]]:
-    """Each fault in a stretch of training, as (a key for it, its message)."""
-    when = f"by step {summary['step']}"
-    for column, rate in summary.items():
-        layer = f"Layer {column[len(RATE) :]!r}"
-        if column.startswith(RATE) and rate < SILENT:
-            yield f"silent {layer}", (
-                f"{layer} is silent {when}: its firing rate is {rate:.2%}, so the layers after it "
-                f"learn nothing about the input. Try {_IF_SILENT}."
-            )  # fmt: skip
-        if column.startswith(RATE) and rate > SATURATED:
-            yield f"saturated {layer}", (
-                f"{layer} is saturated {when}: it fires on {rate:.0%} of steps, so its spikes "
-                f"carry little information. Try {_IF_SATURATED}."
-            )  # fmt: skip
-
-    dropped = {c[len(DROPPED) :]: share for c, share in summary.items() if c.startswith(DROPPED)}
-    for path, share in dropped.items():
-        if share > MANY_DROPPED:
-            yield f"dropped {path}", (
-                f"Layer {path!r} dropped {share:.0%} of its spikes {when}, because its list was "
+def activity_faults(summary: Row, class_rates: dict[str, float]) -> dict[str, str]:
+    """The message for each fault in a stretch of training. Saved runs hold the keys: keep them."""
+    faults, when = {}, f"by step {summary['step']}"
+    for column, value in summary.items():
+        path = column.partition(".")[2]
+        if column.startswith(RATE) and value < SILENT:
+            faults[f"silent Layer {path!r}"] = (
+                f"Layer {path!r} is silent {when}: its firing rate is {value:.2%}, so the layers "
+                f"after it learn nothing about the input. Try {_IF_SILENT}."
+            )
+        elif column.startswith(RATE) and value > SATURATED:
+            faults[f"saturated Layer {path!r}"] = (
+                f"Layer {path!r} is saturated {when}: it fires on {value:.0%} of steps, so its "
+                f"spikes carry little information. Try {_IF_SATURATED}."
+            )
+        elif column.startswith(DROPPED) and value > MANY_DROPPED:
+            faults[f"dropped {path}"] = (
+                f"Layer {path!r} dropped {value:.0%} of its spikes {when}, because its list was "
                 "full. Try a larger capacity, or a higher threshold so that it fires less."
-            )  # fmt: skip
-
-    silent = [label for label, rate in class_rates.items() if rate < SILENT]
-    if silent:
-        yield "silent classes", (
+            )
+    if silent := [label for label, rate in class_rates.items() if rate < SILENT]:
+        faults["silent classes"] = (
             f"{_classes_are(silent)} silent {when}: those output neurons do not fire, so they "
             f"cannot win. Try {_IF_SILENT}, or a population of neurons for each class."
-        )  # fmt: skip
-    saturated = [label for label, rate in class_rates.items() if rate > SATURATED]
-    if saturated:
-        yield "saturated classes", (
+        )
+    if saturated := [label for label, rate in class_rates.items() if rate > SATURATED]:
+        faults["saturated classes"] = (
             f"{_classes_are(saturated)} saturated {when}: those output neurons fire whatever the "
             f"input is. Try {_IF_SATURATED}."
-        )  # fmt: skip
+        )
+    return faults
 
 
 def _classes_are(labels: list[str]) -> str:
@@ -82,12 +77,4 @@ def broken_weights(net: nn.Module) -> str | None:
         f"NaN or infinity has reached the weights {', '.join(broken)}, as happens when the "
         "learning rate is too high or a gradient overflows. Build the network again, and try a "
         "lower learning rate or a gentler surrogate."
-    )
-
-
-def bad_loss(value: float) -> str:
-    """The cause to report if the loss alone is not finite."""
-    return (
-        f"The loss is {value}, though the data and weights are finite. Look for a division by "
-        "zero or a log of zero in the loss, or lower the learning rate."
     )

@@ -1,10 +1,11 @@
-"""The forward pass, backward pass and update: in torch here, and under PopTorch in `snnkit.ipu`."""
+"""Engines run the forward pass, the backward pass and the update on one kind of device."""
 
 from __future__ import annotations
 
-import importlib
+import copy
 import math
-from typing import NamedTuple, Protocol
+import os
+from typing import Any, Callable, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -16,11 +17,13 @@ from snnkit.neurons.tape import RateMeter
 from snnkit.training import diagnosis
 from snnkit.training.batches import Batch
 from snnkit.training.history import DROPPED, RATE
-from snnkit.training.precision import Updater
+from snnkit.training.optimizers import Optimizer, make_optimizer
+from snnkit.training.precision import HALVES, weights_dtype
+from snnkit.training.splits import Split
 from snnkit.training.task import Task, in_mode
 
 
-class Learned(NamedTuple):
+class StepResult(NamedTuple):
     """What training on one batch measured. The tensors may still be on their device."""
 
     loss: Tensor
@@ -37,11 +40,14 @@ def layer_columns(meter: RateMeter) -> dict[str, Tensor]:
 
 
 class Engine(Protocol):
-    """Runs a task's batches. It is used again after `close`."""
+    """Runs a task's batches. It can be used again after `close`."""
 
-    batches_per_call: int
+    batches_per_call: int = 1
 
-    def train(self, batches: list[Batch], seed: int) -> list[Learned]:
+    def start_training(self, optimizer: Optimizer, lr: float | None) -> torch.optim.Optimizer:
+        """Get the network ready to train, and return the optimiser that `train` follows."""
+
+    def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
         """Learn from up to `batches_per_call` batches, at the optimiser's present rates."""
 
     def infer(self, batch: Batch) -> Tensor:
@@ -51,50 +57,134 @@ class Engine(Protocol):
         """Make the task's network hold the newest weights."""
 
     def close(self) -> None:
-        """Let go of the device."""
+        """Release the device."""
 
 
-def ipu_engine(task: Task, **options: object) -> Engine:
-    """Imported only now, since it builds on this package and needs the Poplar SDK."""
-    return importlib.import_module("snnkit.ipu.engine").Engine(task, **options)
+# The engines of devices that torch does not drive, by name. Each is made from (the device's name,
+# the task, its data, a seed). `snnkit/__init__.py` adds the IPU's.
+ENGINES: dict[str, Callable[[str, Task, Split, int], Engine]] = {}
 
 
-class TorchEngine:
-    """The engine for a CPU or a GPU. Without `learning`, it can only infer."""
+def open_engine(device: str | torch.device | None, task: Task, split: Split, seed: int) -> Engine:
+    """The engine for the device that the user named."""
+    name = str(device)
+    return ENGINES[name](name, task, split, seed) if name in ENGINES else TorchEngine(task)
 
-    batches_per_call = 1
 
-    def __init__(
-        self, task: Task, learning: tuple[Updater, torch.optim.Optimizer] | None = None
-    ) -> None:
-        self._task, self._learning = task, learning
-        self._neurons = neurons_in(task.net)
-        self._shared: nn.Module | None = None
+def choose_device(net: nn.Module, device: str | torch.device | None) -> torch.device:
+    """The device asked for, if this machine has it; by default, the one that `net` is on."""
+    if device is None:
+        return next((t.device for t in (*net.parameters(), *net.buffers())), torch.device("cpu"))
+    if str(device) in ENGINES:
+        return torch.device("cpu")  # such an engine takes its weights and batches from the host
+    kind, _, index = str(device).partition(":")
+    if _checks.one_of("device", kind, ("cpu", "cuda", "mps", *ENGINES)) in ENGINES:
+        raise ValueError(f"device is {str(device)!r}, but IPUs are not numbered. Pass {kind!r}.")
+    found = {
+        "cpu": 1,
+        "cuda": torch.cuda.device_count(),
+        "mps": int(torch.backends.mps.is_available()),
+    }[kind]
+    if kind == "cuda" and found and not index:  # torchrun numbers the processes of each machine
+        index = os.environ.get("LOCAL_RANK") or str(torch.cuda.current_device())
+        device = f"cuda:{index}"
+    if not (index or "0").isdigit() or int(index or 0) >= found:
+        raise ValueError(
+            f"device is {str(device)!r}, but torch {torch.__version__} finds {found} "
+            f"{kind} devices here. Use device='cpu', or see what `snnkit doctor` says."
+        )
+    return torch.device("cpu") if kind == "cpu" else torch.device(kind, int(index or 0))
 
-    def train(self, batches: list[Batch], seed: int) -> list[Learned]:
-        assert self._learning is not None
-        (batch,), task, (updater, optimizer) = batches, self._task, self._learning
-        if self._shared is None:
-            self._shared = task.team.wrap(task.runner)
+
+class TorchEngine(Engine):
+    """The engine for a CPU or a GPU, in one process or several."""
+
+    def __init__(self, task: Task) -> None:
+        stored = task.precision.require().stored
+        task.world.connect(task.device)
+        self._task, self._runner, self._neurons = task, task.runner, neurons_in(task.net)
+        self._parallel: nn.Module | None = None
+        moves = (task.device, stored) != (choose_device(task.net, None), weights_dtype(task.net))
+        if moves and not task.learning:  # evaluation leaves the network as it was
+            self._runner = copy.deepcopy(task.runner).to(task.device, stored)
+
+    def start_training(self, optimizer: Optimizer, lr: float | None) -> torch.optim.Optimizer:
+        task = self._task
+        task.net.to(task.device, task.precision.stored)
+        task.world.broadcast(task.net.parameters())
+        self._weights = [p for p in task.net.parameters() if p.requires_grad]
+        # A weight in half precision would lose small updates, so a float32 master copy gets them.
+        halves = [p for p in self._weights if p.dtype in HALVES]
+        self._masters = {p: nn.Parameter(p.detach().float()) for p in halves}
+        self._scaler = None
+        if task.precision.dtype == torch.float16:
+            modern, kind = hasattr(torch.amp, "GradScaler"), task.device.type
+            self._scaler = torch.amp.GradScaler(kind) if modern else torch.cuda.amp.GradScaler()
+        optimized = [self._masters.get(p, p) for p in self._weights]
+        self._optimizer = make_optimizer(optimizer, optimized, lr)
+        return self._optimizer
+
+    def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
+        (batch,), task = batches, self._task
+        if self._parallel is None:
+            self._parallel = task.world.data_parallel(self._runner)
         meter = RateMeter(self._neurons)
         with in_mode(task.net, training=True), seeded(seed, task.device):
             with meter, task.precision.autocast():
-                output = task.run(batch.inputs, self._shared)
-            loss, answers = task.judge(output, batch)
-            if task.team.size > 1:  # gradients are averaged over processes, not over samples
-                updater.update(loss * (batch.weight * task.team.size), optimizer)
+                output = task.run(batch.inputs, self._parallel)
+            loss, answers = task.loss_and_answers(output, batch)
+            if task.world.size > 1:  # gradients are averaged over processes, not over samples
+                self._update(loss * (batch.weight * task.world.size))
             elif task.on_accelerator or math.isfinite(loss.item()):
-                updater.update(loss, optimizer)
+                self._update(loss)
             else:
-                raise _checks.NonFiniteError(diagnosis.bad_loss(loss.item()))
-        return [Learned(loss.detach(), answers, layer_columns(meter), meter.ends_in_spikes)]
+                raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
+        return [StepResult(loss.detach(), answers, layer_columns(meter), meter.ends_in_spikes)]
+
+    def _update(self, loss: Tensor) -> None:
+        """Take one step down the gradient of `loss`."""
+        for weight in self._weights:
+            weight.grad = None
+        self._optimizer.zero_grad()
+        (self._scaler.scale(loss) if self._scaler else loss).backward()
+        for weight, master in self._masters.items():
+            master.grad = None if weight.grad is None else weight.grad.float()
+        if self._scaler:
+            self._scaler.step(self._optimizer)
+            self._scaler.update()
+        else:
+            self._optimizer.step()
+        for weight, master in self._masters.items():
+            weight.detach().copy_(master.detach())
 
     def infer(self, batch: Batch) -> Tensor:
-        with in_mode(self._task.runner, training=False), self._task.precision.autocast():
-            return self._task.run(batch.inputs)
+        with in_mode(self._runner, training=False), self._task.precision.autocast():
+            return self._task.run(batch.inputs, self._runner)
 
     def sync(self) -> None:
-        self._task.team.share(self._task.net.buffers())
+        self._task.world.broadcast(self._task.net.buffers())
 
     def close(self) -> None:
-        self._shared = None
+        self._parallel = None
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state of the optimiser, and the master weights and loss scale of half precision."""
+        saved = self._optimizer.state_dict()
+        scaler = self._scaler.state_dict() if self._scaler else None
+        return {
+            "optimizer": {"groups": saved["param_groups"], "state": [*saved["state"].items()]},
+            "precision": {"twins": [*self._masters.values()], "scaler": scaler},
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for master, saved in zip(self._masters.values(), state["precision"]["twins"]):
+            master.detach().copy_(saved)
+        if self._scaler:
+            self._scaler.load_state_dict(state["precision"]["scaler"])
+        per_machine = ("fused", "foreach", "capturable")  # how it runs, not what it computes
+        groups = [
+            {**now, **{k: v for k, v in saved.items() if k not in per_machine}}
+            for now, saved in zip(self._optimizer.param_groups, state["optimizer"]["groups"])
+        ]
+        moments = dict(state["optimizer"]["state"])
+        self._optimizer.load_state_dict({"state": moments, "param_groups": groups})

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Iterator
+from typing import Iterator
 
 import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit._random import derive, seeded
+from snnkit.checkpoint import trained_with
 from snnkit.functional.population import credit
 from snnkit.training.batches import Batch
-from snnkit.training.engine import Engine, TorchEngine, ipu_engine
-from snnkit.training.goals import Loss
-from snnkit.training.precision import choose_device, weights_dtype
-from snnkit.training.sources import as_split
+from snnkit.training.engine import Engine, choose_device, open_engine
+from snnkit.training.objectives import Loss
+from snnkit.training.sources import DataSource, as_split
 from snnkit.training.splits import Split
 from snnkit.training.task import Encoding, Task, unwrapped
 
@@ -52,7 +51,7 @@ class Evaluation:
 
 def evaluate(
     net: nn.Module,
-    data: Any,
+    data: DataSource,
     *,
     steps: int | None = None,
     classes: int | None = None,
@@ -75,67 +74,36 @@ def evaluate(
     net = unwrapped(net)
     batch_size = _checks.whole_number("batch_size", batch_size)
     seed = _checks.whole_number("seed", seed, least=0)
-    split = as_split(data, "test", batch_size, getattr(net, "trained_with", {}).get("layout"))
-    options = {"classes": classes, "loss": loss, "precision": precision, "device": device}
-    task, engine = as_trained(net, split, steps, encode, batch_size, seed, **options)
-    with closing(engine):
-        return score(task, engine, task.ready(split), batch_size, seed)
+    split = as_split(data, "test", batch_size, trained_with(net).get("layout"))
+    task = Task(net, split, choose_device(net, device), steps, classes, loss, encode, precision)
+    with closing(open_engine(device, task, split, seed)) as engine:
+        return score(task, engine, task.prepare(split), seed)
 
 
-def as_trained(
-    net: nn.Module,
-    split: Split,
-    steps: int | None,
-    encode: Encoding,
-    batch_size: int,
-    seed: int,
-    **options: Any,
-) -> tuple[Task, Engine]:
-    """What runs `net` as it was trained, unless told otherwise, and without changing it."""
-    trained = getattr(net, "trained_with", {})
-    shape = trained.get("layout", {}).get("shape")
-    if not (split.about.temporal or list(split.first().inputs.shape[2:]) == shape):
-        if encode is None and trained.get("encode") == "custom":
-            raise ValueError(
-                "This network was trained with an encoder of your own. Pass it to evaluate as "
-                "encode= too, or pass encode='direct' for none."
-            )
-        steps = trained.get("steps") if steps is None else steps
-        encode = trained.get("encode") if encode is None else encode
-    task = Task(net, split, steps=steps, encode=encode, learning=False, **options)
-    if task.ipu:
-        return task, ipu_engine(task, batch_size=split.size(batch_size), seed=seed, optimizer=None)
-    if (task.device, task.precision.stored) != (choose_device(net, None), weights_dtype(net)):
-        task.runner = copy.deepcopy(task.runner).to(task.device, task.precision.stored)
-    return task, TorchEngine(task)
-
-
-def outputs(
-    task: Task, engine: Engine, split: Split, batch_size: int, seed: int
-) -> Iterator[tuple[Batch, Tensor]]:
+def outputs(task: Task, engine: Engine, split: Split, seed: int) -> Iterator[tuple[Batch, Tensor]]:
     """This process's batches, in order, each with the network's output."""
-    team = task.team
-    for place, batch in enumerate(split.batches(batch_size, team, derive(seed, "evaluate"))):
+    world = task.world
+    for index, batch in enumerate(split.batches(world, derive(seed, "evaluate"))):
         if batch.weight:
-            with seeded(derive(seed, "encode", place * team.size + team.rank), task.device):
+            with seeded(derive(seed, "encode", index * world.size + world.rank), task.device):
                 output = engine.infer(batch)
             yield batch, output
 
 
-def score(task: Task, engine: Engine, split: Split, batch_size: int, seed: int) -> Evaluation:
+def score(task: Task, engine: Engine, split: Split, seed: int) -> Evaluation:
     """Count each sample once, however the processes share them."""
     parts = []
-    for batch, output in outputs(task, engine, split, batch_size, seed):
+    for batch, output in outputs(task, engine, split, seed):
         with torch.no_grad():
-            loss, answers = task.judge(output, batch)
-        silent = [(part == 0).all(0).flatten(1).all(1) for part, _ in batch.pieces(output)]
+            loss, answers = task.loss_and_answers(output, batch)
+        silent = [(part == 0).all(0).flatten(1).all(1) for part, _ in batch.unpadded(output)]
         parts.append((answers, batch.targets, loss.expand(len(answers)), torch.cat(silent)))
 
-    mine = [[_rows(values).cpu() for values in zip(*parts)]] if parts else []
-    everyone = [columns for gathered in task.team.gather(mine) for columns in gathered]
-    answers, targets, losses, silence = (torch.cat(values) for values in zip(*everyone))
+    rows = [[_rows(values).cpu() for values in zip(*parts)]] if parts else []
+    gathered = [columns for one_process in task.world.gather(rows) for columns in one_process]
+    answers, targets, losses, silence = (torch.cat(values) for values in zip(*gathered))
     loss_and_silence = losses.double().mean().item(), silence.double().mean().item()
-    if task.classes is None:
+    if task.objective.classes is None:
         return Evaluation(math.nan, *loss_and_silence, math.nan, *_errors(answers, targets))
     tied = (answers == answers.amax(1, keepdim=True)).sum(1) > 1
     accuracy = credit(answers, targets).double().mean().item()

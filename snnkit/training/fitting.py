@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import threading
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Iterator
 
 import torch
 from torch import nn
 
-from snnkit.checkpoint.file import check_writable
-from snnkit.training.goals import Loss
+from snnkit.checkpoint.file import PathLike, check_writable
 from snnkit.training.history import History, describe
 from snnkit.training.monitor import Monitor
+from snnkit.training.objectives import Loss
 from snnkit.training.optimizers import Optimizer, Schedule
+from snnkit.training.sources import DataSource
 from snnkit.training.task import Encoding
 from snnkit.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 def fit(
     net: nn.Module,
-    data: Any,
+    data: DataSource,
     *,
     steps: int | None = None,
     classes: int | None = None,
@@ -33,12 +36,12 @@ def fit(
     loss: Loss = None,
     optimizer: Optimizer = "adamw",
     encode: Encoding = None,
-    validation: Any = None,
+    validation: DataSource | float | None = None,
     precision: str | torch.dtype | None = None,
     device: str | torch.device | None = None,
     seed: int = 0,
-    checkpoint: str | os.PathLike[str] | None = None,
-    resume: str | os.PathLike[str] | None = None,
+    checkpoint: PathLike | None = None,
+    resume: PathLike | None = None,
     progress: bool = True,
 ) -> History:
     """Train `net` in place, and return the `History`. Ctrl-C stops early and returns it too.
@@ -74,40 +77,34 @@ def fit(
     >>> history.loss[-1] < history.loss[0]
     True
     """
-    trainer = Trainer(
-        net,
-        data,
-        steps=steps,
-        classes=classes,
-        epochs=epochs,
-        batch_size=batch_size,
-        lr=lr,
-        schedule=schedule,
-        loss=loss,
-        optimizer=optimizer,
-        encode=encode,
-        validation=validation,
-        precision=precision,
-        device=device,
-        seed=seed,
-        resume=resume,
-    )
-    return finish(trainer, checkpoint, progress)
+    arguments = dict(locals())
+    del arguments["checkpoint"], arguments["progress"]
+    return run_to_end(Trainer(**arguments), checkpoint, progress)
 
 
-def finish(trainer: Trainer, checkpoint: str | os.PathLike[str] | None, progress: bool) -> History:
+def run_to_end(trainer: Trainer, checkpoint: PathLike | None, progress: bool) -> History:
     """Run the steps that are left."""
-    history, monitor = trainer.history, trainer._monitor
-    progress = progress and trainer._task.team.rank == 0
+    from tqdm.auto import tqdm  # in a notebook, this imports ipywidgets
+
+    history, monitor = trainer.history, trainer.monitor
+    progress = progress and trainer.task.world.rank == 0
     if checkpoint is not None:
         check_writable(checkpoint)
     saved = None
-    with trainer, _progress_bar(trainer, progress) as bar:
+    bar = tqdm(
+        total=trainer.total_steps,
+        initial=trainer.steps_done,
+        desc="training",
+        unit="batch",
+        leave=False,
+        disable=None if progress else True,  # None: shown in a notebook or terminal, not in a log
+    )
+    with trainer, bar:
         try:
             with _stop_on_interrupt(monitor):
                 while not trainer.done and not monitor.should_stop:
-                    trainer._advance()
-                    _show(trainer, bar, progress)
+                    trainer.advance()
+                    _show_progress(trainer, bar, progress)
                     if checkpoint is not None and trainer.steps_done % trainer.steps_per_epoch == 0:
                         trainer.save(checkpoint)
                         saved = trainer.steps_done
@@ -115,7 +112,7 @@ def finish(trainer: Trainer, checkpoint: str | os.PathLike[str] | None, progress
                 if checkpoint is not None and saved != trainer.steps_done:
                     trainer.save(checkpoint)
         except KeyboardInterrupt:  # perhaps in the middle of an update, so nothing is saved
-            if trainer._task.team.size == 1:
+            if trainer.task.world.size == 1:
                 monitor.read()
             history.interrupted = True
         history.interrupted |= not trainer.done
@@ -133,32 +130,18 @@ def _stop_on_interrupt(monitor: Monitor) -> Iterator[None]:
             raise KeyboardInterrupt
         monitor.wants_stop = True
 
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if ours:
+    can_handle = threading.current_thread() is threading.main_thread()
+    can_handle = can_handle and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if can_handle:
         signal.signal(signal.SIGINT, handle)
     try:
         yield
     finally:
-        if ours:
+        if can_handle:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _progress_bar(trainer: Trainer, show: bool) -> Any:
-    """A widget in a notebook and a text bar in a terminal. A log file gets neither."""
-    from tqdm.auto import tqdm
-
-    return tqdm(
-        total=trainer.total_steps,
-        initial=trainer.steps_done,
-        desc="training",
-        unit="batch",
-        leave=False,
-        disable=None if show else True,
-    )
-
-
-def _show(trainer: Trainer, bar: Any, progress: bool) -> None:
+def _show_progress(trainer: Trainer, bar: tqdm, progress: bool) -> None:
     history = trainer.history
     if not bar.disable:
         for row in history.steps[-1:]:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Dict, Sequence
 
 from snnkit import _checks
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Row = Dict[str, float]
+
 RATE = "firing_rate."
 DROPPED = "dropped."
 
-_SHOWN = {
+_FORMATS = {
     "loss": "loss {:.3f}",
     "accuracy": "accuracy {:.1%}",
     "mae": "mean error {:.3g}",
@@ -38,8 +40,8 @@ class History:
     0      1     4000
     """
 
-    steps: list[dict[str, float]] = field(default_factory=list)
-    epochs: list[dict[str, float]] = field(default_factory=list)
+    steps: list[Row] = field(default_factory=list)
+    epochs: list[Row] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False
 
@@ -82,20 +84,21 @@ class History:
         return f"History({', '.join(parts + ['interrupted'] * self.interrupted)})"
 
 
-def summarise(rows: list[dict[str, float]]) -> dict[str, float]:
+def average(rows: Sequence[Row]) -> Row:
     """One row for several: means over their samples, and the last step, epoch and lr."""
     samples = sum(row["samples"] for row in rows)
-    summary = dict(rows[-1], samples=samples)
-    for column in summary:
+    mean = dict(rows[-1], samples=samples)
+    for column in mean:
         if column in ("loss", "accuracy", "mae") or column.startswith((RATE, DROPPED)):
-            summary[column] = sum(row.get(column, 0) * row["samples"] for row in rows) / samples
-    seconds = sum(row["samples"] / row["images_per_second"] for row in rows)
-    return dict(summary, images_per_second=samples / seconds)
+            mean[column] = sum(row.get(column, 0) * row["samples"] for row in rows) / samples
+        elif column == "images_per_second":
+            mean[column] = samples / sum(row["samples"] / row[column] for row in rows)
+    return mean
 
 
-def describe(row: dict[str, float]) -> str:
+def describe(row: Row) -> str:
     """A row in a few words."""
-    parts = [text.format(row[column]) for column, text in _SHOWN.items() if column in row]
+    parts = [text.format(row[column]) for column, text in _FORMATS.items() if column in row]
     for word, prefix in (("firing", RATE), ("dropped", DROPPED)):
         shares = [f"{value:.0%}" for column, value in row.items() if column.startswith(prefix)]
         if shares:

@@ -6,15 +6,16 @@ import math
 import sys
 import time
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.training import diagnosis
+from snnkit.training import diagnosis, resuming
 from snnkit.training.batches import Batch
-from snnkit.training.engine import Learned
-from snnkit.training.history import History, summarise
+from snnkit.training.engine import StepResult
+from snnkit.training.history import History, Row, average
 from snnkit.training.task import Task
 
 _READ_EVERY = 20  # steps between reads from an accelerator, each of which makes the host wait
@@ -26,37 +27,29 @@ class Monitor:
 
     def __init__(self, task: Task, history: History) -> None:
         self._task, self._history = task, history
-        self._unread: list[tuple[dict[str, float], dict[str, Tensor], float]] = []
+        self._unread: list[tuple[Row, dict[str, Tensor]]] = []
         self._answers: list[Tensor] = []
         self._undiagnosed = 0
         self.seconds = 0.0  # spent on the unread steps
-        self.warned: set[str] = set()
+        self._warned: set[str] = set()
         self.wants_stop = False
-        self._agreed_stop = False
-
-    @property
-    def should_read(self) -> bool:
-        return not self._task.on_accelerator or len(self._unread) >= _READ_EVERY
-
-    @property
-    def should_diagnose(self) -> bool:
-        return self._undiagnosed >= _DIAGNOSE_EVERY
+        self._any_wants_stop = False  # as of the last read
 
     @property
     def should_stop(self) -> bool:
         """Whether any process `wants_stop`. All of them learn it at the same step."""
-        return self._agreed_stop if self._task.team.size > 1 else self.wants_stop
+        return self._any_wants_stop if self._task.world.size > 1 else self.wants_stop
 
-    def add(self, step: int, epoch: int, lr: float, batch: Batch, learned: Learned) -> None:
+    def add(self, step: int, epoch: int, lr: float, batch: Batch, result: StepResult) -> None:
         """Note one step, without waiting for the device."""
-        goal, samples = self._task.goal, len(batch.inputs) if batch.weight else 0
-        score = goal.score(learned.answers, batch.targets)
-        measured = {"loss": learned.loss, goal.metric: score, **learned.layers}
+        objective, samples = self._task.objective, len(batch.inputs) if batch.weight else 0
+        score = objective.score(result.answers, batch.targets)
+        measured = {"loss": result.loss, objective.metric: score, **result.layers}
         row = {"step": step, "epoch": epoch, "samples": samples, "lr": lr}
-        self._unread.append((row, measured, batch.weight))
+        self._unread.append((row, measured))
         self._undiagnosed += 1
-        if goal.classes and learned.ends_in_spikes:
-            self._answers.append(learned.answers[:samples])
+        if objective.classes and result.ends_in_spikes:
+            self._answers.append(result.answers[:samples])
 
     def read(self) -> None:
         """Move the unread steps into the history, in one transfer."""
@@ -64,59 +57,62 @@ class Monitor:
         if not unread:
             return
         started = time.perf_counter()
-        values = torch.stack([value for _, measured, _ in unread for value in measured.values()])
-        numbers = iter(
-            self._shared(values, unread) if self._task.team.size > 1 else values.tolist()
-        )
+        stacked = torch.stack([value for _, measured in unread for value in measured.values()])
+        values = iter(stacked.tolist())
+        rows = [{**row, **dict(zip(measured, values))} for row, measured in unread]
+        if self._task.world.size > 1:
+            all_rows, stops = zip(*self._task.world.gather((rows, self.wants_stop)))
+            rows, self._any_wants_stop = [average(step) for step in zip(*all_rows)], any(stops)
         seconds, self.seconds = self.seconds + time.perf_counter() - started, 0.0
-        speed = sum(row["samples"] for row, _, _ in unread) / seconds
-        for row, measured, _ in unread:
-            row.update(zip(measured, numbers), images_per_second=speed)
+        speed = sum(row["samples"] for row in rows) / seconds
+        for row in rows:
             if not math.isfinite(row["loss"]):
-                raise self.stopped(int(row["step"]), diagnosis.bad_loss(row["loss"]))
-            self._history.steps.append(row)
+                symptom = diagnosis.BAD_LOSS.format(row["loss"])
+                raise self.non_finite_error(int(row["step"]), symptom)
+            self._history.steps.append({**row, "images_per_second": speed})
 
-    def _shared(
-        self, values: Tensor, unread: list[tuple[dict[str, float], dict[str, Tensor], float]]
-    ) -> list[float]:
-        """Means over all processes' samples. The rows get the total number of samples."""
-        values = values.double()
-        weights = values.new_tensor([weight for _, measured, weight in unread for _ in measured])
-        extra = values.new_tensor([*(row["samples"] for row, _, _ in unread), self.wants_stop])
-        *sums, stops = self._task.team.sum(torch.cat([values * weights, extra])).tolist()
-        self._agreed_stop = stops > 0
-        for (row, _, _), samples in zip(unread, sums[len(values) :]):
-            row["samples"] = round(samples)
-        return sums[: len(values)]
-
-    def diagnose(self, steps_per_epoch: int) -> None:
-        """Warn, once each, of faults in the steps since the last call."""
+    def poll(self, steps_done: int, steps_per_epoch: int) -> None:
+        """Read and diagnose the latest steps, if that is due. Each fault is warned of once."""
+        if not self._task.on_accelerator or len(self._unread) >= _READ_EVERY:
+            self.read()
+        if steps_done % steps_per_epoch and self._undiagnosed < _DIAGNOSE_EVERY:
+            return
         self.read()
-        summary = summarise(self._history.steps[-self._undiagnosed :])
+        summary = average(self._history.steps[-self._undiagnosed :])
         whole_epoch = self._undiagnosed >= steps_per_epoch
-        if not whole_epoch and summary["samples"] < 10 * (self._task.classes or 1):
+        if not whole_epoch and summary["samples"] < 10 * (self._task.objective.classes or 1):
             return  # too few samples, so far, to expect every class to fire
-        class_rates = self._class_rates(summary["samples"])
+        class_rates = self._class_rates()
         self._answers, self._undiagnosed = [], 0
-        for key, message in diagnosis.activity_faults(summary, class_rates):
-            if key not in self.warned:
-                self.warned.add(key)
+        for key, message in diagnosis.activity_faults(summary, class_rates).items():
+            if key not in self._warned:
+                self._warned.add(key)
                 self._history.warnings.append(message)
-                if self._task.team.rank == 0:
+                if self._task.world.rank == 0:
                     warnings.warn(message, diagnosis.TrainingWarning, stacklevel=_user_level())
 
-    def _class_rates(self, samples: float) -> dict[str, float]:
+    def _class_rates(self) -> dict[str, float]:
         if not self._answers:
             return {}
-        answers = torch.cat(self._answers)
-        odd = ((answers < 0) | (answers > 1)).sum().reshape(1)
-        *sums, not_rates = self._task.team.sum(torch.cat([answers.sum(0), odd])).tolist()
-        if not_rates:  # a layer after the last neuron turns its spikes into something else
-            return {}
-        names = self._task.goal.names or map(str, range(len(sums)))
-        return {name: total / samples for name, total in zip(names, sums)}
+        answers = torch.cat(self._task.world.gather(torch.cat(self._answers).cpu()))
+        if ((answers < 0) | (answers > 1)).any():
+            return {}  # a layer after the last neuron turns its spikes into something else
+        names = self._task.objective.names or map(str, range(answers.shape[1]))
+        return dict(zip(names, answers.mean(0).tolist()))
 
-    def stopped(self, step: int, symptom: str) -> _checks.NonFiniteError:
+    def state_dict(self) -> dict[str, object]:
+        """The history, and the faults that were warned of."""
+        steps, epochs = map(resuming.as_columns, (self._history.steps, self._history.epochs))
+        history = {"steps": steps, "epochs": epochs, "warnings": self._history.warnings}
+        return {"history": history, "warned": sorted(self._warned)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._history.steps[:] = resuming.as_rows(state["history"]["steps"])
+        self._history.epochs[:] = resuming.as_rows(state["history"]["epochs"])
+        self._history.warnings[:] = state["history"]["warnings"]
+        self._warned.update(state["warned"])
+
+    def non_finite_error(self, step: int, symptom: str) -> _checks.NonFiniteError:
         """The error for a non-finite value, with its likeliest cause."""
         cause = diagnosis.broken_weights(self._task.net) or symptom
         if self._task.precision.name == "float16":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator, Union
+from typing import Callable, Iterator, Union
 
 import torch
 from torch import nn
@@ -17,7 +17,7 @@ Schedule = Union[str, Callable[[float], float], None]
 
 DEFAULT_LR = 2e-3
 
-_OPTIMIZERS: dict[str, Any] = {
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": torch.optim.AdamW,
     "adam": torch.optim.Adam,
     "sgd": functools.partial(torch.optim.SGD, momentum=0.9),

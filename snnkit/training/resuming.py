@@ -1,77 +1,76 @@
-"""Save a run beside its network, and go on from there as if it had never stopped."""
+"""What a checkpoint holds of a run, and whether a new run may go on from it."""
 
 from __future__ import annotations
 
 import math
-import os
 import zlib
-from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from snnkit.checkpoint import file, networks
-from snnkit.training.splits import Indexed, Split
+from snnkit.checkpoint.file import Contents
+from snnkit.training.history import Row
+from snnkit.training.optimizers import Schedule
+from snnkit.training.splits import IndexedSplit, Split
+from snnkit.training.task import Task
 
-if TYPE_CHECKING:
-    from snnkit.training.trainer import Trainer
+# What error messages call a setting, if not by its key. These may be reworded.
+_DESCRIPTIONS = {
+    "global_batch_size": "batch_size times processes",
+    "samples": "the number of training samples",
+    "labels_crc32": "the labels' checksum",
+    "steps_per_epoch": "the number of batches",
+    "trainable_weights": "the number of weights that learn",
+}
+# The keys under which release 0.1.0 saved them. These must never change.
+_OLD_KEYS = {
+    "batch_size times processes": "global_batch_size",
+    "the number of training samples": "samples",
+    "the labels' checksum": "labels_crc32",
+    "the number of batches": "steps_per_epoch",
+    "the number of weights that learn": "trainable_weights",
+}
 
-_COUNTS = ("step", "epoch", "samples")
-_PER_MACHINE = ("fused", "foreach", "capturable")  # how an optimiser runs, not what it computes
 
-
-def settings(trainer: Trainer, train: Split, schedule: Any) -> dict[str, Any]:
+def settings(
+    task: Task, train: Split, optimizer: torch.optim.Optimizer, schedule: Schedule, seed: int
+) -> dict[str, object]:
     """What a resumed run must share with the saved one. Functions cannot be compared."""
-    task, found = trainer._task, {}
-    if isinstance(train, Indexed):
-        found["the number of training samples"] = len(train.indices)
+    data, groups = {}, optimizer.param_groups
+    if isinstance(train, IndexedSplit):
+        data["samples"] = len(train.indices)
         if isinstance(train.known_labels, Tensor):
-            labels = train.known_labels.double().contiguous().numpy()
-            found["the labels' checksum"] = zlib.crc32(labels.data)
+            data["labels_crc32"] = zlib.crc32(train.known_labels.double().contiguous().numpy().data)
     return {
-        "batch_size times processes": train.size(trainer.batch_size) * task.team.size,
-        **found,
-        "the number of batches": trainer.steps_per_epoch,
-        "seed": trainer.seed,
+        "global_batch_size": train.batch_size * task.world.size,
+        **data,
+        "steps_per_epoch": train.updates(task.world),
+        "seed": seed,
         "steps": task.steps,
-        "classes": task.classes,
+        "classes": task.objective.classes,
         "encode": task.encoding,
         "precision": task.precision.name,
-        "optimizer": type(trainer.optimizer).__name__,
-        "lr": [float(group["lr"]) for group in trainer.optimizer.param_groups],
-        "the number of weights that learn": sum(
-            weight.numel() for group in trainer.optimizer.param_groups for weight in group["params"]
-        ),
-        "loss": task.goal.loss_name,
+        "optimizer": type(optimizer).__name__,
+        "lr": [float(group["lr"]) for group in groups],
+        "trainable_weights": sum(weight.numel() for group in groups for weight in group["params"]),
+        "loss": task.objective.loss_name,
         "schedule": "custom" if callable(schedule) else schedule or "constant",
     }
 
 
-def save(trainer: Trainer, path: str | os.PathLike[str]) -> None:
-    """Write the network and, unless an IPU holds the optimiser's state, the run."""
-    contents = networks.contents(trainer.net)
-    if trainer._updater is not None:
-        history, optimizer = trainer.history, trainer.optimizer.state_dict()
-        contents["run"] = {
-            "settings": trainer._settings,
-            "steps_done": trainer.steps_done,
-            "optimizer": {
-                "groups": optimizer["param_groups"],
-                "state": [*optimizer["state"].items()],
-            },
-            "precision": trainer._updater.state_dict(),
-            "history": {
-                "steps": _as_table(history.steps),
-                "epochs": _as_table(history.epochs),
-                "warnings": history.warnings,
-            },
-            "warned": sorted(trainer._monitor.warned),
-            "notes": trainer._notes,
-        }
-    file.write(path, contents)
+def check_settings(saved: dict[str, object], current: dict[str, object], path: object) -> None:
+    """Refuse the first setting that differs. One that the file lacks cannot be compared."""
+    saved = {_OLD_KEYS.get(key, key): value for key, value in saved.items()}
+    for key, now in current.items():
+        if saved.get(key, now) != now:
+            raise ValueError(
+                f"{path} cannot be resumed: {_DESCRIPTIONS.get(key, key)} was {saved[key]!r}, and "
+                f"is now {now!r}. Pass the same data and arguments; or, for a new run from these "
+                "weights, use load."
+            )
 
 
-def run_in(contents: dict[str, Any], path: object) -> dict[str, Any]:
+def run_in(contents: Contents, path: object) -> Contents:
     """The saved run, if there is one."""
     if "run" not in contents:
         raise ValueError(
@@ -82,40 +81,8 @@ def run_in(contents: dict[str, Any], path: object) -> dict[str, Any]:
     return contents["run"]
 
 
-def restore(trainer: Trainer, path: str | os.PathLike[str]) -> None:
-    """Put a new trainer and its network where the saved ones were."""
-    if trainer._updater is None:
-        raise ValueError(
-            "A run cannot be resumed on an IPU, which keeps the optimiser's state to itself. "
-            "Load the network and call fit, to train it further."
-        )
-    contents = file.read(path)
-    run = run_in(contents, path)
-    for name, now in trainer._settings.items():
-        before = run["settings"].get(name, now)
-        if before != now:
-            raise ValueError(
-                f"{path} cannot be resumed: {name} was {before!r}, and is now {now!r}. Pass the "
-                "same data and arguments; or, for a new run from these weights, use load."
-            )
-    networks.restore(contents, path, trainer.net)
-    trainer._updater.load_state_dict(run["precision"])
-    groups = [
-        {**now, **{k: v for k, v in saved.items() if k not in _PER_MACHINE}}
-        for now, saved in zip(trainer.optimizer.param_groups, run["optimizer"]["groups"])
-    ]
-    state = dict(run["optimizer"]["state"])
-    trainer.optimizer.load_state_dict({"state": state, "param_groups": groups})
-
-    trainer.steps_done = run["steps_done"]
-    trainer.history.steps[:] = _as_rows(run["history"]["steps"])
-    trainer.history.epochs[:] = _as_rows(run["history"]["epochs"])
-    trainer.history.warnings[:] = run["history"]["warnings"]
-    trainer._monitor.warned.update(run["warned"])
-    trainer._notes = run["notes"]
-
-
-def _as_table(rows: list[dict[str, float]]) -> dict[str, Tensor]:
+def as_columns(rows: list[Row]) -> dict[str, Tensor]:
+    """The rows of a history as one tensor for each column, with NaN for a gap."""
     columns = dict.fromkeys(column for row in rows for column in row)
     return {
         column: torch.tensor([row.get(column, math.nan) for row in rows], dtype=torch.float64)
@@ -123,8 +90,10 @@ def _as_table(rows: list[dict[str, float]]) -> dict[str, Tensor]:
     }
 
 
-def _as_rows(table: dict[str, Tensor]) -> list[dict[str, float]]:
+def as_rows(table: dict[str, Tensor]) -> list[Row]:
+    """The inverse of `as_columns`."""
+    counts = ("step", "epoch", "samples")
     return [
-        {k: int(v) if k in _COUNTS else v for k, v in zip(table, row) if not math.isnan(v)}
+        {k: int(v) if k in counts else v for k, v in zip(table, row) if not math.isnan(v)}
         for row in zip(*(column.tolist() for column in table.values()))
     ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Sequence, Union
 
 import numpy as np
 import torch
@@ -13,43 +13,47 @@ from torch.utils import data as torch_data
 from snnkit._random import seeded
 from snnkit.datasets import Data, Recordings, Samples
 from snnkit.datasets.events import is_events
-from snnkit.training.batches import Batch, as_labels, as_pair, as_tensor, collate
-from snnkit.training.splits import About, Indexed, Labels, Split, Stream, from_memory
+from snnkit.training.batches import Batch, Labels, as_labels, as_pair, as_tensor, collate
+from snnkit.training.splits import DataInfo, Fetch, IndexedSplit, LoaderSplit, Split, from_memory
+
+# A sequence is (inputs, labels) or a list of samples. Any other indexable data set will do too.
+DataSource = Union[Data, torch_data.Dataset, torch_data.DataLoader, Sequence[object]]
 
 
-def as_split(data: Any, part: str, batch_size: int, layout: dict[str, Any] | None) -> Split:
+def as_split(data: Any, part: str, batch_size: int, layout: dict[str, Any] | None = None) -> Split:
     """The "train" or "test" part of a `Data`, or all of anything else.
 
     `layout` says how the training data was read, so that raw events are binned alike.
     """
-    about = About(temporal=getattr(data, "temporal", None) if _is_dataset(data) else None)
+    info = DataInfo(temporal=getattr(data, "temporal", None) if _is_dataset(data) else None)
     if isinstance(data, Data):
-        about = About(data.temporal, data.class_names, data.regression, data.layout or {})
+        info = DataInfo(data.temporal, data.class_names, data.regression, data.layout or {})
         data = getattr(data, part)
     if type(data) is torch_data.TensorDataset and len(data.tensors) == 2:
         data = data.tensors
     if isinstance(data, torch_data.IterableDataset):
         data = torch_data.DataLoader(data, batch_size)
     if isinstance(data, torch_data.DataLoader):
-        return _from_loader(data, about)
+        return _from_loader(data, info)
     if _is_pair(data):
-        return _from_pair(data[0], data[1], about)
+        return replace(_from_pair(data[0], data[1], info), batch_size=batch_size)
     if not _is_dataset(data):
         raise TypeError(
             "data must come from datasets.load, or be a pair (inputs, labels), a Dataset or a "
             f"DataLoader; got {type(data).__name__}. Try datasets.load('digits')."
         )
-    return _from_dataset(data, about, layout or {})
+    window = (layout or {}).get("window", {})
+    return replace(_from_dataset(data, info, window), batch_size=batch_size)
 
 
-def _is_dataset(data: Any) -> bool:
+def _is_dataset(data: object) -> bool:
     """Tonic's data sets are not torch's, so go by what an object can do."""
     indexable = hasattr(data, "__getitem__") and hasattr(data, "__len__")
     array = hasattr(data, "__array__") or isinstance(data, (str, bytes, dict))
     return indexable and not array
 
 
-def _is_pair(data: Any) -> bool:
+def _is_pair(data: object) -> bool:
     """Whether `data` is (inputs, labels), and not a list of two samples."""
     if not isinstance(data, (tuple, list)) or len(data) != 2:
         return False
@@ -62,7 +66,7 @@ def _indices(size: int) -> torch.Tensor:
     return torch.arange(size)
 
 
-def _from_pair(inputs: Any, labels: Any, about: About) -> Split:
+def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> IndexedSplit:
     listed = (list, tuple, range)
     if not all(hasattr(p, "__array__") or isinstance(p, listed) for p in (inputs, labels)):
         raise TypeError(
@@ -80,38 +84,36 @@ def _from_pair(inputs: Any, labels: Any, about: About) -> Split:
     nested = getattr(inputs, "dtype", None) == np.dtype(object) and inputs.ndim == 1
     if nested or isinstance(inputs, (list, tuple)):
         if len({np.shape(x) for x in inputs}) > 1:
-            about = replace(about, temporal=about.temporal is not False)
-            return _by_sample(list(zip(inputs, labels)), about, labels)
+            info = replace(info, temporal=info.temporal is not False)
+            return IndexedSplit(info, _collated([*zip(inputs, labels)]), indices, labels)
         inputs = list(inputs)
     x = as_tensor("Inputs", inputs)
     x = x.unsqueeze(1) if x.dim() == 1 else x
-    return Indexed(about, from_memory(x, labels), indices, labels, fixed=True)
+    return IndexedSplit(info, from_memory(x, labels), indices, labels, deterministic=True)
 
 
-def _by_sample(dataset: Any, about: About, labels: Labels) -> Indexed:
-    def fetch(at: torch.Tensor) -> Batch:
-        return collate([dataset[index] for index in at.tolist()])
-
-    return Indexed(about, fetch, _indices(len(dataset)), labels)
+def _collated(dataset: Sequence[object]) -> Fetch:
+    return lambda at: collate([dataset[index] for index in at.tolist()])
 
 
-def _from_dataset(dataset: Any, about: About, layout: dict[str, Any]) -> Indexed:
+def _from_dataset(dataset: Any, info: DataInfo, window: dict) -> IndexedSplit:
     indices = _indices(len(dataset))
     if type(dataset).__getitem__ is not Samples.__getitem__:
         with seeded(0):
             first, _ = as_pair(dataset[0])
         if not is_events(first):
-            if hasattr(dataset, "sensor_size") and about.temporal is None and np.ndim(first) > 3:
-                about = replace(about, temporal=True)  # frames from Tonic: [T, P, H, W]
-            return _by_sample(dataset, about, _listed_labels(dataset))
-        dataset = Recordings.from_dataset(dataset, **layout.get("window", {}))
-        about = replace(about, temporal=True, layout={"window": dataset.window})
-    return Indexed(about, lambda at: Batch(*dataset[at]), indices, dataset.labels, fixed=True)
+            if hasattr(dataset, "sensor_size") and info.temporal is None and np.ndim(first) > 3:
+                info = replace(info, temporal=True)  # frames from Tonic: [T, P, H, W]
+            return IndexedSplit(info, _collated(dataset), indices, _listed_labels(dataset))
+        dataset = Recordings.from_dataset(dataset, **window)
+        info = replace(info, temporal=True, layout={"window": dataset.window})
+    labels = dataset.labels
+    return IndexedSplit(info, lambda at: Batch(*dataset[at]), indices, labels, deterministic=True)
 
 
-def _listed_labels(dataset: Any) -> Labels:
+def _listed_labels(dataset: Sequence[Sequence]) -> Labels | None:
     """The labels that Tonic and torchvision keep in a list, which saves reading every sample."""
-    targets: Any = getattr(dataset, "targets", ())
+    targets = getattr(dataset, "targets", [])
     if getattr(dataset, "target_transform", True) is not None or len(targets) != len(dataset):
         return None
     with seeded(0):
@@ -119,15 +121,16 @@ def _listed_labels(dataset: Any) -> Labels:
     return as_labels(targets) if agrees else None
 
 
-def _from_loader(loader: Any, about: About) -> Stream:
-    about = replace(about, temporal=getattr(loader.dataset, "temporal", about.temporal))
+def _from_loader(loader: torch_data.DataLoader, info: DataInfo) -> LoaderSplit:
+    info = replace(info, temporal=getattr(loader.dataset, "temporal", info.temporal))
     if isinstance(loader.sampler, torch_data.DistributedSampler):
         # That sampler repeats samples to even out the shards, which would bias the metrics.
         options = ("batch_size", "num_workers", "collate_fn", "drop_last", "worker_init_fn")
-        kept: Any = {name: getattr(loader, name) for name in options}
+        kept = {name: getattr(loader, name) for name in options}
         loader = torch_data.DataLoader(loader.dataset, shuffle=loader.sampler.shuffle, **kept)
     if loader.collate_fn is torch_data.default_collate:
         loader = copy.copy(loader)
-        loader.collate_fn, loader._iterator = collate, None  # this one pads unequal lengths
+        loader.collate_fn = collate  # which pads unequal lengths
+        loader._iterator = None  # persistent workers would go on using the old collate_fn
     iterable = isinstance(loader.dataset, torch_data.IterableDataset)
-    return Stream(about, loader, None if iterable else len(loader))
+    return LoaderSplit(info, loader, None if iterable else len(loader))

@@ -1,26 +1,27 @@
-"""A training or test set, dealt out in batches: by index, or from a `DataLoader`."""
+"""A training or test set, in batches: by index, or from a `DataLoader`."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Iterable, Iterator, Sequence, Union
+from typing import Any, Callable, Iterator, Sequence, Union
 
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from snnkit._random import derive, seeded
-from snnkit.training.batches import Batch, as_labels, as_pair, as_tensor, collate
-from snnkit.training.team import Team
+from snnkit.training.batches import Batch, Labels, as_labels, as_pair, as_tensor, collate
+from snnkit.training.distributed import World
 
-Labels = Any  # a tensor, or a list of strings
+Fetch = Callable[[Tensor], Batch]  # from indices to the batch at them
 _RESIDENT_BYTES = 2**31  # data up to this size moves to an accelerator once, and stays there
 
 
 @dataclass(frozen=True)
-class About:
-    """What a data set says of itself. None stands for unknown."""
+class DataInfo:
+    """A data set's metadata. None stands for unknown."""
 
     temporal: bool | None = None
     class_names: Sequence[str] | None = None
@@ -28,37 +29,32 @@ class About:
     layout: dict[str, Any] = field(default_factory=dict)
 
 
-def _unchanged(batch: Batch) -> Batch:
-    return batch
+def _shuffled(indices: Tensor, seed: int) -> Tensor:
+    order = torch.randperm(len(indices), generator=torch.Generator().manual_seed(seed))
+    return indices[order.to(indices.device)]
 
 
-def shuffled(size: int, seed: int) -> Tensor:
-    """A permutation that depends on the seed alone."""
-    return torch.randperm(size, generator=torch.Generator().manual_seed(seed))
+def _concatenate(parts: list) -> Labels:
+    return torch.cat(parts) if isinstance(parts[0], Tensor) else [*itertools.chain(*parts)]
 
 
-def joined(parts: Iterable[Labels]) -> Labels:
-    """The labels of several batches."""
-    listed = list(parts)
-    return torch.cat(listed) if isinstance(listed[0], Tensor) else [*itertools.chain(*listed)]
-
-
-def from_memory(inputs: Tensor, labels: Labels) -> Callable[[Tensor], Batch]:
-    """A function from indices to the batch at them."""
+def from_memory(inputs: Tensor, labels: Labels) -> Fetch:
+    """Fetch batches from a tensor."""
     if isinstance(labels, Tensor):
         return lambda at: Batch(inputs.index_select(0, at), labels.index_select(0, at))
     return lambda at: Batch(inputs.index_select(0, at), [labels[i] for i in at.tolist()])
 
 
 @dataclass(frozen=True)
-class Indexed:
-    """Samples that can be fetched in any order. If `fixed`, a fetch always gives the same."""
+class IndexedSplit:
+    """Samples that can be fetched in any order. If `deterministic`, nothing augments them."""
 
-    about: About
-    fetch: Callable[[Tensor], Batch]
+    info: DataInfo
+    fetch: Fetch
     indices: Tensor
-    known_labels: Labels = None
-    fixed: bool = False
+    known_labels: Labels | None = None
+    deterministic: bool = False
+    batch_size: int = 32
 
     def first(self) -> Batch:
         """A batch to look at."""
@@ -69,17 +65,13 @@ class Indexed:
         """Every label, which may take a pass over the data."""
         if self.known_labels is not None:
             return self.known_labels
-        return joined(batch.targets for batch in self.batches(32, Team(), 0))
+        return _concatenate([batch.targets for batch in self.batches(World(), 0)])
 
-    def size(self, batch_size: int) -> int:
-        """The size of a full batch."""
-        return batch_size
-
-    def count(self, batch_size: int, team: Team) -> int:
+    def updates(self, world: World) -> int:
         """The number of updates in one pass."""
-        return math.ceil(len(self.indices) / (batch_size * team.size))
+        return math.ceil(len(self.indices) / (self.batch_size * world.size))
 
-    def hold_out(self, share: float, seed: int) -> tuple[Indexed, Indexed]:
+    def hold_out(self, share: float, seed: int) -> tuple[IndexedSplit, IndexedSplit]:
         """Divide at random into what is left and a `share` that is held out."""
         total = len(self.indices)
         size = round(total * share) if 0 < share < 1 else 0
@@ -88,13 +80,13 @@ class Indexed:
                 f"validation must be a data set, or a share between 0 and 1 that leaves samples "
                 f"on both sides, such as 0.1; got {share} of {total} samples."
             )
-        indices = self.indices[shuffled(total, derive(seed, "validation"))]
+        indices = _shuffled(self.indices, derive(seed, "validation"))
         return replace(self, indices=indices[size:]), replace(self, indices=indices[:size])
 
-    def prepared(self, prepare: Callable[[Batch], Batch], device: torch.device) -> Indexed:
+    def prepared(self, prepare: Callable[[Batch], Batch], device: torch.device) -> IndexedSplit:
         """The same samples passed through `prepare`, which checks them and moves them."""
         size = len(self.indices)
-        if device.type != "cpu" and self.fixed:
+        if device.type != "cpu" and self.deterministic:
             sample = prepare(self.first()).inputs
             if size * sample.numel() * sample.element_size() <= _RESIDENT_BYTES:
                 whole = prepare(self.fetch(self.indices))
@@ -103,47 +95,47 @@ class Indexed:
         return replace(self, fetch=lambda at: prepare(self.fetch(at)))
 
     def batches(
-        self, batch_size: int, team: Team, seed: int, *, shuffle: bool = False, start: int = 0
+        self, world: World, seed: int, *, shuffle: bool = False, start: int = 0
     ) -> Iterator[Batch]:
         """This process's part of each update in one pass, from update number `start`."""
-        order = self.indices
-        if shuffle:
-            order = order[shuffled(len(order), seed).to(order.device)]
-        for place in range(start, self.count(batch_size, team)):
-            group = order[place * batch_size * team.size : (place + 1) * batch_size * team.size]
-            mine = group.tensor_split(team.size)[team.rank] if team.size > 1 else group
+        order = _shuffled(self.indices, seed) if shuffle else self.indices
+        size = self.batch_size * world.size
+        for index in range(start, self.updates(world)):
+            group = order[index * size : (index + 1) * size]
+            mine = group.tensor_split(world.size)[world.rank]
             # A process left without a sample must still take part, so it borrows one at no weight.
-            with seeded(None if self.fixed else derive(seed, place, team.rank)):
+            with seeded(None if self.deterministic else derive(seed, index, world.rank)):
                 batch = self.fetch(mine if len(mine) else group[:1])
             yield batch._replace(weight=len(mine) / len(group))
 
 
 @dataclass
-class Stream:
+class LoaderSplit:
     """The batches of a `DataLoader`, in its own order and size."""
 
-    about: About
-    loader: Any
+    info: DataInfo
+    loader: DataLoader
     length: int | None
-    prepare: Callable[[Batch], Batch] = _unchanged
-    known_labels: Labels = None
+    prepare: Callable[[Batch], Batch] | None = None
+    known_labels: Labels | None = None
 
-    def _pass(self, seed: int) -> Iterator[Batch]:
+    def _epoch(self, seed: int) -> Iterator[Batch]:
         with seeded(seed):
             items = iter(self.loader)
-        for place in itertools.count():
-            with seeded(derive(seed, place)):
+        for index in itertools.count():
+            with seeded(derive(seed, index)):
                 item = next(items, None)
             if item is None:
-                if place == 0:
+                if index == 0:
                     raise ValueError(
                         "The data gave no batch. It must have samples, and give them again on "
                         "each pass; with drop_last=True, it needs at least one full batch."
                     )
                 return
-            yield item if isinstance(item, Batch) else self._as_batch(*as_pair(item))
+            yield item if isinstance(item, Batch) else self._as_batch(item)
 
-    def _as_batch(self, inputs: Any, labels: Any) -> Batch:
+    def _as_batch(self, item: object) -> Batch:
+        inputs, labels = as_pair(item)
         x, labels = as_tensor("Inputs", inputs), as_labels(labels)
         if self.loader.batch_sampler is None and isinstance(labels, Tensor) and not labels.dim():
             return collate([(x, labels)])
@@ -158,44 +150,46 @@ class Stream:
 
     def first(self) -> Batch:
         """A batch to look at."""
-        return next(self._pass(0))
+        return next(self._epoch(0))
 
     def labels(self) -> Labels:
         """Every label, which may take a pass over the data."""
         if self.known_labels is None:
-            parts = [batch.targets for batch in self._pass(0)]
-            self.known_labels, self.length = joined(parts), len(parts)
+            parts = [batch.targets for batch in self._epoch(0)]
+            self.known_labels, self.length = _concatenate(parts), len(parts)
         return self.known_labels
 
-    def size(self, batch_size: int) -> int:
+    @property
+    def batch_size(self) -> int:
         """The size of a full batch, which the loader decides."""
         return self.loader.batch_size or len(self.first().inputs)
 
-    def count(self, batch_size: int, team: Team) -> int:
+    def updates(self, world: World) -> int:
         """The number of updates in one pass."""
         if self.length is None:
             self.labels()
-        return math.ceil((self.length or 0) / team.size)
+        return math.ceil((self.length or 0) / world.size)
 
-    def hold_out(self, share: float, seed: int) -> tuple[Stream, Stream]:
+    def hold_out(self, share: float, seed: int) -> tuple[LoaderSplit, LoaderSplit]:
         raise ValueError(
             f"validation={share} cannot hold out part of a DataLoader or an IterableDataset. "
             "Pass the validation data itself, or train on the loader's .dataset."
         )
 
-    def prepared(self, prepare: Callable[[Batch], Batch], device: torch.device) -> Stream:
+    def prepared(self, prepare: Callable[[Batch], Batch], device: torch.device) -> LoaderSplit:
         """The same batches passed through `prepare`, which checks them and moves them."""
         return replace(self, prepare=prepare)
 
     def batches(
-        self, batch_size: int, team: Team, seed: int, *, shuffle: bool = False, start: int = 0
+        self, world: World, seed: int, *, shuffle: bool = False, start: int = 0
     ) -> Iterator[Batch]:
         """This process's batch for each update in one pass, from update number `start`."""
-        stream = itertools.islice(self._pass(seed), start * team.size, None)
-        while group := list(itertools.islice(stream, team.size)):
-            mine = group[team.rank % len(group)]
+        stream = itertools.islice(self._epoch(seed), start * world.size, None)
+        while group := list(itertools.islice(stream, world.size)):
+            mine = group[world.rank % len(group)]
             weight = len(mine.inputs) / sum(len(batch.inputs) for batch in group)
-            yield self.prepare(mine)._replace(weight=weight if team.rank < len(group) else 0.0)
+            mine = self.prepare(mine) if self.prepare else mine
+            yield mine._replace(weight=weight if world.rank < len(group) else 0.0)
 
 
-Split = Union[Indexed, Stream]
+Split = Union[IndexedSplit, LoaderSplit]

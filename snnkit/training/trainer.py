@@ -4,31 +4,24 @@ from __future__ import annotations
 
 import itertools
 import numbers
-import os
 import time
-from typing import Any, Iterator
+from typing import Iterator
 
 import torch
 from torch import nn
 
 from snnkit import _checks
 from snnkit._random import derive
+from snnkit.checkpoint import file, networks
 from snnkit.training import diagnosis, resuming
 from snnkit.training.batches import Batch
-from snnkit.training.engine import Engine, TorchEngine, ipu_engine
+from snnkit.training.engine import TorchEngine, choose_device, open_engine
 from snnkit.training.evaluation import score
-from snnkit.training.goals import Loss
-from snnkit.training.history import History, summarise
+from snnkit.training.history import History, Row, average
 from snnkit.training.monitor import Monitor
-from snnkit.training.optimizers import (
-    Optimizer,
-    Schedule,
-    make_optimizer,
-    make_schedule,
-    scheduled,
-)
-from snnkit.training.precision import Updater, trainable
-from snnkit.training.sources import as_split
+from snnkit.training.objectives import Loss
+from snnkit.training.optimizers import Optimizer, Schedule, make_schedule, scheduled
+from snnkit.training.sources import DataSource, as_split
 from snnkit.training.splits import Split
 from snnkit.training.task import Encoding, Task, unwrapped
 
@@ -47,7 +40,7 @@ class Trainer:
     def __init__(
         self,
         net: nn.Module,
-        data: Any,
+        data: DataSource,
         *,
         steps: int | None = None,
         classes: int | None = None,
@@ -58,11 +51,11 @@ class Trainer:
         loss: Loss = None,
         optimizer: Optimizer = "adamw",
         encode: Encoding = None,
-        validation: Any = None,
+        validation: DataSource | float | None = None,
         precision: str | torch.dtype | None = None,
         device: str | torch.device | None = None,
         seed: int = 0,
-        resume: str | os.PathLike[str] | None = None,
+        resume: file.PathLike | None = None,
     ) -> None:
         self.net = net = unwrapped(net)
         self.history = History()
@@ -71,82 +64,80 @@ class Trainer:
         self.seed = _checks.whole_number("seed", seed, least=0)
         self._schedule = make_schedule(schedule)
 
-        train = as_split(data, "train", self.batch_size, None)
-        self._task = task = Task(
-            net,
-            train,
-            steps=steps,
-            classes=classes,
-            loss=loss,
-            encode=encode,
-            precision=precision,
-            device=device,
-            learning=True,
-        )
-        train, held_out = self._divide(train, validation)
-        self.steps_per_epoch = train.count(self.batch_size, task.team)
+        train = as_split(data, "train", self.batch_size)
+        where = choose_device(net, device)
+        self.task = Task(net, train, where, steps, classes, loss, encode, precision, learning=True)
+        train, held_out = self._hold_out(train, validation)
+        self.steps_per_epoch = train.updates(self.task.world)
         self.total_steps = self.epochs * self.steps_per_epoch
         self.steps_done = 0
-        self._train = task.ready(train)
-        self._validation = None if held_out is None else task.ready(held_out)
-        self._feed: Iterator[Batch] | None = None
-        self._monitor = Monitor(task, self.history)
-
-        self._updater = None
-        if not task.ipu:
-            net.to(task.device, task.precision.stored)
-            task.team.share(net.parameters())
-            self._updater = Updater(net, task.precision)
-        weights = self._updater.masters if self._updater else trainable(net)
-        self.optimizer = make_optimizer(optimizer, weights, lr)
-        self._engine = self._open_engine()
-        self._settings = resuming.settings(self, train, schedule)
-        self._notes: dict[str, Any] = {}  # whatever else a checkpoint should carry
+        self._engine = open_engine(device, self.task, train, self.seed)
+        self._train = self.task.prepare(train)
+        self._validation = None if held_out is None else self.task.prepare(held_out)
+        self._batches: Iterator[Batch] | None = None
+        self.monitor = Monitor(self.task, self.history)
+        self.optimizer = self._engine.start_training(optimizer, lr)
+        self._settings = resuming.settings(self.task, train, self.optimizer, schedule, self.seed)
+        self.notes: dict[str, object] = {}  # saved with the run, such as a command's flags
         if resume is not None:
-            resuming.restore(self, resume)
+            self._resume(resume)
 
-    def _divide(self, train: Split, validation: Any) -> tuple[Split, Split | None]:
+    def _hold_out(
+        self, train: Split, validation: DataSource | float | None
+    ) -> tuple[Split, Split | None]:
         if validation is None:
             return train, None
         if isinstance(validation, numbers.Real):
             return train.hold_out(float(validation), self.seed)
-        held_out = as_split(validation, "test", self.batch_size, train.about.layout)
-        self._task.check_time_axis(held_out.about, held_out.first())
+        held_out = as_split(validation, "test", self.batch_size, train.info.layout)
+        self.task.check_time_axis(held_out.info, held_out.first())
         return train, held_out
-
-    def _open_engine(self) -> Engine:
-        if self._updater:
-            return TorchEngine(self._task, (self._updater, self.optimizer))
-        return ipu_engine(
-            self._task,
-            batch_size=self._train.size(self.batch_size),
-            seed=self.seed,
-            optimizer=self.optimizer,
-            batches_per_epoch=self.steps_per_epoch,
-        )
 
     @property
     def done(self) -> bool:
         """Whether all `epochs` are finished."""
         return self.steps_done >= self.total_steps
 
-    def step(self) -> dict[str, float]:
+    def step(self) -> Row:
         """Train on one batch, and return its row of the `history`. An IPU may take several."""
-        self._advance()
-        self._monitor.read()
+        self.advance()
+        self.monitor.read()
         return self.history.steps[-1]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: file.PathLike) -> None:
         """Write a file that `load` reads as a network, and `resume=` as the run so far."""
-        self._monitor.read()
+        self.monitor.read()
         self._engine.sync()
-        if self._task.team.rank == 0:
-            resuming.save(self, path)
-        self._task.team.gather(None)  # so that no process reads the file too early
+        if self.task.world.rank == 0:
+            contents = networks.contents(self.net)
+            if isinstance(self._engine, TorchEngine):  # no other gives out the optimiser's state
+                contents["run"] = {
+                    "settings": self._settings,
+                    "steps_done": self.steps_done,
+                    "notes": self.notes,
+                    **self._engine.state_dict(),
+                    **self.monitor.state_dict(),
+                }
+            file.write(path, contents)
+        self.task.world.gather(None)  # so that no process reads the file too early
+
+    def _resume(self, path: file.PathLike) -> None:
+        if not isinstance(self._engine, TorchEngine):
+            raise ValueError(
+                "A run cannot be resumed on an IPU, which keeps the optimiser's state to itself. "
+                "Load the network and call fit, to train it further."
+            )
+        contents = file.read(path)
+        run = resuming.run_in(contents, path)
+        resuming.check_settings(run["settings"], self._settings, path)
+        networks.restore(contents, path, self.net)
+        self._engine.load_state_dict(run)
+        self.monitor.load_state_dict(run)
+        self.steps_done, self.notes = run["steps_done"], run["notes"]
 
     def close(self) -> None:
-        """Let go of an IPU. That happens by itself after the last step and after an error."""
-        self._feed = None
+        """Release an IPU. That happens by itself after the last step and after an error."""
+        self._batches = None
         self._engine.close()
 
     def __enter__(self) -> Trainer:
@@ -155,63 +146,59 @@ class Trainer:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _advance(self) -> None:
-        """Give the engine one call. On an accelerator, its rows are read later."""
-        number, monitor = self.steps_done + 1, self._monitor
+    def advance(self) -> None:
+        """Like `step`, but do not wait for an accelerator: its rows are read later."""
+        number, monitor = self.steps_done + 1, self.monitor
         try:
-            self._learn()
-            epoch_over = self.steps_done % self.steps_per_epoch == 0
-            if epoch_over or monitor.should_read:
-                monitor.read()
-            if epoch_over:
+            self._train_once()
+            if self.steps_done % self.steps_per_epoch == 0:
                 self._end_epoch()
-            if epoch_over or monitor.should_diagnose:
-                monitor.diagnose(self.steps_per_epoch)
+            monitor.poll(self.steps_done, self.steps_per_epoch)
         except BaseException as error:
             self.close()
             if isinstance(error, _checks.NonFiniteError) and error.history is None:
-                raise monitor.stopped(number, str(error)) from None
+                raise monitor.non_finite_error(number, str(error)) from None
             raise
         if self.steps_done == self.total_steps:
             self.close()
 
-    def _learn(self) -> None:
+    def _train_once(self) -> None:
         started = time.perf_counter()
-        epoch, place = divmod(self.steps_done, self.steps_per_epoch)
-        batches = self._next_batches(epoch, place)
+        epoch, index = divmod(self.steps_done, self.steps_per_epoch)
+        batches = self._next_batches(epoch, index)
         factor = self._schedule(self.steps_done % self.total_steps / self.total_steps)
-        rank = self._task.team.rank
+        rank = self.task.world.rank
         seed = derive(self.seed, "step", self.steps_done, *([rank] if rank else []))
         with scheduled(self.optimizer, factor) as lr:
             results = self._engine.train(batches, seed)
-        for batch, learned in zip(batches, results):
+        for batch, result in zip(batches, results):
             self.steps_done += 1
-            self._monitor.add(self.steps_done, epoch + 1, lr, batch, learned)
-        vars(self.net)["trained_with"] = self._task.summary
-        self._monitor.seconds += time.perf_counter() - started
+            self.monitor.add(self.steps_done, epoch + 1, lr, batch, result)
+        vars(self.net)["trained_with"] = self.task.trained_with
+        self.monitor.seconds += time.perf_counter() - started
 
-    def _next_batches(self, epoch: int, place: int) -> list[Batch]:
-        if place == 0 or self._feed is None:
+    def _next_batches(self, epoch: int, index: int) -> list[Batch]:
+        if index == 0 or self._batches is None:
             seed = derive(self.seed, "epoch", epoch)
-            team = self._task.team
-            self._feed = self._train.batches(self.batch_size, team, seed, shuffle=True, start=place)
-        wanted = min(self._engine.batches_per_call, self.steps_per_epoch - place)
-        batches = list(itertools.islice(self._feed, wanted))
+            self._batches = self._train.batches(self.task.world, seed, shuffle=True, start=index)
+        wanted = min(self._engine.batches_per_call, self.steps_per_epoch - index)
+        batches = list(itertools.islice(self._batches, wanted))
         if len(batches) < wanted:
             raise ValueError(
-                f"The data ran out in epoch {epoch + 1}, after {place + len(batches)} of "
+                f"The data ran out in epoch {epoch + 1}, after {index + len(batches)} of "
                 f"{self.steps_per_epoch} batches. It must give as many on every pass."
             )
         return batches
 
     def _end_epoch(self) -> None:
+        self.monitor.read()
         self._engine.sync()
         if diagnosis.broken_weights(self.net):
-            raise self._monitor.stopped(self.steps_done, "")
-        row = summarise(self.history.steps[-self.steps_per_epoch :])
+            raise self.monitor.non_finite_error(self.steps_done, "")
+        row = average(self.history.steps[-self.steps_per_epoch :])
         self.history.epochs.append(row)
         if self._validation is not None:
-            result = score(self._task, self._engine, self._validation, self.batch_size, self.seed)
-            metric = self._task.goal.metric
+            result = score(self.task, self._engine, self._validation, self.seed)
+            metric = self.task.objective.metric
             row["validation_loss"] = result.loss
             row[f"validation_{metric}"] = getattr(result, metric)

@@ -229,5 +229,5 @@ def _precisions() -> list[str]:
     found = []
     for name in ("float32", "bfloat16", "float16", "float64"):
         with contextlib.suppress(ValueError):
-            found.append(Precision(nn.Identity(), name, torch.device("cpu")).name)
+            found.append(Precision(nn.Identity(), name, torch.device("cpu")).require().name)
     return found

@@ -99,7 +99,7 @@ def test_the_sweeps_build_what_their_rows_say(tiny, monkeypatch):
         layers = [m for m in trainer.net.modules() if isinstance(m, (nn.Linear, nn.Conv2d))]
         neuron = next(m for m in trainer.net.modules() if isinstance(m, sk.Neuron))
         sizes = [len(layer.weight) for layer in layers]
-        task = trainer._task
+        task = trainer.task
         built = [sizes, type(neuron).__name__, neuron.learn, task.steps, task.precision.name]
         return {"source": json.dumps(built)}
 

@@ -8,6 +8,9 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 import snnkit as sk
+from snnkit.checkpoint import file
+from snnkit.training import resuming
+from tests.release import cases
 from tests.tools import ROOT
 from tests.training.test_precision import needs_float16
 from tests.training.tools import QUICK, blobs, network, same_weights, with_dropout, without_speed
@@ -110,3 +113,29 @@ def test_a_finished_run_stays_finished_unless_it_gets_more_epochs(tmp_path):
     assert len(history.steps) == 12 and same_weights(net, again)
     longer = sk.fit(again, blobs(), resume=tmp_path / "run", **{**QUICK, "epochs": 3})
     assert [row["epoch"] for row in longer.epochs] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("batch_size times processes", "batch_size times processes"),
+        ("the number of training samples", "training samples"),
+        ("the labels' checksum", "labels' checksum"),
+        ("the number of batches", "number of batches"),
+        ("the number of weights that learn", "weights that learn"),
+    ],
+)
+def test_each_phrase_that_the_first_release_saved_is_still_compared(key, message, tmp_path):
+    contents = file.read(ROOT / "tests/release/files/halfway.safetensors")
+    contents["run"]["settings"][key] += 1
+    file.write(tmp_path / "run", contents)
+    with pytest.raises(ValueError, match=f"cannot be resumed: .*{message} was"):
+        sk.Trainer(cases.learner(), cases.samples(), resume=tmp_path / "run", **cases.RUN)
+
+
+def test_rewording_a_message_changes_nothing_that_is_compared(tmp_path, monkeypatch):
+    sk.fit(network(), blobs(), checkpoint=tmp_path / "run", **QUICK)
+    assert all(key.isidentifier() for key in file.read(tmp_path / "run")["run"]["settings"])
+    monkeypatch.setitem(resuming._DESCRIPTIONS, "samples", "the data's size")
+    with pytest.raises(ValueError, match="the data's size was 96"):
+        sk.fit(network(), blobs(90), resume=tmp_path / "run", **QUICK)

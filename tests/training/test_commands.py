@@ -114,10 +114,10 @@ def test_resume_needs_no_flags_and_gives_the_unstopped_run(snnkit, monkeypatch, 
     whole = snnkit("train", *flags, "--out=whole")
 
     def stop_early(trainer, *_):
-        trainer._monitor.wants_stop = trainer.steps_done == 13
+        trainer.monitor.wants_stop = trainer.steps_done == 13
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "_show", stop_early)
+        patch.setattr(fitting, "_show_progress", stop_early)
         assert "--resume 'my run'" in snnkit("train", *flags, "--out=my run", status=130)
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")

@@ -2,8 +2,6 @@
 
 import collections
 import functools
-import sys
-import types
 
 import pytest
 import torch
@@ -11,8 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import snnkit as sk
 from snnkit.training import splits
-from snnkit.training.engine import TorchEngine
-from snnkit.training.precision import Updater
+from snnkit.training.engine import ENGINES, TorchEngine
 from tests.training.tools import QUICK, blobs, network, same_weights
 
 
@@ -81,20 +78,24 @@ class TestAnEngineThatTakesSeveralBatches:
     def calls(self, monkeypatch):
         calls = []
 
-        class Engine(TorchEngine):
+        class Engine:
             batches_per_call = 4
 
-            def __init__(self, task, *, batch_size, seed, optimizer, batches_per_epoch=None):
-                super().__init__(task, optimizer and (Updater(task.net, task.precision), optimizer))
+            def __init__(self, device, task, split, seed):
+                self.inner = TorchEngine(task)
+
+            def __getattr__(self, name):
+                return getattr(self.inner, name)
 
             def train(self, batches, seed):
                 calls.append([len(batch.inputs) for batch in batches])
-                return [TorchEngine.train(self, [batch], seed)[0] for batch in batches]
+                return [self.inner.train([batch], seed)[0] for batch in batches]
 
             def close(self):
                 calls.append("close")
 
-        monkeypatch.setitem(sys.modules, "snnkit.ipu.engine", types.SimpleNamespace(Engine=Engine))
+        for device in ("ipu", "ipu-model"):
+            monkeypatch.setitem(ENGINES, device, Engine)
         return calls
 
     def test_calls_end_with_the_epoch_and_each_batch_has_its_row(self, calls):

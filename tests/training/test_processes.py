@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import snnkit as sk
-from snnkit.training import team
+from snnkit.training import distributed
 from tests.tools import ROOT, free_port
 from tests.training import worker
 from tests.training.tools import unwarned, without_speed
@@ -66,14 +66,16 @@ def test_the_command_prints_once_and_its_test_accuracy_is_exact(tmp_path):
 def test_a_thread_that_waits_for_pythons_lock_runs_before_the_group_is_destroyed(monkeypatch):
     """The thread stands in for gloo's, which deadlocks torch 2.0 if it comes second."""
     order, exchanged, interval = [], threading.Event(), sys.getswitchinterval()
-    monkeypatch.setattr(team.dist, "is_initialized", lambda: True)
-    monkeypatch.setattr(team.dist, "destroy_process_group", lambda: order.append("destroyed"))
+    monkeypatch.setattr(distributed.dist, "is_initialized", lambda: True)
+    monkeypatch.setattr(
+        distributed.dist, "destroy_process_group", lambda: order.append("destroyed")
+    )
     thread = threading.Thread(target=lambda: exchanged.wait() and order.append("freed"))
     thread.start()
     sys.setswitchinterval(100)
     try:
         exchanged.set()
-        team._leave()
+        distributed._leave()
     finally:
         sys.setswitchinterval(interval)
         thread.join()

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, Iterable, Sequence, Union
+from typing import Callable, Iterable, Sequence, Union
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from snnkit import _checks
+from snnkit.checkpoint import TrainedWith, trained_with
 from snnkit.datasets.labels import class_key, label_text, number_classes
 from snnkit.functional import losses
 from snnkit.functional.population import counts, credit
 from snnkit.network import SpikeList
 from snnkit.neurons import LI, LIF, CubaLIF, Neuron
-from snnkit.training.splits import About, Labels, Split
+from snnkit.training.batches import Labels
+from snnkit.training.splits import DataInfo, Split
 
 Loss = Union[str, Callable[..., Tensor], None]
 
 CLASS_LOSSES = ("count_cross_entropy", "rate_cross_entropy", "count_mse")
-VALUE_LOSSES: dict[str, Any] = {"mse": F.mse_loss, "mae": F.l1_loss}
+VALUE_LOSSES: dict[str, Callable[..., Tensor]] = {"mse": F.mse_loss, "mae": F.l1_loss}
 
 
 class Classification:
@@ -32,30 +34,30 @@ class Classification:
     def __init__(self, classes: int, names: Sequence[str] | None, loss: Loss) -> None:
         self.classes = _checks.whole_number("classes", classes)
         self.names = list(names) if names and len(names) == classes else None
-        self._shown = self.names or [str(index) for index in range(classes)]
-        self._numbers = {_key(name): index for index, name in enumerate(self._shown)}
+        self._labels = self.names or [str(index) for index in range(classes)]
+        self._numbers = {_key(name): index for index, name in enumerate(self._labels)}
         self.loss_name = "custom" if callable(loss) else loss or CLASS_LOSSES[0]
         self._loss = loss if callable(loss) else getattr(losses, self.loss_name)
 
-    def targets(self, labels: Labels, about: About) -> Tensor:
+    def targets(self, labels: Labels, info: DataInfo) -> Tensor:
         """Labels as `[B]` class numbers, checked."""
         if not isinstance(labels, Tensor):
-            return self._numbered(labels)
+            return self._class_numbers(labels)
         if labels.shape[1:] == (1,):
             labels = labels[:, 0]
         if labels.is_floating_point() and _is_whole(labels):
             labels = labels.long()
-        own = about.class_names
+        own = info.class_names
         if own and own != self.names and _keys(own) & _keys(self.names):
             # This data numbers its classes in its own way, so go by their names.
-            labels = self._numbered(own)[_checks.labels_for(labels, len(labels), len(own))]
+            labels = self._class_numbers(own)[_checks.labels_for(labels, len(labels), len(own))]
         return _checks.labels_for(labels, len(labels), self.classes)
 
-    def _numbered(self, labels: Sequence[str]) -> Tensor:
+    def _class_numbers(self, labels: Sequence[str]) -> Tensor:
         numbers = {label: self._numbers.get(_key(label)) for label in set(labels)}
         unknown = [label for label in labels if numbers[label] is None]
         if unknown:
-            known = ", ".join(map(repr, self._shown[:20])) + ", ..." * (self.classes > 20)
+            known = ", ".join(map(repr, self._labels[:20])) + ", ..." * (self.classes > 20)
             raise ValueError(
                 f"The label {unknown[0]!r} is not one of this network's classes, which are "
                 f"{known}. Check its spelling, or train with samples of that class."
@@ -86,7 +88,7 @@ class Regression:
         self.loss_name = "custom" if callable(loss) else loss or "mse"
         self._loss = loss if callable(loss) else VALUE_LOSSES[self.loss_name]
 
-    def targets(self, labels: Labels, about: About) -> Tensor:
+    def targets(self, labels: Labels, info: DataInfo) -> Tensor:
         """Targets as floats `[B, K]` or `[B, T, K]`, checked."""
         if not isinstance(labels, Tensor):
             raise ValueError(f"Regression needs numbers as targets, got the text {labels[0]!r}.")
@@ -113,7 +115,7 @@ class Regression:
         return (answers - targets).abs().mean()
 
 
-Goal = Union[Classification, Regression]
+Objective = Union[Classification, Regression]
 
 
 def _is_whole(values: Tensor) -> bool:
@@ -132,21 +134,21 @@ def _last_layer(net: nn.Module) -> nn.Module:
     return _last_layer(net[-1]) if isinstance(net, nn.Sequential) and len(net) else net
 
 
-def choose_goal(
+def choose_objective(
     net: nn.Module, split: Split, first: Labels, classes: int | None, loss: Loss, learning: bool
-) -> Goal:
+) -> Objective:
     """Tell classification from regression, given the `first` labels, and find the classes."""
     if not callable(loss) and loss is not None:
         _checks.one_of("loss", loss, (*CLASS_LOSSES, *VALUE_LOSSES))
-    about, last, trained = split.about, _last_layer(net), getattr(net, "trained_with", {})
-    for_values = about.regression or loss in tuple(VALUE_LOSSES)
-    for_classes = classes is not None or loss in CLASS_LOSSES
-    if for_values and for_classes:
+    info, last, trained = split.info, _last_layer(net), trained_with(net)
+    regress = info.regression or loss in tuple(VALUE_LOSSES)
+    classify = classes is not None or loss in CLASS_LOSSES
+    if regress and classify:
         raise ValueError(
             f"Regression has no classes, but got classes={classes} and loss={loss!r}. Leave out "
             "classes= and use loss='mse' or 'mae'; or give class labels."
         )
-    if for_classes or not (for_values or _holds_values(split, first, last, trained)):
+    if classify or not (regress or _is_regression(split, first, last, trained)):
         return Classification(*_find_classes(split, first, classes, trained, learning), loss)
     if isinstance(last, (LIF, CubaLIF, SpikeList)):
         raise ValueError(
@@ -154,12 +156,12 @@ def choose_goal(
             f"{type(last).__name__}, which gives only 0 or 1. End it in LI(beta=0.9); or, to "
             "classify, pass class numbers or names (labels.argmax(1) for one-hot rows)."
         )
-    names = about.class_names if about.regression else None
+    names = info.class_names if info.regression else None
     return Regression(getattr(first, "shape", ())[1:], names, loss)
 
 
-def _holds_values(split: Split, first: Labels, last: nn.Module, trained: dict[str, Any]) -> bool:
-    if not isinstance(first, Tensor) or split.about.class_names:
+def _is_regression(split: Split, first: Labels, last: nn.Module, trained: TrainedWith) -> bool:
+    if not isinstance(first, Tensor) or split.info.class_names:
         return False
     fires = isinstance(last, Neuron) and not isinstance(last, LI)
     if trained and trained.get("classes") is None and not fires:
@@ -168,7 +170,7 @@ def _holds_values(split: Split, first: Labels, last: nn.Module, trained: dict[st
         return False
     if first.shape[1:] not in ((), (1,)):
         return True
-    labels = split.labels()
+    labels = torch.as_tensor(split.labels())
     _checks.finite("The labels", labels)
     if not _is_whole(labels):
         return True
@@ -181,27 +183,27 @@ def _holds_values(split: Split, first: Labels, last: nn.Module, trained: dict[st
 
 
 def _find_classes(
-    split: Split, first: Labels, classes: int | None, trained: dict[str, Any], learning: bool
+    split: Split, first: Labels, classes: int | None, trained: TrainedWith, learning: bool
 ) -> tuple[int, Sequence[str] | None]:
     """A trained network keeps its classes, unless it is to learn from data that has others."""
-    names, text = split.about.class_names, not isinstance(first, Tensor)
+    names = split.info.class_names
     before, known = trained.get("classes"), trained.get("class_names")
     if before and classes in (None, before):
-        if names is not None:
-            keep = _keys(names) <= _keys(known) if learning else bool(_keys(names) & _keys(known))
+        labels = split.labels() if learning and names is None else names
+        if isinstance(labels, Tensor):
+            keep = bool(labels.max() < before)
         elif learning:
-            labels = split.labels()
-            keep = _keys(labels) <= _keys(known) if text else labels.max() < before
+            keep = _keys(labels) <= _keys(known)
         else:
-            keep = True
+            keep = names is None or bool(_keys(names) & _keys(known))
         if keep:
             return before, known
-    if text and names is None:
-        names = number_classes(split.labels(), source="The data")[1]
+    if names is None and not isinstance(first, Tensor):
+        names = number_classes(list(split.labels()), source="The data")[1]
         if classes not in (None, len(names)):
             raise ValueError(
                 f"classes is {classes}, but the labels name {len(names)} classes. Leave it out."
             )
     if classes is None:
-        classes = len(names) if names else max(int(split.labels().max()), 0) + 1
+        classes = len(names) if names else max(int(torch.as_tensor(split.labels()).max()), 0) + 1
     return classes, names

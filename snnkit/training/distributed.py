@@ -1,0 +1,71 @@
+"""Several processes that train one network, as `torchrun` starts them."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import time
+from typing import Iterable, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch import distributed as dist
+
+T = TypeVar("T")
+
+
+class World(NamedTuple):
+    """This process's rank, and the number of processes. All must make the same calls in order."""
+
+    rank: int = 0
+    size: int = 1
+
+    def connect(self, device: torch.device) -> None:
+        """Join the other processes, if there are any and the program has not done so itself."""
+        if self.size == 1:
+            return
+        if device.type == "mps":
+            raise ValueError("Several processes cannot share device 'mps'. Use 'cpu', or one.")
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        if not dist.is_initialized():
+            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            atexit.register(_leave)
+
+    def gather(self, value: T) -> list[T]:
+        """Every process's value. It also waits for them all."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def data_parallel(self, net: nn.Module) -> nn.Module:
+        """`net`, with its gradients averaged over the processes."""
+        if self.size == 1:
+            return net
+        # A user's module may leave a weight unused, which the others would then wait for.
+        own = any(not type(m).__module__.startswith(("torch.", "snnkit.")) for m in net.modules())
+        return nn.parallel.DistributedDataParallel(net, find_unused_parameters=own)
+
+    def broadcast(self, tensors: Iterable[Tensor]) -> None:
+        """Give every process the first one's values."""
+        if self.size > 1:
+            for tensor in tensors:
+                dist.broadcast(tensor.detach(), 0)
+
+
+def current_world() -> World:
+    """The processes that torchrun started, whether or not they are connected yet."""
+    if dist.is_available() and dist.is_initialized():
+        return World(dist.get_rank(), dist.get_world_size())
+    if all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR")):
+        return World(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+    return World()
+
+
+def _leave() -> None:
+    if dist.is_initialized():
+        # torch 2.0 deadlocks if it destroys the group while Gloo's threads still wait for the GIL
+        # to free the last message. Sleeping lets them finish.
+        time.sleep(0.5)
+        dist.destroy_process_group()
