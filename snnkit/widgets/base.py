@@ -118,6 +118,8 @@ class Widget:
         """Python that reproduces the present view, given the names in `objects`."""
         yours = f"# Uses your own {', '.join(self.objects)}.\n" if self.objects else ""
         body = re.sub(r"\n{3,}", "\n\n", self._code().strip("\n"))
+        if re.search(r"\bdata\b", body) and "data" not in self.objects:
+            body = f"data = sk.datasets.load('digits')\n{body}"
         analysis = "from snnkit import analysis\n" if "analysis." in body else ""
         return f"{yours}{_IMPORTS}{analysis}\n{body}\n"
 

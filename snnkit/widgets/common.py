@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import statistics
 import warnings
-from typing import Container
 
 from torch import Tensor, nn
 
@@ -22,11 +21,6 @@ from snnkit.training import Trainer, TrainingWarning
 def digits() -> datasets.Data:
     """The shipped digits, loaded once however many widgets are open."""
     return datasets.load("digits")
-
-
-def load_data_code(objects: Container[str]) -> str:
-    """The line of code that defines `data`, unless it is the user's own."""
-    return "" if "data" in objects else "data = sk.datasets.load('digits')"
 
 
 def check_neuron(neuron: Neuron | None) -> None:

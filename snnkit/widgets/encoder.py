@@ -14,7 +14,7 @@ from snnkit.plot.activity import raster_panel
 from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import digits, image_panel, load_data_code
+from snnkit.widgets.common import digits, image_panel
 from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.student import Student
 
@@ -144,7 +144,6 @@ class EncoderExplorer(Widget):
         yours = self._student.function is not None and not self._student.note
         theirs = f"torch.manual_seed(0)\nsk.plot.raster(encoder(x, {values['steps']}).flatten(1))"
         return f"""
-{load_data_code(self.objects)}
 x = analysis.examples(data, [{values["sample"]}])[0]
 spikes = analysis.encoded(x, {values["steps"]}, {values["encoding"]!r})
 sk.plot.raster(spikes.flatten(1))

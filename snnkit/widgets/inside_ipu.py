@@ -82,13 +82,12 @@ def _timeline(name: str, line: toy.Timeline) -> Panel:
     for kind, hue in _PHASES.items():
         phases = [phase for phase in line.phases if phase.kind == kind]
         if phases:
-            _, starts, ends, busy = zip(*phases)
-            tops = 100 * np.array(busy)
+            _, starts, ends, busy = map(np.array, zip(*phases))
             if kind == "compute":
-                marks.append(Boxes(starts, ends, tops, 100, "idle", GREY, opacity=0.3))
-                marks.append(Boxes(starts, ends, 0, tops, kind, hue))
+                marks.append(Boxes(starts, ends, 100 * busy, 100, "idle", GREY, opacity=0.3))
+                marks.append(Boxes(starts, ends, 0, 100 * busy, kind, hue))
             else:
-                apart = np.array(ends) - 0.06 * np.subtract(ends, starts)  # to tell them apart
+                apart = ends - 0.06 * (ends - starts)  # a gap, to tell them apart
                 marks.append(Boxes(starts, apart, 0, 100, kind, hue, opacity=0.55))
     xlabel, xlim = "µs into one time step (modelled)", (0, line.phases[-1].end)
     return Panel(marks, _TITLES[name], xlabel, "lanes (%)", xlim, (0, 100), height=140)

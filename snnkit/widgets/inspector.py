@@ -22,7 +22,7 @@ from snnkit.plot.style import INK, ORANGE
 from snnkit.training import fit
 from snnkit.training.task import Encoding, unwrapped
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import digits, fields_to_draw, image_panel, load_data_code
+from snnkit.widgets.common import digits, fields_to_draw, image_panel
 from snnkit.widgets.controls import choice, slider
 
 _TRAINING: dict[str, Any] = {"steps": 20, "encode": "rate", "epochs": 1, "progress": False}
@@ -106,6 +106,8 @@ class NetworkInspector(Widget):
             self._x = self._examples.inputs([sample])
             self._label = self._examples.label(sample, self._net)
             self._trace = recording.record(self._net, self._x, steps=steps, encode=self._encode)
+            shape = self._trace.output.shape
+            self._has_votes = len(shape) == 3 and shape[2] % (self._classes or math.inf) == 0
         self.controls["neuron"].max = self._layer().output[0, 0].numel() - 1
         if self._picks_neuron:
             self._picks_neuron = False
@@ -128,20 +130,18 @@ class NetworkInspector(Widget):
         threshold = None
         if isinstance(neuron, (LIF, CubaLIF)):
             threshold = neuron.threshold.expand(shape[0])[place[0]]
-        single = activity.membrane_panel(
-            layer, neurons=index, threshold=threshold, fields=fields_to_draw(neuron)
-        )
+        trace, fields = self._trace, fields_to_draw(neuron)
+        single = activity.membrane_panel(layer, neurons=index, threshold=threshold, fields=fields)
         single.title = f"Neuron {index}"
         rows = [[whole, self._input()], [single]]
-        if recording.silent_fraction(self._trace):
-            rates = activity.rates_panel(self._trace)
+        if recording.silent_fraction(trace):
+            rates = activity.rates_panel(trace)
             rates.title, rates.xlabel, rates.width = "Firing rates", "spikes per step", 1.2
             rows[0].append(rates)
         whole.width = single.width = 1.7
-        if self._classes and self._has_votes():
-            votes = votes_panel(
-                self._trace, classes=self._classes, label=self._label, class_names=self._class_names
-            )
+        if self._classes and self._has_votes:
+            names = self._class_names
+            votes = votes_panel(trace, classes=self._classes, label=self._label, class_names=names)
             votes.width = sum(panel.width for panel in rows[0][1:])
             rows[1].append(votes)
         for panel in (*rows[0], *rows[1]):
@@ -159,10 +159,6 @@ class NetworkInspector(Widget):
         )
         return View(rows, [line])
 
-    def _has_votes(self) -> bool:
-        output = self._trace.output
-        return output.dim() == 3 and output.shape[2] % (self._classes or math.inf) == 0
-
     def _input(self) -> Panel:
         x = self._x[0]
         if "steps" in self.controls:
@@ -171,8 +167,7 @@ class NetworkInspector(Widget):
         return dataclasses.replace(raster, title="Input", ylabel="channel")
 
     def _code(self) -> str:
-        values = self.values
-        lines = [load_data_code(self.objects)]
+        values, lines = self.values, []
         if "net" not in self.objects:
             lines.append("net = sk.models.dsnn(64, seed=0)")
             lines.append(f"sk.fit(net, data, {keywords(_TRAINING)})")
@@ -186,6 +181,6 @@ class NetworkInspector(Widget):
         ]
         if self._layer().spikes is not None:
             lines += [f"sk.plot.raster(trace, {layer})", "sk.plot.firing_rates(trace)"]
-        if self._has_votes():
+        if self._has_votes:
             lines.append(f"sk.plot.votes(trace, classes={self._classes}, label={self._label})")
         return "\n".join(lines)

@@ -89,12 +89,10 @@ class MembraneStepper(Player):
         objects = {"neuron": neuron, "update": update}
         super().__init__(controls, values, buttons=buttons, objects=objects)
 
-    def _kinds(self) -> list[str]:
-        kind = self.values["kind"]
-        return list(_KINDS) if kind == "side by side" else [kind]
-
     def _changed(self, names: set[str]) -> None:
-        used = {name for kind in self._kinds() for name in self._reads[kind]}
+        chosen = self.values["kind"]
+        self._kinds = list(_KINDS) if chosen == "side by side" else [chosen]
+        used = {name for kind in self._kinds for name in self._reads[kind]}
         for name in _SETTINGS:
             self.controls[name].disabled = name not in used
             self.controls[name].layout.display = None if name in used else "none"
@@ -115,7 +113,7 @@ class MembraneStepper(Player):
 
     def _overlaid_kind(self) -> str:
         """The neuron that the student's function is meant for."""
-        kinds, update = self._kinds(), self._student.function
+        kinds, update = self._kinds, self._student.function
         if len(kinds) == 1 or update is None:
             return kinds[0]
         takes = inspect.signature(update).parameters
@@ -128,7 +126,7 @@ class MembraneStepper(Player):
 
     @torch.no_grad()
     def _view(self) -> View:
-        values, kinds = self.values, self._kinds()
+        values, kinds = self.values, self._kinds
         rows, lines = [], []
         for kind in kinds:
             neuron, t = self._build(kind), values["step"]
@@ -176,7 +174,7 @@ class MembraneStepper(Player):
         return [f"Your update first differs at step {t}: {name} is {yours}, but should be {ours}."]
 
     def _code(self) -> str:
-        values, kinds = self.values, self._kinds()
+        values, kinds = self.values, self._kinds
         width = stepping.channels(self._build(kinds[0]))
         lines = [
             f"x = torch.zeros({self._steps}, 1, {width})  # time, batch, neurons",

@@ -21,7 +21,7 @@ from snnkit.training import History, Trainer
 from snnkit.training.precision import Precision
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords
-from snnkit.widgets.common import digits, load_data_code, recent_mean, step_without_warnings
+from snnkit.widgets.common import digits, recent_mean, step_without_warnings
 from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.player import Player
 
@@ -110,6 +110,8 @@ class TrainingStudio(Player):
         self._training = {**chosen, **self._options}
         self._trainer = Trainer(net, self._data, **self._training)
         self._silent = {0: recording.silent_fraction(self._trace())}  # by step, then by layer
+        paths = list(self._silent[0])
+        self._layers = paths if len(paths) <= 3 else [*paths[:2], paths[-1]]  # those with rasters
 
     def _trace(self) -> Trace:
         """What the network does now with a few test samples."""
@@ -130,9 +132,8 @@ class TrainingStudio(Player):
 
     def _curves(self, metric: str) -> Panel:
         runs = {f"pin {n}": history for n, (_, history) in enumerate(self._pinned, 1)}
-        panel = history_panel(
-            {**runs, "now" * bool(runs): self.history}, metric=metric, smooth=_SMOOTH
-        )
+        histories = {**runs, "now" * bool(runs): self.history}
+        panel = history_panel(histories, metric=metric, smooth=_SMOOTH)
         for line, hue in zip(panel.marks, [*_PIN_COLORS[: len(runs)], BLUE]):
             assert isinstance(line, Line)
             line.color, line.dashed, line.width = hue, hue != BLUE, 2 if hue == BLUE else 1.4
@@ -156,7 +157,7 @@ class TrainingStudio(Player):
             mark.label = ""  # the Silent panel's legend has the same colours
 
         rasters = []
-        for path in self._shown_layers():
+        for path in self._layers:
             raster = raster_panel(trace, layer=path, key=False)
             raster.title = f"Spikes of layer {path}"
             for mark in raster.marks:
@@ -166,10 +167,6 @@ class TrainingStudio(Player):
         for panel in (*rows[0], *rows[1]):
             panel.height = 175
         return View(rows, self._lines(recording.silent_fraction(trace)))
-
-    def _shown_layers(self) -> list[str]:
-        paths = list(self._silent[0])
-        return paths if len(paths) <= 3 else [*paths[:2], paths[-1]]
 
     def _lines(self, silent: dict[str, float]) -> list[str]:
         trainer, metric = self._trainer, self._metric
@@ -203,7 +200,6 @@ class TrainingStudio(Player):
         shown = {name: it for name, it in self._training.items() if name in ("steps", "encode")}
         look = f"analysis.record(model, inputs, {keywords(shown, self.objects)})"
         return f"""
-{load_data_code(self.objects)}
 model = {net}
 model = analysis.scaled(model, {values["scale"]})
 trainer = sk.Trainer(model, data, {keywords(self._training, self.objects)})
@@ -219,7 +215,7 @@ sk.plot.history(trainer.history, smooth={_SMOOTH}, ax=loss)
 sk.plot.history(trainer.history, metric={self._metric!r}, smooth={_SMOOTH}, ax=score)
 sk.plot.firing_rates(trainer.history, ax=rates)
 silence.plot(list(silent), [list(row.values()) for row in silent.values()])
-for layer in {self._shown_layers()}:
+for layer in {self._layers}:
     sk.plot.raster({look}, layer=layer)
 """
 

@@ -20,7 +20,7 @@ from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
 from snnkit.training import History, Trainer
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords
-from snnkit.widgets.common import digits, load_data_code, recent_mean, step_without_warnings
+from snnkit.widgets.common import digits, recent_mean, step_without_warnings
 from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.player import Player
 from snnkit.widgets.student import Student
@@ -92,8 +92,7 @@ class SurrogateComparison(Player):
     @property
     def histories(self) -> dict[str, History]:
         """The race so far, by surrogate."""
-        self._make_trainers()
-        return {name: trainer.history for name, trainer in self._trainers.items()}
+        return {name: trainer.history for name, trainer in self._ready_trainers().items()}
 
     def _changed(self, names: set[str]) -> None:
         if "slope" in names:
@@ -121,18 +120,18 @@ class SurrogateComparison(Player):
         self._stopped: dict[str, int] = {}  # the step at which a network's weights overflowed
         self._steps_done = 0
 
-    def _make_trainers(self) -> None:
-        if not self._trainers:
-            for name, surrogate in self._surrogates.items():
+    def _ready_trainers(self) -> dict[str, Trainer]:
+        for name, surrogate in self._surrogates.items():
+            if name not in self._trainers:
                 net = gradients.with_surrogate(self._net, surrogate)
                 self._trainers[name] = Trainer(net, self._data, **self._options)
+        return self._trainers
 
     def _advance(self) -> bool:
         if self._steps_done >= _LENGTH:
             return False
-        self._make_trainers()
         self._steps_done += 1
-        for name, trainer in self._trainers.items():
+        for name, trainer in self._ready_trainers().items():
             if name not in self._stopped:
                 try:
                     step_without_warnings(trainer)
@@ -189,8 +188,7 @@ class SurrogateComparison(Player):
         if not self._steps_done:
             return "Step or Play trains one network per surrogate, all from the same weights."
         runs = {name: run.steps for name, run in self.histories.items() if run.steps}
-        scores = {name: recent_mean(rows, self._metric) for name, rows in runs.items()}
-        listed = ", ".join(f"{name} {score}" for name, score in scores.items())
+        listed = ", ".join(f"{k} {recent_mean(rows, self._metric)}" for k, rows in runs.items())
         return f"Training {self._metric} at step {self._steps_done} of {_LENGTH}: {listed}."
 
     def _code(self) -> str:
@@ -210,7 +208,6 @@ class SurrogateComparison(Player):
         shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
         net = f"net = sk.models.dsnn(32, {keywords(self._sizes)}, seed=0)"
         return f"""
-{load_data_code(self.objects)}
 {"" if "net" in self.objects else net}
 shapes = {{
 {shapes}}}
