@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Iterable
+from typing import Any, Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -58,28 +58,25 @@ class Examples:
         trained = getattr(net, "trained_with", None) or {}
         return net is not None and not trained.get("steps") and len(shape) > 1 and shape[0] > 1
 
-    def _goal(self, net: nn.Module) -> Objective:
+    def objective(self, net: nn.Module) -> Objective:
+        """What `fit` would train `net` to do with this data."""
         return choose_objective(net, self._whole, self._split.first().targets, None, None, False)
 
-    def classes(self, net: nn.Module) -> tuple[int | None, Any]:
+    def classes(self, net: nn.Module) -> tuple[int | None, Sequence[str] | None]:
         """How many classes `net` tells apart in this data, and their names; None where unknown."""
         if not self._labelled:
             trained = getattr(net, "trained_with", None) or {}
             return trained.get("classes"), trained.get("class_names")
-        goal = self._goal(net)
-        return goal.classes, goal.names
-
-    def metric(self, net: nn.Module) -> str:
-        """What training measures beside the loss: "accuracy", or "mae" for regression."""
-        return self._goal(net).metric
+        objective = self.objective(net)
+        return objective.classes, objective.names
 
     def label(self, position: int, net: nn.Module) -> int | None:
         """The class of one sample, as `net` numbers them, or None if it has none."""
-        goal = self._goal(net) if self._labelled else None
-        if goal is None or goal.classes is None:
+        objective = self.objective(net) if self._labelled else None
+        if objective is None or objective.classes is None:
             return None
         targets = self._split.fetch(self._split.indices[[position]]).targets
-        return int(goal.targets(targets, self._split.info)[0])
+        return int(objective.targets(targets, self._split.info)[0])
 
     def sizes(self) -> dict[str, Any]:
         """The `input_shape` and `classes` of a ready-made model for these samples."""

@@ -56,7 +56,6 @@ class Widget:
         self.error: Exception | None = None
         self._lock = threading.RLock()  # a kernel may run callbacks beside a cell, in a thread
         self._acting = self._closed = self._shows_code = False
-        self._shown = View([])
         self._picture, self._footer = ipywidgets.HTML(), ipywidgets.HTML()
         self._actions = {**(buttons or {}), "Show code": self._toggle_code}
         self.buttons = {label: self._button(label) for label in self._actions}

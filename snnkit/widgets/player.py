@@ -77,7 +77,6 @@ class Player(Widget):
 
     def close(self) -> None:
         self.pause()
-        _players.discard(self)
         super().close()
 
     def _tick(self, change: traitlets.Bunch) -> None:

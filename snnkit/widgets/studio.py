@@ -66,8 +66,7 @@ class TrainingStudio(Player):
         self._pinned: list[tuple[dict[str, Value], History]] = []  # each run's controls too
         values = {name: options.pop(name) for name in _CONTROLS if name in options}
         self._options = {"epochs": 3, "batch_size": 32, "schedule": "constant", **options}
-
-        self._metric = "accuracy" if net is None else examples.metric(net)
+        self._metric = "accuracy" if net is None else examples.objective(net).metric
 
         controls = {}
         if net is None:

@@ -68,7 +68,7 @@ class SurrogateComparison(Player):
         self._sizes = examples.sizes() if net is None else {}
         start = models.dsnn(32, **self._sizes, seed=0) if net is None else unwrapped(net)
         self._net = gradients.with_surrogate(start, StraightThrough())
-        self._metric = examples.metric(start)
+        self._metric = examples.objective(start).metric
         layers = ((path, n) for path, n in neurons_in(self._net) if isinstance(n, (LIF, CubaLIF)))
         self._layer, neuron = next(layers)
         self._threshold = neuron.threshold.mean().item()
