@@ -47,6 +47,7 @@ lint: $(STAMPS)/has-tools
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
+	$(dir $(shell command -v $(PYTHON)))lint-imports --no-cache
 
 notebooks: $(STAMPS)/has-snnkit
 	$(PYTHON) -m snnkit course sync

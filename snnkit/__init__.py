@@ -11,7 +11,7 @@ from snnkit.backends import backend
 from snnkit.checkpoint import load, save
 from snnkit.functional import encode, losses, surrogate
 from snnkit.functional.population import accuracy, counts, predict
-from snnkit.network import PerStep, Residual, Sequential, Standardize, sparse
+from snnkit.network import PerStep, Residual, Sequential, Standardize, explain, sparse
 from snnkit.neurons import LI, LIF, CubaLIF, NetworkState, Neuron, State, Trace
 from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit
 from snnkit.training.engine import ENGINES as _ENGINES
@@ -42,6 +42,7 @@ __all__ = [
     "datasets",
     "encode",
     "evaluate",
+    "explain",
     "fit",
     "load",
     "losses",

@@ -80,7 +80,7 @@ def wide(dtype: torch.dtype) -> torch.dtype:
     return torch.float64 if dtype == torch.float64 else torch.float32
 
 
-def whole_number(name: str, value: Any, least: int = 1) -> int:
+def whole_number(name: str, value: object, least: int = 1) -> int:
     """Return `value` as an int of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, got {value!r}.")
@@ -89,7 +89,7 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     """Return `value` as a finite float above zero."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r}.")
@@ -98,14 +98,14 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     """Return `value` if it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
     return value
 
 
-def tensor(name: str, x: Any) -> Tensor:
+def tensor(name: str, x: object) -> Tensor:
     """Return `x` as a dense tensor."""
     if not isinstance(x, Tensor):
         raise TypeError(
@@ -114,7 +114,7 @@ def tensor(name: str, x: Any) -> Tensor:
     return x if is_compiling() or x.layout == torch.strided else x.to_dense()
 
 
-def floats(name: str, x: Any, dtype: torch.dtype | None = None) -> Tensor:
+def floats(name: str, x: object, dtype: torch.dtype | None = None) -> Tensor:
     """Return `x` as a dense floating-point tensor; booleans and integers become `dtype`."""
     x = tensor(name, x)
     if x.is_floating_point():
@@ -142,7 +142,7 @@ def finite(name: str, x: Tensor) -> None:
         )
 
 
-def labels_for(labels: Any, batch: int, classes: int) -> Tensor:
+def labels_for(labels: Tensor, batch: int, classes: int) -> Tensor:
     """Return `labels` as `[batch]` int64 class numbers."""
     labels = tensor("labels", labels)
     if labels.shape != (batch,):

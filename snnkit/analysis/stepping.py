@@ -81,12 +81,13 @@ def terms(neuron: Neuron, trace: Trace) -> Terms:
     """
     if not is_built_in(neuron):
         raise TypeError(f"terms knows LIF, CubaLIF and LI, but got {type(neuron).__name__}.")
-    before = delayed(trace.fields["membrane"])
-    own = {s.name: s.along_channels(before) for s in neuron.modules() if isinstance(s, Setting)}
+    membrane = trace.fields["membrane"]
+    before, beta = delayed(membrane), neuron.setting("beta", membrane[0])
     fired = torch.zeros_like(before) if trace.spikes is None else delayed(trace.spikes)
-    removed = {"subtract": own.get("threshold", 0), "zero": own["beta"] * before, "none": 0}
-    leak, reset = (own["beta"] - 1) * before, removed[neuron.reset] * fired
-    return Terms(before, 0 + leak, trace.fields["current"], 0 - reset)  # 0 + -0.0 is 0.0
+    threshold = 0 if isinstance(neuron, LI) else neuron.setting("threshold", membrane[0])
+    removed = {"subtract": threshold, "zero": beta * before, "none": 0}
+    leak = (beta - 1) * before
+    return Terms(before, leak + 0, trace.fields["current"], 0 - removed[neuron.reset] * fired)
 
 
 def follow(update: Callable[..., Any], x: Tensor, **constants: float) -> State:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from contextlib import contextmanager
-from typing import Iterator
+from types import ModuleType
+from typing import Iterator, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,16 +14,17 @@ from snnkit import _checks
 from snnkit.backends import popart, reference, registered, triton
 from snnkit.backends.cpu import library, recurrent
 from snnkit.backends.cpu import neuron as cpu
-from snnkit.backends.reference import Dynamics, Result, State
+from snnkit.backends.dynamics import Dynamics
+from snnkit.backends.reference import AnyState, Result, Steppable
 
 
-class _Choice(threading.local):
+class _Override(threading.local):
     def __init__(self) -> None:
         self.forced: str | None = None
         self.dense = False
 
 
-_choice = _Choice()
+_override = _Override()
 _USUAL = {"cpu": "cpu", "cuda": "triton"}  # by kind of device; any other gets the reference loop
 
 
@@ -39,26 +41,28 @@ def backend(name: str) -> Iterator[None]:
     problem = _problem(name, "cuda" if name == "triton" and torch.cuda.is_available() else "cpu")
     if problem:
         raise _refusal(name, problem)
-    before, _choice.forced = _choice.forced, name
+    before, _override.forced = _override.forced, name
     try:
         yield
     finally:
-        _choice.forced = before
+        _override.forced = before
 
 
 @contextmanager
 def dense_synapses() -> Iterator[None]:
     """In this thread, keep the fused neurons but compute synapses as dense products."""
-    before, _choice.dense = _choice.dense, True
+    before, _override.dense = _override.dense, True
     try:
         yield
     finally:
-        _choice.dense = before
+        _override.dense = before
 
 
-def events_allowed() -> bool:
-    """Whether synapses may use the event-driven CPU kernels."""
-    return not _choice.dense and _choice.forced in (None, "cpu") and not _checks.on_ipu()
+def synapses_unsupported() -> str | None:
+    """Why synapses may not use the CPU kernels in this thread, or None if they may."""
+    if _override.dense or _override.forced not in (None, "cpu") or _checks.on_ipu():
+        return "dense products or another back end were asked for"
+    return None
 
 
 def _problem(name: str, device: str) -> str | None:
@@ -79,30 +83,62 @@ def _refusal(name: str, reason: str) -> RuntimeError:
 def default_name(device: str = "cpu") -> str:
     """The back end that built-in neurons get on this kind of device."""
     usual = _USUAL.get(device.partition(":")[0], "reference")
-    return _choice.forced or ("reference" if _problem(usual, device) else usual)
+    return _override.forced or ("reference" if _problem(usual, device) else usual)
 
 
-def fall_back(reason: str) -> None:
-    """Allow the reference loop, unless the user forced another back end."""
-    if _choice.forced not in (None, "reference"):
-        raise _refusal(str(_choice.forced), reason)
+class Choice(NamedTuple):
+    """The back end for some layers, and why."""
+
+    backend: str
+    reason: str
 
 
-def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
-    """`reference.integrate`, on the fastest back end that covers this neuron and tensor."""
-    usual = _USUAL.get(x.device.type, "reference")
-    name = _choice.forced or usual
-    if _checks.on_ipu() and _choice.forced != "reference":
-        fall_back("the network is running under PopTorch")
-        return popart.integrate(x, steps, state, neuron, record)
-    if neuron.feedback is not None and events_allowed() and recurrent.covers(x, neuron):
-        return recurrent.integrate(x, steps, state, neuron, record)
-    if name != "reference":
-        if name == usual and registered.applies(x, neuron):
-            return registered.integrate(x, steps, state, neuron, record)
-        fused = triton if name == "triton" else cpu
-        obstacle = fused.obstacle(x, neuron)
-        if obstacle is None:
-            return fused.KERNEL.integrate(x, steps, state, neuron, record)
-        fall_back(obstacle)
-    return reference.integrate(x.to(_checks.wide(x.dtype)), steps, state, neuron, record)
+def choose(neuron: Steppable, known: Dynamics | None, x: Tensor) -> Choice:
+    """The back end for a neuron on the sequence `x`. A forced one that cannot run it raises."""
+    usual = "popart" if _checks.on_ipu() else _USUAL.get(x.device.type, "reference")
+    name = _override.forced or usual
+    reason: str | None
+    if name == "reference":
+        return Choice(name, "forced" if _override.forced else f"{x.device.type} has no kernels")
+    if usual == "popart" != name:
+        reason = "the network is running under PopTorch"
+    elif known is None:
+        reason = f"{type(neuron).__name__} has its own update, which only the reference loop runs"
+    else:
+        reason = _implementation(name, known).unsupported(known, x)
+    if reason is None:
+        return Choice(name, "one kernel runs all the steps")
+    if _override.forced:
+        raise _refusal(name, reason)
+    return Choice("reference", reason)
+
+
+def _implementation(name: str, known: Dynamics) -> ModuleType:
+    if name == "popart":
+        return popart
+    if _checks.is_compiling():
+        return registered
+    if name == "triton":
+        return triton
+    return cpu if known.feedback is None or _override.dense else recurrent
+
+
+def integrate(
+    neuron: Steppable, known: Dynamics | None, x: Tensor, steps: int, state: AnyState, record: bool
+) -> Result:
+    """`reference.integrate`, on the back end that `choose` gives."""
+    given, x = x, x.to(_checks.wide(x.dtype))
+    name = choose(neuron, known, x).backend
+    if name == "reference" or known is None:
+        return reference.integrate(neuron, x, steps, state, record)
+    if state is not None and not known.fires:
+        state = state._replace(spikes=torch.zeros_like(state.membrane))
+    x = given if name == "popart" and known.fires else x  # that op widens it, which saves memory
+    run = _implementation(name, known).integrate
+    z, u, i = run(x, steps, state, known, record or not known.fires)
+    if not record:
+        return Result(z if known.fires else u, known.fires, None, {})
+    fields = {"membrane": u, "current": i, **({"spikes": z} if known.fires else {})}
+    rest = neuron.initial_state(u[0, :0])
+    final = rest._replace(**{name: values[-1] for name, values in fields.items()})
+    return Result(z if known.fires else u, known.fires, final, fields)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import ctypes
+import mmap
 from typing import Any, Callable, Optional, Sequence
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends.cpu import library
 
 Tensors = Sequence[Optional[Tensor]]
+
+_LARGE_PAGE = 1 << 21
+_madvise = ctypes.CDLL(None).madvise if hasattr(mmap, "MADV_HUGEPAGE") else None
 
 
 def dense(x: Tensor | None) -> Any:
@@ -24,11 +28,21 @@ def addresses(tensors: Tensors) -> tuple[int | None, ...]:
     return tuple([None if tensor is None else tensor.data_ptr() for tensor in tensors])
 
 
-def room_for(tensors: Tensors, wanted: Sequence[bool]) -> list[Any]:
+def empty(like: Tensor, shape: Sequence[int]) -> Tensor:
+    """`like.new_empty(shape)`, for a kernel to fill."""
+    x = like.new_empty(shape)
+    if _madvise and x.is_cpu and not _checks.is_traced(x) and x.numel() >= 1 << 20:
+        # Ask for 2 MB pages, as NumPy does: writing to fresh 4 kB ones takes longer than computing.
+        first = -(-x.data_ptr() // _LARGE_PAGE) * _LARGE_PAGE
+        size = (x.data_ptr() + x.numel() * x.element_size() - first) // _LARGE_PAGE * _LARGE_PAGE
+        _madvise(ctypes.c_void_p(first), ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+    return x
+
+
+def empty_gradients(tensors: Tensors, wanted: Sequence[bool]) -> list[Any]:
     """An empty tensor for each wanted gradient."""
     return [
-        library.empty(x, x.shape) if want and x is not None else None
-        for x, want in zip(tensors, wanted)
+        empty(x, x.shape) if want and x is not None else None for x, want in zip(tensors, wanted)
     ]
 
 
@@ -38,6 +52,7 @@ class Operation:
     # Whether `kept` holds the values of the first input, so that the input itself need not be
     # kept. The other methods then get zeros in its place.
     forgets_input = False
+    description = ""  # for `explain`
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         """The outputs, and the tensors to keep beside the inputs."""

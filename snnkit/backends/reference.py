@@ -1,89 +1,79 @@
-"""The neuron, defined. Every kernel is tested against this loop."""
+"""The reference loop: call a neuron's `update` once for each step. It defines every result."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from snnkit.functional.surrogate import Surrogate
+from snnkit import _checks
 
-
-class State(NamedTuple):
-    membrane: Tensor
-    current: Tensor
-    spikes: Tensor
+AnyState = Any  # a named tuple of tensors, whose fields each neuron chooses for itself
 
 
-class Dynamics(NamedTuple):
-    """A neuron's settings. Each tensor is one value, or one per channel: `[C, 1, ...]`."""
+class Steppable(Protocol):
+    """What a back end needs of a neuron."""
 
-    alpha: Tensor | None  # decay of the current; None for LIF
-    beta: Tensor  # decay of the membrane
-    threshold: Tensor
-    self_weight: Tensor | None  # recurrence from each neuron to itself
-    feedback: nn.Module | None  # recurrence through a module
-    reset: str
-    detach_reset: bool
-    surrogate: Surrogate
-    learned: tuple[str, ...] = ()  # for the IPU, where tensors cannot say if they need gradients
+    def initial_state(self, x: Tensor) -> AnyState: ...
+
+    def update(self, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]: ...
 
 
 class Result(NamedTuple):
-    """`[T, B, ...]` sequences. Membrane and current are None unless they were recorded."""
+    """A neuron's output over time. `state` and `fields` are filled in only when recording."""
 
-    spikes: Tensor
-    membrane: Tensor | None = None
-    current: Tensor | None = None
-
-
-def step(x: Tensor, state: State, neuron: Dynamics) -> State:
-    """Advance by one step: the paper's equations 3 to 7."""
-    u, i, z = state
-
-    if neuron.self_weight is not None:
-        x = x + neuron.self_weight * z
-    if neuron.feedback is not None:
-        x = x + _through(neuron.feedback, z)
-
-    i = x if neuron.alpha is None else neuron.alpha * i + x
-
-    fired = z.detach() if neuron.detach_reset else z
-    if neuron.reset == "subtract":
-        u = neuron.beta * u + i - neuron.threshold * fired
-    elif neuron.reset == "zero":
-        u = neuron.beta * u * (1 - fired) + i
-    else:
-        u = neuron.beta * u + i
-
-    return State(u, i, neuron.surrogate(u - neuron.threshold))
+    output: Tensor
+    fires: bool  # False if the state has a field `spikes` that is None, as an integrator's does
+    state: AnyState
+    fields: dict[str, Tensor]
 
 
-def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
+def integrate(neuron: Steppable, x: Tensor, steps: int, state: AnyState, record: bool) -> Result:
     """Run over `x`, which is `[steps, B, ...]`, or `[1, B, ...]` to hold it for every step."""
+    inputs = x.to(_checks.wide(x.dtype)).unbind()
     if state is None:
-        rest = torch.zeros_like(x[0])
-        state = State(rest, rest, rest)
+        state = resting_state(neuron, inputs[0])
 
-    states = []
-    for now in x.unbind() if x.shape[0] == steps else [x[0]] * steps:
-        state = step(now, state, neuron)
-        states.append(state)
+    outputs, states = [], []
+    for now in inputs * (steps // len(inputs)):
+        output, state = checked_update(neuron, now, state)
+        outputs.append(output)
+        if record:
+            states.append(state)
 
-    u, i, z = zip(*states)
-    if record:
-        return Result(torch.stack(z), torch.stack(u), torch.stack(i))
-    return Result(torch.stack(z))
+    output = torch.stack(outputs)
+    fields = {
+        name: output if values[-1] is outputs[-1] else torch.stack(values)
+        for name, values in zip(state._fields, zip(*states))
+        if values[0] is not None
+    }
+    fires = getattr(state, "spikes", output) is not None
+    return Result(output, fires, state if record else None, fields)
 
 
-def _through(module: nn.Module, spikes: Tensor) -> Tensor:
-    """Apply a recurrent module, whose weights may be in another precision than the state."""
-    fed_back = module(spikes.to(next(module.parameters(), spikes).dtype))
-    if fed_back.shape != spikes.shape:
-        raise ValueError(
-            f"The recurrent {type(module).__name__} must keep the shape of the spikes, "
-            f"{list(spikes.shape)}, but gave {list(fed_back.shape)}. Use nn.Linear(n, n), or a "
-            "convolution with padding."
+def resting_state(neuron: Steppable, x: Tensor) -> AnyState:
+    """`neuron.initial_state(x)`, checked."""
+    state = neuron.initial_state(x)
+    if not is_state(state):
+        raise TypeError(
+            f"{type(neuron).__name__}.initial_state must return a named tuple of tensors, got "
+            f"{type(state).__name__}. Declare one with typing.NamedTuple."
         )
-    return fed_back.to(spikes.dtype)
+    return state
+
+
+def checked_update(neuron: Steppable, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]:
+    """`neuron.update(x, state)`, checked."""
+    result = neuron.update(x, state)
+    if not (isinstance(result, tuple) and len(result) == 2 and is_state(result[1])):
+        raise TypeError(
+            f"{type(neuron).__name__}.update must return (output, state), with the state a named "
+            f"tuple like initial_state's; got {type(result).__name__}."
+        )
+    return result
+
+
+def is_state(state: object) -> bool:
+    """Whether `state` is a named tuple."""
+    return isinstance(state, tuple) and hasattr(state, "_fields")

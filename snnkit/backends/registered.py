@@ -11,30 +11,26 @@ from typing import Any, Sequence
 import torch
 from torch import Tensor
 
-from snnkit import _checks
-from snnkit.backends import kinds, triton
+from snnkit.backends import dynamics, kernel, triton
 from snnkit.backends.cpu import library
 from snnkit.backends.cpu import neuron as cpu
-from snnkit.backends.cpu.neuron import Inputs, Kernel
+from snnkit.backends.dynamics import Dynamics, Result, State
+from snnkit.backends.kernel import Inputs, Kernel
 from snnkit.backends.operation import Tensors, dense
-from snnkit.backends.reference import Dynamics, Result, State
 
 AVAILABLE = hasattr(torch.library, "custom_op")  # from torch 2.4
 
 
-def applies(x: Tensor, neuron: Dynamics) -> bool:
-    """Whether this call is being compiled or exported, and the operator can stand for it."""
-    return (
-        AVAILABLE
-        and _checks.is_compiling()
-        and not torch._C._are_functorch_transforms_active()
-        and cpu.uncovered(x, neuron) is None
-    )
+def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
+    """Why the operator cannot stand for this call, or None if it can."""
+    if not AVAILABLE or torch._C._are_functorch_transforms_active():
+        return "the operator needs torch 2.4, and no vmap or other transform"
+    return kernel.unsupported(neuron, x)
 
 
 def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
     """`reference.integrate`, as one node of a graph."""
-    surrogate, parameter = kinds.surrogate_code(neuron.surrogate)
+    surrogate, parameter = dynamics.surrogate_code(neuron.surrogate)
     tensors = (x, *(state or (None, None, None)), *neuron[:4])
     model = (neuron.reset, neuron.detach_reset, surrogate, parameter)
     return Result(*torch.ops.snnkit.neuron(*tensors, steps, *model, record))
@@ -64,9 +60,13 @@ def _kernel(x: Tensor) -> Kernel:
 
 def _unpacked(arguments: Sequence[Any]) -> tuple[Inputs, int, Dynamics]:
     *tensors, steps, reset, detach_reset, code, parameter = arguments
-    inputs, kind = Inputs._make(map(dense, tensors)), kinds.SURROGATES[code]
+    inputs, kind = Inputs._make(map(dense, tensors)), dynamics.BUILT_IN[code]
     surrogate = kind(*[parameter for _ in kind.__dataclass_fields__])
-    return inputs, steps, Dynamics._make((*inputs[4:], None, reset, detach_reset, surrogate, ()))
+    return (
+        inputs,
+        steps,
+        Dynamics._make((*inputs[4:], None, reset, detach_reset, surrogate, (), True)),
+    )
 
 
 def _present(tensors: Any) -> list[Tensor]:
@@ -80,7 +80,7 @@ def _forward(*arguments: Any) -> list[Tensor]:
 
 def _forward_shapes(x: Tensor, *arguments: Any) -> list[Tensor]:
     steps, *_, record = arguments[len(Inputs._fields) - 1 :]
-    return _present(cpu.empty_result(x, steps, record))
+    return _present(kernel.empty_result(x, steps, record))
 
 
 def _backward(*arguments: Any) -> list[Tensor]:

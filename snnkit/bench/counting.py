@@ -12,8 +12,8 @@ from torch.nn import functional as F
 from snnkit import _checks
 from snnkit.bench.stepwise import StepByStep
 from snnkit.network import PerStep, Sequential
-from snnkit.network import plan as shortcuts
-from snnkit.network.sequential import _runs_once
+from snnkit.network.fusion import visits_events
+from snnkit.network.stage import runs_once
 from snnkit.neurons import Temporal
 from snnkit.training.task import in_mode
 
@@ -51,7 +51,7 @@ def operations(net: nn.Module, x: Tensor, *, steps: int | None = None) -> Operat
         )
     x = _checks.tensor("x", x)
     with in_mode(net, training=False), torch.enable_grad():
-        leading = itertools.takewhile(_runs_once, net) if isinstance(net, Sequential) else ()
+        leading = itertools.takewhile(runs_once, net) if isinstance(net, Sequential) else ()
         once = list(leading) if steps else []
         calls, batch = _watched(net, x, steps)
 
@@ -64,7 +64,7 @@ def operations(net: nn.Module, x: Tensor, *, steps: int | None = None) -> Operat
         if steps and layer in once:
             given, dense = given[: len(given) // steps], dense // steps
         pooled = isinstance(followers.get(layer), nn.MaxPool2d)
-        skips = layer in followers and shortcuts.visits_events(layer, given.detach(), pooled)
+        skips = layer in followers and visits_events(layer, given.detach(), pooled)
         executed += _for_events(layer, given) if skips else dense
     return Operations(*(round(total / batch) for total in (nominal, executed, training)))
 

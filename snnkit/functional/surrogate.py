@@ -196,9 +196,4 @@ class Custom(Surrogate):
         return slope
 
 
-BUILT_IN = (FastSigmoid, ATan, Sigmoid, Triangle, Boxcar, StraightThrough)  # as in ops/kinds.h
-
-
-def kernel_code(chosen: Surrogate) -> tuple[int, float]:
-    """A built-in surrogate's number in the kernels, and its slope, alpha or width."""
-    return BUILT_IN.index(type(chosen)), next(iter(vars(chosen).values()), 1.0)
+BUILT_IN = (FastSigmoid, ATan, Sigmoid, Triangle, Boxcar, StraightThrough)

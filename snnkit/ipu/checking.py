@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 import snnkit
 from snnkit._random import seeded
-from snnkit.backends import backend, kinds
+from snnkit.backends import backend, dynamics
 from snnkit.backends.popart import ops
 from snnkit.functional import surrogate
 from snnkit.ipu import machine
@@ -78,9 +78,9 @@ class _Spike(nn.Module):
 
 def _op_cases(dtype: torch.dtype) -> dict[str, _Case]:
     case = functools.partial(_Case, dtype=dtype)
-    curves = [*(kind() for kind in kinds.SURROGATES), surrogate.FastSigmoid(25)]
+    curves = [*(kind() for kind in surrogate.BUILT_IN), surrogate.FastSigmoid(25)]
     cases = {f"spike, {curve}": case(_Spike(curve)) for curve in curves}
-    for reset in kinds.RESETS:
+    for reset in dynamics.RESETS:
         cases[f"LIF, reset {reset}"] = case(LIF(0.5, reset=reset))
         neuron = CubaLIF(
             0.6,

@@ -13,7 +13,7 @@ from snnkit.backends.popart import ops
 from snnkit.ipu import machine, settings
 from snnkit.ipu.session import Session, check_optimizer, translate
 from snnkit.neurons import neurons_in
-from snnkit.neurons.tape import RateMeter
+from snnkit.neurons.recording import Request, rates_by_path
 from snnkit.training.batches import Batch
 from snnkit.training.engine import Engine, StepResult, layer_columns
 from snnkit.training.optimizers import Optimizer, make_optimizer
@@ -44,11 +44,10 @@ class _Training(_Inference):
         """`weights` is each sample's share of the update, and 0 for the padding at the end."""
         task = self.task
         net = self.runner if task.runner is task.net else next(self.runner.children())
-        meter = RateMeter(neurons_in(net))
-        with meter:
-            output = task.run(x, self.runner).float()
-        columns = layer_columns(meter)
-        self.traced.append((list(columns), meter.ends_in_spikes))
+        output, recorded = task.record(x, self.runner, Request("rates"))
+        output, rates = output.float(), rates_by_path(recorded, neurons_in(net))
+        columns = layer_columns(rates)
+        self.traced.append((list(columns), rates.ends_in_spikes))
 
         # A loss is a mean over the batch. Make the padding repeat the first sample, whose own loss
         # can then be taken out again exactly.

@@ -1,7 +1,8 @@
 """Networks of neurons and ordinary layers. Start with `sequential.py`."""
 
+from snnkit.network.explain import explain
 from snnkit.network.sequential import PerStep, Residual, Sequential, as_shape
 from snnkit.network.spike_list import SpikeList
 from snnkit.network.standardize import Standardize
 
-__all__ = ["PerStep", "Residual", "Sequential", "SpikeList", "Standardize", "as_shape"]
+__all__ = ["PerStep", "Residual", "Sequential", "SpikeList", "Standardize", "as_shape", "explain"]

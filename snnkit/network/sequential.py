@@ -2,78 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Sequence
 
 import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
-from snnkit._checks import is_untouched
-from snnkit.network import plan as shortcuts
-from snnkit.network.standardize import Standardize
-from snnkit.neurons import Neuron, Temporal, as_sequence, held_for, neurons_in
-
-# Layers that give the same output for the same sample. On a held input they need to run only once.
-_DETERMINISTIC = {
-    Standardize, nn.Identity, nn.Flatten, nn.Unflatten, nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d,
-    nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d, nn.AvgPool1d, nn.AvgPool2d, nn.AvgPool3d,
-    nn.AdaptiveAvgPool1d, nn.AdaptiveAvgPool2d, nn.AdaptiveMaxPool2d, nn.LayerNorm, nn.GroupNorm,
-    nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh,
-}  # fmt: skip
-_DETERMINISTIC_IN_EVAL = {nn.Dropout, nn.Dropout2d, nn.BatchNorm1d, nn.BatchNorm2d}
-
-
-def _runs_once(layer: nn.Module) -> bool:
-    kind = type(layer)
-    known = kind in _DETERMINISTIC or (kind in _DETERMINISTIC_IN_EVAL and not layer.training)
-    return known and is_untouched(layer)
-
-
-def _takes_steps(layer: nn.Module) -> bool:
-    ours = type(layer).forward in (Neuron.forward, Sequential.forward, Residual.forward)
-    return ours and is_untouched(layer)
-
-
-def _wants_sequence(layer: nn.Module) -> bool:
-    if isinstance(layer, (Temporal, PerStep)):
-        return True
-    return any(child is not None and _wants_sequence(child) for child in layer._modules.values())
-
-
-def _checked_output(layer: nn.Module, output: Any, axis: int, size: int) -> Tensor:
-    if not isinstance(output, Tensor):
-        raise TypeError(
-            f"{type(layer).__name__} must return one tensor, got {type(output).__name__}. "
-            "Wrap it in a module that picks the tensor to pass on."
-        )
-    if output.dim() <= axis or output.shape[axis] != size:
-        expected = f"[time, {size}, ...]" if axis else f"[{size}, ...] (time folded into batch)"
-        raise ValueError(
-            f"{type(layer).__name__} must keep the batch axis and give {expected}, but gave "
-            f"{list(output.shape)}. Check the input's axes: [time, batch, ...], or [batch, ...] "
-            "with steps=. Inside your own module, wrap ordinary layers in PerStep."
-        )
-    return output
-
-
-def _per_step(layer: nn.Module, x: Tensor) -> Tensor:
-    steps, batch = x.shape[:2]
-    folded = x.flatten(0, 1)
-    if getattr(layer, "inplace", False):
-        folded = folded.clone()  # the steps of a held input share their memory
-    output = _checked_output(layer, layer(folded), 0, steps * batch)
-    return output.reshape(steps, batch, *output.shape[1:])
-
-
-def _call(layer: nn.Module, x: Tensor, steps: int) -> tuple[Tensor, int]:
-    """Apply one layer to a sequence, which may be held (`[1, B, ...]`) and may stay so."""
-    held = x.shape[0] != steps
-    if not _wants_sequence(layer):
-        return _per_step(layer, x if held and _runs_once(layer) else held_for(steps, x)), steps
-    if held and _takes_steps(layer):
-        return layer(x.squeeze(0), steps=steps), steps
-    output = _checked_output(layer, layer(held_for(steps, x)), 1, x.shape[1])
-    return output, output.shape[0]
+from snnkit.network.plan import plan
+from snnkit.network.stage import run_stages
+from snnkit.neurons import Temporal, as_sequence, held_for, neurons_in
+from snnkit.neurons.recording import Recorded, Request
 
 
 class Sequential(Temporal, nn.Sequential):
@@ -88,22 +26,17 @@ class Sequential(Temporal, nn.Sequential):
     torch.Size([25, 8, 10])
     """
 
-    def __init__(self, *layers: Any, input_shape: Sequence[int] | None = None) -> None:
+    def __init__(self, *layers: nn.Module, input_shape: Sequence[int] | None = None) -> None:
         super().__init__(*layers)
         for name, layer in self._modules.items():
             if layer is None:
                 raise TypeError(f"Layer {name} is None. Leave it out, or use nn.Identity().")
         self.input_shape = None if input_shape is None else as_shape("input_shape", input_shape)
 
-    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
+    def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         x, steps = self._checked_input(x, steps)
-        layers = list(self._modules.values())
-        while layers:
-            x, done = shortcuts.take(layers, x, steps)
-            if not done:
-                x, steps = _call(layers[0], x, steps)
-            layers = layers[done or 1 :]
-        return held_for(steps, x)
+        x, steps, recorded = run_stages(plan(list(self)), x, steps, request)
+        return held_for(steps, x), recorded
 
     def _checked_input(self, x: Tensor, steps: int | None) -> tuple[Tensor, int]:
         x = _checks.tensor("The input", x)
@@ -131,21 +64,21 @@ class Residual(Sequential):
     >>> block = Residual(nn.Linear(64, 64), sk.LIF(beta=0.9))
     """
 
-    def __init__(self, *layers: Any) -> None:
+    def __init__(self, *layers: nn.Module) -> None:
         super().__init__(*layers)
 
-    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
-        output = super().forward(x, steps)
+    def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
+        output, recorded = super()._simulate(x, steps, request)
         x, steps = self._checked_input(x, steps)
         if output.shape != (steps, *x.shape[1:]):
             raise ValueError(
                 f"Residual adds its input, {[steps, *x.shape[1:]]}, to its output, "
                 f"{list(output.shape)}, so they must match. Use layers that keep the shape."
             )
-        return output + x
+        return output + x, recorded
 
 
-class PerStep(nn.Module):
+class PerStep(Temporal):
     """Apply an ordinary layer to every step of `[T, B, ...]`, inside your own module.
 
     >>> PerStep(nn.Conv2d(1, 4, 3))(torch.rand(25, 8, 1, 10, 10)).shape
@@ -163,11 +96,10 @@ class PerStep(nn.Module):
             )
         self.layer = layer
 
-    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
+    def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         x, steps = as_sequence(self, x, steps)
-        x = held_for(steps, x)
-        output, done = shortcuts.take([self.layer], x, steps)
-        return output if done else _per_step(self.layer, x)
+        x, _, recorded = run_stages(plan([self.layer]), held_for(steps, x), steps, request)
+        return x, recorded
 
 
 def as_shape(name: str, sizes: int | Sequence[int]) -> tuple[int, ...]:

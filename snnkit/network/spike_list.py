@@ -10,7 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
-from snnkit.neurons import LIF, CubaLIF, Neuron, Trace, tape
+from snnkit.backends import Choice
+from snnkit.backends.reference import AnyState
+from snnkit.neurons import LIF, CubaLIF, Neuron, Trace, base
+from snnkit.neurons.recording import Activity, activity
 
 
 class SpikeList(Neuron):
@@ -18,7 +21,7 @@ class SpikeList(Neuron):
 
     The list holds the neurons that are furthest above `gradient_threshold * threshold`, so spikes
     come first. Only listed spikes reach the next layer, and only listed neurons get its gradient.
-    A spike that finds no room still resets its neuron and feeds its own recurrence. The trace's
+    A spike that finds no slot still resets its neuron and feeds its own recurrence. The trace's
     `dropped`, `[T, B]`, counts such spikes.
 
     Args:
@@ -29,8 +32,6 @@ class SpikeList(Neuron):
     >>> trace.output, trace.dropped
     (tensor([[[0., 1., 0., 1.]]]), tensor([[1.]]))
     """
-
-    _drops = True
 
     def __init__(
         self, neuron: nn.Module, *, capacity: int | float, gradient_threshold: float | None = 0.9
@@ -52,50 +53,54 @@ class SpikeList(Neuron):
             value = _checked_share(value)
         super().__setattr__(name, value)
 
-    def initial_state(self, x: Tensor) -> Any:
+    def initial_state(self, x: Tensor) -> AnyState:
         return self.neuron.initial_state(x)
 
-    def update(self, x: Tensor, state: Any) -> tuple[Tensor, Any]:
+    def update(self, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]:
         trace = self._integrate(x.unsqueeze(0), 1, state, record=True)
         return trace.output[0], trace.state
 
     @property
-    def _share(self) -> float:
+    def share(self) -> float:
+        """The second threshold as a share of the first, or minus infinity for none."""
         return -math.inf if self.gradient_threshold is None else self.gradient_threshold
 
-    def _slots(self, x: Tensor) -> int:
+    def slots(self, x: Tensor) -> int:
         """The length of the lists for `[T, B, ...]`."""
         width = math.prod(x.shape[2:])
         wanted = self.capacity if isinstance(self.capacity, int) else round(self.capacity * width)
         return min(max(wanted, 1), width)
 
-    def _integrate(self, x: Tensor, steps: int, state: Any, record: bool) -> Trace:
+    def _integrate(self, x: Tensor, steps: int, state: AnyState, record: bool) -> Trace:
         return self._listing(x, steps, state)[0]
 
-    def _listing(self, x: Tensor, steps: int, state: Any) -> tuple[Trace, Tensor]:
+    def _choice(self, x: Tensor) -> Choice:
+        return base.choice(self.neuron, x)
+
+    def _listing(self, x: Tensor, steps: int, state: AnyState) -> tuple[Trace, Tensor]:
         """The trace, and `[T, B, N]` with 1 for each listed neuron."""
-        full = self.neuron._integrate(x, steps, state, record=True)
+        full = base.integrate(self.neuron, x, steps, state, record=True)
         u = full.fields["membrane"].detach()
-        threshold = self.neuron._dynamics(u).threshold.detach()
+        threshold = self.neuron.setting("threshold", u[0]).detach()
         margins = u - threshold
         if self.gradient_threshold is not None:
             margins = torch.where(u > self.gradient_threshold * threshold, margins, _LOWEST)
-        listed = _largest(margins.flatten(2), self._slots(x)).to(full.output.dtype)
+        listed = _largest(margins.flatten(2), self.slots(x)).to(full.output.dtype)
         spikes = full.output * listed.reshape(u.shape)
         dropped = (full.output - spikes).detach().to(u.dtype).flatten(2).sum(2)
         fields = {**full.fields, "spikes": spikes, "dropped": dropped}
         return Trace(spikes, full.state, spikes, fields), listed
 
-    def _through(self, synapse: nn.Linear, x: Tensor, steps: int) -> Tensor:
+    def through(self, synapse: nn.Linear, x: Tensor, steps: int) -> tuple[Tensor, Activity]:
         """`synapse(self(x))` from integer lists. The gradient of each gather is a scatter_add."""
         trace, listed = self._listing(x, steps, None)
-        if isinstance(tape.active.tape, tape.RateMeter):
-            tape.active.tape.note(self, trace)
-        ids = listed.flatten(0, 1).topk(self._slots(x), dim=1).indices  # spare slots carry zeros
+        ids = listed.flatten(0, 1).topk(self.slots(x), dim=1).indices  # spare slots carry zeros
         spikes = trace.output.flatten(2).flatten(0, 1).gather(1, ids)
         weights = synapse.weight.t().index_select(0, ids.flatten()).reshape(*ids.shape, -1)
         output = torch.bmm(spikes.unsqueeze(1), weights).reshape(steps, x.shape[1], -1)
-        return output if synapse.bias is None else output + synapse.bias.to(output.dtype)
+        if synapse.bias is not None:
+            output = output + synapse.bias.to(output.dtype)
+        return output, activity(trace)
 
     def extra_repr(self) -> str:
         return f"capacity={self.capacity}, gradient_threshold={self.gradient_threshold}"
@@ -108,22 +113,23 @@ def _largest(margins: Tensor, slots: int) -> Tensor:
     """Mark the largest margins along the last axis. Among equals the first wins, on any device."""
     last = margins.topk(slots, dim=2).values[:, :, -1:]
     above, level = (margins > last).float(), (margins == last).float()
-    room = slots - above.sum(2, keepdim=True)
-    return (above + level * (level.cumsum(2) <= room).float()) * (margins > _LOWEST).float()
+    spare = slots - above.sum(2, keepdim=True)
+    return (above + level * (level.cumsum(2) <= spare).float()) * (margins > _LOWEST).float()
 
 
-def _checked_capacity(value: Any) -> int | float:
+def _checked_capacity(value: object) -> int | float:
     if isinstance(value, numbers.Integral):
         return _checks.whole_number("capacity", value)
-    if _checks.positive("capacity", value) > 1:
+    share = _checks.positive("capacity", value)
+    if share > 1:
         raise ValueError(
             f"capacity must be a whole number of slots, such as 50, or a share of the layer up to "
             f"1.0; got {value}."
         )
-    return float(value)
+    return share
 
 
-def _checked_share(value: Any) -> float:
+def _checked_share(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"gradient_threshold must be a number or None, got {value!r}.")
     if not float(value) <= 1:

@@ -13,7 +13,7 @@ Values = Union[float, Sequence[float], Tensor]
 DECAYS = ("alpha", "beta")
 
 
-def _validated(name: str, values: Any, learn: bool) -> Tensor:
+def _validated(name: str, values: Values, learn: bool) -> Tensor:
     if isinstance(values, nn.Parameter):
         raise TypeError(
             f"{name} must be a number or a plain tensor, got an nn.Parameter. "
@@ -78,17 +78,17 @@ class Setting(nn.Module):
         return gained / (gained + (1 - initial)) if self.name in DECAYS else gained
 
     def along_channels(self, x: Tensor) -> Tensor:
-        """The value in the dtype of `x`, shaped to broadcast over one step of `[T, B, C, ...]`."""
+        """The value in the dtype of `x`, shaped to broadcast over one step, `[B, C, ...]`."""
         value = self.value(x.dtype)
         if value.dim() == 0:
             return value
-        if x.dim() < 3 or value.shape[0] not in (1, x.shape[2]):
+        if x.dim() < 2 or value.shape[0] not in (1, x.shape[1]):
             raise ValueError(
                 f"{self.name} has {value.shape[0]} values, but one step of the input is "
-                f"{list(x.shape[1:])}. Give one value, or one for each entry of the axis after "
+                f"{list(x.shape)}. Give one value, or one for each entry of the axis after "
                 "the batch (features or channels)."
             )
-        return value.reshape(-1, *[1] * (x.dim() - 3))
+        return value.reshape(-1, *[1] * (x.dim() - 2))
 
     def assign(self, values: Values) -> None:
         """Make `values` the effective value. A learned setting keeps its parameter."""

@@ -9,14 +9,15 @@ from typing import Any, Callable, Dict, NamedTuple
 from torch import Tensor
 
 from snnkit import _checks
+from snnkit.backends.reference import AnyState
 
 
-def map_state(state: Any, change: Callable[[Tensor], Tensor]) -> Any:
+def map_state(state: AnyState, change: Callable[[Tensor], Tensor]) -> AnyState:
     """Apply `change` to each tensor of a named tuple."""
     return state._make(None if value is None else change(value) for value in state)
 
 
-def _to(state: Any, *args: Any, **kwargs: Any) -> Any:
+def _to(state: AnyState, *args: Any, **kwargs: Any) -> AnyState:
     def move(value: Tensor) -> Tensor:
         moved = value.to(*args, **kwargs)
         if moved.is_floating_point() and moved.dtype != _checks.wide(moved.dtype):
@@ -26,7 +27,7 @@ def _to(state: Any, *args: Any, **kwargs: Any) -> Any:
     return map_state(state, move)
 
 
-def _detach(state: Any) -> Any:
+def _detach(state: AnyState) -> AnyState:
     return map_state(state, Tensor.detach)
 
 
@@ -55,19 +56,19 @@ class State(NamedTuple):
 
 @functools.lru_cache(maxsize=None)
 def _with_methods(kind: type) -> type:
-    def reduce(state: Any) -> tuple[Any, ...]:
+    def reduce(state: AnyState) -> tuple[object, ...]:
         return as_state, (kind(*state),)
 
     members = {"__slots__": (), "to": _to, "detach": _detach, "__reduce__": reduce}
     return type(kind.__name__, (kind,), members)
 
 
-def as_state(state: Any) -> Any:
+def as_state(state: AnyState) -> AnyState:
     """Give a custom neuron's named tuple `.to()` and `.detach()`, through a subclass."""
     return state if hasattr(state, "detach") else _with_methods(type(state))(*state)  # type: ignore[arg-type]
 
 
-class NetworkState(Dict[str, Any]):
+class NetworkState(Dict[str, AnyState]):
     """The state of every neuron in a network, keyed by its path, such as "2" or "3.1".
 
     >>> list(sk.Sequential(nn.Identity(), sk.LIF(0.9)).run(torch.ones(5, 8, 3)).state)
@@ -95,7 +96,7 @@ class Trace:
     """
 
     output: Tensor
-    state: Any
+    state: AnyState
     spikes: Tensor | None = None
     fields: dict[str, Tensor] = field(default_factory=dict)
     layers: dict[str, Trace] = field(default_factory=dict)

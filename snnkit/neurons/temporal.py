@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
+from snnkit.backends.reference import AnyState
 from snnkit.neurons import tape
+from snnkit.neurons.recording import Recorded, Request, activity, traces_by_path
 from snnkit.neurons.state import NetworkState, Trace
+
+_NO_REQUEST = Request()
 
 
 class Temporal(nn.Module):
@@ -17,19 +19,30 @@ class Temporal(nn.Module):
 
     _is_neuron = False
 
-    def run(self, x: Tensor, state: Any = None, steps: int | None = None) -> Trace:
+    def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
+        """Map `[T, B, ...]`, or `[B, ...]` held for `steps`, to `[T, B, ...]`, from rest."""
+        outer = tape.current()
+        if outer is None:
+            return self._simulate(x, steps, _NO_REQUEST)[0]
+        output, recorded = tape.call_with(None, self._simulate, x, steps, outer.request)
+        outer.recorded.extend(recorded)
+        return output
+
+    def run(self, x: Tensor, state: AnyState = None, steps: int | None = None) -> Trace:
         """Like `m(x, steps)`, but start from `state`, and record everything in a `Trace`.
 
         >>> trace = sk.LIF(0.9).run(torch.rand(25, 8, 100))
         >>> trace.membrane.shape
         torch.Size([25, 8, 100])
         """
-        neurons = neurons_in(self)
-        recorder = tape.Recorder(neurons, self._starting_states(state, dict(neurons)))
-        with recorder:
-            output = self(x) if steps is None else self(x, steps=steps)
-        traces = recorder.traces
-        _tell_outer_tape(recorder.outer, neurons, traces)
+        neurons, outer = neurons_in(self), tape.current()
+        request = Request("traces", self._starting_states(state, neurons))
+        output, recorded = tape.call_with(None, simulate, self, x, steps, request)
+        traces = traces_by_path(recorded, neurons)
+        if outer is not None and outer.request.record in ("rates", "traces"):
+            rates = outer.request.record == "rates"
+            for (neuron, _), trace in zip(recorded, traces.values()):
+                outer.recorded.append((neuron, activity(trace) if rates else None))
 
         if not traces:
             return Trace(output, NetworkState())
@@ -39,7 +52,7 @@ class Temporal(nn.Module):
         final = NetworkState({path: trace.state for path, trace in traces.items()})
         return Trace(output, final, last.spikes, last.fields, traces)
 
-    def step(self, x: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+    def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
         """Advance by one step of `[B, ...]`, and return the output and the new state.
 
         >>> spikes, state = sk.LIF(0.9).step(torch.rand(8, 100))
@@ -53,35 +66,44 @@ class Temporal(nn.Module):
         trace = self.run(x.unsqueeze(0), state)
         return trace.output[0], trace.state
 
-    def _starting_states(self, state: Any, neurons: dict[str, nn.Module]) -> dict[str, Any]:
+    def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
+        """The output for `forward`'s arguments, and what `request` asks to record."""
+        raise NotImplementedError(f"{type(self).__name__} must define forward(self, x, steps).")
+
+    def _starting_states(
+        self, state: AnyState, neurons: list[tuple[str, nn.Module]]
+    ) -> dict[int, list[AnyState]]:
         if state is None:
             return {}
         if self._is_neuron:
-            return {"": state}
-        if not isinstance(state, dict) or set(state) != set(neurons):
+            return {id(self): [state]}
+        paths = [path for path, _ in neurons]
+        if not isinstance(state, dict) or set(state) != set(paths):
             got = list(state) if isinstance(state, dict) else type(state).__name__
             raise ValueError(
-                f"A network's state is a dict with the keys {list(neurons)}, got {got}. Pass the "
+                f"A network's state is a dict with the keys {paths}, got {got}. Pass the "
                 "state from this network's own run or step, or None to start at rest."
             )
-        return state
+        states: dict[int, list[AnyState]] = {}
+        for path, neuron in neurons:
+            states.setdefault(id(neuron), []).append(state[path])
+        return states
 
 
-def _tell_outer_tape(
-    outer: tape.Tape | None, neurons: list[tuple[str, nn.Module]], traces: dict[str, Trace]
-) -> None:
-    """Handle `run` or `step` called by a user's module while that module is being observed."""
-    if outer is None:
-        return
-    for path, neuron in neurons:
-        if isinstance(outer, tape.RateMeter) and path in traces:
-            outer.note(neuron, traces[path])
-        elif isinstance(outer, tape.Recorder):
-            raise ValueError(
-                f"Layer {outer.claim(neuron)!r} ({type(neuron).__name__}) is driven through its "
-                "own run or step, so the network around it cannot record or carry its state. "
-                "Call it on the whole sequence instead: neuron(x)."
-            )
+def takes_request(module: nn.Module) -> bool:
+    """Whether `module` is a neuron or network with no hook or `forward` of the user's."""
+    return type(module).forward is Temporal.forward and _checks.is_untouched(module)
+
+
+def simulate(
+    module: nn.Module, x: Tensor, steps: int | None, request: Request
+) -> tuple[Tensor, Recorded]:
+    """`module(x, steps)` for any module, and what `request` asks to record of its layers."""
+    if isinstance(module, Temporal) and takes_request(module):
+        return module._simulate(x, steps, request)
+    inner = tape.Tape(request, [])
+    held = {} if steps is None else {"steps": steps}
+    return tape.call_with(inner, module, x, **held), inner.recorded
 
 
 def neurons_in(module: nn.Module, path: str = "") -> list[tuple[str, nn.Module]]:
@@ -96,7 +118,7 @@ def neurons_in(module: nn.Module, path: str = "") -> list[tuple[str, nn.Module]]
 
 
 def as_sequence(
-    owner: nn.Module, x: Any, steps: int | None, dtype: torch.dtype | None = None
+    owner: nn.Module, x: Tensor, steps: int | None, dtype: torch.dtype | None = None
 ) -> tuple[Tensor, int]:
     """Check an input, and return it with its length. A held input comes back as `[1, B, ...]`."""
     name = type(owner).__name__

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.neurons import neurons_in
-from snnkit.neurons.tape import RateMeter
+from snnkit.neurons.recording import Rates, Request, rates_by_path
 from snnkit.training import diagnosis
 from snnkit.training.batches import Batch
 from snnkit.training.history import DROPPED, RATE
@@ -32,10 +32,10 @@ class StepResult(NamedTuple):
     ends_in_spikes: bool = True
 
 
-def layer_columns(meter: RateMeter) -> dict[str, Tensor]:
-    """The history's columns for each layer, since the last call."""
-    columns = {RATE + path: rate for path, rate in meter.take().items()}
-    columns.update({DROPPED + path: share for path, share in meter.take_dropped().items()})
+def layer_columns(rates: Rates) -> dict[str, Tensor]:
+    """The history's columns for each layer."""
+    columns = {RATE + path: rate for path, rate in rates.firing.items()}
+    columns.update({DROPPED + path: share for path, share in rates.dropped.items()})
     return columns
 
 
@@ -128,10 +128,9 @@ class TorchEngine(Engine):
         (batch,), task = batches, self._task
         if self._parallel is None:
             self._parallel = task.world.data_parallel(self._runner)
-        meter = RateMeter(self._neurons)
         with in_mode(task.net, training=True), seeded(seed, task.device):
-            with meter, task.precision.autocast():
-                output = task.run(batch.inputs, self._parallel)
+            with task.precision.autocast():
+                output, recorded = task.record(batch.inputs, self._parallel, Request("rates"))
             loss, answers = task.loss_and_answers(output, batch)
             if task.world.size > 1:  # gradients are averaged over processes, not over samples
                 self._update(loss * (batch.weight * task.world.size))
@@ -139,7 +138,8 @@ class TorchEngine(Engine):
                 self._update(loss)
             else:
                 raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
-        return [StepResult(loss.detach(), answers, layer_columns(meter), meter.ends_in_spikes)]
+        rates = rates_by_path(recorded, self._neurons)
+        return [StepResult(loss.detach(), answers, layer_columns(rates), rates.ends_in_spikes)]
 
     def _update(self, loss: Tensor) -> None:
         """Take one step down the gradient of `loss`."""

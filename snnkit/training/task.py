@@ -14,6 +14,8 @@ from snnkit.checkpoint import TrainedWith, trained_with
 from snnkit.functional import encode
 from snnkit.network import Sequential
 from snnkit.neurons import Temporal
+from snnkit.neurons.recording import Recorded, Request
+from snnkit.neurons.temporal import simulate
 from snnkit.training.batches import Batch
 from snnkit.training.distributed import current_world
 from snnkit.training.objectives import Loss, choose_objective
@@ -135,11 +137,15 @@ class Task:
 
     def run(self, x: Tensor, runner: nn.Module) -> Tensor:
         """The network's output `[T, B, N]` for samples `[B, ...]` or sequences `[B, T, ...]`."""
+        return self.record(x, runner, Request())[0]
+
+    def record(self, x: Tensor, runner: nn.Module, request: Request) -> tuple[Tensor, Recorded]:
+        """`run`, with what `request` asks to record of the layers."""
         if self.steps is None:
-            return runner(x.transpose(0, 1))
+            return simulate(runner, x.transpose(0, 1), None, request)
         if self.encoder is None:
-            return runner(x, steps=self.steps)
-        return runner(self.encoder(x, self.steps))
+            return simulate(runner, x, self.steps, request)
+        return simulate(runner, self.encoder(x, self.steps), None, request)
 
     def loss(self, output: Tensor, targets: Tensor) -> Tensor:
         """The mean loss of a batch."""

@@ -18,8 +18,8 @@ from tests.tools import require
 def loops(monkeypatch):
     """A function that tells whether a neuron runs on the reference loop."""
     require(not library.problem(), "The compiled kernel")
-    steps, step = [], reference.step
-    monkeypatch.setattr(reference, "step", lambda *given: steps.append(1) or step(*given))
+    steps, step = [], reference.checked_update
+    monkeypatch.setattr(reference, "checked_update", lambda *given: steps.append(1) or step(*given))
 
     def loops(neuron=None):
         steps.clear()
@@ -81,9 +81,9 @@ def test_an_unknown_name_is_refused():
 
 def test_events_are_off_with_dense_synapses_or_the_reference(loops):
     with backends.dense_synapses():
-        assert not backends.events_allowed() and not loops()
+        assert backends.synapses_unsupported() and not loops()
     with sk.backend("reference"):
-        assert not backends.events_allowed()
+        assert backends.synapses_unsupported()
     with sk.backend("cpu"):
-        assert backends.events_allowed()
-    assert backends.events_allowed()
+        assert backends.synapses_unsupported() is None
+    assert backends.synapses_unsupported() is None

@@ -13,19 +13,21 @@ from torch.nn.grad import conv2d_input
 from snnkit._checks import is_plain
 from snnkit.backends.cpu import abi, events, library
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.operation import Operation, Tensors, addresses, dense, room_for
+from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty, empty_gradients
 
 Pair = Tuple[int, ...]
 NO_POOLING = (1, 1)
 
 
-def _pair(size: Any) -> Pair:
+def _pair(size: int | Sequence[int]) -> Pair:
     return (size, size) if isinstance(size, int) else (size[0], size[-1])
 
 
-def pooling_window(layer: Any) -> Pair:
+def pooling_window(layer: nn.Module | None) -> Pair:
     """The window of a max pooling that can be fused, or NO_POOLING."""
-    if not is_plain(layer, nn.MaxPool2d) or layer.ceil_mode or layer.return_indices:
+    if not isinstance(layer, nn.MaxPool2d) or not is_plain(layer, nn.MaxPool2d):
+        return NO_POOLING
+    if layer.ceil_mode or layer.return_indices:
         return NO_POOLING
     window = _pair(layer.kernel_size)
     usual = _pair(layer.padding) == (0, 0) and _pair(layer.dilation) == (1, 1)
@@ -33,14 +35,14 @@ def pooling_window(layer: Any) -> Pair:
     return window if usual and fits and _pair(layer.stride or window) == window else NO_POOLING
 
 
-def _padding(layer: Any) -> Pair | None:
+def _padding(layer: nn.Conv2d) -> Pair | None:
     """The zeros on each side, or None for a convolution that the kernels do not cover."""
     kernel = layer.weight.shape[2:]
     if layer.groups != 1 or _pair(layer.dilation) != (1, 1) or layer.padding_mode != "zeros":
         return None
     if layer.padding == "same":
         return (kernel[0] // 2, kernel[1] // 2) if kernel[0] % 2 and kernel[1] % 2 else None
-    padding = (0, 0) if layer.padding == "valid" else _pair(layer.padding)
+    padding = (0, 0) if isinstance(layer.padding, str) else _pair(layer.padding)
     return padding if min(padding) >= 0 and min(_pair(layer.stride)) > 0 else None
 
 
@@ -59,19 +61,35 @@ def density_limit(images: int, cells: int, weight: Tensor, window: Pair) -> floa
     return (dense_cost - overhead) / all_events
 
 
-def plan(layer: Any, x: Tensor, window: Pair) -> Convolution | None:
-    """The operation for `layer` and pooling on `[T, B, C, H, W]`, if it beats the dense ones."""
-    if x.dim() != 5 or not events.has_plain_weights(layer, nn.Conv2d, x):
-        return None
+def _pooled_size(layer: nn.Conv2d, x: Tensor, padding: Pair, window: Pair) -> Pair:
+    sizes = zip(x.shape[3:], padding, layer.weight.shape[2:], _pair(layer.stride), window)
+    return tuple(
+        ((n + 2 * zeros - size) // step + 1) // pool for n, zeros, size, step, pool in sizes
+    )
+
+
+def unsupported(layer: nn.Conv2d, x: Tensor, window: Pair) -> str | None:
+    """Why the kernels cannot convolve and pool `[T, B, C, H, W]`, or None if they can."""
+    reason = events.unsupported(layer, x)
+    if reason:
+        return reason
+    weight, padding = layer.weight, _padding(layer)
+    if padding is None:
+        return "the kernels have no groups, dilation or padding other than even zeros"
+    if (x.dim(), weight.dim()) != (5, 4) or x.shape[2] != weight.shape[1]:
+        return "the input does not fit the weights"
+    padded = math.prod(side + 2 * zeros for side, zeros in zip(x.shape[3:], padding))
+    largest = padded * max(weight.shape[0], weight.shape[1] * weight.shape[3])
+    if min(_pooled_size(layer, x, padding, window)) < 1 or largest >= events.INDEX_LIMIT:
+        return "the images are too small or too large"
+    return None
+
+
+def choose(layer: nn.Conv2d, x: Tensor, window: Pair) -> Convolution | None:
+    """The operation for a supported `layer` and its pooling, if it beats the dense ones."""
     weight, stride, padding = layer.weight, _pair(layer.stride), _padding(layer)
-    if padding is None or x.shape[2] != weight.shape[1]:
-        return None
-    padded = [side + 2 * zeros for side, zeros in zip(x.shape[3:], padding)]
-    sizes = zip(padded, weight.shape[2:], stride, window)
-    pooled = tuple(((side - kernel) // step + 1) // pool for side, kernel, step, pool in sizes)
-    largest = math.prod(padded) * max(weight.shape[0], weight.shape[1] * weight.shape[3])
-    if min(pooled) < 1 or largest >= events.INDEX_LIMIT:
-        return None
+    assert padding is not None
+    pooled = _pooled_size(layer, x, padding, window)
     images = x.shape[0] * x.shape[1]
     limit = density_limit(images, math.prod(pooled), weight, window) * x.numel()
     found = events.scan(x, x.numel() // images, limit)
@@ -84,6 +102,7 @@ class Convolution(Operation):
     """`F.max_pool2d(F.conv2d(x, weight, bias))` on `[T, B, C, H, W]`, given the events of `x`."""
 
     forgets_input = True
+    description = "only the events in its input are visited"
 
     def __init__(
         self, found: Events, density: float, stride: Pair, padding: Pair, window: Pair, pooled: Pair
@@ -118,7 +137,7 @@ class Convolution(Operation):
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         x, weight, bias = inputs
-        output = library.empty(x, (*x.shape[:2], weight.shape[0], *self.pooled))
+        output = empty(x, (*x.shape[:2], weight.shape[0], *self.pooled))
         pools = self.window != NO_POOLING
         kept = *self._found.pop(), x.new_empty(output.numel(), dtype=torch.uint8) if pools else None
         self._run("conv_forward", x, kept, dense(weight), dense(bias), output)
@@ -128,7 +147,7 @@ class Convolution(Operation):
         x, weight, _ = inputs
         weight, gradient, kept = dense(weight), dense(arriving[0]), list(map(dense, kept))
         pools = self.window != NO_POOLING
-        of_x, of_weight = room_for((x, weight), (wanted[0] and pools, wanted[1]))
+        of_x, of_weight = empty_gradients((x, weight), (wanted[0] and pools, wanted[1]))
         if of_weight is not None:
             self._run("conv_weight_gradient", x, kept, weight, None, gradient, None, of_weight)
         if of_x is not None:

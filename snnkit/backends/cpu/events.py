@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
-from snnkit._checks import is_plain
 from snnkit.backends.cpu import abi, library
 from snnkit.backends.operation import dense
 
@@ -36,7 +35,7 @@ class Events(NamedTuple):
 
 
 def empty_bits(like: Tensor, rows: int, width: int) -> Tensor:
-    """Room for the bits of a `[rows, width]` matrix."""
+    """Memory for the bits of a `[rows, width]` matrix."""
     return like.new_empty((rows, -(-width // 64)), dtype=torch.int64)
 
 
@@ -53,18 +52,22 @@ def scan(x: Tensor, width: int, limit: float) -> tuple[Events, int] | None:
     return Events(events.bits) if call.binary else events, call.count
 
 
-def is_usable(x: Tensor) -> bool:
-    """Whether the synapse kernels can read `x`, and would compute in the format that torch does."""
-    return (
-        not _checks.is_traced(x)
-        and x.is_cpu
-        and x.dtype in (torch.float32, torch.float64)
-        and x.layout == torch.strided
-        and x.numel() > 0
-        and not _is_autocast()
-        and torch.autograd.forward_ad._current_level < 0
-        and not library.problem()
-    )
+def unsupported(layer: nn.Linear | nn.Conv2d, x: Tensor) -> str | None:
+    """Why no synapse kernel can compute `layer(x)` as torch would, or None."""
+    if _checks.is_traced(x) or torch.autograd.forward_ad._current_level >= 0:
+        return "the call is traced or transformed"
+    if not x.is_cpu or x.dtype not in (torch.float32, torch.float64) or _is_autocast():
+        return "the synapse kernels need float32 or float64 on a CPU, without autocast"
+    if type(layer) not in (nn.Linear, nn.Conv2d) or not _checks.is_untouched(layer):
+        return "the layer has a hook, a parametrisation or its own forward"
+    weight, bias = layer.weight, layer.bias
+    for tensor in (x, weight) if bias is None else (x, weight, bias):
+        plain = type(tensor) in (nn.Parameter, Tensor) and tensor.layout == torch.strided
+        if not (plain and tensor.is_cpu and tensor.dtype == x.dtype and tensor.numel()):
+            return "the input and the weights are not plain tensors of one dtype"
+    if weight.numel() >= INDEX_LIMIT or (bias is not None and bias.shape != weight.shape[:1]):
+        return "the weights are too large, or do not fit the bias"
+    return library.problem()
 
 
 def _is_autocast() -> bool:
@@ -72,22 +75,3 @@ def _is_autocast() -> bool:
         return torch.is_autocast_enabled("cpu")
     except TypeError:  # before torch 2.4
         return torch.is_autocast_cpu_enabled()
-
-
-def has_plain_weights(layer: Any, kind: type, x: Tensor) -> bool:
-    """Whether `layer` is an untouched `kind` whose weights suit the usable tensor `x`."""
-    if not is_plain(layer, kind):
-        return False
-    weight, bias = layer.weight, layer.bias
-    return (
-        all(
-            type(p) in (nn.Parameter, Tensor)
-            and p.is_cpu
-            and p.dtype == x.dtype
-            and p.layout == torch.strided
-            for p in ((weight,) if bias is None else (weight, bias))
-        )
-        and weight.dim() == (2 if kind is nn.Linear else 4)
-        and 0 < weight.numel() < INDEX_LIMIT
-        and (bias is None or bias.shape == weight.shape[:1])
-    )

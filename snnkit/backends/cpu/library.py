@@ -6,7 +6,6 @@ import ctypes
 import functools
 import os
 from pathlib import Path
-from typing import Sequence
 
 import torch
 
@@ -27,7 +26,6 @@ class Library:
             raise OSError("they were built from other sources than those in ops/")
         self._dll.snn_run.argtypes = [*[ctypes.c_int] * 3, ctypes.c_void_p, ctypes.c_int]
         self._dll.snn_use_openmp.argtypes = [ctypes.c_void_p]
-        self._dll.snn_prefer_large_pages.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
         self.supported = INSTRUCTIONS[: self._dll.snn_widest_instructions() + 1]
         chosen = os.environ.get("SNNKIT_INSTRUCTIONS") or self.supported[-1]
         self.instructions = _checks.one_of("SNNKIT_INSTRUCTIONS", chosen, self.supported)
@@ -87,11 +85,3 @@ def get() -> Library:
     if isinstance(loaded, str):
         raise RuntimeError(f"{loaded}. Run `snnkit doctor`.")
     return loaded
-
-
-def empty(like: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    """`like.new_empty(shape)`, for a kernel to fill."""
-    room = like.new_empty(shape)
-    if room.numel() >= 1 << 20 and room.is_cpu and not problem():
-        get()._dll.snn_prefer_large_pages(room.data_ptr(), room.numel() * room.element_size())
-    return room

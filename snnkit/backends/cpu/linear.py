@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from snnkit.backends.cpu import abi, events, library
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.operation import Operation, Tensors, addresses, dense, room_for
+from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty, empty_gradients
 
 
 def event_limit(rows: int, weight: Tensor) -> float:
@@ -27,13 +27,24 @@ def has_few_rows(rows: int, weight: Tensor) -> bool:
     return rows <= 16 and weight.numel() >= 100_000
 
 
-def plan(layer: Any, x: Tensor) -> Operation | None:
-    """The operation for `layer`, if it is an `nn.Linear` and there is one that beats torch's."""
-    if not events.has_plain_weights(layer, nn.Linear, x):
-        return None
+def unsupported(layer: nn.Linear, x: Tensor) -> str | None:
+    """Why the kernels cannot compute `layer(x)`, or None if they can."""
+    reason = events.unsupported(layer, x)
+    if reason is None and layer.weight.shape[1:] != x.shape[-1:]:
+        return "the input does not fit the weights"
+    return reason
+
+
+def by_events(x: Tensor, layer: nn.Linear) -> Tensor:
+    """`layer(x)` by visiting events, however many there are."""
+    found = events.scan(x, x.shape[-1], limit=x.numel())
+    assert found is not None
+    return Linear(found[0])(x, layer.weight, layer.bias)[0]
+
+
+def choose(layer: nn.Linear, x: Tensor) -> Operation | None:
+    """The operation for a supported `layer`, if there is one that beats torch's."""
     weight, width = layer.weight, x.shape[-1]
-    if width != weight.shape[1]:
-        return None
     rows = x.numel() // width
     found = events.scan(x, width, event_limit(rows, weight))
     if found is not None:
@@ -54,7 +65,7 @@ def _run(name: str, found: Events | Tensor, *tensors: Any) -> None:
 
 def product(found: Events, weight: Tensor, bias: Tensor | None, leading: Sequence[int]) -> Tensor:
     """`F.linear`, as `[*leading, outputs]`."""
-    output = library.empty(weight, (*leading, weight.shape[0]))
+    output = empty(weight, (*leading, weight.shape[0]))
     _run("linear_forward", found, dense(weight), dense(bias), output)
     return output
 
@@ -65,14 +76,14 @@ def weight_gradients(
     """The wanted gradients of the weight and the bias, from the output's."""
     if not wanted[0]:
         return None, arriving.reshape(-1, weight.shape[0]).sum(0) if wanted[1] else None
-    gradients = room_for((weight, bias), wanted)
+    gradients = empty_gradients((weight, bias), wanted)
     _run("linear_weight_gradient", found, weight, None, dense(arriving), None, *gradients)
     return gradients
 
 
 def listed_gradient(listed: Events, weight: Tensor, arriving: Tensor) -> Tensor:
     """The input's gradient at the listed places, and zero elsewhere."""
-    gradient = library.empty(weight, (*arriving.shape[:-1], weight.shape[1]))
+    gradient = empty(weight, (*arriving.shape[:-1], weight.shape[1]))
     _run("linear_listed_gradient", listed, dense(weight), None, dense(arriving), gradient)
     return gradient
 
@@ -81,6 +92,7 @@ class Linear(Operation):
     """`F.linear(x, weight, bias)`, given the events of `x`."""
 
     forgets_input = True
+    description = "only the events in its input are visited"
 
     def __init__(self, found: Events) -> None:
         self._found = [found]  # handed over to autograd, which frees it after the backward pass
@@ -103,15 +115,17 @@ class Linear(Operation):
 class FewRows(Operation):
     """`F.linear(x, weight, bias)` for a few dense rows."""
 
+    description = "a dense product for a few rows"
+
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         x, weight, bias = map(dense, inputs)
-        output = library.empty(x, (*x.shape[:-1], weight.shape[0]))
+        output = empty(x, (*x.shape[:-1], weight.shape[0]))
         _run("few_rows_forward", x, weight, bias, output)
         return [output], ()
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
         (x, weight, bias), gradient = inputs, dense(arriving[0])
-        of_weights = room_for((weight, bias), (True, wanted[2]))
+        of_weights = empty_gradients((weight, bias), (True, wanted[2]))
         _run("few_rows_weight_gradient", dense(x), weight, None, gradient, None, *of_weights)
         return gradient @ weight if wanted[0] else None, *of_weights
 

@@ -5,27 +5,44 @@ from __future__ import annotations
 import math
 from typing import Any, Sequence
 
+from torch import Tensor, nn
 from torch.nn import functional as F
 
+from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, events, library, linear
 from snnkit.backends.cpu import neuron as cpu
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.cpu.neuron import Gradients, Inputs
-from snnkit.backends.operation import Operation, Tensors, addresses, dense, room_for
-from snnkit.backends.reference import Dynamics
+from snnkit.backends.dynamics import Dynamics
+from snnkit.backends.kernel import Gradients, Inputs
+from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty_gradients
+from snnkit.functional.surrogate import StraightThrough
 
 NARROW = 32  # outputs, up to which tables of sums beat lists of spikes
 
 
+def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
+    """Why this neuron cannot be fused with a supported synapse, or None if it can."""
+    return kernel.unsupported(neuron, x) if neuron.fires else "its output is not spikes"
+
+
+def by_tables(spikes: Tensor, layer: nn.Linear) -> Tensor:
+    """`layer(spikes)`, summed as `Narrow` sums it: the spikes drive neurons that repeat them."""
+    settings = None, spikes.new_zeros(()), spikes.new_full((), 0.5), None, None
+    relay = Dynamics(*settings, "none", True, StraightThrough())
+    return Narrow(len(spikes), relay)(layer.weight, layer.bias, *Inputs.of(spikes, None, relay))[0]
+
+
 class Narrow(Operation):
     """Maps (weight, bias, *Inputs) to `[T, B, outputs]`. Afterwards, `tally` counts the spikes."""
+
+    description = "fused, so that the spikes never leave the cache"
 
     def __init__(self, steps: int, neuron: Dynamics) -> None:
         self.steps, self.neuron, self.tally = steps, neuron, abi.Tally()
 
     def _run(self, name: str, inputs: Inputs, tensors: Any, *gradients: Any) -> abi.Tally:
         synapses = abi.Synapses(tensors[0].shape[0], *addresses(tensors))
-        call = abi.ReadoutCall(inputs.layer(self.steps, self.neuron), synapses, *gradients)
+        call = abi.ReadoutCall(cpu.describe(inputs, self.steps, self.neuron), synapses, *gradients)
         library.get().run(name, inputs.x.dtype, call)
         return call.tally
 
@@ -37,9 +54,9 @@ class Narrow(Operation):
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
         layer = Inputs._make(map(dense, inputs[2:]))
-        of_weights, gradients = room_for(inputs[:2], wanted), Gradients(layer, wanted[2:])
+        of_weights, gradients = empty_gradients(inputs[:2], wanted), Gradients(layer, wanted[2:])
         tensors = (dense(inputs[0]), None, dense(arriving[0]), None, *of_weights)
-        self._run("readout_backward", layer, tensors, gradients.struct)
+        self._run("readout_backward", layer, tensors, addresses(gradients.tensors))
         return *of_weights, *gradients.result()
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
@@ -49,6 +66,8 @@ class Narrow(Operation):
 
 class Listed(Operation):
     """The same for a `sparse.SpikeList`, at any width: all three products follow the lists."""
+
+    description = "fused, and all three products follow the spike lists"
 
     def __init__(self, steps: int, neuron: Dynamics, capacity: int, share: float) -> None:
         self.steps, self.neuron, self.tally = steps, neuron, abi.Tally()
@@ -60,7 +79,7 @@ class Listed(Operation):
         listed, passed = (
             events.empty_bits(weight, math.prod(leading), weight.shape[1]) for _ in range(2)
         )
-        described = layer.layer(self.steps, self.neuron)
+        described = cpu.describe(layer, self.steps, self.neuron)
         call = abi.ListCall(described, self.capacity, self.share, *addresses((listed, passed)))
         library.get().run("list_spikes", weight.dtype, call)
         self.tally = call.tally

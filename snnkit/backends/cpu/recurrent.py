@@ -8,29 +8,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from snnkit.backends import reference
+from snnkit.backends import dynamics, kernel
 from snnkit.backends.cpu import abi, events, library, linear
 from snnkit.backends.cpu import neuron as cpu
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.cpu.neuron import Gradients, Inputs
-from snnkit.backends.operation import Operation, Tensors, addresses, dense
-from snnkit.backends.reference import Dynamics, Result, State
+from snnkit.backends.dynamics import Dynamics, Result, State
+from snnkit.backends.kernel import Gradients, Inputs
+from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty
 
 
-def covers(x: Tensor, neuron: Dynamics) -> bool:
-    """Whether the kernel can run this recurrent neuron on `[T, B, N]`."""
-    layer: Any = neuron.feedback
-    return (
-        events.is_usable(x)
-        and x.dim() == 3
-        and events.has_plain_weights(layer, nn.Linear, x)
-        and layer.weight.shape == (x.shape[2], x.shape[2])
-        and cpu.uncovered(x, neuron._replace(feedback=None)) is None
-    )
+def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
+    """Why the kernel cannot run this recurrent neuron on `[T, B, N]`, or None if it can."""
+    layer = neuron.feedback
+    if not isinstance(layer, nn.Linear) or x.dim() != 3 or layer.out_features != x.shape[2]:
+        return f"the neuron is recurrent through a module, {type(layer).__name__}"
+    return linear.unsupported(layer, x) or kernel.unsupported(neuron._replace(feedback=None), x)
 
 
 def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
-    """`reference.integrate`, for a neuron and tensor that the kernel `covers`."""
+    """`reference.integrate`, for a neuron and tensor that the kernel supports."""
     layer: Any = neuron.feedback
     if state is not None:
         first = F.linear(state.spikes, layer.weight, layer.bias)
@@ -48,9 +44,9 @@ class _Recurrent(Operation):
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         synapses, layer = [dense(tensor) for tensor in inputs[:3]], Inputs(*inputs[3:])
-        z, u, i = cpu.empty_result(layer.x, self.steps, self.record)
-        drive = library.empty(z, z.shape)
-        neurons = abi.NeuronCall(layer.layer(self.steps, self.neuron), addresses((u, i, z)))
+        z, u, i = kernel.empty_result(layer.x, self.steps, self.record)
+        drive = empty(z, z.shape)
+        neurons = abi.NeuronCall(cpu.describe(layer, self.steps, self.neuron), addresses((u, i, z)))
         call = abi.RecurrentCall(neurons, *addresses((*synapses, drive)))
         library.get().run("recurrent_forward", z.dtype, call)
         found: Any = events.scan(z, z.shape[2], limit=z.numel())
@@ -60,9 +56,9 @@ class _Recurrent(Operation):
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
         (weight, bias), (drive, bits) = map(dense, inputs[:2]), map(dense, kept)
         layer = Inputs(drive, *map(dense, inputs[4:]))
-        gradients, (given, held) = Gradients(layer, (True, *wanted[4:])), cpu.packed(arriving)
-        described = layer.layer(self.steps, self.neuron)
-        neurons = abi.NeuronCall(described, addresses(given), held, gradients.struct)
+        gradients, (given, held) = Gradients(layer, (True, *wanted[4:])), kernel.packed(arriving)
+        described = cpu.describe(layer, self.steps, self.neuron)
+        neurons = abi.NeuronCall(described, addresses(given), held, addresses(gradients.tensors))
         call = abi.RecurrentCall(neurons, weight.data_ptr())
         library.get().run("recurrent_backward", drive.dtype, call)
 
@@ -85,7 +81,7 @@ class _Recurrent(Operation):
         state = State._make(rest if field is None else field for field in layer[1:4])
         states = []
         for x in layer.x.expand(self.steps, -1, -1):
-            state = reference.step(x + fed_back, state, neuron)
+            state = dynamics.step(x + fed_back, state, neuron)
             fed_back = F.linear(state.spikes, weight, bias)
             states.append(state)
         u, i, z = map(torch.stack, zip(*states))

@@ -6,25 +6,27 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import kinds, reference
+from snnkit.backends import dynamics
+from snnkit.backends.dynamics import Dynamics, Result, State
 from snnkit.backends.popart import ops
-from snnkit.backends.reference import Dynamics, Result, State
 from snnkit.functional import surrogate
 
 _SETTINGS = ("alpha", "beta", "threshold", "recurrent")  # in the order of the op's inputs
 
 
-def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
-    """`reference.integrate` while PopTorch traces. `x` may be float16; the state is float32."""
-    fusable = neuron.feedback is None and type(neuron.surrogate) in kinds.SURROGATES
-    if not (fusable and ops.usable()):
-        # The loop is unrolled, and each step's surrogate calls the spike op if it can.
-        return reference.integrate(x.to(_checks.wide(x.dtype)), steps, state, neuron, record)
+def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
+    """Why the op cannot run this neuron, or None. The unrolled loop then calls the spike op."""
+    if neuron.feedback is not None or type(neuron.surrogate) not in surrogate.BUILT_IN:
+        return "the IPU's op has no recurrent module and no custom surrogate"
+    return None if ops.usable() else "the IPU's ops are not built"
 
+
+def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
+    """Put the op into PopTorch's graph. `x` may be float16; the state is float32."""
     given = (neuron.alpha, neuron.beta, neuron.threshold, neuron.self_weight)
     # An op's inputs can have no gaps, so a setting that the neuron lacks gets a place-holder.
     settings = [neuron.beta.new_zeros(1) if s is None else s.reshape(-1).float() for s in given]
-    code, parameter = kinds.surrogate_code(neuron.surrogate)
+    code, parameter = dynamics.surrogate_code(neuron.surrogate)
     keeps_current = record or neuron.alpha is not None
     outputs = ops.call(
         "Sequence",
@@ -35,7 +37,7 @@ def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, reco
         has_current=int(neuron.alpha is not None),
         has_self_weight=int(neuron.self_weight is not None),
         keeps_current=int(keeps_current),
-        reset=kinds.RESETS.index(neuron.reset),
+        reset=dynamics.RESETS.index(neuron.reset),
         detach_reset=int(neuron.detach_reset),
         learned=sum(1 << bit for bit, name in enumerate(_SETTINGS) if name in neuron.learned),
         surrogate=code,
@@ -51,7 +53,7 @@ def _spike(chosen: surrogate.Surrogate, v: Tensor) -> Tensor | None:
     if type(chosen) not in surrogate.BUILT_IN:
         ops.warn_once("A custom surrogate has no C++ form; the built-in ones do.")
     elif ops.usable():
-        code, k = surrogate.kernel_code(chosen)
+        code, k = dynamics.surrogate_code(chosen)
         return ops.call("Spike", [v], shape=v.shape, dtypes=[v.dtype], surrogate=code, parameter=k)[
             0
         ]

@@ -15,21 +15,20 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import kinds
-from snnkit.backends.cpu import neuron as cpu
-from snnkit.backends.cpu.neuron import Gradients, Inputs, Kernel
+from snnkit.backends import dynamics, kernel
+from snnkit.backends.dynamics import Dynamics, Result
+from snnkit.backends.kernel import Gradients, Inputs, Kernel
 from snnkit.backends.operation import Tensors
-from snnkit.backends.reference import Dynamics, Result
 from snnkit.functional.surrogate import FastSigmoid
 
 BLOCK = 256  # neurons for each program
 
 
-def obstacle(x: Tensor, neuron: Dynamics) -> str | None:
+def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
     """Why the kernels cannot run this neuron on this tensor, or None if they can."""
     if _checks.is_traced(x):
         return "the input is traced, transformed or of a tensor subclass"
-    return cpu.uncovered(x, neuron) or problem(x.device, x.dtype)
+    return kernel.unsupported(neuron, x) or problem(x.device, x.dtype)
 
 
 def problem(device: torch.device, dtype: torch.dtype = torch.float32) -> str | None:
@@ -54,7 +53,7 @@ def _launch(
             neurons,
             math.prod(x.shape[3:]),
             steps,
-            kinds.RESETS.index(neuron.reset),
+            dynamics.RESETS.index(neuron.reset),
             *more,
             **flags,
             HELD=len(x) != steps,
@@ -65,7 +64,7 @@ def _launch(
 
 def forward(inputs: Inputs, steps: int, neuron: Dynamics, record: bool) -> Result:
     """The forward pass, outside autograd."""
-    result = cpu.empty_result(inputs.x, steps, record)
+    result = kernel.empty_result(inputs.x, steps, record)
     _launch("forward", inputs, steps, neuron, *result)
     return result
 
@@ -74,9 +73,9 @@ def backward(
     inputs: Inputs, steps: int, neuron: Dynamics, arriving: Tensors, wanted: Sequence[bool]
 ) -> Tensors:
     """The wanted gradients of `inputs`, from those of a `Result`."""
-    given, held = cpu.packed(arriving)
+    given, held = kernel.packed(arriving)
     sequence = (steps, *inputs.x.shape[1:])
-    surrogate, parameter = kinds.surrogate_code(neuron.surrogate)
+    surrogate, parameter = dynamics.surrogate_code(neuron.surrogate)
     gradients = Gradients(inputs, wanted)
     _launch(
         "backward",
@@ -96,6 +95,7 @@ def backward(
 
 
 KERNEL = Kernel(forward, backward)
+integrate = KERNEL.integrate
 _warned: set[torch.device] = set()
 
 
@@ -129,7 +129,7 @@ def _agrees(device: torch.device, dtype: torch.dtype) -> bool:
         return torch.rand(shape, dtype=dtype, device="cpu", generator=generator)
 
     settings: Any = [draw(9) for _ in range(4)]
-    neuron = Dynamics._make((*settings, None, "subtract", False, FastSigmoid(2), ()))
+    neuron = Dynamics._make((*settings, None, "subtract", False, FastSigmoid(2), (), True))
     inputs = Inputs(draw(steps, 3, 9), draw(3, 9), draw(3, 9), draw(3, 9).round(), *settings)
     arriving, wanted = [draw(steps, 3, 9) for _ in range(3)], [True] * len(inputs)
 

@@ -7,8 +7,9 @@ Reset and surrogate are ordinary arguments, so that trying another one compiles 
 import triton
 import triton.language as tl
 
-from snnkit.backends.kinds import RESETS, SURROGATES
+from snnkit.backends.dynamics import RESETS
 from snnkit.functional import surrogate as surrogates
+from snnkit.functional.surrogate import BUILT_IN as SURROGATES
 
 SUBTRACT = tl.constexpr(RESETS.index("subtract"))
 ZERO = tl.constexpr(RESETS.index("zero"))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import snnkit as sk
-from snnkit.backends import kinds
+from snnkit.backends import dynamics
 from snnkit.backends.cpu import convolution, library, linear
 
 # Relative to the largest value of the tensor that is compared.
@@ -77,10 +77,10 @@ def neurons(draw, channels, recurrent=None):
     learnable = st.sets(st.sampled_from(sorted(settings)))
     options = {"learn": sorted(draw(st.one_of(st.just(()), learnable)))}
     if draw(st.booleans()):
-        kind = draw(st.sampled_from(kinds.SURROGATES))
+        kind = draw(st.sampled_from(dynamics.BUILT_IN))
         parameter = [draw(st.sampled_from([0.5, 1, 3, 25])) for _ in kind.__dataclass_fields__]
         options["surrogate"] = kind(*parameter)
-        options["reset"] = draw(st.sampled_from(kinds.RESETS))
+        options["reset"] = draw(st.sampled_from(dynamics.RESETS))
         options["detach_reset"] = draw(st.booleans())
     if recurrent is not None:
         settings["recurrent"] = recurrent

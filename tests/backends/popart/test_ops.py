@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import snnkit as sk
-from snnkit.backends import kinds
+from snnkit.backends import dynamics
 from snnkit.backends.popart import ops
 from tests.ipu.harness import assert_parity, drive, each
 from tests.ipu.runtime import Node, PopartError
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 S = sk.surrogate
 CURVES = [
-    *(kind() for kind in kinds.SURROGATES),
+    *(kind() for kind in dynamics.BUILT_IN),
     *(S.FastSigmoid(25), S.ATan(0.7), S.Sigmoid(25), S.Triangle(0.3), S.Boxcar(2.5)),
 ]
 TOLERANCE = {torch.float32: 4e-6, torch.float16: 1e-3}  # float16 has one part in 1,024
@@ -46,7 +46,7 @@ def test_spike_op(poptorch, curve, dtype):
 
 @DTYPES
 @pytest.mark.parametrize("detach", [True, False], ids=["detached", "attached"])
-@pytest.mark.parametrize("reset", kinds.RESETS)
+@pytest.mark.parametrize("reset", dynamics.RESETS)
 @pytest.mark.parametrize("recurrent", [False, True], ids=["forward", "recurrent"])
 @pytest.mark.parametrize("cuba", [False, True], ids=["LIF", "CubaLIF"])
 def test_fused_op_with_everything_learned(poptorch, cuba, recurrent, reset, detach, dtype):

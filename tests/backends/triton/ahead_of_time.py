@@ -14,8 +14,8 @@ from snnkit.surrogate import FastSigmoid
 from triton.backends.compiler import GPUTarget
 
 from snnkit.backends import triton as launcher
-from snnkit.backends.cpu.neuron import Inputs
-from snnkit.backends.reference import Dynamics
+from snnkit.backends.dynamics import Dynamics
+from snnkit.backends.kernel import Inputs
 
 
 def compile_layer(architecture, layer, **overrides):

@@ -75,7 +75,7 @@ def test_a_failure_warns_once_and_falls_back(device, monkeypatch, fault, reason)
     with sk.backend("reference"):
         right = neuron(x)
     fault(monkeypatch)
-    monkeypatch.setattr(triton, "KERNEL", None)  # so that using it would fail
+    monkeypatch.setattr(triton, "integrate", None)  # so that using it would fail
     with pytest.warns(RuntimeWarning, match=reason) as caught:
         assert torch.equal(neuron(x), right) and torch.equal(neuron(x), right)
         neuron(x.double())

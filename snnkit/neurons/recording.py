@@ -1,0 +1,115 @@
+"""What a call records: a `Request` is passed down to the layers, and they return their findings."""
+
+from __future__ import annotations
+
+from typing import List, Literal, Mapping, NamedTuple, Tuple, Union
+
+from torch import Tensor, nn
+
+from snnkit import _checks
+from snnkit.backends import Choice
+from snnkit.backends.reference import AnyState
+from snnkit.neurons.state import Trace
+
+
+class Request(NamedTuple):
+    """What to record, and where each neuron starts.
+
+    `run` records traces, `fit` firing rates, and `explain` the plan. `states` is keyed by the
+    neuron's `id`, and has a state for each of its uses.
+    """
+
+    record: Literal["nothing", "rates", "traces", "plan"] = "nothing"
+    states: Mapping[int, list[AnyState]] = {}
+
+    def take_state(self, layer: nn.Module) -> AnyState:
+        """The starting state for this use of `layer`, or None for rest."""
+        waiting = self.states.get(id(layer))
+        return waiting.pop(0) if waiting else None
+
+
+class Activity(NamedTuple):
+    """The spikes that a layer passed on, and those that it dropped, per neuron and step."""
+
+    rate: Tensor | None  # None if it does not fire
+    dropped: Tensor | None = None  # None unless it is a `SpikeList`
+
+
+def activity(trace: Trace) -> Activity:
+    """The activity of a neuron with this trace."""
+    if trace.spikes is None:
+        return Activity(None)
+    rate = trace.spikes.detach().to(_checks.wide(trace.spikes.dtype)).mean()
+    dropped = trace.fields.get("dropped")
+    counts = dropped is not None and dropped.dim() == 2  # [T, B], unlike a state's field
+    return Activity(rate, trace.dropped.sum() / trace.spikes.numel() if counts else None)
+
+
+# Each layer in the order called. None marks a neuron that a user's module ran by `run` or `step`.
+Recorded = List[Tuple[nn.Module, Union[Trace, Activity, Choice, None]]]
+
+
+def paths_of(recorded: Recorded, layers: list[tuple[str, nn.Module]]) -> list[str | None]:
+    """The path of each recorded layer among `layers`. One with several paths takes them in turn."""
+    paths: dict[int, list[str]] = {}
+    for path, layer in layers:
+        paths.setdefault(id(layer), []).append(path)
+    found: list[str | None] = []
+    for layer, _ in recorded:
+        own = paths.get(id(layer))
+        found.append(own[0] if own else None)
+        if own:
+            own.append(own.pop(0))
+    return found
+
+
+def traces_by_path(recorded: Recorded, neurons: list[tuple[str, nn.Module]]) -> dict[str, Trace]:
+    """Each neuron's one trace, or an error that names the neuron which has none or several."""
+    traces: dict[str, Trace] = {}
+    for path, (neuron, trace) in zip(paths_of(recorded, neurons), recorded):
+        name = type(neuron).__name__
+        if path is None:
+            raise ValueError(
+                f"The network called a {name} that is not one of its submodules, so its state "
+                "cannot be carried. Keep it in an attribute or an nn.ModuleList."
+            )
+        if not isinstance(trace, Trace):
+            raise ValueError(
+                f"Layer {path!r} ({name}) is driven through its own run or step, so the network "
+                "around it cannot record or carry its state. Call it on the whole sequence "
+                "instead: neuron(x)."
+            )
+        if path in traces:
+            raise ValueError(
+                f"Layer {path!r} ({name}) was called twice in one pass, so it has no single "
+                "state. Give each use its own neuron, or its own position in a Sequential."
+            )
+        traces[path] = trace
+    return traces
+
+
+class Rates(NamedTuple):
+    """By path, each layer's firing rate and the share of its spikes that it dropped."""
+
+    firing: dict[str, Tensor]
+    dropped: dict[str, Tensor]
+    ends_in_spikes: bool  # whether the last neuron called was a spiking one
+
+
+def rates_by_path(recorded: Recorded, neurons: list[tuple[str, nn.Module]]) -> Rates:
+    """The recorded activity, averaged over the calls of each neuron."""
+    firing: dict[str, list[Tensor]] = {}
+    dropped: dict[str, list[Tensor]] = {}
+    rate = None
+    for path, (_, found) in zip(paths_of(recorded, neurons), recorded):
+        assert isinstance(found, Activity)
+        rate, lost = found
+        if path is not None and rate is not None:
+            firing.setdefault(path, []).append(rate)
+            if lost is not None:
+                dropped.setdefault(path, []).append(lost / (rate + lost).clamp(min=1e-30))
+    return Rates(_means(firing), _means(dropped), rate is not None)
+
+
+def _means(values: dict[str, list[Tensor]]) -> dict[str, Tensor]:
+    return {path: sum(seen[1:], seen[0]) / len(seen) for path, seen in values.items()}
