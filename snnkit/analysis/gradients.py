@@ -62,12 +62,6 @@ def descend(surrogate: Surrogate, start: float, steps: int = 20, lr: float = 0.2
     return torch.stack(path)
 
 
-def share_with_gradient(surrogate: Surrogate, v: Tensor) -> float:
-    """The share of `v`, membrane - threshold, where dz/dv is over a tenth of its value at 0."""
-    at_threshold = surrogate.derivative(v.new_zeros(1)).abs()
-    return float((surrogate.derivative(v).abs() > at_threshold / 10).float().mean())
-
-
 def gradient_reach(neuron: Neuron, x: Tensor, loss_step: int, truncation: int = 0) -> Tensor:
     """d u[loss_step] / d x[t] for each step t of `x`, `[T, 1, N]`, in the first neuron: `[T]`.
 

@@ -175,7 +175,8 @@ class SurrogateComparison(Player):
         descent = Panel(marks, f"Descent on a staircase: {name}", "weight", "loss", (-0.05, 3.05))
         descent.ylim, descent.height = (-0.08, 1.1), 180
 
-        share = gradients.share_with_gradient(self._surrogates[name], v)
+        derivative = self._surrogates[name].derivative
+        share = (derivative(v).abs() > derivative(v.new_zeros(1)).abs() / 10).float().mean()
         lines = [
             f"With {name}, {share:.0%} of membranes get over a tenth of the peak gradient. "
             f"The descent goes from {heights[0]:.2f} to {heights[-1]:.2f}.",

@@ -8,6 +8,7 @@ from typing import Any
 
 import ipywidgets
 import pandas as pd
+from IPython import display
 from plotly.io.json import to_json_plotly
 
 from snnkit import bench
@@ -71,12 +72,9 @@ class ThroughputExplorer(Widget):
     def _changed(self, names: set[str]) -> None:
         self.controls["metric"].disabled = self.values["view"] != "devices"
         self.controls["interactive"].disabled = self._on_colab
+        self._interactive = self.values["interactive"] and not self._on_colab
         self._plotly.layout.display = None if self._interactive else "none"
         self._picture.layout.display = "none" if self._interactive else None
-
-    @property
-    def _interactive(self) -> bool:
-        return self.values["interactive"] and not self._on_colab
 
     def _chosen(self) -> dict[str, Any]:
         return {name: value for name, value in self.values.items() if name != "interactive"}
@@ -126,7 +124,5 @@ figure
 
     def _ipython_display_(self) -> None:
         if self._on_colab:
-            from IPython.display import display
-
-            display(benchmarks.throughput(self.table, **self._chosen()))
+            display.display(benchmarks.throughput(self.table, **self._chosen()))
         super()._ipython_display_()
