@@ -180,7 +180,12 @@ def read(
     if regression:
         targets, names = _targets(raw)
     else:
-        targets, names = _labels(raw, arrays.get("class_names"))
+        classes = [(_class_labels(y, source), source) for y, source in raw]
+        if "class_names" in arrays and raw[0][0].dtype.kind not in "SU":
+            names = [labels.label_text(name) for name in arrays["class_names"].ravel().tolist()]
+            targets = [labels.index_into(y, names, source) for y, source in classes]
+        else:
+            targets, names = labels.number_classes(*(y for y, _ in classes), source=raw[0][1])
     parts = [Samples(x, y, temporal=temporal) for x, y in zip(inputs, targets)]
     return make_data(parts, names, regression=regression, pixels=pixels)
 
@@ -197,16 +202,6 @@ def _targets(raw: list[tuple[np.ndarray, str]]) -> tuple[list[Tensor], list[str]
                 "values], with as many values for testing as for training."
             )
     return targets, ["y"] if width == 1 else [f"y{n}" for n in range(width)]
-
-
-def _labels(
-    raw: list[tuple[np.ndarray, str]], class_names: np.ndarray | None
-) -> tuple[list[Tensor], list[str]]:
-    parts = [_class_labels(y, source) for y, source in raw]
-    if class_names is None or parts[0].dtype.kind in "SU":
-        return labels.number_classes(*parts, source=raw[0][1])
-    names = [labels.label_text(name) for name in class_names.reshape(-1).tolist()]
-    return [labels.index_into(y, names, source) for y, (_, source) in zip(parts, raw)], names
 
 
 def _check_shape(x: Tensor, shape: Sequence[int], temporal: bool, source: str) -> None:

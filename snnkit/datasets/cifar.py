@@ -58,11 +58,6 @@ def _from_archive(path: Path) -> list[np.ndarray]:
     return [found[name] for name in _BATCHES]
 
 
-def _samples(batches: list[np.ndarray]) -> Samples:
-    records = torch.from_numpy(np.concatenate(batches))
-    return Samples(records[:, 1:].reshape(-1, 3, 32, 32), records[:, 0].long())
-
-
 def read(folder: Path) -> Data:
     """The five training batches and the test batch."""
     place = _unpacked(folder)
@@ -71,4 +66,6 @@ def read(folder: Path) -> Data:
     else:
         check_size(sum((place / name).stat().st_size for name in _BATCHES), place)
         batches = [_records((place / name).read_bytes(), place / name) for name in _BATCHES]
-    return make_data([_samples(batches[:5]), _samples(batches[5:])], CLASSES, pixels=True)
+    splits = [torch.from_numpy(np.concatenate(part)) for part in (batches[:5], batches[5:])]
+    parts = [Samples(split[:, 1:].reshape(-1, 3, 32, 32), split[:, 0].long()) for split in splits]
+    return make_data(parts, CLASSES, pixels=True)

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Collection, Iterator, NamedTuple
 
-from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer import from_bytes
 
 from snnkit.datasets.common import name_key, notify
 
@@ -60,11 +60,6 @@ def clean(cell: str) -> str:
     return cell.strip(_BLANKS)
 
 
-def _rank(match: CharsetMatch) -> tuple[bool, int]:
-    """Text has no NUL. The library's own ranking, by language, misreads short files."""
-    return "\0" in str(match), _ENCODINGS.index(match.encoding)
-
-
 def read_lines(path: Path) -> list[str]:
     """The lines of a text file, with their endings."""
     size = path.stat().st_size
@@ -82,7 +77,8 @@ def read_lines(path: Path) -> list[str]:
     remedy = 'The file is damaged, or is no CSV file. From a spreadsheet, save it as "CSV UTF-8".'
     if not readings:
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
-    match = min(readings, key=_rank)
+    # Text has no NUL. The library's own ranking, by language, misreads short files.
+    match = min(readings, key=lambda m: ("\0" in str(m), _ENCODINGS.index(m.encoding)))
     if match.encoding == "cp1252":
         notify(f"{path} is not valid UTF-8, so it is read as Windows-1252.")
     lines = list(io.TextIOWrapper(io.BytesIO(str(match).encode()), "utf-8-sig", newline=""))

@@ -86,10 +86,6 @@ def grey(pixels: Tensor) -> Tensor:
     return torch.cat([(c * weights).sum(1, keepdim=True).round().byte() for c in chunks])
 
 
-def _is_grey(pixels: Tensor) -> bool:
-    return torch.equal(pixels[:, 0], pixels[:, 1]) and torch.equal(pixels[:, 0], pixels[:, 2])
-
-
 def _common_size(files: Sequence[Path], source: Path) -> tuple[int, ...]:
     sizes = Counter(map(_size, files))
     common = max(sizes, key=lambda size: (sizes[size], size))
@@ -115,6 +111,6 @@ def read(folder: Path, *, image_size: int | Sequence[int] | None = None) -> Data
         if len(size) != 2:
             raise ValueError(f"image_size must be one side or (height, width), got {image_size}.")
     pixels = decode_all([file for part in files for file in part], size, folder)
-    pixels = grey(pixels) if _is_grey(pixels) else pixels
+    pixels = grey(pixels) if torch.equal(pixels[:, :2], pixels[:, 1:]) else pixels
     inputs = pixels.split([len(part) for part in files])
     return make_data([Samples(x, y) for x, y in zip(inputs, numbers)], names, pixels=True)

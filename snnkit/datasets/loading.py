@@ -1,27 +1,20 @@
-"""Pick the reader for a data set's name or path."""
+"""Load a data set: pick the reader for its name or path, and see that it has a test split."""
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 import os
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Callable, Iterable, Sequence
+from typing import Callable, Sequence
+
+import numpy as np
 
 from snnkit import _checks
-from snnkit.datasets import (
-    arrays,
-    cifar,
-    folders,
-    idx,
-    images,
-    nmnist,
-    public,
-    shd,
-    splitting,
-    tabular,
-)
+from snnkit._random import derive
+from snnkit.datasets import arrays, cifar, folders, idx, images, nmnist, public, shd, tabular
 from snnkit.datasets.common import notify, option, quoted
 from snnkit.datasets.containers import Data
 
@@ -98,7 +91,12 @@ def load(
     name = public.recognise(name_or_path) if isinstance(name_or_path, str) else None
     source = name or (folder or Path()) / Path(name_or_path).expanduser()
     read = _reader_at(source) if isinstance(source, Path) else public.reader(source, folder)
-    _check_options(read, options, source)
+    parameters = inspect.signature(read).parameters.values()
+    known = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
+    for key in options:
+        if key not in known:
+            takes = f"Its options are {', '.join(known)}." if known else "It has no options."
+            raise ValueError(f"{option(key)} does not apply to {source}. {takes}")
     data = read(**options)
 
     if data.classes < 2 and not data.regression:
@@ -107,20 +105,40 @@ def load(
             "takes at least two."
         )
     if data.test is None:
-        data = splitting.split(data, test_share, seed, source)
+        data = _split(data, test_share, seed, source)
     elif test_share != _TEST_SHARE:
         notify(f"{source} has its own test split, so test_share is not used.")
-    splitting.report_absent_classes(data, source)
+    if not data.regression:  # say which classes cannot be learned, or cannot be scored
+        for kind, samples in (("training", data.train), ("test", data.test)):
+            counts = samples.labels.bincount(minlength=data.classes).tolist()
+            if absent := [name for name, count in zip(data.class_names, counts) if not count]:
+                notify(f"{source} has no {kind} sample of {quoted(absent)}.")
     return data
 
 
-def _check_options(read: Callable[..., Data], options: Iterable[str], source: object) -> None:
-    parameters = inspect.signature(read).parameters.values()
-    known = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
-    for name in options:
-        if name not in known:
-            takes = f"Its options are {', '.join(known)}." if known else "It has no options."
-            raise ValueError(f"{option(name)} does not apply to {source}. {takes}")
+def _split(data: Data, share: float, seed: int, source: object) -> Data:
+    """Move `share` of each class, at least one sample and never all, to the test set."""
+    strata = data.train.labels.numpy()
+    if data.regression:  # in place of classes, up to ten bands of the first target
+        ranks = strata[:, 0].argsort(kind="stable").argsort()
+        strata = ranks * max(1, min(10, len(ranks) // 10)) // len(ranks)
+    # RandomState's numbers are the same in every version of NumPy.
+    order = np.random.RandomState(derive(seed, "test split") % 2**32).permutation(len(strata))
+    order = order[strata[order].argsort(kind="stable")]
+    held = np.zeros(len(strata), bool)
+    for members in np.split(order, np.bincount(strata).cumsum()[:-1]):
+        held[members[: min(max(round(share * len(members)), 1), len(members) - 1)]] = True
+    if not held.any():
+        raise ValueError(
+            f"{source} has too few samples to hold any out for testing: {len(strata)}, with no "
+            "two of one class. Add more."
+        )
+    train, test = (data.train.subset(np.flatnonzero(side)) for side in (~held, held))
+    notify(
+        f"{source} has no test split, so {len(test):,} of its {len(strata):,} samples are held "
+        f"out for testing (stratified, seed {seed})."
+    )
+    return dataclasses.replace(data, train=train, test=test)
 
 
 def _reader_at(path: Path) -> Callable[..., Data]:

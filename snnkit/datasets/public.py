@@ -5,14 +5,66 @@ from __future__ import annotations
 import os
 from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from snnkit import _files
-from snnkit.datasets import cifar, download, hdf5, idx, nmnist, shd
+from snnkit.datasets import cifar, hdf5, idx, nmnist, shd
 from snnkit.datasets.common import name_key
 from snnkit.datasets.containers import Data
 
-NAMES = ("digits", *download.SOURCES)
+
+class Source(NamedTuple):
+    mirrors: tuple[str, ...]  # addresses in which {} stands for the file's name
+    md5: dict[str, str]
+    remote: dict[str, str] | None = None  # what the mirrors call each file, if not by its name
+
+    def addresses(self, file: str) -> list[str]:
+        return [mirror.format((self.remote or {}).get(file, file)) for mirror in self.mirrors]
+
+
+SOURCES = {
+    "mnist": Source(
+        ("https://ossci-datasets.s3.amazonaws.com/mnist/{}", "http://yann.lecun.com/exdb/mnist/{}"),
+        {
+            "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+            "train-labels-idx1-ubyte.gz": "d53e105ee54ea40749a09fcbcd1e9432",
+            "t10k-images-idx3-ubyte.gz": "9fb629c4189551a2d022fa330f9573f3",
+            "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
+        },
+    ),
+    "fashion-mnist": Source(
+        ("http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/{}",),
+        {
+            "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+            "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
+            "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
+            "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+        },
+    ),
+    "cifar10": Source(
+        ("https://www.cs.toronto.edu/~kriz/{}", "https://cave.cs.toronto.edu/kriz/{}"),
+        {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
+    ),
+    "nmnist": Source(
+        ("https://data.mendeley.com/public-files/datasets/468j46mzdv/files/{}/file_downloaded",),
+        {
+            "train.zip": "20959b8e626244a1b502305a9e6e2031",
+            "test.zip": "69ca8762b2fe404d9b9bad1103e97832",
+        },
+        {
+            "train.zip": "39c25547-014b-4137-a934-9d29fa53c7a0",
+            "test.zip": "05a4d654-7e03-4c15-bdfa-9bb2bcbea494",
+        },
+    ),
+    "shd": Source(
+        ("https://zenkelab.org/datasets/{}",),
+        {
+            "shd_train.h5.zip": "f3252aeb598ac776c1b526422d90eecb",
+            "shd_test.h5.zip": "1503a5064faa34311c398fb0a1ed0a6f",
+        },
+    ),
+}
+NAMES = ("digits", *SOURCES)
 LAYOUTS = {"cifar10": cifar, "shd": shd, "nmnist": nmnist}  # the others are IDX files
 
 
@@ -57,5 +109,35 @@ def _locate(name: str, root: Path) -> Path:
         found = [place for place in found if place not in others]
     if found:
         return found[0]
-    download.fetch(name, layout.missing(root / name), root / name)
+    _download(name, layout.missing(root / name), root / name)
     return root / name
+
+
+def _download(name: str, files: list[str], folder: Path) -> None:
+    """Download `files` into `folder`. Each appears only once it is whole and its sum is right."""
+    import pooch
+
+    source = SOURCES[name]
+    pooch.get_logger().setLevel("WARNING")
+    for done, file in enumerate(files):
+        faults = []
+        for address in source.addresses(file):
+            downloader = pooch.HTTPDownloader(progressbar=True, timeout=30)
+            try:
+                pooch.retrieve(address, f"md5:{source.md5[file]}", file, folder, None, downloader)
+                break
+            except ValueError:
+                faults.append(f"{address} sent a file with the wrong checksum")
+            except OSError as error:  # network errors are of this kind too
+                cause = error.strerror if isinstance(error.strerror, str) else type(error).__name__
+                if (response := getattr(error, "response", None)) is not None:
+                    cause = f"HTTP status {response.status_code}"
+                faults.append(f"{address} failed with {cause}")
+        else:
+            wanted = "".join(f"\n  {rest}: {source.addresses(rest)[0]}" for rest in files[done:])
+            raise OSError(
+                f"Could not download {name}: {'; '.join(faults)}.\n"
+                f"Fetch these elsewhere and put them in {folder}:{wanted}\n"
+                'To use another folder, pass root= or set DATASETS_DIR. The "digits" sample '
+                "needs no download."
+            )

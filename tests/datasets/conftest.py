@@ -2,11 +2,11 @@
 
 import pytest
 
-from snnkit.datasets import download
+from snnkit.datasets import public
 
 
 @pytest.fixture(autouse=True)
 def _offline(monkeypatch, tmp_path):
     monkeypatch.setenv("DATASETS_DIR", str(tmp_path / "datasets"))
-    for name, source in download.SOURCES.items():
-        monkeypatch.setitem(download.SOURCES, name, source._replace(mirrors=("nowhere:{}",)))
+    for name, source in public.SOURCES.items():
+        monkeypatch.setitem(public.SOURCES, name, source._replace(mirrors=("nowhere:{}",)))

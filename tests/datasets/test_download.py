@@ -7,10 +7,10 @@ import threading
 
 import pytest
 
-from snnkit.datasets import download, load
+from snnkit.datasets import load, public
 from tests.datasets import files
 
-SOURCES = dict(download.SOURCES)  # as shipped, before any test points them elsewhere
+SOURCES = dict(public.SOURCES)  # as shipped, before any test points them elsewhere
 CONTENTS = {
     "mnist": files.mnist_files,
     "fashion-mnist": lambda: files.mnist_files(files.FASHION_LABELS),
@@ -49,7 +49,7 @@ def server(monkeypatch):
             contents, source = CONTENTS[name](), SOURCES[name]
             assert set(contents) == set(source.md5)
             running.files = {(source.remote or {}).get(f, f): c for f, c in contents.items()}
-            download.SOURCES[name] = source._replace(
+            public.SOURCES[name] = source._replace(
                 mirrors=tuple(f"http://127.0.0.1:{port}/{manner}/{{}}" for manner in manners),
                 md5={file: hashlib.md5(content).hexdigest() for file, content in contents.items()},
             )
@@ -133,6 +133,6 @@ def test_the_offline_message_can_be_followed(server, tmp_path):
         folder = tmp_path / "datasets" / "nmnist"
         assert f"put them in {folder}:" in str(caught.value)
         for file in contents:
-            assert f"{file}: {download.SOURCES['nmnist'].addresses(file)[0]}" in str(caught.value)
+            assert f"{file}: {public.SOURCES['nmnist'].addresses(file)[0]}" in str(caught.value)
         files.write_all(folder, contents)
         assert len(load("N-MNIST").train) == 6
