@@ -16,9 +16,8 @@ from snnkit.bench.experiments import (
     width,
 )
 from snnkit.bench.learning import accuracy, grid
-from snnkit.bench.shipped import claims, published, recorded
 from snnkit.bench.stepwise import StepByStep
-from snnkit.bench.table import read, write
+from snnkit.bench.table import claims, published, read, recorded, write
 from snnkit.bench.timing import Timing, timer
 
 __all__ = [

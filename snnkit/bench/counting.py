@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import torch
@@ -50,10 +51,15 @@ def operations(net: nn.Module, x: Tensor, *, steps: int | None = None) -> Operat
             "Wrap a module of your own in Sequential."
         )
     x = _checks.tensor("x", x)
-    with in_mode(net, training=False), torch.enable_grad():
+    calls: list[Any] = []  # each call of a synapse as (layer, input, number of outputs)
+    with in_mode(net, training=False), torch.enable_grad(), ExitStack() as hooks:
         leading = itertools.takewhile(runs_once, net) if isinstance(net, Sequential) else ()
         once = list(leading) if steps else []
-        calls, batch = _watched(net, x, steps)
+        # A layer with a hook is run densely at every step, which is just what `nominal` counts.
+        for layer in (m for m in net.modules() if isinstance(m, _SYNAPSES)):
+            hook = layer.register_forward_hook(lambda m, x, y: calls.append((m, x[0], y.numel())))
+            hooks.enter_context(hook)
+        batch = net(x, steps=steps).shape[1]
 
     nominal = executed = training = 0
     followers = _followers(net)
@@ -67,22 +73,6 @@ def operations(net: nn.Module, x: Tensor, *, steps: int | None = None) -> Operat
         skips = layer in followers and visits_events(layer, given.detach(), pooled)
         executed += _for_events(layer, given) if skips else dense
     return Operations(*(round(total / batch) for total in (nominal, executed, training)))
-
-
-def _watched(net: nn.Module, x: Tensor, steps: int | None) -> tuple[list[Any], int]:
-    """Each call of a synapse as (layer, input, number of outputs), and the size of the batch."""
-    calls: list[Any] = []
-
-    def note(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
-        calls.append((layer, inputs[0], output.numel()))
-
-    # A layer with a hook is run densely at every step, which is just what `nominal` counts.
-    hooks = [m.register_forward_hook(note) for m in net.modules() if isinstance(m, _SYNAPSES)]
-    try:
-        return calls, net(x, steps=steps).shape[1]
-    finally:
-        for hook in hooks:
-            hook.remove()
 
 
 def _followers(net: nn.Module) -> dict[nn.Module, nn.Module | None]:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any, Callable, Sequence
 
 import pandas as pd
 
 from snnkit import _checks, backends
-from snnkit.bench import density, measure
+from snnkit.bench import measure
 from snnkit.bench.learning import accuracy, choose_cells
 from snnkit.bench.points import NETWORKS, NEURONS, NON_SPIKING, Point
 from snnkit.bench.sweep import Sweep
 from snnkit.bench.table import merge
+
+WIDTH = 1000  # of the hidden layers in `sparsity`
 
 
 def flops(**options: Any) -> pd.DataFrame:
@@ -27,7 +30,7 @@ def flops(**options: Any) -> pd.DataFrame:
     sweep = Sweep("flops", **options)
     twins = [NON_SPIKING[network] for network in sweep.networks or NETWORKS]
     points = [Point(twin, "paper", neuron="ReLU", steps=1) for twin in twins]
-    return sweep.measure(points + [Point(*pair) for pair in sweep.pairs()], measure.flops)
+    return sweep.measure(points + sweep.points(), measure.flops)
 
 
 def baseline(**options: Any) -> pd.DataFrame:
@@ -37,7 +40,7 @@ def baseline(**options: Any) -> pd.DataFrame:
     '784-1000-10'
     """
     sweep = Sweep("baseline", **options)
-    return sweep.measure([Point(*pair) for pair in sweep.pairs()], measure.throughput)
+    return sweep.measure(sweep.points(), measure.throughput)
 
 
 def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
@@ -49,8 +52,7 @@ def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
     """
     sweep = Sweep("batch", **options)
     sizes = sweep.values("sizes", sizes, (1, 2, 4, 8, 16, 32, 64, 128), (1, 8, 32, 128))
-    points = [Point(*pair, batch_size=size) for pair in sweep.pairs() for size in sizes]
-    return sweep.measure(points, measure.throughput)
+    return sweep.measure(sweep.points(batch_size=sizes), measure.throughput)
 
 
 def width(
@@ -72,7 +74,7 @@ def width(
         "DSNN": sweep.values("widths", widths, (125, 250, 500, 1000, 2000, 4000), (250, 1000)),
         "CSNN": sweep.values("channels", channels, depths, depths[:2]),
     }
-    points = [Point(*pair, widths=size) for pair in sweep.pairs() for size in sizes[pair[0]]]
+    points = [replace(p, widths=size) for p in sweep.points() for size in sizes[p.network]]
     return sweep.measure(points, measure.throughput)
 
 
@@ -85,8 +87,7 @@ def neurons(**options: Any) -> pd.DataFrame:
     ['LIF', 'current-based', 'recurrent']
     """
     sweep = Sweep("neurons", **options)
-    points = [Point(*pair, neuron=neuron) for pair in sweep.pairs() for neuron in NEURONS]
-    return sweep.measure(points, measure.throughput)
+    return sweep.measure(sweep.points(neuron=NEURONS), measure.throughput)
 
 
 def dynamics(**options: Any) -> pd.DataFrame:
@@ -99,7 +100,7 @@ def dynamics(**options: Any) -> pd.DataFrame:
     True
     """
     sweep = Sweep("dynamics", **options)
-    return sweep.measure([Point(*pair) for pair in sweep.pairs()], measure.dynamics)
+    return sweep.measure(sweep.points(), measure.dynamics)
 
 
 def _precisions(sweep: Sweep) -> tuple[str, str]:
@@ -116,11 +117,7 @@ def precision(batch_size: int | None = None, **options: Any) -> pd.DataFrame:
     """
     sweep = Sweep("precision", **options)
     size = (8 if sweep.quick else 128) if batch_size is None else batch_size
-    points = [
-        Point(*pair, batch_size=size, precision=name)
-        for pair in sweep.pairs()
-        for name in _precisions(sweep)
-    ]
+    points = sweep.points(batch_size=[size], precision=_precisions(sweep))
     return sweep.measure(points, measure.throughput)
 
 
@@ -140,15 +137,10 @@ def population(
     """
     sweep = Sweep("population", "cifar10", **options)
     sizes = sweep.values("populations", populations, (1, 10, 50, 200), (1, 50))
-    points = [
-        Point(*pair, steps=1, population=size, precision=name)
-        for pair in sweep.pairs()
-        for name in _precisions(sweep)
-        for size in sizes
-    ]
+    points = sweep.points(steps=[1], precision=_precisions(sweep), population=sizes)
     for steps, size in choose_cells(sweep, cells):
         point = Point("DSNN", "fast", steps=steps, population=size)
-        if ("DSNN", "fast") in sweep.pairs() and point not in points:
+        if Point("DSNN", "fast") in sweep.points() and point not in points:
             points.append(point)
     return sweep.measure(points, measure.throughput)
 
@@ -163,7 +155,7 @@ def power(**options: Any) -> pd.DataFrame:
     True
     """
     sweep = Sweep("power", **options)
-    return sweep.measure([Point(*pair) for pair in sweep.pairs()], measure.power)
+    return sweep.measure(sweep.points(), measure.power)
 
 
 def sparsity(
@@ -186,12 +178,12 @@ def sparsity(
     for share in sweep.values("densities", densities, full, (0.01, 0.05, 0.2)):
         if _checks.positive("Each density", share) > 1:
             raise ValueError(f"Each density is a share, such as 0.05 for 5%; got {share}.")
-        slots = density.slots(share) if capacity is None else capacity
-        point = Point("DSNN", "fast", widths=(density.WIDTH, density.WIDTH), density=float(share))
+        slots = min(math.ceil(2 * share * WIDTH), WIDTH) if capacity is None else capacity
+        point = Point("DSNN", "fast", widths=(WIDTH, WIDTH), density=float(share))
         points += [replace(point, synapses=kind) for kind in exact]
         slots = _checks.whole_number("capacity", slots)
         points.append(replace(point, synapses="lists", capacity=slots))
-    return sweep.measure(points, density.measure)
+    return sweep.measure(points, measure.sparsity)
 
 
 EXPERIMENTS: dict[str, Callable[..., pd.DataFrame]] = {

@@ -12,11 +12,9 @@ import torch
 from torch import nn
 
 from snnkit import _checks
-from snnkit.bench.points import Point
-from snnkit.bench.shipped import recorded
+from snnkit.bench.points import Point, first_samples
 from snnkit.bench.sweep import Sweep, as_list
-from snnkit.bench.table import FilePath, Row, as_table, finished
-from snnkit.bench.workload import first_samples
+from snnkit.bench.table import FilePath, Row, as_table, finished, recorded
 from snnkit.functional.population import counts
 from snnkit.training import evaluate, fit
 from snnkit.training.optimizers import make_optimizer

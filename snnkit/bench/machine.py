@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -54,13 +55,11 @@ def _device_name(device: str) -> str:
 
 
 def _processor() -> str:
-    try:
+    with suppress(OSError, subprocess.CalledProcessError):
         if platform.system() == "Darwin":
             return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True)
         if platform.system() == "Linux":
             found = re.search(r"model name\s*:(.+)", Path("/proc/cpuinfo").read_text())
             if found:
                 return found[1]
-    except (OSError, subprocess.CalledProcessError):
-        pass
     return platform.processor() or f"{platform.machine()} CPU with {os.cpu_count()} cores"

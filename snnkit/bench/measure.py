@@ -18,7 +18,7 @@ from snnkit.bench.stepwise import advance
 from snnkit.bench.sweep import Sweep
 from snnkit.bench.table import Row
 from snnkit.bench.timing import Timing, timer
-from snnkit.network import Sequential
+from snnkit.network import Sequential, sparse
 from snnkit.neurons import Neuron
 from snnkit.training import Trainer, TrainingWarning
 from snnkit.training.precision import Precision
@@ -26,6 +26,8 @@ from snnkit.training.precision import Precision
 _LR = 2e-4
 _EPOCHS = 10**6  # never reached: the timer ends each run
 _POWER_SECONDS = 2.0  # sensors average over as much as a second
+_FROZEN = 1e-12  # a learning rate that costs a full update but leaves the density alone
+_PROBES = 128  # images on which the density is set
 
 
 @contextmanager
@@ -191,3 +193,31 @@ def _neurons_alone(sweep: Sweep, point: Point, net: Sequential) -> Callable[[], 
             torch.autograd.grad(neuron(x, steps=point.steps if held else None), x, gradient)
 
     return stepwise if point.protocol == "paper" else fused
+
+
+def sparsity(sweep: Sweep, point: Point) -> Row:
+    """Throughput with dense products, event-driven synapses or spike lists."""
+    net = sweep.workload.network(point, sweep.seed)
+    assert point.density is not None
+    set_density(net, sweep.workload.batches(_PROBES)[0][:_PROBES], point.steps, point.density)
+    if point.capacity is not None:
+        net = sparse.convert(net, capacity=point.capacity)
+    products = backends.dense_synapses() if point.synapses == "dense" else nullcontext()
+    with products, training(sweep, point, net, lr=_FROZEN) as trainer:
+        return speed(sweep, trainer)
+
+
+@torch.no_grad()
+def set_density(net: Sequential, images: Tensor, steps: int, density: float) -> None:
+    """Shift each hidden layer's biases until it fires at `density`, by bisection."""
+    layers = list(net)
+    hidden = [place for place, layer in enumerate(layers) if isinstance(layer, nn.Linear)][:-1]
+    for place in hidden:
+        current = Sequential(*layers[: place + 1])(images, steps=steps)
+        neuron, reach = layers[place + 1], float(current.abs().max()) + 2
+        low, high = -reach, reach
+        for _ in range(14):
+            shift = (low + high) / 2
+            too_many = neuron(current + shift).mean() > density
+            low, high = (low, shift) if too_many else (shift, high)
+        layers[place].get_parameter("bias").add_((low + high) / 2)

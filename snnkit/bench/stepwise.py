@@ -37,7 +37,8 @@ class StepByStep(Temporal):
     def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
         x, steps = as_sequence(self, x, steps)
         # A data loader would scale and flatten, so these are not repeated.
-        loading = list(itertools.takewhile(_prepares, self.net))
+        kinds = (Standardize, nn.Flatten)
+        loading = list(itertools.takewhile(lambda layer: isinstance(layer, kinds), self.net))
         layers = list(self.net)[len(loading) :]
         inputs = [nn.Sequential(*loading)(now) for now in x.unbind()]
 
@@ -51,10 +52,6 @@ class StepByStep(Temporal):
                     now = layer(now)
             outputs.append(now)
         return torch.stack(outputs)
-
-
-def _prepares(layer: nn.Module) -> bool:
-    return isinstance(layer, (Standardize, nn.Flatten))
 
 
 def advance(neuron: Neuron, x: Tensor, state: Any) -> tuple[Tensor, Any]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from snnkit.bench.shipped import published
-from snnkit.bench.table import COLUMNS, merge
+from snnkit.bench.table import COLUMNS, merge, published
 
 LEGEND = (
     'Protocol "paper" is a loop over steps with dense products: equal work with the published '

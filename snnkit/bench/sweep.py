@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 from typing import Callable, Iterable, Sequence, TypeVar
 
@@ -13,9 +14,8 @@ from tqdm.auto import tqdm
 from snnkit import _checks, backends
 from snnkit.bench import machine
 from snnkit.bench.journal import Journal
-from snnkit.bench.points import NETWORKS, PROTOCOLS, Point
+from snnkit.bench.points import NETWORKS, PROTOCOLS, Point, Workload
 from snnkit.bench.table import FilePath, Row, frame
-from snnkit.bench.workload import Workload
 from snnkit.datasets import Data
 
 T = TypeVar("T")
@@ -56,10 +56,11 @@ class Sweep:
             data = "digits" if quick else images
         self.workload = Workload(data, root, images)
 
-    def pairs(self) -> list[tuple[str, str]]:
-        """Each chosen network under each chosen protocol; by default, all."""
-        networks, protocols = self.networks or NETWORKS, self.protocols or PROTOCOLS
-        return [(network, protocol) for network in networks for protocol in protocols]
+    def points(self, **axes: Iterable) -> list[Point]:
+        """Each chosen network and protocol (by default, all) at each mix of the `axes`' values."""
+        chosen = {"network": self.networks or NETWORKS, "protocol": self.protocols or PROTOCOLS}
+        axes = {**chosen, **axes}
+        return [Point(**dict(zip(axes, mix))) for mix in itertools.product(*axes.values())]
 
     def values(
         self, option: str, given: Sequence[T] | None, full: Sequence[T], quick: Sequence[T]
@@ -84,9 +85,8 @@ class Sweep:
             jobs, self.experiment, unit="point", leave=False, disable=hidden, mininterval=pause
         ) as bar:
             for point, more, measure in bar:
-                rows.append(
-                    self._journal.get_or_measure({**self._settings(point), **more}, measure)
-                )
+                settings = {**self._settings(point), **more}
+                rows.append(self._journal.get_or_measure(settings, measure))
         return frame(rows)
 
     def _settings(self, point: Point) -> Row:

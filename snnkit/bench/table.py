@@ -1,8 +1,9 @@
-"""The one table that every experiment fills, and its CSV form."""
+"""The one table that every experiment fills, its CSV form, and those shipped in `data/`."""
 
 from __future__ import annotations
 
 import csv
+import functools
 import math
 import os
 import re
@@ -12,7 +13,7 @@ from typing import Any, Dict, Iterable, Mapping, Union
 import numpy as np
 import pandas as pd
 
-from snnkit import _files
+from snnkit import _checks, _files
 from snnkit.datasets.csv_reader import read_table
 
 FilePath = Union[str, "os.PathLike[str]"]
@@ -190,3 +191,39 @@ def format_cell(value: Value) -> str:
 
 def _unescape(text: str) -> str:
     return text[1:] if text.startswith("'") else text
+
+
+@functools.lru_cache(maxsize=None)
+def _shipped(*names: str) -> pd.DataFrame:
+    return read(*(_files.shipped("data") / name for name in names))
+
+
+def published() -> pd.DataFrame:
+    """Tables II to IV of the paper and the results in its text, as printed, each with its `source`.
+
+    >>> published().query("experiment == 'baseline' and device == 'IPU'").images_per_second.tolist()
+    [46297.17, 15566.16]
+    """
+    return _shipped("published/results.csv").copy()
+
+
+def claims() -> pd.DataFrame:
+    """The other numbers that the two papers state: `value`, `unit`, `claim` and `source`, by key.
+
+    >>> float(claims().loc["peak_speedup", "value"])
+    21.3
+    """
+    return pd.read_csv(_files.shipped("data") / "published" / "claims.csv", index_col="key")
+
+
+def recorded(experiment: str | None = None) -> pd.DataFrame:
+    """The full sweeps and the CIFAR-10 grid as measured on one CPU, or one experiment's rows.
+
+    >>> set(recorded("accuracy").data)
+    {'cifar10'}
+    """
+    table = _shipped("measured/sweeps.csv", "measured/accuracy.csv")
+    if experiment is None:
+        return table.copy()
+    _checks.one_of("experiment", experiment, list(table["experiment"].unique()))
+    return table[table["experiment"] == experiment].reset_index(drop=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from snnkit import bench
 from snnkit.bench import machine, toy
-from snnkit.bench.density import WIDTH
+from snnkit.bench.experiments import WIDTH
 from snnkit.bench.table import FilePath, finished, merge
 from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule

@@ -10,7 +10,7 @@ from torch import nn
 
 import snnkit as sk
 from snnkit import backends, bench
-from snnkit.bench import density, measure
+from snnkit.bench import measure
 from snnkit.bench.points import NEURONS
 from tests.tools import require_module
 
@@ -136,7 +136,7 @@ def test_dynamics_divides_the_whole_step(tiny):
 
 
 def test_sparsity_holds_its_density_and_counts_what_lists_drop(tiny, monkeypatch):
-    monkeypatch.setattr(density, "WIDTH", 100)
+    monkeypatch.setattr(bench.experiments, "WIDTH", 100)
     table = bench.sparsity([0.2], capacity=10, **tiny).set_index("synapses")
     exact = ["dense", "events"] if backends.default_name() == "cpu" else ["dense"]
     assert list(table.index) == [*exact, "lists"]

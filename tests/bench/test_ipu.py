@@ -4,7 +4,7 @@ import pytest
 
 import snnkit as sk
 from snnkit import bench
-from snnkit.bench import density, points
+from snnkit.bench import points
 from tests.ipu.fixtures import poptorch, stand_in  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -21,7 +21,7 @@ def small(poptorch, tiny, monkeypatch):  # noqa: F811
         check(point)
 
     monkeypatch.setattr(points.Point, "__post_init__", cut_down)
-    monkeypatch.setattr(density, "WIDTH", 4)
+    monkeypatch.setattr(bench.experiments, "WIDTH", 4)
     data = tiny["data"]
     few = sk.datasets.Data(
         *(sk.datasets.Samples(*part[:20]) for part in (data.train, data.test)), 10

@@ -8,7 +8,7 @@ import pytest
 
 import snnkit as sk
 from snnkit import bench
-from snnkit.bench import density, measure
+from snnkit.bench import measure
 from snnkit.plot.comparisons import VIEWS
 from tests.widgets.conftest import failures  # noqa: F401
 from tests.widgets.driving import check_code, check_page, mark, marks
@@ -154,7 +154,7 @@ def test_the_sparsity_explorer_models_and_measures(monkeypatch):
     line = mark(widget, "Training time", f"dense, {dense.device.iloc[0]}")
     assert line.y == pytest.approx(1000 * dense.seconds.to_numpy())
 
-    monkeypatch.setattr(density, "measure", lambda sweep, point: {"seconds": 0.25, "dropped": 0.5})
+    monkeypatch.setattr(measure, "sparsity", lambda sweep, point: {"seconds": 0.25, "dropped": 0.5})
     widget.buttons["Measure here"].click()
     assert "This machine at 10.0%: dense 250 ms" in widget.text
     assert "where 50 slots drop 50.0%" in widget.text
