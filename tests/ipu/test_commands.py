@@ -9,7 +9,6 @@ import pytest
 
 import snnkit as sk
 from snnkit import cli
-from snnkit.backends import kinds, popart
 from snnkit.backends.popart import ops
 
 TRAIN = "train --device ipu --epochs 1 --steps 1"
@@ -75,10 +74,12 @@ class TestWithTheDouble:
         assert len(poptorch.executors) == 4
 
     def test_check_finds_wrong_gradients_and_wrong_spikes(self, poptorch, run, monkeypatch):
-        wrong = types.SimpleNamespace(**vars(kinds))
-        wrong.RESETS = ("subtract", "none", "zero")
-        wrong.surrogate_code = lambda curve: (kinds.surrogate_code(curve)[0], 3.0)
-        monkeypatch.setattr(popart, "kinds", wrong)
+        def wrong_call(name, *inputs, real=ops.call, **attributes):
+            if name == "Sequence":  # swap the resets "zero" and "none", and change the slope
+                attributes.update(reset=(0, 2, 1)[attributes["reset"]], parameter=3.0)
+            return real(name, *inputs, **attributes)
+
+        monkeypatch.setattr(ops, "call", wrong_call)
         code, text = run("ipu check")
         failed = [line for line in text.splitlines() if line.startswith("FAIL")]
         assert code == 1 and poptorch.taken == 0 and not any("spike, " in line for line in failed)
