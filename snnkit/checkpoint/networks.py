@@ -130,14 +130,11 @@ def _unbuildable(nodes: dict[str, Node]) -> str | None:
 
 def _rebuild(saved: file.Contents, weights: dict[str, Tensor]) -> nn.Module:
     net = architecture.build(saved["network"], weights)
+    tensors = net.state_dict(keep_vars=True)
     for name, first in saved["tied"].items():
-        setattr(*_owner(net, name), getattr(*_owner(net, first)))
+        path, _, attribute = name.rpartition(".")
+        setattr(net.get_submodule(path), attribute, tensors[first])
     return net
-
-
-def _owner(net: nn.Module, name: str) -> tuple[nn.Module, str]:
-    path, _, attribute = name.rpartition(".")
-    return net.get_submodule(path), attribute
 
 
 def _in_words(node: Node | None) -> str:

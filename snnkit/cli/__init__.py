@@ -43,16 +43,12 @@ def _options(
     """Options that come before the subcommand."""
 
 
-def _plain_warning(message: object, *where: object, **more: object) -> str:
-    return f"Warning: {message}\n"
-
-
 def main() -> None:
     """Run a command. An error that the user can mend is printed without a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
             stream.reconfigure(errors="backslashreplace")  # a path may not fit the locale
-    warnings.formatwarning = _plain_warning
+    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     try:
         app(prog_name="snnkit")
     except (ValueError, OSError, MemoryError, ImportError) as error:

@@ -6,11 +6,7 @@ from typing import List, Optional
 
 import typer
 
-app = typer.Typer(
-    help="Make the editions of the course from its source.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+app = typer.Typer(help="Make the editions of the course from its source.", no_args_is_help=True)
 
 _LESSONS = typer.Argument(None, metavar="[LESSON]...", help="Numbers or names. By default all.")
 

@@ -11,7 +11,6 @@ import snnkit
 app = typer.Typer(
     help="Build and check the custom ops for Graphcore IPUs. Needs the Poplar SDK.",
     no_args_is_help=True,
-    rich_markup_mode=None,
 )
 
 

@@ -3,8 +3,6 @@
 This has been tested against a stand-in for the Poplar SDK, and never on an IPU: run `check` first.
 """
 
-from __future__ import annotations
-
 from snnkit.backends.popart.ops import build
 from snnkit.ipu.checking import check
 from snnkit.ipu.engine import IpuEngine as IpuEngine

@@ -31,12 +31,12 @@ _TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3}
 
 
 class _Case(nn.Module):
-    """A layer with an input of its own, which is a parameter so that it gets a gradient."""
+    """A layer or a surrogate with its own input, a parameter so that it gets a gradient."""
 
     weights: Tensor
 
     def __init__(
-        self, layer: nn.Module, dtype: torch.dtype = torch.float32, mode: str = "call"
+        self, layer: Callable[..., Tensor], dtype: torch.dtype = torch.float32, mode: str = "call"
     ) -> None:
         super().__init__()
         self.layer, self.dtype, self.mode = layer, dtype, mode
@@ -67,19 +67,10 @@ class _AllCases(nn.ModuleList):
         return torch.stack(outputs), loss
 
 
-class _Spike(nn.Module):
-    def __init__(self, curve: surrogate.Surrogate) -> None:
-        super().__init__()
-        self.curve = curve
-
-    def forward(self, v: Tensor) -> Tensor:
-        return self.curve(v)
-
-
 def _op_cases(dtype: torch.dtype) -> dict[str, _Case]:
     case = functools.partial(_Case, dtype=dtype)
     curves = [*(kind() for kind in surrogate.BUILT_IN), surrogate.FastSigmoid(25)]
-    cases = {f"spike, {curve}": case(_Spike(curve)) for curve in curves}
+    cases = {f"spike, {curve}": case(curve) for curve in curves}
     for reset in dynamics.RESETS:
         cases[f"LIF, reset {reset}"] = case(LIF(0.5, reset=reset))
         neuron = CubaLIF(
@@ -109,10 +100,9 @@ def _other_cases() -> dict[str, _Case]:
     }
 
 
-def _error(got: list[Tensor], expected: list[Tensor]) -> float:
+def _error(got: Tensor, expected: Tensor) -> float:
     """The largest difference, as a share of the largest expected value."""
-    a, b = (torch.cat([x.detach().flatten() for x in tensors]) for tensors in (got, expected))
-    return float((a - b).abs().max() / b.abs().max().clamp(min=1e-30))
+    return float((got - expected).detach().abs().max() / expected.abs().max().clamp(min=1e-30))
 
 
 def _compare(device: str, cases: dict[str, _Case]) -> Iterator[Row]:
@@ -130,7 +120,7 @@ def _compare(device: str, cases: dict[str, _Case]) -> Iterator[Row]:
         before = list(case.parameters())
         found = [old - new for old, new in zip(before, moved.parameters())]
         wanted = torch.autograd.grad(loss, before)
-        error = float(torch.tensor([_error([a], [b]) for a, b in zip(found, wanted)]).max())
+        error = float(torch.tensor([_error(a, b) for a, b in zip(found, wanted)]).max())
         tolerance = _TOLERANCE[case.dtype]
         wrong = int((~torch.isclose(output, expected, rtol=tolerance, atol=tolerance)).sum())
         detail = f"{wrong} of {output.numel()} outputs differ; gradient error {error:.0e}"
@@ -155,10 +145,10 @@ def _train(device: str) -> Iterator[Row]:
                 device=where,
                 progress=False,
             )
-        losses.append(torch.tensor([row["loss"] for row in history.steps]))
+        losses.append(torch.tensor(history.loss))
         vector = nn.utils.parameters_to_vector
         changes.append((vector(net.parameters()) - vector(start.parameters())).detach())
-    loss_error = _error(losses[:1], losses[1:])
+    loss_error = _error(*losses)
     weight_error = float((changes[0] - changes[1]).norm() / changes[1].norm())
     detail = f"loss error {loss_error:.0e}; error of the weights' change {weight_error:.0e}"
     passed = loss_error <= 0.01 and weight_error <= 0.05

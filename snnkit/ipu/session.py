@@ -34,7 +34,7 @@ class Session:
         replicas: int = 1,
         half: bool = False,
     ) -> None:
-        self._poptorch = poptorch = ops.sdk()
+        poptorch = ops.sdk()
         self.model, self.optimizer = model, optimizer
         self._simulated, self._replicas = machine.simulated(device), replicas
 
@@ -48,7 +48,9 @@ class Session:
         with seeded(0):  # it would reseed the host's generator too
             options.randomSeed(seed)
         if not self._simulated:
-            options.enableExecutableCaching(_executable_cache())
+            # Graphcore's notebooks name a folder for compiled programs in one of two variables.
+            named = os.getenv("POPTORCH_CACHE_DIR") or os.getenv("POPLAR_EXECUTABLE_CACHE_DIR")
+            options.enableExecutableCaching(named or str(ops.cache() / "executables"))
 
         if optimizer is None:
             self._executor = poptorch.inferenceModel(model.eval(), options)
@@ -60,7 +62,7 @@ class Session:
     def __call__(self, *inputs: Tensor) -> Any:
         try:
             return self._executor(*(x.contiguous() for x in inputs))
-        except self._poptorch.Error as error:
+        except ops.sdk().Error as error:
             if "Failed to acquire" not in str(error):
                 raise
             raise OSError(
@@ -96,12 +98,6 @@ class Session:
             self.release()
         finally:
             self._executor.destroy()
-
-
-def _executable_cache() -> str:
-    """Graphcore's notebooks name a folder for compiled programs in one of two variables."""
-    named = os.environ.get("POPTORCH_CACHE_DIR") or os.environ.get("POPLAR_EXECUTABLE_CACHE_DIR")
-    return named or str(ops.cache() / "executables")
 
 
 def check_optimizer(optimizer: torch.optim.Optimizer) -> None:

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks, _files
-from snnkit._checks import is_untouched
 from snnkit.network import PerStep, Residual, Sequential, as_shape
 from snnkit.neurons import LI, LIF, CubaLIF
 from snnkit.nir import neurons, synapses
@@ -109,7 +108,7 @@ class _GraphBuilder:
 
 
 def _check(layer: nn.Module) -> None:
-    if not is_untouched(layer):
+    if not _checks.is_untouched(layer):
         raise Unsupported(
             "it has hooks or a replaced forward, which a graph cannot hold. Remove them; "
             "torch.nn.utils.prune.remove makes pruning permanent."
@@ -167,11 +166,8 @@ def export(
     builder = _GraphBuilder(_input_shape(net, input_shape), _checks.positive("dt", dt))
     builder.add_layer(net, "")
     graph = builder.finish()
-    weights = [
-        *net.parameters(),
-        *(m.beta for m in net.modules() if isinstance(m, (LIF, CubaLIF, LI))),
-    ]
-    double = any(values.dtype == torch.float64 for values in weights)
+    decays = [m.beta for m in net.modules() if isinstance(m, (LIF, CubaLIF, LI))]
+    double = any(values.dtype == torch.float64 for values in (*net.parameters(), *decays))
     graph.metadata = {"dt": builder.dt, "dtype": "float64" if double else "float32"}
     if path is not None:
         with _files.replacing(path) as draft:

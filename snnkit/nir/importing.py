@@ -16,7 +16,7 @@ from snnkit.datasets.common import quoted
 from snnkit.network import Residual, Sequential, as_shape
 from snnkit.nir import neurons, synapses
 from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
-from snnkit.nir.neurons import INTEGRATORS
+from snnkit.nir.neurons import FIRING, INTEGRATORS
 
 if TYPE_CHECKING:
     from nir import NIRGraph
@@ -125,14 +125,13 @@ class _GraphReader:
             run += self.after(run[-1])
         for pattern in _NEURONS:
             chain = run[: len(pattern)]
-            if len(chain) < len(pattern) or any(
-                self.kind(n) not in k for n, k in zip(chain, pattern)
-            ):
+            fits = all(self.kind(name) in kinds for name, kinds in zip(chain, pattern))
+            if len(chain) < len(pattern) or not fits:
                 continue
             loops = {
                 name: self.after(name)[0]
                 for name in self.after(chain[-1])
-                if self.kind(chain[-1]) in neurons.FIRING
+                if self.kind(chain[-1]) in FIRING
                 and self.before(name) == chain[-1:]
                 and len(self.after(name)) == 1
                 and self.after(name)[0] in chain
@@ -145,12 +144,8 @@ class _GraphReader:
     def _is_reset(self, name: str, chain: list[str], shape: Shape) -> bool:
         """Whether the node `name` takes the threshold off the membrane after each spike."""
         [target] = self.after(name)
-        kinds = (self.kind(chain[-1]), self.kind(name))
-        if (
-            kinds != ("Threshold", "Scale")
-            or [target] != chain[-2:-1]
-            or self.kind(target) not in INTEGRATORS
-        ):
+        into_membrane = [target] == chain[-2:-1] and self.kind(target) in INTEGRATORS
+        if not into_membrane or (self.kind(chain[-1]), self.kind(name)) != ("Threshold", "Scale"):
             return False
         [membrane] = self._stages(target, shape)
         with self.errors_at(chain[-1]):

@@ -84,9 +84,8 @@ def as_labels(labels: object) -> Labels:
             "Labels or targets must all have one shape. For a target at every step, pad or crop "
             "the sequences to one length."
         )
-    if isinstance(labels, Tensor) or (
-        isinstance(labels, (list, tuple)) and labels and isinstance(labels[0], Tensor)
-    ):
+    first = labels[0] if isinstance(labels, (list, tuple)) and labels else labels
+    if isinstance(first, Tensor):
         return as_tensor("Labels", labels)
     array = np.asarray(labels, dtype=None if hasattr(labels, "__array__") else object)
     if array.dtype.kind not in "OSUT":

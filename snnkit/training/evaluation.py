@@ -99,8 +99,9 @@ def score(task: Task, engine: Engine, split: Split, seed: int) -> Evaluation:
         silent = [(part == 0).all(0).flatten(1).all(1) for part, _ in batch.unpadded(output)]
         parts.append((answers, batch.targets, loss.expand(len(answers)), torch.cat(silent)))
 
-    rows = [[_rows(values).cpu() for values in zip(*parts)]] if parts else []
-    gathered = [columns for one_process in task.world.gather(rows) for columns in one_process]
+    # Answers at every step become a row for each sample and step.
+    rows = [[(v.flatten(0, 1) if v.dim() > 2 else v).cpu() for v in part] for part in parts]
+    gathered = [part for one_process in task.world.gather(rows) for part in one_process]
     answers, targets, losses, silence = (torch.cat(values) for values in zip(*gathered))
     loss_and_silence = losses.double().mean().item(), silence.double().mean().item()
     if task.objective.classes is None:
@@ -108,11 +109,6 @@ def score(task: Task, engine: Engine, split: Split, seed: int) -> Evaluation:
     tied = (answers == answers.amax(1, keepdim=True)).sum(1) > 1
     accuracy = credit(answers, targets).double().mean().item()
     return Evaluation(accuracy, *loss_and_silence, tied.double().mean().item())
-
-
-def _rows(batches: tuple[Tensor, ...]) -> Tensor:
-    """One tensor for all batches. Answers at every step become a row for each sample and step."""
-    return torch.cat([values.flatten(0, 1) if values.dim() > 2 else values for values in batches])
 
 
 def _errors(answers: Tensor, targets: Tensor) -> tuple[float, float]:

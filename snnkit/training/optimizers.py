@@ -28,13 +28,9 @@ def _cosine(progress: float) -> float:
     return (1 + math.cos(math.pi * progress)) / 2
 
 
-def _warmup_cosine(progress: float) -> float:
-    """Adam's first steps move every weight at once, which at full size can silence a class."""
-    return min(1.0, 0.05 + progress / 0.15) * _cosine(progress)
-
-
 _SCHEDULES: dict[str, Callable[[float], float]] = {
-    "warmup-cosine": _warmup_cosine,
+    # Adam's first steps move every weight at once, which at full size can silence a class.
+    "warmup-cosine": lambda progress: min(1.0, 0.05 + progress / 0.15) * _cosine(progress),
     "cosine": _cosine,
     "constant": lambda progress: 1.0,
 }

@@ -67,7 +67,12 @@ class Trainer:
         train = as_split(data, "train", self.batch_size)
         where = choose_device(net, device)
         self.task = Task(net, train, where, steps, classes, loss, encode, precision, learning=True)
-        train, held_out = self._hold_out(train, validation)
+        held_out: Split | None = None
+        if isinstance(validation, numbers.Real):
+            train, held_out = train.hold_out(float(validation), self.seed)
+        elif validation is not None:
+            held_out = as_split(validation, "test", self.batch_size, train.info.layout)
+            self.task.check_time_axis(held_out.info, held_out.first())
         self.steps_per_epoch = train.updates(self.task.world)
         self.total_steps = self.epochs * self.steps_per_epoch
         self.steps_done = 0
@@ -81,17 +86,6 @@ class Trainer:
         self.notes: dict[str, object] = {}  # saved with the run, such as a command's flags
         if resume is not None:
             self._resume(resume)
-
-    def _hold_out(
-        self, train: Split, validation: DataSource | float | None
-    ) -> tuple[Split, Split | None]:
-        if validation is None:
-            return train, None
-        if isinstance(validation, numbers.Real):
-            return train.hold_out(float(validation), self.seed)
-        held_out = as_split(validation, "test", self.batch_size, train.info.layout)
-        self.task.check_time_axis(held_out.info, held_out.first())
-        return train, held_out
 
     @property
     def done(self) -> bool:
