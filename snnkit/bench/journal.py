@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import Callable
 
+from filelock import FileLock
+
 from snnkit.bench.table import SETTINGS, FilePath, Row, Value, format_cell, frame, read, write
 
 # Linux ends a process that takes too much memory without any error to catch. So a point is noted
@@ -55,13 +57,20 @@ class Journal:
         return read(self.path).to_dict("records")  # type: ignore[return-value]
 
     def _put(self, key: tuple[str, ...], row: Row | None) -> None:
+        """Replace the note of a started point by `row`, or remove it."""
         if self.path is None:
             return
-        rows = [other for other in self._rows() if _key(other) != key] + ([row] if row else [])
-        if rows:
-            write(frame(rows), self.path)
-        else:
-            self.path.unlink(missing_ok=True)
+        table = self.path.resolve()
+        table.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(table.with_name(f".{table.name}.lock")):  # other runs may share the file
+            rows = self._rows()
+            if any(_key(other) == key and other["status"] not in _PENDING for other in rows):
+                return  # one of them has finished this point
+            rows = [other for other in rows if _key(other) != key] + ([row] if row else [])
+            if rows:
+                write(frame(rows), self.path)
+            else:
+                self.path.unlink(missing_ok=True)
 
 
 def _key(row: Row) -> tuple[str, ...]:

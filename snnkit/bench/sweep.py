@@ -19,6 +19,7 @@ from snnkit.bench.table import FilePath, Row, frame
 from snnkit.datasets import Data
 
 T = TypeVar("T")
+MOST_SEED = 2**53  # a table holds numbers as floats, which are exact up to here
 
 
 class Sweep:
@@ -49,7 +50,7 @@ class Sweep:
         budget = (0.2 if quick else 2.0) if seconds is None else seconds
         self.seconds = _checks.positive("seconds", budget)
         self.repeats = 2 if quick else 3  # the least, however slow a step is
-        self.seed = _checks.whole_number("seed", seed, least=0)
+        self.seed = check_seed("seed", seed)
         self.progress, self._journal = progress, Journal(out)
         self._machine = machine.describe(self.device, name)
         if data is None:
@@ -103,6 +104,13 @@ class Sweep:
             "backend": kernels if fused else "reference",
             "note": workload.note,
         }
+
+
+def check_seed(option: str, seed: int) -> int:
+    """Return `seed` if a table can record it."""
+    if _checks.whole_number(option, seed, least=0) > MOST_SEED:
+        raise ValueError(f"{option} must be at most {MOST_SEED:,}, got {seed}.")
+    return int(seed)
 
 
 def _chosen(option: str, values: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:

@@ -56,6 +56,15 @@ def bench(
     from snnkit.bench.experiments import EXPERIMENTS
 
     experiment = _checks.one_of("NAME", experiment.lower(), [*EXPERIMENTS, "all", "report"])
+    # Checked before the first experiment starts, since `all` takes long to reach the last.
+    _check_limits("--seconds", seconds, 1e-6, 3600)
+    _check_limits("--threads", threads, 1, 1024)
+    _check_limits("--seed", seed, 0, 10**15)
+    _check_limits("--seeds", seeds, 1, 1000)
+    _check_limits("--epochs", epochs, 1, 10_000)
+    _check_limits("--lr", lr, 1e-30, 1000)
+    _check_limits("--weight-decay", weight_decay, 0, 1000)
+    _check_limits("--validation", validation, 0.001, 0.999)
     first = seed or 0
     shared = _given(
         quick=quick or None,
@@ -70,9 +79,7 @@ def bench(
     )
     special = _given(
         cells=[_cell(text) for text in cell] if cell else None,
-        seeds=None
-        if seeds is None
-        else range(first, first + _checks.whole_number("--seeds", seeds)),
+        seeds=None if seeds is None else range(first, first + seeds),
         epochs=epochs,
         lr=lr,
         weight_decay=weight_decay,
@@ -90,13 +97,18 @@ def bench(
     unused = [option for option in special if not any(option in t for t in takes.values())]
     _refuse([*unused, *_given(decimal=decimal)], experiment)
     if threads is not None:
-        torch.set_num_threads(_checks.whole_number("--threads", threads))
+        torch.set_num_threads(threads)
     own = {key: {k: v for k, v in special.items() if k in takes[key]} for key in names}
     _measure(own, shared, out or Path(_TABLE))
 
 
 def _given(**options: Any) -> Dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _check_limits(flag: str, value: Optional[float], least: float, most: float) -> None:
+    if value is not None and not least <= value <= most:
+        raise ValueError(f"{flag} must be from {least:,} to {most:,}, got {value}.")
 
 
 def _refuse(options: List[str], experiment: str) -> None:
@@ -109,6 +121,8 @@ def _cell(text: str) -> Tuple[int, int]:
     steps, _, population = text.lower().partition("x")
     if not (steps.isdecimal() and population.isdecimal()):
         raise ValueError(f"--cell is steps x neurons per class, such as 1x50; got {text!r}.")
+    for number in (steps, population):
+        _check_limits("Each number in --cell", int(number), 1, 10_000)
     return int(steps), int(population)
 
 

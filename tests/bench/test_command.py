@@ -89,7 +89,7 @@ def test_a_report_shows_points_that_failed(tmp_path):
         ("report table.csv --out table.csv", "must end in .html"),
         ("report absent.csv", "absent.csv"),
         ("accuracy --cell 25", "such as 1x50"),
-        ("baseline --quick --threads 0", "--threads must be at least 1"),
+        ("baseline --quick --threads 0", "--threads must be from 1 to 1,024"),
         ("baseline --quick --device ipu", "Poplar SDK"),
     ],
 )
@@ -98,3 +98,25 @@ def test_mistakes_get_a_message(command, arguments, message):
     code, _ = command(*arguments.split())
     assert code.startswith("Error: ") and message in code
     assert len(bench.read("table.csv")) == 26
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        f"--seed {10**30}",
+        f"--seeds {10**30}",
+        f"--threads {10**12}",
+        f"--epochs {10**9}",
+        "--seconds 1e12",
+        "--cell 100000000x1",
+        "--cell 1x10000000",
+        "--cell 0x1",
+        "--lr 1e300",
+        "--weight-decay 1e300",
+        "--validation 7",
+    ],
+)
+def test_absurd_numbers_are_refused_before_anything_runs(command, monkeypatch, flag):
+    monkeypatch.setattr(bench, "run", lambda *args, **options: pytest.fail("It began to run."))
+    code, _ = command("all", "--quick", *flag.split())
+    assert re.match(rf"Error: .*{flag.split()[0]} must be from ", code)

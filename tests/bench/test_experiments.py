@@ -186,6 +186,7 @@ def test_a_grid_does_not_average_unlike_runs():
         (lambda **o: bench.baseline(device="tpu", **o), "device must be one of"),
         (lambda **o: bench.baseline(name=" ", **o), "some text"),
         (lambda **o: bench.batch([8, 0], **o), "batch_size must be at least 1"),
+        (lambda **o: bench.baseline(seed=2**53 + 1, **o), "seed must be at most"),
         (lambda **o: bench.batch([], **o), "sizes is empty"),
         (lambda **o: bench.sparsity([5], **o), "such as 0.05"),
         (lambda **o: bench.accuracy((25, 1), **o), "cells must be pairs"),

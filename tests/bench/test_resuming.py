@@ -1,10 +1,14 @@
 """Tables grow row by row, and survive interrupts, kills and a lack of memory."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
 import pytest
 import torch
 
 from snnkit import bench
-from snnkit.bench import learning, measure
+from snnkit.bench import journal, learning, measure
 
 
 @pytest.fixture
@@ -109,6 +113,31 @@ def test_a_file_that_is_no_table_is_left_alone(sweep):
     with pytest.raises(ValueError, match="not a table"):
         sweep()
     assert sweep.out.read_text() == "name,mark\nAda,1\n" and sweep.measured == []
+
+
+def test_two_runs_with_one_file_keep_every_row(sweep, monkeypatch):
+    both_have_read = threading.Barrier(2)
+
+    def write(table, path):
+        with suppress(threading.BrokenBarrierError):  # under a lock, the other cannot get here
+            both_have_read.wait(1)
+        bench.write(table, path)
+
+    monkeypatch.setattr(journal, "write", write)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda name: sweep(name=name), ["one", "two"]))
+    table = bench.read(sweep.out)
+    assert sorted(table.device) == ["one"] * 3 + ["two"] * 3 and set(table.status) == {"ok"}
+
+
+def test_an_interrupt_keeps_the_row_that_another_run_finished(sweep):
+    def overtaken():
+        sweep()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep({1: overtaken})
+    assert bench.read(sweep.out).batch_size.tolist() == [1, 2, 4]
 
 
 def test_half_a_training_run_is_not_recorded(tiny, tmp_path, monkeypatch):
