@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any, Sequence, Tuple, Union
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from snnkit import _checks
@@ -21,30 +23,39 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
 
     A slice, list or tensor of indices gives a whole batch: `images, labels = samples[:128]`.
     Inputs stored as uint8 are pixels, and come back as float32 in [0, 1]; booleans are spikes.
-    `inputs` is `[N, ...]`, or `[N, T, ...]` with `temporal=True`.
+    `inputs` is `[N, ...]`, or `[N, T, ...]` with `temporal=True`. It may also be a list of
+    sequences of unequal `lengths`, whose batches are padded with zeros at the end.
 
     >>> Samples(torch.rand(100, 4), torch.arange(100) % 2)[:8][0].shape
     torch.Size([8, 4])
     """
 
-    def __init__(self, inputs: ArrayLike, labels: ArrayLike, *, temporal: bool = False) -> None:
-        self._inputs, self.labels = torch.as_tensor(inputs), torch.as_tensor(labels)
+    lengths: Tensor | None = None  # of each sequence, if they differ
+
+    def __init__(
+        self, inputs: ArrayLike | Sequence[ArrayLike], labels: ArrayLike, *, temporal: bool = False
+    ) -> None:
+        self._inputs, self.labels = _as_inputs(inputs), torch.as_tensor(labels)
         self.temporal = temporal
-        if self._inputs.dim() < 2 or self._inputs.shape[:1] != self.labels.shape[:1]:
+        if isinstance(self._inputs, list):
+            self.lengths, self.temporal = torch.tensor([len(x) for x in self._inputs]), True
+        if not self.sample_shape or self.labels.shape[:1] != (len(self._inputs),):
             raise ValueError(
                 "Samples needs inputs [samples, ...] and one label for each, got inputs "
-                f"{list(self._inputs.shape)} and labels {list(self.labels.shape)}. For sequences, "
-                "put samples first and time second."
+                f"{[len(self._inputs), *self.sample_shape]} and labels {list(self.labels.shape)}. "
+                "For sequences, put samples first and time second."
             )
 
     @property
     def sample_shape(self) -> tuple[int, ...]:
-        """The shape of one input."""
+        """The shape of one input: the longest, if they differ."""
+        if isinstance(self._inputs, list):
+            return tuple(max(self._inputs, key=len).shape)
         return tuple(self._inputs.shape[1:])
 
     def subset(self, indices: Index) -> Samples:
         """The samples at a slice, list or tensor of indices, as a data set."""
-        return Samples(self._inputs[indices], self.labels[indices], temporal=self.temporal)
+        return Samples(self._stored(indices), self.labels[indices], temporal=self.temporal)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,14 +64,46 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
         labels = self.labels[index]
         return self._inputs_at(index), labels.item() if labels.dim() == 0 else labels
 
+    def _stored(self, index: Index) -> Tensor | list[Tensor]:
+        if isinstance(self._inputs, Tensor):
+            return self._inputs[index]
+        if isinstance(index, int):  # without the cost of listing every position
+            return self._inputs[index]
+        chosen = torch.arange(len(self))[index]
+        if chosen.dim() == 0:
+            return self._inputs[int(chosen)]
+        none = self._inputs[0].new_empty(0, *self._inputs[0].shape)
+        return [self._inputs[n] for n in chosen.tolist()] or none
+
     def _inputs_at(self, index: Index) -> Tensor:
-        x = self._inputs[index]
+        x = self._stored(index)
+        x = pad_sequence(x, batch_first=True) if isinstance(x, list) else x
         if x.dtype == torch.uint8:
             return x.float() / 255
         return x.float() if x.dtype == torch.bool else x
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self)} of shape {self.sample_shape})"
+
+
+def _as_inputs(inputs: ArrayLike | Sequence[ArrayLike]) -> Tensor | list[Tensor]:
+    """One tensor, or a list of sequences if their lengths differ."""
+    if isinstance(inputs, np.ndarray) and inputs.dtype == object:
+        inputs = inputs.tolist()
+    if not isinstance(inputs, (list, tuple)) or not inputs:
+        return torch.atleast_1d(torch.as_tensor(inputs))
+    samples = [torch.as_tensor(x) for x in inputs]
+    shapes = sorted({tuple(x.shape) for x in samples})
+    if len(shapes) == 1:
+        return torch.stack(samples)
+    odd = [shape for shape in shapes[1:] if not shapes[0] or shape[1:] != shapes[0][1:]]
+    if odd:
+        raise ValueError(
+            "Samples may differ only in their length in time, the first axis, but got shapes "
+            f"{shapes[0]} and {odd[0]}. Pad or crop them to the same size."
+        )
+    dtype = functools.reduce(torch.promote_types, (x.dtype for x in samples))
+    return [x.to(dtype) for x in samples]
 
 
 @dataclass(frozen=True)
@@ -90,6 +133,8 @@ class Data:
         if len(names) != classes:
             raise ValueError(f"Expected {classes} class names, one a class, got {len(names)}.")
         object.__setattr__(self, "class_names", names)
+        if isinstance(self.train, Samples) and self.train.lengths is not None:
+            object.__setattr__(self, "temporal", True)
 
 
 class Inputs:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,6 +12,10 @@ from snnkit import _checks
 from snnkit.neurons import Values
 
 _CHUNK = 2**20  # values
+
+
+class _UnequalShapes(ValueError):
+    """Samples differ in shape."""
 
 
 class Standardize(nn.Module):
@@ -50,16 +55,23 @@ class Standardize(nn.Module):
     def from_data(cls, train: Any, *, temporal: bool | None = None) -> Standardize:
         """Measure each channel or feature of a training set, or of a tensor `[N, C, ...]`.
 
-        With `temporal=True`, samples are sequences `[T, C, ...]`. Data sets from `datasets.load`
-        know this themselves. A constant channel is shifted but not scaled.
+        With `temporal=True`, samples are sequences `[T, C, ...]`. That goes without saying for data
+        from `datasets.load` and for samples of unequal length. A constant channel is shifted
+        but not scaled.
 
         >>> Standardize.from_data(torch.tensor([[1.0, 5.0], [5.0, 5.0]])).std
         tensor([2., 1.])
         """
         if temporal is None:
-            temporal = getattr(train, "temporal", False)
+            temporal = getattr(train, "temporal", None)
+        data = getattr(train, "train", train)
+        if temporal is None:
+            try:
+                return cls.from_data(data, temporal=False)
+            except _UnequalShapes:
+                temporal = True
         count, mean, spread = 0, torch.zeros(()), torch.zeros(())
-        for chunk in _chunks(getattr(train, "train", train), temporal):
+        for chunk in _chunks(_inputs(data), temporal):
             chunk = _checks.floats("The data", chunk).double()
             values = chunk.reshape(len(chunk), -1) if chunk.dim() < 2 else chunk
             values = values.transpose(0, 1).flatten(1)
@@ -89,15 +101,38 @@ class Standardize(nn.Module):
         return f"channels={self.mean.numel()}"
 
 
-def _chunks(data: Any, temporal: bool) -> Iterator[Tensor]:
-    """The inputs as `[N, C, ...]`, a few megabytes at a time, with time folded into N."""
-    if isinstance(data, tuple) and len(data) == 2 and all(hasattr(part, "shape") for part in data):
+def _inputs(data: Any) -> Iterator[Tensor]:
+    """Each sample's input, without its label."""
+    if isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], tuple):
         data = data[0]  # inputs and labels
-    pending: list[Tensor] = []
     for index in range(len(data)):
-        sample = data[index]
-        x = torch.as_tensor(sample[0] if isinstance(sample, (tuple, list)) else sample).detach()
-        pending.append(x if temporal else x.unsqueeze(0))
-        if len(pending) * x.numel() >= _CHUNK or index == len(data) - 1:
+        x = data[index]
+        if isinstance(x, tuple) or (isinstance(x, list) and not _is_nested_numbers(x)):
+            x = x[0]
+        yield torch.as_tensor(x).detach()
+
+
+def _is_nested_numbers(sample: list) -> bool:
+    """Whether a list is an input, such as `[[1, 2], [3, 4]]`, and not `[input, label]`."""
+    return not hasattr(sample[0], "shape") and np.shape(sample[0]) == np.shape(sample[-1])
+
+
+def _chunks(inputs: Iterator[Tensor], temporal: bool) -> Iterator[Tensor]:
+    """The inputs as `[N, C, ...]`, a few megabytes at a time, with time folded into N."""
+    pending: list[Tensor] = []
+    shape = None
+    for sample in inputs:
+        x = sample if temporal else sample.unsqueeze(0)
+        if shape is not None and x.shape[1:] != shape:
+            raise _UnequalShapes(
+                "Samples may differ only in their length in time, but one has the shape "
+                f"{list(sample.shape)} where others end in {list(shape)}. Give them one size; "
+                "or, for sequences with time first, pass temporal=True."
+            )
+        shape = x.shape[1:]
+        pending.append(x)
+        if len(pending) * x.numel() >= _CHUNK:
             yield torch.cat(pending).cpu()
             pending = []
+    if pending:
+        yield torch.cat(pending).cpu()

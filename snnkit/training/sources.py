@@ -108,6 +108,8 @@ def _from_dataset(dataset: Any, info: DataInfo, window: dict) -> IndexedSplit:
         dataset = Recordings.from_dataset(dataset, **window)
         info = replace(info, temporal=True, layout={"window": dataset.window})
     labels = dataset.labels
+    if dataset.lengths is not None:
+        return IndexedSplit(replace(info, temporal=True), _collated(dataset), indices, labels)
     return IndexedSplit(info, lambda at: Batch(*dataset[at]), indices, labels, deterministic=True)
 
 

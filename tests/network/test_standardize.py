@@ -38,6 +38,26 @@ def test_from_data_measures_each_channel_across_chunks(wrap, monkeypatch):
     assert_close((layer.mean, layer.std), (mean.float(), std.float()))
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda xs: xs,
+        lambda xs: [x.tolist() for x in xs],
+        lambda xs: [(x.numpy(), 0) for x in xs],
+        lambda xs: (xs, [0, 1, 0]),
+        lambda xs: sk.datasets.Samples(xs, [0, 1, 0]),
+    ],
+)
+def test_from_data_takes_unequal_lengths_as_time_and_counts_no_padding(wrap):
+    sequences = [torch.rand(length, 2) + 5 for length in (3, 3, 8)]
+    layer, steps = sk.Standardize.from_data(wrap(sequences)), torch.cat(sequences)
+    torch.testing.assert_close((layer.mean, layer.std), (steps.mean(0), steps.std(0, False)))
+
+
+def test_from_data_reads_rows_that_are_lists():
+    assert sk.Standardize.from_data([[1.0, 10.0], [3.0, 30.0]]).mean.tolist() == [2, 20]
+
+
 def test_from_data_pools_time_in_sequences_of_any_length():
     sequences = [(torch.randn(length, 3), 0) for length in (4, 9, 2)]
     layer = sk.Standardize.from_data(sequences, temporal=True)
@@ -58,6 +78,7 @@ def test_a_constant_channel_is_shifted_but_not_scaled():
         (lambda: sk.Standardize([0, 0], [1, 1, 1]), "mean has 2 values and std has 3"),
         (lambda: sk.Standardize([], 1), "mean has 0 values"),
         (lambda: sk.Standardize([0, 0], 1)(torch.ones(4, 3, 2)), r"2 channels.*\[4, 3, 2\]"),
+        (lambda: sk.Standardize.from_data([torch.ones(2, 3), torch.ones(2, 4)]), "only in their"),
         (lambda: sk.Standardize.from_data(torch.ones(0, 3)), "at least one sample"),
     ],
 )
