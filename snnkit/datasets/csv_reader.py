@@ -132,8 +132,9 @@ def _value_rows(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tupl
     """The rows of values, all as wide as the header."""
     header, width = dialect.header, len(dialect.header)
     rows = read_rows(lines, dialect.separator, dialect.header_line, strict=True)
-    _, as_written = next(rows)
+    line, as_written = next(rows)
     notes: list[tuple[int, list[str]]] = []  # lone cells of text: a footer, if no values follow
+    short_rows: list[int] = []  # the first two. Some programs leave out empty cells at the end
     for line, row in rows:
         first = clean(row[0])
         if first == clean(as_written[0]) and [*map(clean, row)] == [*map(clean, as_written)]:
@@ -151,8 +152,15 @@ def _value_rows(lines: list[str], dialect: Dialect, path: Path) -> Iterator[tupl
         )
         notes.append((line, (row + [""] * width)[:width] if len(row) != width else row))
         if not lone:
+            if len(row) < width and len(short_rows) < 2:
+                short_rows.append(line)
             yield from notes
             notes.clear()
+    if short_rows == [line] and not lines[-1].endswith(("\n", "\r")):
+        raise ValueError(
+            f"{path}, line {line}: the file is cut short, since it ends after {len(row)} of this "
+            f"row's {width} cells. Remove the row; or, if it is whole, add a line break after it."
+        )
     if notes:
         notify(f"{path}: passed over the text below the table, from line {notes[0][0]} on.")
 

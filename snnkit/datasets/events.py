@@ -6,19 +6,22 @@ import math
 import numbers
 import warnings
 from dataclasses import dataclass
-from typing import Iterable, Mapping, NamedTuple, Sequence, Union
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence, Tuple, Union
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.datasets.common import check_size, option
+from snnkit.datasets.common import check_size, notify, option
 
 BINS = 100
 MICROSECONDS = 1_000_000
+_UNITS = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}  # in microseconds
+_LONGEST = 1e6  # seconds in a window
 
 Events = Union[np.ndarray, Mapping[str, np.ndarray]]  # "t", "x", and perhaps "y" and "p"
+Named = Tuple[object, Events]  # a recording, after what messages call it
 
 
 class Binned(NamedTuple):
@@ -31,12 +34,16 @@ class Binned(NamedTuple):
 
 @dataclass(frozen=True)
 class Window:
-    """A sensor, and `bins` equal spans that cover [start, start + duration), in seconds."""
+    """A sensor, and `bins` equal spans that cover [start, start + duration), in seconds.
+
+    `bin_events` describes the fields.
+    """
 
     sensor_size: Sequence[int]  # width, height, polarities
     bins: int
     duration: float
-    start: float = 0.0
+    start: float | str = 0.0
+    time_unit: str | None = None
 
     def __post_init__(self) -> None:
         size = tuple(self.sensor_size) if isinstance(self.sensor_size, Iterable) else ()
@@ -45,15 +52,18 @@ class Window:
                 "sensor_size must be (width, height, 1 or 2 polarities), such as (34, 34, 2), "
                 f"got {self.sensor_size!r}."
             )
-        if not isinstance(self.start, numbers.Real) or not abs(float(self.start)) < 1e12:
-            raise ValueError(f"start must be a time in seconds, got {self.start!r}.")
-        if not 1e-6 <= _checks.positive("duration", self.duration) <= 1e6:
+        is_time = isinstance(self.start, numbers.Real) and abs(float(self.start)) < 1e12
+        if not is_time and self.start != "first":
+            raise ValueError(f"start must be a time in seconds, or 'first'; got {self.start!r}.")
+        if not 1e-6 <= _checks.positive("duration", self.duration) <= _LONGEST:
             raise ValueError(f"duration must be from 1e-6 to 1e6 seconds, got {self.duration}.")
+        if self.time_unit is not None:
+            _checks.one_of("time_unit", self.time_unit, _UNITS)
         plain = {
             "sensor_size": [_checks.whole_number("Each size in sensor_size", n) for n in size],
             "bins": _checks.whole_number("bins", self.bins),
             "duration": float(self.duration),
-            "start": float(self.start),
+            "start": float(self.start) if is_time else "first",
         }
         vars(self).update(plain)
         check_size(4 * math.prod(self.shape), "One binned recording", "Use fewer bins.")
@@ -66,22 +76,51 @@ class Window:
             return (self.bins, polarities, height, width)
         return (self.bins, polarities, width) if polarities > 1 else (self.bins, width)
 
+    def times(self, events: Events, source: object) -> np.ndarray:
+        """Whole microseconds since the start, so that rounding moves no event across an edge."""
+        times, unit = np.asarray(events["t"]), _UNITS[self.time_unit or "us"]
+        if times.dtype.kind == "f" or unit != 1:
+            times = np.rint(times.astype(np.float64) * unit)
+            if not (np.abs(times) < 2.0**62).all():
+                raise ValueError(f"{source} has an event whose time is NaN, infinite or too large.")
+        times = times.astype(np.int64)
+        if isinstance(self.start, str) or self._has_dates(events):
+            return times - times.min() if len(times) else times
+        return times - round(self.start * MICROSECONDS)
+
+    def _has_dates(self, events: Events) -> bool:
+        """Whether no window from 0 could reach these times, as with those counted from 1970."""
+        first = float(events["t"][0]) if len(events["t"]) else 0
+        return self.start == 0 and first * _UNITS[self.time_unit or "us"] > _LONGEST * MICROSECONDS
+
+    def check_unit(self, recordings: Iterable[Named], source: object) -> Iterator[Named]:
+        """Pass the recordings on, then refuse floats that are too small to be microseconds."""
+        latest, fractions = 0.0, False
+        for name, events in recordings:
+            yield name, events
+            times = np.asarray(events["t"])
+            if self.time_unit is None and times.dtype.kind == "f" and len(times):
+                relative = self.start == "first" or float(times[0]) > 1e9  # seconds since 1970
+                latest = max(latest, float(np.ptp(times) if relative else times.max()))
+                fractions = fractions or bool((times % 1).any())
+        # They fit the window if read as seconds or, where they have fractions, as milliseconds.
+        if 0 < latest <= self.duration * (1000 if fractions else 1):
+            raise ValueError(
+                f"{source}: the times are floats that span only {latest:g}, which is too little "
+                "for microseconds. Give their unit to bin_events or Recordings.from_dataset: "
+                "time_unit='s', 'ms' or 'us'."
+            )
+
     def bin(self, events: Events, source: object) -> Binned:
         """Sort the events of one recording into the bins."""
-        channels, times = self._channels(events, source), np.asarray(events["t"])
-        if times.dtype.kind == "f":
-            if not (np.abs(times) < 2.0**62).all():
-                raise ValueError(f"{source} has an event whose time is NaN or infinite.")
-            times = np.rint(times)
-        # In whole microseconds, so that rounding never moves an event across an edge.
-        since = times.astype(np.int64) - round(self.start * MICROSECONDS)
+        channels, since = self._channels(events, source), self.times(events, source)
         span = round(self.duration * MICROSECONDS)
         inside = (since >= 0) & (since < span)
         bins, channels = since[inside] * self.bins // span, channels[inside]
         if (bins[1:] < bins[:-1]).any():
             channels = channels[np.argsort(bins, kind="stable")]
         counts = np.bincount(bins, minlength=self.bins).astype(np.int32)
-        return Binned(channels, counts, len(times) - len(bins))
+        return Binned(channels, counts, len(since) - len(bins))
 
     def _channels(self, events: Events, source: object) -> np.ndarray:
         fields = (events.dtype.names or ()) if isinstance(events, np.ndarray) else events
@@ -111,20 +150,27 @@ class Window:
             channels = channels * size + values.astype(np.int64)
         return channels.astype(np.uint16 if width * height * polarities <= 2**16 else np.uint32)
 
-    def bin_all(self, recordings: Iterable[tuple[object, Events]], source: object) -> list[Binned]:
+    def bin_all(self, recordings: Iterable[Named], source: object) -> list[Binned]:
         """Bin (name, events) pairs, one at a time, and warn of events that are left out."""
-        binned, size = [], 0
-        for name, events in recordings:
+        binned, size, dated = [], 0, False
+        for name, events in self.check_unit(recordings, source):
+            dated = dated or self._has_dates(events)
             binned.append(self.bin(events, name))
             size += binned[-1].channels.nbytes + binned[-1].counts.nbytes
             check_size(size, source)
+        if dated:
+            notify(f"{source}: times look like dates, so a window starts at its first event.")
         outside = sum(recording.outside for recording in binned)
         if outside:
             total = outside + sum(len(recording.channels) for recording in binned)
+            if isinstance(self.start, str) or dated:
+                window = f"of {self.duration:g} s after the first event"
+            else:
+                window = f"from {self.start:g} s to {self.start + self.duration:g} s"
             warnings.warn(
                 f"{source}: {outside:,} of {total:,} events ({outside / total:.2%}) lie outside "
-                f"the window from {self.start:g} s to {self.start + self.duration:g} s, and are "
-                f"left out. To keep them, change {option('start')} or {option('duration')}.",
+                f"the window {window}, and are left out. To keep them, change {option('start')} "
+                f"or {option('duration')}.",
                 stacklevel=2,
             )
         return binned
@@ -163,18 +209,21 @@ def bin_events(
     sensor_size: Sequence[int],
     bins: int,
     duration: float,
-    start: float = 0.0,
+    start: float | str = 0.0,
+    time_unit: str | None = None,
 ) -> Tensor:
     """Count events in `bins` equal spans from `start` up to, but not at, `start + duration`.
 
     Every event in that window is counted once, and a warning reports any outside it.
 
     Args:
-        events: a structured array with the fields `t` (microseconds, as in Tonic), `x`, and
-            perhaps `y` and `p`.
+        events: a structured array with the fields `t`, `x`, and perhaps `y` and `p`.
         sensor_size: (width, height, polarities). The result is `[bins, polarities, height,
             width]`, or `[bins, width]` for (width, 1, 1).
-        duration, start: in seconds.
+        duration, start: in seconds. With `start="first"` the window opens at the first event, as
+            it does by default for times that are counted from 1970.
+        time_unit: that of `t`: "s", "ms", "us" or "ns". By default microseconds, as in Tonic;
+            but floats that are too small for that are refused.
 
     >>> import numpy as np
     >>> events = np.rec.fromarrays([[0, 10, 1500], [0, 0, 1]], names="t,x")
@@ -182,5 +231,5 @@ def bin_events(
     tensor([[2., 0.],
             [0., 1.]])
     """
-    window, name = Window(sensor_size, bins, duration, start), "The recording"
+    window, name = Window(sensor_size, bins, duration, start, time_unit), "The recording"
     return window.frames(window.bin_all([(name, check_events(events))], name))[0]

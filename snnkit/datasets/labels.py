@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from typing import Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -19,12 +19,17 @@ _FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
 def label_text(label: object) -> str:
-    """A label's text, with its spaces and accents normalised. 3.0 and "03" are "3"."""
+    """A label's text, with its spaces and accents normalised. 3.0 is "3", but "03" stays."""
     if isinstance(label, bytes):
         label = label.decode("utf-8", "backslashreplace")
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     text = " ".join(unicodedata.normalize("NFC", str(label)).split())
+    return text if text.isdigit() else _as_number(text)
+
+
+def _as_number(text: str) -> str:
+    """The shortest spelling of a whole number. Other text is unchanged."""
     if _NUMBER.fullmatch(text) and (value := float(text.replace(",", "."))).is_integer():
         return str(int(value))
     return text
@@ -37,15 +42,40 @@ def class_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
+def loose_key(label: object) -> str:
+    """Like `class_key`, but "007" and "7" share it too."""
+    return class_key(_as_number(label_text(label)))
+
+
+def find_classes(labels: Iterable[str], names: Sequence[str]) -> dict[str, int | None]:
+    """Each label's position in `names`, or None. Leading zeros count only where `names` need them.
+
+    Spreadsheets drop those zeros, and so did release 0.1.0 in the class names that it saved.
+    """
+    loose = Counter(map(loose_key, names))
+    places = {loose_key(name): n for n, name in enumerate(names) if loose[loose_key(name)] == 1}
+    exact = {class_key(label_text(name)): n for n, name in enumerate(names)}
+    return {
+        label: places.get(loose_key(label), exact.get(class_key(label_text(label))))
+        for label in set(labels)
+    }
+
+
 def number_classes(
     *parts: Sequence[object] | np.ndarray, source: object
 ) -> tuple[list[Tensor], list[str]]:
     """Each part's labels as int64 class numbers, and the classes' names in natural order."""
     raw = [part.tolist() if hasattr(part, "tolist") else part for part in parts]
     counts = Counter(label for part in raw for label in part)
+    texts = {label: label_text(label) for label in counts}
+    padded = [text for text in texts.values() if text != _as_number(text)]
+    decimals = [label for label in texts if _FRACTION.fullmatch(str(label))]
+    if padded and any(_WHOLE.fullmatch(texts[label]) for label in decimals):  # such as 2.0
+        notify(f"{source}: some labels have decimals, so {quoted(padded)} are read as numbers.")
+        texts = {label: _as_number(text) for label, text in texts.items()}
     spellings: dict[str, Counter[str]] = {}
     for label, count in counts.items():
-        spellings.setdefault(class_key(label_text(label)), Counter())[label_text(label)] += count
+        spellings.setdefault(class_key(texts[label]), Counter())[texts[label]] += count
     for seen in spellings.values():
         if len(seen) > 1:
             notify(f"{source}: the labels {quoted(seen)} are taken as one class.")
@@ -53,10 +83,10 @@ def number_classes(
     _check_classes(names, sum(counts.values()), source)
     if all(_WHOLE.fullmatch(name) for name in names):
         names.sort(key=int)
-    if len({name.casefold() for name in names}) < len(names):
-        notify(f"{source}: short labels that differ in case are kept apart: {quoted(names)}.")
+    if len({_as_number(name).casefold() for name in names}) < len(names):
+        notify(f"{source}: labels that differ in case or zeros are kept apart: {quoted(names)}.")
     place = {class_key(name): n for n, name in enumerate(names)}
-    numbers = {label: place[class_key(label_text(label))] for label in counts}
+    numbers = {label: place[class_key(texts[label])] for label in counts}
     return [torch.tensor([numbers[x] for x in part], dtype=torch.int64) for part in raw], names
 
 

@@ -47,7 +47,7 @@ def load(
     temporal: bool | None = None,
     image_size: int | Sequence[int] | None = None,
     bins: int | None = None,
-    start: float | None = None,
+    start: float | str | None = None,
     duration: float | None = None,
     sensor_size: Sequence[int] | None = None,
     test_share: float = _TEST_SHARE,
@@ -66,8 +66,8 @@ def load(
         regression: labels are real values, not classes.
         temporal: the arrays of an .npz file are sequences `[N, T, ...]`.
         image_size: a side, or (height, width), to resize images to.
-        bins, start, duration: count events in `bins` time steps (100) from `start` (0) for
-            `duration` seconds (0.34 for N-MNIST's layout and 1.4 for SHD's).
+        bins, start, duration: count events in `bins` time steps (100) from `start` (0; or
+            "first" event) for `duration` seconds (0.34 for N-MNIST's layout and 1.4 for SHD's).
         sensor_size: (width, height, polarities), for recordings from another sensor.
         test_share, seed: how to make a stratified test split, if the data has none.
 

@@ -80,7 +80,7 @@ def read(
     folder: Path,
     *,
     bins: int = BINS,
-    start: float = 0.0,
+    start: float | str = 0.0,
     duration: float = 0.34,
     sensor_size: Sequence[int] = (34, 34, 2),
 ) -> Data:

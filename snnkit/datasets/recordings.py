@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+import warnings
+from dataclasses import asdict, replace
 from typing import Any, Iterable, Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.datasets.containers import Index, Samples
-from snnkit.datasets.events import BINS, MICROSECONDS, Binned, Window, check_events
+from snnkit.datasets.events import BINS, MICROSECONDS, Binned, Named, Window, check_events
 from snnkit.datasets.labels import number_classes
 
 
@@ -39,8 +40,9 @@ class Recordings(Samples):
         *,
         bins: int = BINS,
         duration: float | None = None,
-        start: float = 0.0,
+        start: float | str = 0.0,
         sensor_size: Sequence[int] | None = None,
+        time_unit: str | None = None,
     ) -> Recordings:
         """Read (events, label) pairs, such as a Tonic data set without a transform.
 
@@ -50,20 +52,20 @@ class Recordings(Samples):
         size = getattr(dataset, "sensor_size", ()) if sensor_size is None else sensor_size
         labels: list[int | float | str] = []
 
-        def recordings() -> Iterable[tuple[str, np.ndarray]]:
+        def recordings() -> Iterable[Named]:
             labels.clear()
             for index in range(_checks.whole_number("The number of recordings", len(dataset))):
                 events, label = dataset[index]
                 labels.append(label.item() if hasattr(label, "item") else label)
                 yield f"Recording {index}", check_events(events)
 
+        source = type(dataset).__name__
+        window = Window(size, bins, 1.0 if duration is None else duration, start, time_unit)
         if duration is None:
-            last = max(float(events["t"].max(initial=0)) for _, events in recordings())
-            duration = max(last + 1 - start * MICROSECONDS, 1) / MICROSECONDS
-        window = Window(size, bins, duration, start)
-        binned = window.bin_all(recordings(), type(dataset).__name__)
+            window = _fit_duration(window, recordings(), source)
+        binned = window.bin_all(recordings(), source)
         if any(isinstance(label, str) for label in labels):
-            labels = number_classes(labels, source=type(dataset).__name__)[0][0].tolist()
+            labels = number_classes(labels, source=source)[0][0].tolist()
         return cls(binned, labels, window)
 
     @property
@@ -73,7 +75,7 @@ class Recordings(Samples):
     @property
     def window(self) -> dict[str, Any]:
         """The keywords with which `from_dataset` bins other recordings in the same way."""
-        return asdict(self._window)
+        return {name: value for name, value in asdict(self._window).items() if value is not None}
 
     def subset(self, indices: Index) -> Recordings:
         return Recordings(self._chosen(indices), self.labels[indices], self._window)
@@ -84,3 +86,19 @@ class Recordings(Samples):
     def _inputs_at(self, index: Index) -> Tensor:
         frames = self._window.frames(self._chosen(index))
         return frames[0] if self.labels[index].dim() < self.labels.dim() else frames
+
+
+def _fit_duration(window: Window, recordings: Iterable[Named], source: str) -> Window:
+    """The window that ends just past the last event."""
+    last = longest = 0
+    for name, events in window.check_unit(recordings, source):
+        times = window.times(events, name)
+        if len(times):
+            last, longest = max(last, int(times.max())), max(longest, int(np.ptp(times)))
+    if 0 < longest < last / max(window.bins, BINS):
+        warnings.warn(
+            f"{source}: no recording lasts as long as one time bin, as when a clock runs on "
+            "between recordings. To count time from each one's first event, pass start='first'.",
+            stacklevel=3,
+        )
+    return replace(window, duration=(last + 1) / MICROSECONDS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Iterator, Sequence
 
@@ -55,20 +56,20 @@ def _recordings(file: h5py.File, path: Path) -> Iterator[tuple[str, Events]]:
                     f"{source} has {np.size(seconds):,} times and {np.size(x):,} units, but "
                     "needs a row of each, with one entry for every event."
                 )
-            yield source, {"t": seconds.astype(np.float64) * 1e6, "x": x}  # float16 would overflow
+            yield source, {"t": seconds, "x": x}
 
 
 def bin_file(path: Path, window: Window) -> list[Binned]:
     """Read and bin the recordings of one file."""
     with hdf5.opened(path, _KIND) as file:
-        return window.bin_all(_recordings(file, path), path)
+        return replace(window, time_unit="s").bin_all(_recordings(file, path), path)
 
 
 def read(
     paths: Sequence[Path],
     *,
     bins: int = BINS,
-    start: float = 0.0,
+    start: float | str = 0.0,
     duration: float = 1.4,
     sensor_size: Sequence[int] = (700, 1, 1),
 ) -> Data:
@@ -77,7 +78,7 @@ def read(
     binned, raw, keys = [], [], []
     for path in paths:
         with hdf5.opened(path, _KIND) as file:
-            binned.append(window.bin_all(_recordings(file, path), path))
+            binned.append(replace(window, time_unit="s").bin_all(_recordings(file, path), path))
             raw.append(_array(file, "labels", path)[()])
             if raw[-1].shape != (len(binned[-1]),):
                 raise ValueError(

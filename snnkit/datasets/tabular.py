@@ -89,7 +89,7 @@ def _categories(tables: Sequence[Table], name: str) -> list[str]:
     text = [
         cell for t in tables for cell in _text_values(t, _column(t, name, "the training data has"))
     ]
-    spellings = {labels.class_key(cell): cell for cell in sorted(set(text))}
+    spellings = {labels.class_key(cell): cell for cell in sorted(map(labels.label_text, set(text)))}
     if len(spellings) > min(_MOST_CATEGORIES, max(2, len(text) / 2)):
         raise ValueError(
             f"{tables[0].path}: the column {name!r} holds {len(spellings):,} different texts "
@@ -106,13 +106,12 @@ def _categories(tables: Sequence[Table], name: str) -> list[str]:
 def _text_values(table: Table, column: str) -> list[str]:
     """A column of labels or categories, none of them missing."""
     text = table.text(column)
-    tidied = {cell: labels.label_text(cell) for cell in dict.fromkeys(text)}
-    for cell in tidied:
+    for cell in dict.fromkeys(text):
         if cell in MISSING:
             raise table.error(column, cell, "is a missing value. Fill it in, or remove the row.")
     if name_key(text[-1]).rstrip(":") in _TOTALS and text.count(text[-1]) == 1:
         raise table.error(column, text[-1], "looks like a row of totals. Remove it.")
-    return [tidied[cell] for cell in text]
+    return text
 
 
 def _matrix(table: Table, features: Features, remedy: str = "") -> Tensor:
@@ -126,12 +125,13 @@ def _matrix(table: Table, features: Features, remedy: str = "") -> Tensor:
             matrix[at] = _float32(table, column, remedy)
             at += 1
             continue
-        place = {labels.class_key(category): at + n for n, category in enumerate(categories)}
-        for row, word in enumerate(_text_values(table, column)):
-            if labels.class_key(word) not in place:
+        words = _text_values(table, column)
+        places = labels.find_classes(words, categories)
+        for row, word in enumerate(words):
+            if (place := places[word]) is None:
                 unknown = f"is none of the training data's categories, {quoted(categories)}."
                 raise table.error(column, table.text(column)[row], unknown)
-            matrix[place[labels.class_key(word)], row] = 1
+            matrix[at + place, row] = 1
         at += len(categories)
     return torch.from_numpy(matrix.T.copy())
 

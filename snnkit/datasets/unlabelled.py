@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,7 @@ def _from_files(path: Path, layout: dict[str, Any]) -> Inputs:
 
 def _window(path: Path, layout: dict[str, Any]) -> Window:
     _require("window" in layout, path, "event recordings", layout)
-    return Window(**layout["window"])
+    return replace(Window(**layout["window"]), time_unit=None)  # each file format has its own unit
 
 
 def _require(fits: bool, path: Path, kind: str, layout: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from snnkit import _checks
 from snnkit.checkpoint import TrainedWith, trained_with
-from snnkit.datasets.labels import class_key, label_text, number_classes
+from snnkit.datasets.labels import find_classes, loose_key, number_classes
 from snnkit.functional import losses
 from snnkit.functional.population import counts, credit
 from snnkit.network import SpikeList
@@ -35,7 +35,6 @@ class Classification:
         self.classes = _checks.whole_number("classes", classes)
         self.names = list(names) if names and len(names) == classes else None
         self._labels = self.names or [str(index) for index in range(classes)]
-        self._numbers = {_key(name): index for index, name in enumerate(self._labels)}
         self.loss_name = "custom" if callable(loss) else loss or CLASS_LOSSES[0]
         self._loss = loss if callable(loss) else getattr(losses, self.loss_name)
 
@@ -54,7 +53,7 @@ class Classification:
         return _checks.labels_for(labels, len(labels), self.classes)
 
     def _class_numbers(self, labels: Sequence[str]) -> Tensor:
-        numbers = {label: self._numbers.get(_key(label)) for label in set(labels)}
+        numbers = find_classes(labels, self._labels)
         unknown = [label for label in labels if numbers[label] is None]
         if unknown:
             known = ", ".join(map(repr, self._labels[:20])) + ", ..." * (self.classes > 20)
@@ -122,12 +121,8 @@ def _is_whole(values: Tensor) -> bool:
     return bool((values == values.round()).all()) and math.isfinite(values.abs().max())
 
 
-def _key(label: str) -> str:
-    return class_key(label_text(label))
-
-
 def _keys(labels: Iterable[str] | None) -> set[str]:
-    return set(map(_key, set(labels or ())))
+    return set(map(loose_key, set(labels or ())))
 
 
 def _last_layer(net: nn.Module) -> nn.Module:

@@ -96,6 +96,19 @@ def test_a_bad_file_says_where(tmp_path, old, new, message):
         bench.read(tmp_path / "bad.csv")
 
 
+@pytest.mark.parametrize("rows_above", [0, 2])
+def test_a_table_cut_inside_a_number_is_refused(tmp_path, rows_above):
+    path = tmp_path / "cut.csv"
+    rows = bench.read(VERSION_1)[: rows_above + 1]
+    bench.write(rows.assign(images_per_second=961.654), path)
+    whole = path.read_text()
+    path.write_text(whole[: whole.rindex("961.654") + 2])
+    with pytest.raises(ValueError, match=rf"line {rows_above + 2}: .*cut short"):
+        bench.read(path)
+    path.write_text(whole.rstrip())
+    assert set(bench.read(path).images_per_second) == {961.654}
+
+
 def test_other_things_are_not_tables(tmp_path):
     with pytest.raises(TypeError, match="Expected a table"):
         bench.write([1, 2], tmp_path / "x.csv")

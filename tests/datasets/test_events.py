@@ -11,6 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import snnkit as sk
 from snnkit.datasets import Recordings, bin_events, load, load_inputs
 from tests.datasets import files
 from tests.datasets.files import assert_same, recording, write, write_all
@@ -58,6 +59,7 @@ def test_narrow_types_never_wrap():
         ((0, 0, 0, 0), {"bins": 10**10}, "limit is 8 GiB"),
         ((0, 0, 0, 0), {"duration": 0}, "duration must"),
         ((0, 0, 0, 0), {"start": float("nan")}, "start must"),
+        ((0, 0, 0, 0), {"time_unit": "h"}, "time_unit must"),
         ((0, 0, 0, 0), {"sensor_size": (3, 2)}, "sensor_size must"),
     ],
 )
@@ -88,6 +90,79 @@ def test_recordings_of_unequal_length_become_one_data_set():
     assert torch.equal(x[0], bin_events(pairs[2][0], **recordings.window))
     assert torch.equal(recordings[-1][0], x[0]) and len(list(recordings)) == 3
     assert torch.equal(pickle.loads(pickle.dumps(recordings.subset([2])))[0][0], x[0])
+
+
+def stream(times):
+    return np.rec.fromarrays([times, [0] * len(times)], names="t,x")
+
+
+ONE_PIXEL = {"sensor_size": (1, 1, 1), "bins": 3}
+EPOCH = 1605537493718345  # microseconds since 1970
+
+
+@pytest.mark.parametrize(
+    "times, unit",
+    [
+        ([0.00001, 0.00002, 0.009], "s"),
+        (np.float32([0.01, 0.02, 9]), "ms"),
+        (EPOCH / 1e6 + np.array([0, 0.00001, 0.009]), "s"),
+    ],
+)
+def test_times_in_another_unit_are_never_taken_for_microseconds(times, unit):
+    events, start = stream(times), "first" if times[0] > 1 else 0
+    with pytest.raises(ValueError, match="time_unit="):
+        bin_events(events, duration=0.01, start=start, **ONE_PIXEL)
+    with pytest.raises(ValueError, match="time_unit="):
+        Recordings.from_dataset([(events, 0)], start=start, **ONE_PIXEL)
+    recordings = Recordings.from_dataset([(events, 0)], time_unit=unit, **ONE_PIXEL)
+    assert recordings[0][0].flatten().tolist() == [2, 0, 1]
+    assert torch.equal(bin_events(events, **recordings.window), recordings[0][0])
+
+
+def test_whole_seconds_and_fractional_microseconds():
+    with pytest.raises(ValueError, match="time_unit="):
+        bin_events(stream([0.0, 1.0, 2.0]), duration=3, **ONE_PIXEL)
+    for times, unit in (
+        ([0.0, 1.0, 2.0], "s"),
+        ([0.5, 1e6, 2.5e6], None),
+        ([0, 10**9, 2 * 10**9], "ns"),
+    ):
+        frames = bin_events(stream(times), duration=3, time_unit=unit, **ONE_PIXEL)
+        assert frames.flatten().tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("duration", [None, 0.01])
+def test_times_since_1970_count_from_each_recordings_first_event(duration, capsys):
+    pairs = [(stream(EPOCH + n * 10**9 + np.array([0, 10, 9000])), n) for n in range(2)]
+    recordings = Recordings.from_dataset(pairs, duration=duration, **ONE_PIXEL)
+    assert recordings[:][0].flatten(1).tolist() == [[2, 0, 1]] * 2
+    assert "first event" in capsys.readouterr().err
+    assert torch.equal(bin_events(pairs[1][0], **recordings.window), recordings[1][0])
+
+
+def test_a_cameras_recordings_train_and_score_as_they_are():
+    pairs = LikeTonic(
+        (np.array([(n % 2, 0, EPOCH + n * 10**9 + t, 0) for t in range(0, 9000, 90)], TONIC), n % 2)
+        for n in range(8)
+    )
+    net = sk.models.dsnn(16, input_shape=(2, 2, 3), classes=2, seed=0)
+    sk.fit(net, pairs, epochs=15, lr=0.05, progress=False)
+    assert sk.evaluate(net, pairs).accuracy == 1
+
+
+def test_a_clock_that_runs_on_between_recordings():
+    pairs = [(stream(n * 10**9 + np.array([0, 10, 9000])), n) for n in (1, 2)]
+    with pytest.warns(UserWarning, match="start='first'"):
+        Recordings.from_dataset(pairs, **ONE_PIXEL)
+    recordings = Recordings.from_dataset(pairs, start="first", **ONE_PIXEL)
+    assert recordings[:][0].flatten(1).tolist() == [[2, 0, 1]] * 2
+
+
+def test_the_window_of_release_0_1_0_reads_files_as_it_did(tmp_path):
+    window = {"sensor_size": [3, 1, 1], "bins": 2, "duration": 0.01, "start": 0.0}
+    path = write(tmp_path / "new.bin", recording([(2, 0, 0, 9000)]))
+    assert load_inputs(path, {"window": window})[0].tolist() == [[0, 0, 0], [0, 0, 1]]
+    assert Recordings.from_dataset([(stream([1]), 0)], **window).window == window
 
 
 def nmnist(folder):

@@ -11,6 +11,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import snnkit as sk
+from snnkit.cli import app
 from snnkit.datasets import load, load_inputs
 from snnkit.datasets.csv_reader import read_table
 from tests.datasets.files import assert_same, write, write_all
@@ -177,6 +179,7 @@ def test_missing_values_on_request(tmp_path):
         (["10", "2.0", "2", "-1"], ["-1", "2", "10"]),
         (["0.000", "1.000000000000000000e+00", "01", '"1,0"'], ["0", "1"]),
         (["run 10", "Run 2", "run  10"], ["Run 2", "run 10"]),
+        (["010", "02", "1.5", "v1"], ["1.5", "02", "010", "v1"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["no", "No", "no", "yes"], ["no", "yes"]),
         (["None", "=1+1", "<b>"], ["<b>", "=1+1", "None"]),
@@ -185,6 +188,48 @@ def test_missing_values_on_request(tmp_path):
 def test_labels(labels, names, tmp_path):
     text = "x,class\n" + "".join(f"1,{label}\n" for label in labels * 2)
     assert load(write(tmp_path / "t.csv", text)).class_names == names
+
+
+def codes(tmp_path, *labels):
+    rows = "".join(f"{n % len(labels)},{label}\n" for n, label in enumerate(labels * 10))
+    return write(tmp_path / "codes.csv", "x,label\n" + rows)
+
+
+def threshold_network(class_names):
+    """Class 0 for x = 0, and class 1 for x = 1."""
+    net = sk.Sequential(torch.nn.Linear(1, 2), sk.LIF(0.9))
+    net[0].load_state_dict({"weight": torch.tensor([[-4.0], [4]]), "bias": torch.tensor([2.0, -2])})
+    pairs = (torch.tensor([[0.0], [1]]), torch.arange(2))
+    layout = {"shape": [1], "temporal": False, "columns": [["x", None]]}
+    data = sk.datasets.Data(pairs, pairs, 2, class_names, layout=layout)
+    sk.fit(net, data, steps=3, epochs=1, progress=False)
+    return net
+
+
+def test_leading_zeros_stay_in_labels_and_predictions(tmp_path, capsys):
+    path = codes(tmp_path, "007", "7")
+    data = load(path)
+    assert data.class_names == ["007", "7"] and "kept apart" in capsys.readouterr().err
+    net = threshold_network(data.class_names)
+    assert sk.evaluate(net, ([[0.0], [1.0]], ["007", "7"])).accuracy == 1
+    with pytest.raises(ValueError, match="'07' is not one of"):
+        sk.evaluate(net, ([[0.0]], ["07"]))
+    sk.save(net, tmp_path / "net.safetensors")
+    app(["predict", str(tmp_path / "net.safetensors"), str(path)], standalone_mode=False)
+    assert capsys.readouterr().out.splitlines()[1:3] == ["line 2,007", "line 3,7"]
+
+
+def test_a_network_whose_classes_lost_their_zeros_still_knows_them(tmp_path):
+    net = threshold_network(["7", "8"])  # as release 0.1.0 named them
+    assert sk.evaluate(net, load(codes(tmp_path, "007", "008"))).accuracy == 1
+    assert sk.evaluate(net, ([[1.0], [0.0]], ["008", "007"])).accuracy == 1
+
+
+def test_new_inputs_that_are_cut_short(tmp_path, clean):
+    with pytest.raises(ValueError, match=r"line 3: .*cut short"):
+        load_inputs(write(tmp_path / "new.csv", CLEAN[: CLEAN.index("2.25,3") + 6]), clean.layout)
+    short_rows = write(tmp_path / "new.csv", "length,mass,note\n1,2\n3,4")
+    assert load_inputs(short_rows, clean.layout)[:].tolist() == [[1, 2], [3, 4]]
 
 
 def test_regression_with_categories_and_new_inputs(tmp_path, capsys):
