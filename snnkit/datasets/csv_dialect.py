@@ -81,7 +81,8 @@ def read_lines(path: Path) -> list[str]:
     match = min(readings, key=lambda m: ("\0" in str(m), _ENCODINGS.index(m.encoding)))
     if match.encoding == "cp1252":
         notify(f"{path} is not valid UTF-8, so it is read as Windows-1252.")
-    lines = list(io.TextIOWrapper(io.BytesIO(str(match).encode()), "utf-8-sig", newline=""))
+    encoding = match.encoding.replace("utf_8", "utf_8_sig")  # which drops a byte-order mark
+    lines = list(io.TextIOWrapper(io.BytesIO(match.raw), encoding, newline=""))
     for number, line in enumerate(lines, 1):
         if "\0" in line:
             raise ValueError(f"{path}, line {number}: this is not text. {remedy}")

@@ -25,7 +25,7 @@ from snnkit.datasets.csv_dialect import (
     read_rows,
 )
 
-_CHUNK = 2048
+_CHUNK = 1024  # rows that are held as lists of cells at one time
 _PLAIN = re.compile(r"[-+0-9eE. \0]*")  # a column that Python's `float` can be trusted with
 
 
