@@ -76,15 +76,14 @@ PAUSE = """async widget => {
 }"""
 
 
-def somewhere(control: ipywidgets.Widget, chance: random.Random) -> controls.Value:
+def random_value(control: ipywidgets.Widget, chance: random.Random) -> controls.Value:
     """A random value that `control` can take."""
     if isinstance(control, controls.SpikeStrip):
         return chance.choice([(), tuple(range(len(control.children)))])
-    if hasattr(control, "options") and hasattr(control, "max"):
-        return chance.choice(control.options)[1]
+    if isinstance(control, controls.NumberSlider):
+        return chance.choice(control.stops)
     if hasattr(control, "max"):
-        pick = chance.randint if isinstance(control.min, int) else chance.uniform
-        return pick(control.min, control.max)
+        return chance.randint(control.min, control.max)
     return chance.choice(getattr(control, "options", (False, True)))
 
 
@@ -93,7 +92,7 @@ def redraws(name: str, count: int) -> Iterator[float]:
     widget, chance = getattr(sk.widgets, name)(), random.Random(0)
     while count:
         control = chance.choice(list(widget.controls.values()))
-        value = somewhere(control, chance)
+        value = random_value(control, chance)
         if value != control.value:
             start = time.perf_counter()
             control.value = value

@@ -53,6 +53,14 @@ def coding_error(x: Tensor, spikes: Tensor, code: str) -> float:
     return float((decoded(spikes, code) - x).square().mean().sqrt())
 
 
+def code_of(x: Tensor, spikes: Tensor) -> str:
+    """The code in which `spikes` stand for `x`, judged by how well each decodes them."""
+    if not ((spikes == 0) | (spikes == 1)).all():
+        return "direct"
+    possible = ["rate", "latency"] if spikes.sum(0).max() <= 1 else ["rate"]
+    return min(possible, key=lambda code: coding_error(x, spikes, code))
+
+
 def synaptic_cost(
     spikes: Tensor, code: str, *, fan_out: int, add_energy: float, mac_energy: float
 ) -> Cost:

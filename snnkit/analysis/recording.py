@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import zlib
 
+import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
@@ -55,6 +57,19 @@ def neuron_by_activity(output: Tensor, level: float) -> int:
     """The neuron, in the flattened layer, whose total output is nearest `level` x the busiest's."""
     totals = output.abs().sum((0, 1)).flatten()
     return int((totals - level * totals.max()).abs().argmin())
+
+
+def fingerprint(net: nn.Module) -> list[object]:
+    """Something that differs once a network's layers, weights or settings have been changed."""
+    found: list[object] = [repr(net)]
+    for module in net.modules():
+        for it in (*vars(module).values(), *module.parameters(False), *module.buffers(False)):
+            if isinstance(it, (int, float, str)):
+                found.append(repr(it))
+            elif isinstance(it, Tensor) and not nn.parameter.is_lazy(it):
+                values = it.detach().cpu().to_dense().flatten().contiguous()
+                found.append(zlib.crc32(values.view(torch.uint8).numpy().data))
+    return found
 
 
 def scaled(net: nn.Module, factor: float) -> nn.Module:

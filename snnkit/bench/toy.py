@@ -64,7 +64,7 @@ def tile_memory(
     """A lower bound on the memory that training a 784-`width`-10 network takes on an IPU.
 
     Each weight has a gradient and AdamW's two float32 moments, which are the `optimiser`'s bytes.
-    `activations` are the images, and each neuron's membrane and spike at every step. Code and
+    `activations` are each neuron's membrane and spike at every step. The images, code and
     buffers, which a real IPU also keeps in its tiles, are left out.
 
     >>> tile_memory(steps=25).fits, tile_memory(steps=1000).fits
@@ -72,7 +72,7 @@ def tile_memory(
     """
     _sizes(width=width, batch_size=batch_size, steps=steps, bytes_per_value=bytes_per_value)
     weights = (_INPUTS + 1) * width + (width + 1) * _OUTPUTS
-    values = batch_size * (_INPUTS + 2 * steps * (width + _OUTPUTS))
+    values = batch_size * 2 * steps * (width + _OUTPUTS)
     return Memory(
         weights * bytes_per_value, weights * (bytes_per_value + 8), values * bytes_per_value
     )

@@ -182,8 +182,8 @@ def _as_ticks(image: Image, parts: int) -> Image:
 def rates_panel(source: Source | History, *, layer: str | int | None = None) -> Panel:
     """How often neurons fire, for each spiking layer or for one.
 
-    A `Trace` or a tensor `[T, B, ...]` gives a histogram over neurons, and a `History` gives each
-    layer's mean rate over training.
+    A `Trace` or a tensor `[T, B, ...]` gives a histogram over neurons, with the silent ones
+    apart. A `History` gives each layer's mean rate over training.
 
     >>> trace = sk.models.dsnn(100).run(torch.rand(8, 1, 28, 28), steps=20)
     >>> firing_rates(trace).get_ylabel()
@@ -208,13 +208,16 @@ def rates_panel(source: Source | History, *, layer: str | int | None = None) -> 
         means[label] = array(spikes.float().abs().mean((0, 1))).flatten()
     top = max(1.0, *(np.nanmax(mean) for mean in means.values()))
     bins = 20 if len(means) == 1 else 10
-    edges, width = np.linspace(0, top, bins + 1), 0.9 * top / bins / len(means)
+    edges, width = np.linspace(-top / bins, top, bins + 2), 0.9 * top / bins / len(means)
     for number, (label, mean) in enumerate(means.items()):
         # A rate of exactly 0.1 must not fall a bin short through rounding.
-        shares = np.histogram(np.minimum(mean + 1e-6, top), edges)[0] / len(mean)
+        rates = np.where(mean == 0, edges[0], np.minimum(mean + 1e-6, top))
         x = edges[:-1] + 0.05 * top / bins + (number + 0.5) * width
+        shares = np.histogram(rates, edges)[0] / len(mean)
         marks.append(Bars(x, shares, label, color(number), width))
-    return Panel(marks, "", "firing rate (spikes per step)", "share of neurons", (0, top))
+    ticks = {edges[0] / 2: "silent", **{top * n / 4: f"{top * n / 4:.3g}" for n in range(1, 5)}}
+    xlabel = "firing rate (spikes per step)"
+    return Panel(marks, "", xlabel, "share of neurons", (edges[0], top), xticks=ticks)
 
 
 membrane = as_plot(membrane_panel, "membrane")

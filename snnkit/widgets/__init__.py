@@ -4,6 +4,7 @@ from snnkit.widgets.encoder import EncoderExplorer
 from snnkit.widgets.inside_ipu import InsideAnIPU
 from snnkit.widgets.inspector import NetworkInspector
 from snnkit.widgets.populations import PopulationExplorer
+from snnkit.widgets.show_code import objects_of as objects_of  # __all__ lists only widgets
 from snnkit.widgets.sparsity import SparsityExplorer
 from snnkit.widgets.stepper import MembraneStepper
 from snnkit.widgets.studio import TrainingStudio

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import html
-import re
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from typing import Any, Callable, ClassVar, Container, Iterator, Mapping, NamedTuple, Sequence
 
 import ipywidgets
-import traitlets
-from IPython import display
+from IPython import display, get_ipython
 from matplotlib.figure import Figure
+from torch import nn
 
+from snnkit.analysis.recording import fingerprint
 from snnkit.plot import static, svg
 from snnkit.plot.marks import Panel
 from snnkit.widgets import controls as _controls
 from snnkit.widgets.controls import Value
-from snnkit.widgets.stylesheet import CSS
+from snnkit.widgets.show_code import Objects
+from snnkit.widgets.stylesheet import STYLE
 
-_IMPORTS = "import matplotlib.pyplot as plt\nimport torch\n\nimport snnkit as sk\n"
+_QUEUED = 0.5  # seconds after slow work, within which a click is taken to have waited for it
 
 
 class View(NamedTuple):
@@ -34,7 +36,6 @@ class Widget:
 
     Attributes:
         controls, buttons: the ipywidgets, by name and by label.
-        objects: the user's own objects, under the names that `code` uses for them.
         error: the exception of the last action, or None if it went well.
     """
 
@@ -52,15 +53,18 @@ class Widget:
         extras: Sequence[ipywidgets.Widget] = (),
     ) -> None:
         self.controls = dict(controls)
-        self.objects = {name: it for name, it in (objects or {}).items() if it is not None}
+        self._objects = Objects(objects or {})
+        self._fingerprints = self._fingerprint_modules()
         self.error: Exception | None = None
         self._lock = threading.RLock()  # a kernel may run callbacks beside a cell, in a thread
         self._acting = self._closed = self._shows_code = False
+        self._slow_until = 0.0
+        self._shell = get_ipython()
         self._picture, self._footer = ipywidgets.HTML(), ipywidgets.HTML()
         self._actions = {**(buttons or {}), "Show code": self._toggle_code}
         self.buttons = {label: self._button(label) for label in self._actions}
 
-        heading = ipywidgets.HTML(CSS + html.escape(self.title))
+        heading = ipywidgets.HTML(STYLE + html.escape(self.title))
         bar = ipywidgets.HBox([heading, *self.buttons.values()])
         bar.add_class("snnkit-bar")
         wide = [c for c in self.controls.values() if isinstance(c, _controls.SpikeStrip)]
@@ -70,7 +74,11 @@ class Widget:
         self._box.add_class("snnkit")
 
         for name, control in self.controls.items():
-            control.observe(lambda change, name=name: self._moved(name, change), "value")
+            control.observe(lambda _, name=name: self._moved(name), "value")
+            if isinstance(control, _controls.NumberSlider):
+                control.on_error = self._failed
+        for event, callback in self._cell_callbacks().items():
+            self._shell.events.register(event, callback)
         try:
             with self._action():
                 self._assign(values, moved=set(self.controls))
@@ -87,15 +95,49 @@ class Widget:
     def _changed(self, names: set[str]) -> None:
         """Called before the redraw, with the controls that moved. It may adjust the others."""
 
+    def _modules_changed(self) -> None:
+        """Called before the redraw, if the user has changed a network or neuron given here."""
+        self._changed(set())
+
+    def _before_cell(self, *_: object) -> None:
+        """Called before any cell of the notebook runs."""
+
+    def _after_cell(self, *_: object) -> None:
+        """The cell may have changed the network, or a variable that the shown code names."""
+        with self._lock, suppress(Exception):  # the widget shows its own errors
+            self._current()
+            if self._shows_code and self.error is None:
+                self._write_footer()
+
+    def _cell_callbacks(self) -> dict[str, Callable[..., None]]:
+        callbacks = {"pre_run_cell": self._before_cell, "post_run_cell": self._after_cell}
+        return {} if self._shell is None else callbacks
+
+    def _fingerprint_modules(self) -> list[object]:
+        return [fingerprint(it) for it in self._objects.values() if isinstance(it, nn.Module)]
+
+    def _current(self) -> View:
+        """The view, redrawn first if a network or neuron has changed since."""
+        if not self._closed and self._fingerprint_modules() != self._fingerprints:
+            with self._action():
+                pass
+        return self._shown
+
+    @property
+    def objects(self) -> dict[str, object]:
+        """The user's own objects, under the names that `code` uses for them."""
+        variables = self._objects.variables().items()
+        return {**self._objects, **{name: self._objects[argument] for argument, name in variables}}
+
     @property
     def values(self) -> dict[str, Any]:
         """The value of each control."""
-        return {name: _controls.rounded(it, it.value) for name, it in self.controls.items()}
+        return {name: control.value for name, control in self.controls.items()}
 
     @property
     def text(self) -> str:
         """The lines under the picture."""
-        return "\n".join(self._shown.lines)
+        return "\n".join(self._current().lines)
 
     def press(self, label: str) -> None:
         """Press the button with this label."""
@@ -107,24 +149,22 @@ class Widget:
 
     def figure(self) -> Figure:
         """The present view as a matplotlib figure."""
-        return static.figure(*self._shown)
+        return static.figure(*self._current())
 
     def svg(self) -> str:
         """The present view as the text of an SVG file."""
-        return svg.render(*self._shown, standalone=True)
+        return svg.render(*self._current(), standalone=True)
 
     def code(self) -> str:
-        """Python that reproduces the present view, given the names in `objects`."""
-        yours = f"# Uses your own {', '.join(self.objects)}.\n" if self.objects else ""
-        body = re.sub(r"\n{3,}", "\n\n", self._code().strip("\n"))
-        if re.search(r"\bdata\b", body) and "data" not in self.objects:
-            body = f"data = sk.datasets.load('digits')\n{body}"
-        analysis = "from snnkit import analysis\n" if "analysis." in body else ""
-        return f"{yours}{_IMPORTS}{analysis}\n{body}\n"
+        """Python that reproduces the present view, and sets no variable but `show_view`."""
+        self._current()
+        return self._objects.script(self._code())
 
     def close(self) -> None:
         """Remove the widget from the page, and let go of its memory."""
         with self._lock:
+            for event, callback in () if self._closed else self._cell_callbacks().items():
+                self._shell.events.unregister(event, callback)
             self._closed = True
             _controls.close(self._box)
 
@@ -143,14 +183,12 @@ class Widget:
                 moved = set()
             value = _controls.checked(name, control, values[name])
             if value != control.value:
-                _controls.assign(control, value)
+                control.value = value
                 moved.add(name)
         if moved:
             self._changed(moved)
 
-    def _moved(self, name: str, change: traitlets.Bunch) -> None:
-        if _controls.rounded(change.owner, change.old) == self.values[name]:
-            return
+    def _moved(self, name: str) -> None:
         with self._lock:
             if not (self._acting or self._closed):
                 with self._action():
@@ -160,8 +198,18 @@ class Widget:
         if not callable(self._actions[label]):
             return self._actions[label]  # a ready-made one, such as Play
         button = ipywidgets.Button(description=label)
-        button.on_click(lambda _: self.press(label))
+        button.on_click(lambda _: self._clicked(label))
         return button
+
+    def _clicked(self, label: str) -> None:
+        # The second half of a double click is sent before the button can be disabled.
+        if label not in self.slow_buttons:
+            self.press(label)
+        elif time.monotonic() > self._slow_until:
+            try:
+                self.press(label)
+            finally:
+                self._slow_until = time.monotonic() + _QUEUED
 
     def _toggle_code(self) -> None:
         self._shows_code = not self._shows_code
@@ -178,6 +226,9 @@ class Widget:
                 return
             self._acting = True
             try:
+                if self._fingerprint_modules() != self._fingerprints:
+                    self._modules_changed()
+                    self._fingerprints = self._fingerprint_modules()
                 yield
                 self.error = None
                 self._redraw()
@@ -190,10 +241,14 @@ class Widget:
     def _redraw(self) -> None:
         self._shown = self._view()
         self._picture.value = svg.render(self._shown.rows)
-        code = (
-            f'<pre class="snnkit-code">{html.escape(self.code())}</pre>' if self._shows_code else ""
-        )
-        self._footer.value = "".join(map(_line, self._shown.lines)) + code
+        self._write_footer()
+
+    def _write_footer(self) -> None:
+        parts = list(map(_line, self._shown.lines))
+        if self._shows_code:
+            code = self._objects.script(self._code())
+            parts.append(f'<pre class="snnkit-code">{html.escape(code)}</pre>')
+        self._footer.value = "".join(parts)
 
     def _failed(self, error: Exception) -> None:
         self.error = error

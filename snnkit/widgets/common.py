@@ -23,6 +23,11 @@ def digits() -> datasets.Data:
     return datasets.load("digits")
 
 
+def count(number: int, noun: str) -> str:
+    """A number of things, such as "1 step" or "1,000 steps"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def check_neuron(neuron: Neuron | None) -> None:
     """Refuse anything but one neuron or None."""
     if neuron is not None and not isinstance(neuron, Neuron):
@@ -42,6 +47,11 @@ def image_panel(x: Tensor, title: str, color: str = BLUE, high: float | None = N
     grid = tiled(array(x), x.shape)
     image = Image(grid, color, low=min(float(x.min()), 0), high=high)
     return Panel([image], title, ylim=(len(grid) - 0.5, -0.5), xticks={}, yticks={}, square=True)
+
+
+def image_code(name: str) -> str:
+    """The code that draws the sample `name` as `image_panel` does."""
+    return f"plt.matshow(tiled({name}.float().numpy(), {name}.shape))"
 
 
 def step_without_warnings(trainer: Trainer) -> None:

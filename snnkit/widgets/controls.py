@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Any, Iterable, Sequence, Union
+from typing import Any, Callable, Iterable, Sequence, Union
 
 import ipywidgets
 import traitlets
@@ -16,31 +16,74 @@ Value = Union[float, str, bool, Sequence[int]]  # of a slider, a menu, a checkbo
 
 def slider(label: str, value: float, low: float, high: float, step: float = 0) -> ipywidgets.Widget:
     """A slider, over whole numbers if it is given nothing else."""
-    ends = {"min": low, "max": high, "description": label}
     if all(isinstance(number, int) for number in (value, low, high, step or 1)):
-        return ipywidgets.IntSlider(value=value, step=step or 1, **ends)
-    control = ipywidgets.FloatSlider(step=step or 0.01, **ends)
-    assign(control, value)
-    return control
+        return ipywidgets.IntSlider(value, low, high, step or 1, description=label)
+    step = step or max(0.01, 10 ** math.ceil(math.log10((high - low) / 1000)))
+    multiples = range(math.ceil(low / step), math.floor(high / step) + 1)
+    return NumberSlider(label, value, low, high, (round(n * step, 9) for n in multiples))
 
 
-def log_slider(label: str, value: float, low: float, high: float) -> ipywidgets.Widget:
-    """A slider over round numbers, on which equal distances are about equal factors."""
+def log_slider(
+    label: str, value: float, low: float, high: float, also: Iterable[float] = ()
+) -> NumberSlider:
+    """A slider on which equal distances are about equal factors: round numbers, and `also`."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
-    ladder = [float(f"{digits}e{power}") for power in powers for digits in (1, 1.5, 2, 3, 5, 7)]
-    options = _labelled([low, value, high, *(rung for rung in ladder if low < rung < high)])
-    return _LogSlider(options=options, value=value, description=label)
+    stops = [float(f"{digits}e{power}") for power in powers for digits in (1, 1.5, 2, 3, 5, 7)]
+    return NumberSlider(label, value, low, high, [*stops, *also])
 
 
-class _LogSlider(ipywidgets.SelectionSlider):
-    """Not a FloatLogSlider, which the browser moves to its own grid as soon as it is shown."""
+class NumberSlider(ipywidgets.HBox):
+    """A handle that moves between `stops`, and a box in which to type any number in their range.
 
-    min = property(lambda self: self.options[0][1])
-    max = property(lambda self: self.options[-1][1])
+    The sliders of ipywidgets round a typed number, ignore it, or use other digits than they show.
+    """
 
+    value = traitlets.Float(math.nan)
+    disabled = traitlets.Bool()
 
-def _labelled(values: Iterable[float]) -> list[tuple[str, float]]:
-    return [(f"{value:.4g}", value) for value in sorted(set(map(float, values)))]
+    def __init__(
+        self, label: str, value: float, low: float, high: float, stops: Iterable[float]
+    ) -> None:
+        self.min, self.max = float(low), float(high)
+        self.stops = sorted({low, value, high, *(stop for stop in stops if low < stop < high)})
+        self.on_error: Callable[[Exception], None] = lambda error: None  # for what is mistyped
+        self.handle = ipywidgets.IntSlider(
+            max=len(self.stops) - 1, description=label, readout=False
+        )
+        self.box = ipywidgets.Text(placeholder=label, continuous_update=False)
+        super().__init__([self.handle, self.box])
+        self.add_class("snnkit-number")
+        self.value = value
+        self.handle.observe(self._dragged, "value")
+        self.box.observe(self._typed, "value")
+
+    def _nearest_stop(self) -> int:
+        return min(range(len(self.stops)), key=lambda n: abs(self.stops[n] - self.value))
+
+    @traitlets.observe("value", "disabled")
+    def _show(self, change: traitlets.Bunch | None = None) -> None:
+        self.handle.value, self.box.value = self._nearest_stop(), f"{self.value:.12g}"
+        self.handle.disabled = self.box.disabled = self.disabled
+
+    def _dragged(self, change: traitlets.Bunch) -> None:
+        if change.new != self._nearest_stop():
+            self.value = self.stops[change.new]
+
+    def _typed(self, change: traitlets.Bunch) -> None:
+        if change.new == f"{self.value:.12g}":
+            return
+        words = change.new.replace("−", "-").strip()
+        try:
+            typed = float(words[:-1] + "e-2" if words.endswith("%") else words)
+        except ValueError:
+            typed = words
+        try:
+            number = checked(self.handle.description, self, typed)
+        except ValueError as error:
+            self.on_error(error)
+        else:
+            self.value = number
+        self._show()
 
 
 def choice(label: str, options: Iterable[Value], value: Value | None = None) -> ipywidgets.Dropdown:
@@ -78,24 +121,6 @@ class SpikeStrip(ipywidgets.HBox):
         self.value = tuple(sorted(on | {step} if change.new else on - {step}))
 
 
-def rounded(control: ipywidgets.Widget, value: float) -> float:
-    """`value` without the rounding error that the browser adds when it shows a slider."""
-    return round(value, 12) + 0 if isinstance(control, ipywidgets.FloatSlider) else value
-
-
-def assign(control: ipywidgets.Widget, value: float) -> None:
-    """Set a value, and give a slider a notch there: the browser would move it to the nearest."""
-    with control.hold_sync():
-        if isinstance(control, _LogSlider) and value not in dict(control.options).values():
-            control.options = _labelled([value, *(rung for _, rung in control.options)])
-        while isinstance(control, ipywidgets.FloatSlider) and control.step > 2e-4:
-            if abs(math.remainder(value - control.min, control.step)) < 1e-9:
-                break
-            control.step /= 10
-            control.readout_format = f".{math.ceil(-math.log10(control.step) - 1e-9)}f"
-        control.value = value
-
-
 def checked(name: str, control: ipywidgets.Widget, value: Any) -> Any:
     """`value`, if `control` can take it. A slider would otherwise clip it without a word."""
     if isinstance(control, SpikeStrip):
@@ -118,7 +143,8 @@ def checked(name: str, control: ipywidgets.Widget, value: Any) -> Any:
         slack = 1e-9 * abs(high)
         if not (isinstance(value, numbers.Real) and low - slack <= float(value) <= high + slack):
             raise ValueError(f"{name} must be a number from {low:g} to {high:g}, got {value!r}.")
-    elif isinstance(control, ipywidgets.Checkbox) and not isinstance(value, bool):
+        return type(low)(min(max(value, low), high))
+    if isinstance(control, ipywidgets.Checkbox) and not isinstance(value, bool):
         raise TypeError(f"{name} must be True or False, got {value!r}.")
     return value
 

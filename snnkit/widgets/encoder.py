@@ -14,11 +14,12 @@ from snnkit.plot.activity import raster_panel
 from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import digits, image_panel
+from snnkit.widgets.common import count, digits, image_code, image_panel
 from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.student import Student
 
 _LENGTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200)
+_ADD, _MAC = 0.9, 4.6  # picojoules
 _COLORS = dict(zip(coding.CODES, (BLUE, ORANGE, GREEN)))
 
 
@@ -59,8 +60,8 @@ class EncoderExplorer(Widget):
             "sample": slider("sample", 0, 0, len(self._examples) - 1),
             "encoding": choice("code", coding.CODES),
             "steps": slider("steps T", 25, 1, _LENGTHS[-1]),
-            "add_energy": log_slider("pJ per addition", 0.9, 0.01, 100),
-            "mac_energy": log_slider("pJ per MAC", 4.6, 0.01, 100),
+            "add_energy": log_slider("pJ per addition", _ADD, 0.01, 100, also=[_MAC]),
+            "mac_energy": log_slider("pJ per MAC", _MAC, 0.01, 100, also=[_ADD]),
         }
         super().__init__(controls, values, objects={"data": data, "encoder": encoder})
 
@@ -89,11 +90,13 @@ class EncoderExplorer(Widget):
         return spikes
 
     def _view(self) -> View:
-        x, code, steps = self._x, self.values["encoding"], self.values["steps"]
-        runs = {f"{code.capitalize()} code": (coding.encoded(x, steps, code), _COLORS[code])}
+        x, chosen, steps = self._x, self.values["encoding"], self.values["steps"]
+        ours = coding.encoded(x, steps, chosen)
+        runs = {f"{chosen.capitalize()} code": (ours, chosen, _COLORS[chosen])}
         theirs = self._student.attempt(self._student_spikes)
         if theirs is not None:
-            runs["Your encoder"] = (theirs, PURPLE)
+            self._their_code = coding.code_of(x, theirs)  # the menu chooses only the reference
+            runs["Your encoder"] = (theirs, self._their_code, PURPLE)
 
         ordinary = self._cost(x[None], "direct")
         errors: list[Mark] = [Line(_LENGTHS, self._errors[c], c, _COLORS[c]) for c in coding.CODES]
@@ -103,7 +106,7 @@ class EncoderExplorer(Widget):
         ]
         energies.append(Rule(y=ordinary.energy, label="ANN", color=INK))
         top, lines = [image_panel(x, "Input", INK, high=1)], []
-        for name, (spikes, hue) in runs.items():
+        for name, (spikes, code, hue) in runs.items():
             raster = raster_panel(spikes.flatten(1), key=False)
             raster.title, raster.ylabel, raster.width = name, "input", 2.9 if theirs is None else 2
             for mark in raster.marks:
@@ -114,17 +117,19 @@ class EncoderExplorer(Widget):
             for marks, value in ((errors, error), (energies, cost.energy)):
                 marks.append(Dots(steps, value, "yours" * yours, hue, hollow=yours, size=10))
             direct = code == "direct"
-            count = f"{cost.operations // self._fan_out:,} {'values' if direct else 'spikes'}"
-            kind = "multiply-accumulates (MACs)" if direct else "additions"
+            sent = count(cost.operations // self._fan_out, "value" if direct else "spike")
+            work = count(cost.operations, "multiply-accumulate" if direct else "addition")
             lines.append(
-                f"{name}, {steps} steps: {count} × {self._fan_out:,} synapses = "
-                f"{cost.operations:,} {kind}, {cost.energy:,.0f} nJ. Error {error:.3f}."
+                f"{name}, {count(steps, 'step')}: {sent} × {count(self._fan_out, 'synapse')} = "
+                f"{work}{' (MACs)' * direct}, {cost.energy:,.0f} nJ. Error {error:.3f}."
+                + f" It is read as a {code} code."
+                * yours
             )
         for panel in top:
             panel.height = 180
         lines.append(
-            f"An ordinary layer (ANN) takes {ordinary.operations:,} MACs, {ordinary.energy:,.0f} "
-            f"nJ. {self._comparison()} Energies are modelled."
+            f"An ordinary layer (ANN) takes {count(ordinary.operations, 'MAC')}, "
+            f"{ordinary.energy:,.0f} nJ. {self._comparison()} Energies are modelled."
         )
         lost = _by_steps(errors, "What is lost", "RMS error", ylog=False)
         spent = _by_steps(energies, "What it costs", "energy (nJ)", ylog=True)
@@ -141,14 +146,24 @@ class EncoderExplorer(Widget):
     def _code(self) -> str:
         values = self.values
         prices = keywords(self._prices())
-        yours = self._student.function is not None and not self._student.note
-        theirs = f"torch.manual_seed(0)\nsk.plot.raster(encoder(x, {values['steps']}).flatten(1))"
+        theirs = ""
+        if self._student.function is not None and not self._student.note:
+            theirs = f"""with torch.random.fork_rng(devices=[]):
+    torch.manual_seed(0)
+    frames = [torch.as_tensor(frame) for frame in encoder(x.clone(), {values["steps"]})]
+yours = torch.stack(frames).detach().float()
+sk.plot.raster(yours.flatten(1))
+decoded = analysis.decoded(yours, {self._their_code!r})
+{image_code("decoded")}
+"""
         return f"""
 x = analysis.examples(data, [{values["sample"]}])[0]
+{image_code("x")}
 spikes = analysis.encoded(x, {values["steps"]}, {values["encoding"]!r})
 sk.plot.raster(spikes.flatten(1))
 decoded = analysis.decoded(spikes, {values["encoding"]!r})
-{theirs if yours else ""}
+{image_code("decoded")}
+{theirs}
 _, (lost, cost) = sk.plot.subplots(1, 2)
 lengths, prices = {list(_LENGTHS)}, dict(fan_out={self._fan_out}, {prices})
 for code in {list(coding.CODES)}:

@@ -8,6 +8,7 @@ from snnkit.bench import toy
 from snnkit.plot.marks import Bars, Boxes, Image, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.common import count
 from snnkit.widgets.controls import Value, choice, slider
 
 _BYTES = {"float32": 4, "float16": 2}
@@ -53,26 +54,32 @@ class InsideAnIPU(Widget):
             "A toy model of 784-N-10 on two machines of equal peak speed. Nothing is measured."
         ]
         lines += [
-            f"{name}: {line.microseconds:,.0f} µs for {line.steps} steps forward, with the lanes "
-            f"idle {1 - line.busy:.0%} of the time."
+            f"{name}: {line.microseconds:,.0f} µs for {count(line.steps, 'step')} forward, "
+            f"with the lanes idle {1 - line.busy:.0%} of the time."
             for name, line in toys.items()
         ]
-        lines.append(
-            f"Training needs at least {memory.total / 2**20:,.0f} MB, or {memory.tiles:,} of "
-            f"{toy.TILES:,} tiles of 624 KB. It {'fits' if memory.fits else 'does not fit'}."
-        )
+        tiles = f"{memory.tiles:,} of {toy.TILES:,} tiles of 624 KB. It fits."
+        if not memory.fits:
+            tiles = f"{memory.tiles:,} tiles of 624 KB. It does not fit in {toy.TILES:,}."
+        lines.append(f"Training needs at least {memory.total / 2**20:,.0f} MB, or {tiles}")
         timelines = [*(_timeline(name, line) for name, line in toys.items()), _totals(toys)]
         return View([timelines, [_tiles(memory), _memory_by_purpose(memory)]], lines)
 
     def _code(self) -> str:
         return f"""
 size = dict({keywords(self._size())})
-for name, line in sk.bench.toy.timelines(**size, launch={self.values["launch"]}).items():
+toys = sk.bench.toy.timelines(**size, launch={self.values["launch"]})
+_, (*timelines, totals) = sk.plot.subplots(1, 3)
+for (name, line), ax in zip(toys.items(), timelines):
     print(name, line.microseconds, line.busy, *line.phases, sep="\\n")
+    _, starts, ends, busy = zip(*(phase for phase in line.phases if phase.kind == "compute"))
+    lengths = [end - start for start, end in zip(starts, ends)]
+    ax.bar(starts, [100 * share for share in busy], lengths, align="edge")
+totals.bar(list(toys), [line.microseconds / 1000 for line in toys.values()])
 
 memory = sk.bench.toy.tile_memory(**size, bytes_per_value={_BYTES[self.values["precision"]]})
 print(memory.tiles, memory.fits)
-plt.bar(memory._fields, [part / 2**20 for part in memory])
+sk.plot.subplots()[1].bar(memory._fields, [part / 2**20 for part in memory], log=True)
 """
 
 
@@ -104,6 +111,9 @@ def _tiles(memory: toy.Memory) -> Panel:
     full = (np.arange(toy.TILES) < memory.tiles).reshape(_GRID)
     cells = np.kron(np.where(full, 1, 0.15), np.pad(np.ones((3, 3)), (0, 1)))  # with gaps between
     title = f"Tiles filled: {memory.tiles:,} of {toy.TILES:,} (modelled)"
+    if not memory.fits:
+        missing = memory.tiles - toy.TILES
+        title = f"All {toy.TILES:,} tiles full, and {missing:,} more needed (modelled)"
     image = Image(cells, PURPLE if memory.fits else RED, high=1)
     ylim = len(cells) - 0.5, -0.5
     return Panel([image], title, ylim=ylim, xticks={}, yticks={}, width=1.4, height=170)

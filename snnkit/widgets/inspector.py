@@ -22,7 +22,7 @@ from snnkit.plot.style import INK, ORANGE
 from snnkit.training import fit
 from snnkit.training.task import Encoding, unwrapped
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import digits, fields_to_draw, image_panel
+from snnkit.widgets.common import count, digits, fields_to_draw, image_code, image_panel
 from snnkit.widgets.controls import choice, slider
 
 _TRAINING: dict[str, Any] = {"steps": 20, "encode": "rate", "epochs": 1, "progress": False}
@@ -65,34 +65,43 @@ class NetworkInspector(Widget):
         if net is None and data is not None:
             raise ValueError("To inspect your own data, pass the network too: (net, data).")
         self._net = copy.deepcopy(_default_network()) if net is None else unwrapped(net)
-        self._neurons = dict(neurons_in(self._net))
-        if not self._neurons or "" in self._neurons:
-            raise ValueError(
-                f"Expected a network with neurons inside it, got {type(net).__name__}. "
-                "For a single neuron, use MembraneStepper or sk.Sequential(neuron)."
-            )
-        self._examples = Examples(digits() if data is None else data)
-        trained = getattr(self._net, "trained_with", None) or {}
-        if encode is None and trained.get("encode") == "custom":
-            raise ValueError(
-                "This network was trained with an encoder of your own. Pass it as encode= here "
-                "too, or pass encode='direct' for none."
-            )
-        self._encode = trained.get("encode") if encode is None else encode
-        self._classes, self._class_names = self._examples.classes(self._net)
-
+        self._examples, self._own_encode = Examples(digits() if data is None else data), encode
+        self._read_network()
         controls = {
             "sample": slider("sample", 0, 0, len(self._examples) - 1),
             "layer": choice("layer", self._neurons),
             "neuron": slider("neuron", 0, 0, 0),
         }
         if not self._examples.are_sequences(self._net, has_steps="steps" in values):
-            steps = int(values.get("steps") or trained.get("steps") or 25)
+            steps = int(values.get("steps") or self._trained.get("steps") or 25)
             controls["steps"] = slider("time steps", steps, 1, max(100, steps))
-        self._picks_neuron = "neuron" not in values
+        self._unchosen = {"layer", "neuron"} - set(values)
         objects = {"net": net, "data": data, "encode": encode if callable(encode) else None}
         buttons = {"Busiest neuron": self._pick_neuron}
         super().__init__(controls, values, buttons=buttons, objects=objects)
+
+    def _read_network(self) -> None:
+        self._neurons = dict(neurons_in(self._net))
+        if not self._neurons or "" in self._neurons:
+            raise ValueError(
+                f"Expected a network with neurons inside it, got {type(self._net).__name__}. "
+                "For a single neuron, use MembraneStepper or sk.Sequential(neuron)."
+            )
+        self._trained = getattr(self._net, "trained_with", None) or {}
+        self._encode = self._own_encode or self._trained.get("encode")
+        if self._encode == "custom":
+            raise ValueError(
+                "This network was trained with an encoder of your own. Pass it as encode= here "
+                "too, or pass encode='direct' for none."
+            )
+        self._classes, self._class_names = self._examples.classes(self._net)
+
+    def _modules_changed(self) -> None:
+        self._read_network()
+        menu, path = self.controls["layer"], self.values["layer"]
+        menu.options = list(self._neurons)
+        menu.value = path if path in self._neurons else menu.options[0]
+        self._changed({"sample"})
 
     def _layer(self) -> Trace:
         path = self.values["layer"]
@@ -108,10 +117,17 @@ class NetworkInspector(Widget):
             self._trace = recording.record(self._net, self._x, steps=steps, encode=self._encode)
             shape = self._trace.output.shape
             self._has_votes = len(shape) == 3 and shape[2] % (self._classes or math.inf) == 0
+        # A chosen neuron belongs to the first layer, unless the layer is chosen too.
+        if self._unchosen == {"layer", "neuron"} and (dead := self._dead_layers()):
+            self.controls["layer"].value = dead[0]
         self.controls["neuron"].max = self._layer().output[0, 0].numel() - 1
-        if self._picks_neuron:
-            self._picks_neuron = False
+        if "neuron" in self._unchosen:
             self._pick_neuron(0.5)
+        self._unchosen = set()
+
+    def _dead_layers(self) -> list[str]:
+        silent = recording.silent_fraction(self._trace)
+        return [path for path, share in silent.items() if share == 1]
 
     def _pick_neuron(self, level: float = 1) -> None:
         self.controls["neuron"].value = recording.neuron_by_activity(self._layer().output, level)
@@ -148,16 +164,18 @@ class NetworkInspector(Widget):
             panel.height = 190
 
         line = f"Layer {path} ({type(neuron).__name__}, {' × '.join(map(str, shape))})"
+        dead = [f"Layer {name} has no spikes for this sample." for name in self._dead_layers()]
         if layer.spikes is None:
-            return View(rows, [f"{line} never fires: its output is its state."])
+            return View(rows, [f"{line} never fires: its output is its state.", *dead])
         fired = layer.spikes[:, 0].reshape(len(layer.spikes), -1) != 0
         silent = recording.silent_fraction(layer)[""]
         at = f", at {place}," if len(shape) > 1 else ""
         line += (
-            f" fires on {fired.float().mean():.1%} of steps, and {silent:.0%} of it is silent. "
-            f"Neuron {index}{at} fires on {int(fired[:, index].sum())} of {len(fired)} steps."
+            f" fires on {fired.float().mean():.1%} of steps, and {silent:.0%} of it is silent "
+            f"for this sample. Neuron {index}{at} fires on {int(fired[:, index].sum())} of "
+            f"{count(len(fired), 'step')}."
         )
-        return View(rows, [line])
+        return View(rows, [line, *dead])
 
     def _input(self) -> Panel:
         x = self._x[0]
@@ -168,7 +186,7 @@ class NetworkInspector(Widget):
 
     def _code(self) -> str:
         values, lines = self.values, []
-        if "net" not in self.objects:
+        if "net" not in self._objects:
             lines.append("net = sk.models.dsnn(64, seed=0)")
             lines.append(f"sk.fit(net, data, {keywords(_TRAINING)})")
         options = {"steps": values.get("steps"), "encode": self._encode}
@@ -176,11 +194,23 @@ class NetworkInspector(Widget):
         layer = f"layer={values['layer']!r}"
         lines += [
             f"inputs = analysis.examples(data, [{values['sample']}])",
-            f"trace = analysis.record(net, inputs, {keywords(options, self.objects)})\n",
+            f"trace = analysis.record(net, inputs, {keywords(options, self._objects)})\n",
             f"sk.plot.membrane(trace, {layer}, neurons={values['neuron']}, fields={fields})",
         ]
-        if self._layer().spikes is not None:
-            lines += [f"sk.plot.raster(trace, {layer})", "sk.plot.firing_rates(trace)"]
-        if self._has_votes:
-            lines.append(f"sk.plot.votes(trace, classes={self._classes}, label={self._label})")
+        if self._layer().spikes is None:
+            lines.append(f"output = trace.layers[{values['layer']!r}].output[:, 0].detach()")
+            lines.append("plt.matshow(output.reshape(len(output), -1).T.float().cpu())")
+        else:
+            lines.append(f"sk.plot.raster(trace, {layer})")
+        lines.append(
+            image_code("inputs[0]")
+            if "steps" in values
+            else "sk.plot.raster(inputs.transpose(0, 1))"
+        )
+        if recording.silent_fraction(self._trace):
+            lines.append("sk.plot.firing_rates(trace)")
+        if self._classes and self._has_votes:
+            names = self._class_names and list(map(str, self._class_names))
+            classes = {"classes": self._classes, "label": self._label, "class_names": names}
+            lines.append(f"sk.plot.votes(trace, {keywords(classes)})")
         return "\n".join(lines)

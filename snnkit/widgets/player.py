@@ -8,25 +8,25 @@ until the kernel has answered the last one.
 from __future__ import annotations
 
 import time
-import weakref
 from typing import Callable, ClassVar, Mapping
 
 import ipywidgets
 import traitlets
-from IPython import get_ipython
 
 from snnkit import _checks
 from snnkit.widgets.base import Widget
 from snnkit.widgets.controls import Value
 
 _PLAYING = "playing" if hasattr(ipywidgets.Play, "playing") else "_playing"  # ipywidgets 8 and 7
-_players: weakref.WeakSet[Player] = weakref.WeakSet()
 
 
-def _pause_all(*_: object) -> None:
-    """Called before any cell runs, since the cell may replace a widget and needs the processor."""
-    for player in list(_players):
-        player.pause()
+class _Clock(ipywidgets.Play):
+    """The Play button, which is off in a page that has been reloaded."""
+
+    def get_state(self, key: object = None, drop_defaults: bool = False) -> dict[str, object]:
+        if key is None:  # a new page asks for the whole state, and its timer is not running
+            setattr(self, _PLAYING, False)
+        return super().get_state(key, drop_defaults)
 
 
 class Player(Widget):
@@ -43,15 +43,11 @@ class Player(Widget):
         buttons: Mapping[str, Callable[[], None]],
         objects: Mapping[str, object],
     ) -> None:
-        self._clock = ipywidgets.Play(max=10**9, interval=self._tick_interval, show_repeat=False)
+        self._clock = _Clock(max=10**9, interval=self._tick_interval, show_repeat=False)
         self._clock.observe(self._tick, "value")
         back = {"Back": buttons["Back"]} if "Back" in buttons else {}
         ordered = {**back, "Step": self.step, "Play": self._clock, **buttons}
         super().__init__(controls, values, buttons=ordered, objects=objects)
-        _players.add(self)
-        shell = get_ipython()
-        if shell is not None and _pause_all not in shell.events.callbacks["pre_run_cell"]:
-            shell.events.register("pre_run_cell", _pause_all)
 
     def _advance(self) -> bool:
         """Take one step, if there is one, and return whether there are more."""
@@ -78,6 +74,9 @@ class Player(Widget):
     def close(self) -> None:
         self.pause()
         super().close()
+
+    def _before_cell(self, *_: object) -> None:
+        self.pause()  # the cell may replace the widget, and needs the processor
 
     def _tick(self, change: traitlets.Bunch) -> None:
         with self._lock:

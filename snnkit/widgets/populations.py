@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
 from snnkit.widgets.base import View, Widget
+from snnkit.widgets.common import count
 from snnkit.widgets.controls import Value, choice, slider
 
 _AXES = ["steps", "population"]
@@ -44,6 +46,7 @@ class PopulationExplorer(Widget):
         self._cells = bench.grid(rows).set_index(_AXES)
         self._cells["seconds"] = _IMAGES / self._cells["images_per_second"]
         self._steps, self._populations = (sorted(map(int, set(runs[axis]))) for axis in _AXES)
+        self._protocol = runs["protocol"].iloc[0]
         self._data, self._device = runs["data"].iloc[0], runs["device"].iloc[0]
         self._paper = bench.published()["accuracy"].max() if self._data == "cifar10" else None
         examples = min(len(json.loads(votes or "[]")) for votes in runs["votes"])
@@ -60,13 +63,15 @@ class PopulationExplorer(Widget):
         key = values["steps"], values["population"]
         grids = [
             self._grid("Accuracy (measured)", BLUE, "accuracy", "{:.1%}"),
-            self._grid("Training time (measured)", ORANGE, "seconds", "{:.1f} s"),
+            self._grid(
+                f"Time, {self._protocol} protocol (measured)", ORANGE, "seconds", "{:.1f} s"
+            ),
             self._grid("Ties (measured)", RED, "tied", "{:.1%}"),
         ]
         runs = self._runs[(self._runs["steps"] == key[0]) & (self._runs["population"] == key[1])]
         votes, verdict = self._votes(runs)
         noise, spread = _noise(*key, values["correlation"])
-        lines = [self._summary(key), verdict, spread]
+        lines = [self._summary(key), *self._conditions(runs), verdict, spread]
         return View([grids, [self._seeds(runs), votes, noise]], [line for line in lines if line])
 
     def _grid(self, title: str, hue: str, column: str, form: str) -> Panel:
@@ -117,21 +122,21 @@ class PopulationExplorer(Widget):
             Bars([label], [votes[label]], "true class", GREEN, texts=[str(votes[label])]),
             Bars(others, [votes[c] for c in others], "others", GREY),
         ]
-        leaders = [names[c] for c, count in enumerate(votes) if count == max(votes)]
+        leaders = [names[c] for c, spikes in enumerate(votes) if spikes == max(votes)]
         outcome = f"{leaders[0]} wins" if len(leaders) == 1 else f"{len(leaders)} classes tie"
         ticks = {c: str(c) for c in range(0, len(votes), math.ceil(len(votes) / 10))}
-        top, most = (0, 1.2 * max(*votes, 1)), _count(max(votes), "spike")
+        top, most = (0, 1.2 * max(*votes, 1)), count(max(votes), "spike")
         panel = Panel(
             marks, title, "class", "spikes", ylim=top, xticks=ticks, width=1.2, height=170
         )
         return panel, f"Test image {sample} ({names[label]}): {outcome}, with {most}."
 
     def _summary(self, key: tuple[int, int]) -> str:
-        name = f"{_count(key[0], 'step')} and {_count(key[1], 'neuron')} a class"
+        name = f"{count(key[0], 'step')} and {count(key[1], 'neuron')} a class"
         if key not in self._cells.index:
             return f"{name} was not measured. bench.accuracy([{key}]) measures it."
         cell = self._cells.loc[[key]].iloc[0]
-        seeds = _count(int(cell.seeds), "seed")
+        seeds = count(int(cell.seeds), "seed")
         parts = [f"accuracy {cell.accuracy:.1%} (mean of {seeds}, measured)"]
         if not math.isnan(cell.tied):
             parts.append(f"{cell.tied:.1%} of images tied")
@@ -139,24 +144,47 @@ class PopulationExplorer(Widget):
             parts.append(f"{cell.seconds:.1f} s to train on {_IMAGES:,} images on {self._device}")
         return f"{name}, on {self._data}: {', '.join(parts)}."
 
+    def _conditions(self, runs: pd.DataFrame) -> list[str]:
+        """What makes this cell's time and accuracy differ from another's, besides its size."""
+        if runs.empty:
+            return []
+        run = runs.iloc[0]
+        sizes = list(map(int, re.findall(r"\d+", run["architecture"])))
+        work = run["steps"] * sum(a * b for a, b in zip(sizes, sizes[1:])) / 1e6
+        cost = f"The paper's loop takes {work:,.1f} million multiply-adds an image (modelled)."
+        if self._protocol == "fast":
+            cost += " The fast protocol runs the first layer once for all steps, so they cost less."
+        lr, decay = run["lr"], run["weight_decay"]
+        trained = f"Trained with learning rate {lr:g} and weight decay {decay:g}."
+        if len(self._runs[["lr", "weight_decay"]].drop_duplicates()) > 1:
+            trained += " Some other cells were trained with other settings."
+        return [cost, trained]
+
     def _code(self) -> str:
-        steps, population, _, correlation = self.values.values()
-        table = "table" if "table" in self.objects else "sk.bench.recorded()"
+        steps, population, sample, correlation = self.values.values()
         return f"""
-grid = sk.bench.grid({table})
-for column in ("accuracy", "images_per_second", "tied"):
-    print(grid.pivot(index="steps", columns="population", values=column))
-runs = {table}.query("experiment == 'accuracy' and steps == {steps} and population == {population}")
-print(runs[["seed", "accuracy", "votes"]])  # votes: [label, each class's spikes] for each image
+{"" if "table" in self._objects else "table = sk.bench.recorded()"}
+grid = sk.bench.grid(table)
+grid["seconds"] = {_IMAGES} / grid.images_per_second
+_, (grids, (seeds, votes, noise)) = sk.plot.subplots(2, 3)
+for column, ax in zip(("accuracy", "seconds", "tied"), grids):
+    cells = grid.pivot(index="steps", columns="population", values=column)
+    ax.imshow(cells.fillna(0), origin="lower")
+    print(column, cells, sep="\\n")
+
+runs = table.query("experiment == 'accuracy' and origin == 'measured' and status in ['ok', '']")
+runs = runs.query("steps == {steps} and population == {population}")
+seeds.plot(runs.seed.to_numpy(), 100 * runs.accuracy.to_numpy(), "o")
+for recorded in filter(None, runs.votes[:1]):
+    label, spikes = json.loads(recorded)[{sample}]
+    others = [c for c in range(len(spikes)) if c != label]
+    votes.bar([label], [spikes[label]])
+    votes.bar(others, [spikes[c] for c in others], color="grey")
 
 crowds = {list(_POPULATIONS)}
 variance = [sk.bench.toy.pooled_variance({_RATE}, n, {steps}, {correlation}) for n in crowds]
-plt.loglog(crowds, [v**0.5 for v in variance])
+noise.loglog(crowds, [v**0.5 for v in variance])
 """
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _noise(steps: int, population: int, correlation: float) -> tuple[Panel, str]:

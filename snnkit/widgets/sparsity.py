@@ -13,6 +13,7 @@ from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
+from snnkit.widgets.common import count
 from snnkit.widgets.controls import Value, log_slider, slider
 from snnkit.widgets.throughput import THIS_MACHINE
 
@@ -60,13 +61,13 @@ class SparsityExplorer(Widget):
         button, values = self.buttons[_MEASURE], self.values
         button.description, button.disabled = "Measuring…", True
         try:
-            point = [float(f"{values['density']:.3g}")], values["capacity"]
+            point = [values["density"]], values["capacity"]
             rows = bench.sparsity(
                 *point, device=self._device, quick=True, progress=False, name=THIS_MACHINE
             )
         finally:
             button.description, button.disabled = _MEASURE, False
-        self.table = self.objects["table"] = finished(merge([self.table, rows])).query(_MEASURED)
+        self.table = self._objects["table"] = finished(merge([self.table, rows])).query(_MEASURED)
 
     def _view(self) -> View:
         values = self.values
@@ -75,7 +76,7 @@ class SparsityExplorer(Widget):
         densities = np.geomspace(_LOW, _HIGH, _POINTS)
         curve = [100 * toy.dropped_share(share, capacity) for share in densities]
         marks: list[Mark] = [
-            Line(densities, curve, f"{capacity} slots", PURPLE),
+            Line(densities, curve, count(capacity, "slot"), PURPLE),
             Dots(density, 100 * dropped, color=PURPLE, marker="^", hollow=True, size=10),
         ]
         overflow = _by_density(marks, "Dropped spikes (modelled)", "dropped (%)", (-3, 103))
@@ -122,19 +123,21 @@ class SparsityExplorer(Widget):
             last = {row["synapses"]: row for _, row in rows[rows["density"] == near].iterrows()}
             parts = [f"{kind} {1000 * row['seconds']:,.0f} ms" for kind, row in last.items()]
             if (lists := last.get("lists")) is not None:
-                parts.append(f"where {lists['capacity']:.0f} slots drop {lists['dropped']:.1%}")
+                slots = int(lists["capacity"])
+                drop = "drops" if slots == 1 else "drop"
+                parts.append(f"where {count(slots, 'slot')} {drop} {lists['dropped']:.1%}")
             lines.append(f"Measured on {device} at {near:.1%}: {', '.join(parts)}.")
         return lines or [f'No times are in this table. Press "{_MEASURE}".']
 
     def _code(self) -> str:
-        table = "table" if "table" in self.objects else 'sk.bench.recorded("sparsity")'
+        table = "table" if "table" in self._objects else 'sk.bench.recorded("sparsity")'
         return f"""
-print(sk.bench.toy.traffic({keywords(self.values)}))
-
 densities = torch.logspace(-3, 0, {_POINTS}, dtype=torch.float64).tolist()
 dropped = [100 * sk.bench.toy.dropped_share(d, {self.values["capacity"]}) for d in densities]
-_, (left, right) = sk.plot.subplots(1, 2)
+bits = sk.bench.toy.traffic({keywords(self.values)})
+_, (left, middle, right) = sk.plot.subplots(1, 3)
 left.semilogx(densities, dropped)
+middle.bar(list(bits), list(bits.values()))
 for label, rows in {table}.groupby(["device", "synapses"]):
     rows = rows.drop_duplicates("density", keep="last").sort_values("density")
     right.semilogx(rows.density.to_numpy(), 1000 * rows.seconds.to_numpy(), "o-", label=str(label))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import torch
 from torch import nn
@@ -21,7 +21,7 @@ from snnkit.training import History, Trainer
 from snnkit.training.precision import Precision
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords
-from snnkit.widgets.common import digits, recent_mean, step_without_warnings
+from snnkit.widgets.common import count, digits, recent_mean, step_without_warnings
 from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.player import Player
 
@@ -98,6 +98,14 @@ class TrainingStudio(Player):
     def _changed(self, names: set[str]) -> None:
         self._reset()
 
+    def _modules_changed(self) -> None:
+        if self._own is not None:
+            self._objects["net"] = self._own  # the run goes on with its copy, and so must its code
+
+    def _trainer_options(self, values: Mapping[str, Value]) -> dict[str, Any]:
+        chosen = {name: values.get(name) for name in ("steps", "lr", "precision")}
+        return {**chosen, **self._options}
+
     def _reset(self) -> None:
         values, net = self.values, self._own
         if net is None:
@@ -105,8 +113,7 @@ class TrainingStudio(Player):
             kind, settings = _NEURONS[values["neuron"]]
             net = build(widths, **self._sizes, neuron=kind(**settings), seed=0)
         net = recording.scaled(net, values["scale"])
-        chosen = {name: values.get(name) for name in ("steps", "lr", "precision")}
-        self._training = {**chosen, **self._options}
+        self._training = self._trainer_options(values)
         self._trainer = Trainer(net, self._data, **self._training)
         self._silent = {0: recording.silent_fraction(self._trace())}  # by step, then by layer
         paths = list(self._silent[0])
@@ -125,9 +132,10 @@ class TrainingStudio(Player):
         return not self._trainer.done
 
     def _pin(self) -> None:
-        if self.history.steps:
-            frozen = self.values, History(list(self.history.steps))
-            self._pinned[:] = [*self._pinned, frozen][-len(_PIN_COLORS) :]
+        run = self.values, History(list(self.history.steps))
+        pinned = [(values, len(history.steps)) for values, history in self._pinned]
+        if self.history.steps and (self.values, len(self.history.steps)) not in pinned:
+            self._pinned[:] = [*self._pinned, run][-len(_PIN_COLORS) :]
 
     def _curves(self, metric: str) -> Panel:
         runs = {f"pin {n}": history for n, (_, history) in enumerate(self._pinned, 1)}
@@ -177,8 +185,8 @@ class TrainingStudio(Player):
             status += f": loss {loss}, training {metric} {score}, {speed} samples/s"
         shares = ", ".join(f"{share:.0%} of layer {path}" for path, share in silent.items())
         lines = [
-            f"{status}.",
-            f"Silent on {len(self._probe)} test samples: {shares or 'no layer'}.",
+            f"{status}." + " The run is over: press Reset, or move a control." * trainer.done,
+            f"Silent on {count(len(self._probe), 'test sample')}: {shares or 'no layer'}.",
         ]
         for number, (values, run) in enumerate(self._pinned, 1):
             changed = {n: v for n, v in values.items() if v != self.values[n]}
@@ -189,19 +197,29 @@ class TrainingStudio(Player):
             )
         return lines + self.history.warnings[:2]
 
-    def _code(self) -> str:
-        values, net = self.values, "net"
+    def _trainer_code(self, values: Mapping[str, Any]) -> str:
+        net = "net"
         if self._own is None:
             build, widths = _ARCHITECTURES[values["architecture"]]
             kind, settings = _NEURONS[values["neuron"]]
             neuron = f"neuron=sk.{kind.__name__}({keywords(settings)})"
             net = f"sk.models.{build.__name__}({widths}, {keywords(self._sizes)}, {neuron}, seed=0)"
-        shown = {name: it for name, it in self._training.items() if name in ("steps", "encode")}
-        look = f"analysis.record(model, inputs, {keywords(shown, self.objects)})"
-        return f"""
-model = {net}
+        return f"""model = {net}
 model = analysis.scaled(model, {values["scale"]})
-trainer = sk.Trainer(model, data, {keywords(self._training, self.objects)})
+trainer = sk.Trainer(model, data, {keywords(self._trainer_options(values), self._objects)})"""
+
+    def _code(self) -> str:
+        pins = "".join(
+            f"{self._trainer_code(values)}\nfor _ in range({len(run.steps)}):\n    trainer.step()\n"
+            f"runs['pin {number}'] = trainer.history\n\n"
+            for number, (values, run) in enumerate(self._pinned, 1)
+        )
+        shown = {name: it for name, it in self._training.items() if name in ("steps", "encode")}
+        look = f"analysis.record(model, inputs, {keywords(shown, self._objects)})"
+        return f"""
+runs = {{}}
+{pins}{self._trainer_code(self.values)}
+runs["now"] = trainer.history
 inputs = analysis.examples(data, range({len(self._probe)}))
 silent = {{0: analysis.silent_fraction({look})}}
 for step in range(1, {self._trainer.steps_done} + 1):
@@ -210,8 +228,8 @@ for step in range(1, {self._trainer.steps_done} + 1):
         silent[step] = analysis.silent_fraction({look})
 
 _, ((loss, score), (silence, rates)) = sk.plot.subplots(2, 2)
-sk.plot.history(trainer.history, smooth={_SMOOTH}, ax=loss)
-sk.plot.history(trainer.history, metric={self._metric!r}, smooth={_SMOOTH}, ax=score)
+sk.plot.history(runs, smooth={_SMOOTH}, ax=loss)
+sk.plot.history(runs, metric={self._metric!r}, smooth={_SMOOTH}, ax=score)
 sk.plot.firing_rates(trainer.history, ax=rates)
 silence.plot(list(silent), [list(row.values()) for row in silent.values()])
 for layer in {self._layers}:

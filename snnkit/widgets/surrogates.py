@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from typing import Any, Callable
 
@@ -67,6 +68,7 @@ class SurrogateComparison(Player):
         self._probe = examples.inputs(range(min(_PROBE, len(examples))))
         self._sizes = examples.sizes() if net is None else {}
         start = models.dsnn(32, **self._sizes, seed=0) if net is None else unwrapped(net)
+        self._start = copy.deepcopy(start)
         self._net = gradients.with_surrogate(start, StraightThrough())
         self._metric = examples.objective(start).metric
         layers = ((path, n) for path, n in neurons_in(self._net) if isinstance(n, (LIF, CubaLIF)))
@@ -97,6 +99,9 @@ class SurrogateComparison(Player):
     def _changed(self, names: set[str]) -> None:
         if "slope" in names:
             self._reset()
+
+    def _modules_changed(self) -> None:
+        self._objects["net"] = self._start  # the race goes on with its copy, and so must its code
 
     def _takes_slope(self, derivative: Callable[..., Tensor]) -> bool:
         return inspect.isfunction(inspect.unwrap(derivative)) and (
@@ -190,7 +195,9 @@ class SurrogateComparison(Player):
             return "Step or Play trains one network per surrogate, all from the same weights."
         runs = {name: run.steps for name, run in self.histories.items() if run.steps}
         listed = ", ".join(f"{k} {recent_mean(rows, self._metric)}" for k, rows in runs.items())
-        return f"Training {self._metric} at step {self._steps_done} of {_LENGTH}: {listed}."
+        scores = f"Training {self._metric} at step {self._steps_done} of {_LENGTH}: {listed}."
+        over = " The race is over: press Reset to run it again."
+        return scores + over if self._steps_done == _LENGTH else scores
 
     def _code(self) -> str:
         slope, name = self.values["slope"], self._highlighted()
@@ -209,7 +216,7 @@ class SurrogateComparison(Player):
         shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
         net = f"net = sk.models.dsnn(32, {keywords(self._sizes)}, seed=0)"
         return f"""
-{"" if "net" in self.objects else net}
+{"" if "net" in self._objects else net}
 shapes = {{
 {shapes}}}
 trainers = {{}}

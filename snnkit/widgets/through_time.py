@@ -14,7 +14,7 @@ from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import check_neuron
+from snnkit.widgets.common import check_neuron, count
 from snnkit.widgets.controls import Value, checkbox, choice, close, slider
 from snnkit.widgets.student import Student
 
@@ -77,7 +77,7 @@ class GradientThroughTime(Widget):
             loss_step.max = values["steps"] - 1
             loss_step.value = loss_step.max if follows else loss_step.value
         self._cell = stepping.adjusted(self._neuron, **{n: values[n] for n in self._settings})
-        if names & {"detach_reset", "axis"}:
+        if not names or names & {"detach_reset", "axis"}:
             self._bytes_each = gradients.bytes_per_step(self._cell)
 
     def _view(self) -> View:
@@ -108,8 +108,9 @@ class GradientThroughTime(Widget):
         kept = min(steps, window or steps)
         lines = [
             f"The gradient of {watched}[{last}] is at least {_FAINT:.0%} for "
-            f"{int((reach >= _FAINT).sum())} steps, and {reach[0]:.2g} at step 0.",
-            f"Memory: {kept} steps × {self._batch_size:,} samples × {self._width:,} neurons × "
+            f"{count(int((reach >= _FAINT).sum()), 'step')}, and {reach[0]:.2g} at step 0.",
+            f"Memory: {count(kept, 'step')} × {count(self._batch_size, 'sample')} × "
+            f"{count(self._width, 'neuron')} × "
             f"{self._bytes_each:g} bytes (measured on the reference loop) = "
             f"{kept * self._megabytes(self._bytes_each):,.1f} MB.",
         ]
@@ -149,20 +150,25 @@ class GradientThroughTime(Widget):
         cell = f"analysis.adjusted(neuron, {settings})".replace(", )", ")")
         shape = (values["steps"], 1, stepping.channels(self._cell))
         last, batch, width = values["loss_step"], self._batch_size, self._width
+        window = values["truncation"]
+        kept = min(values["steps"], window or values["steps"])
         yours = self._student.function is not None and not self._student.note
         beta = values.get("beta")
         theirs = f"backward.plot([abs(gradient({beta}, {last} - t)) for t in range({last + 1})])"
         return f"""
-cell = {cell if "neuron" in self.objects else f"sk.LIF({settings})"}
+cell = {cell if "neuron" in self._objects else f"sk.LIF({settings})"}
 x = torch.full({shape}, {values["drive"]})
-reach = analysis.gradient_reach(cell, x, loss_step={last}, truncation={values["truncation"]})
+reach = analysis.gradient_reach(cell, x, loss_step={last}, truncation={window})
 
-_, (forward, backward, memory) = sk.plot.subplots(1, 3)
+_, ((forward, kept), (backward, memory)) = sk.plot.subplots(2, 2)
 sk.plot.membrane(cell.run(x), neurons=0, ax=forward)
 backward.bar(range(len(x)), reach.abs().numpy(), log={values["axis"] == "logarithmic"})
 {theirs if yours else ""}
 lengths = torch.arange(1, {self._longest + 1})
-memory.plot(lengths, lengths * {batch} * {width} * analysis.bytes_per_step(cell) / 1e6)
+millions, each = {batch} * {width} / 1e6, analysis.bytes_per_step(cell)  # of neurons; bytes
+memory.plot(lengths, lengths * millions * each)
+{f"memory.plot(lengths, lengths.clamp(max={window}) * millions * each, '--')" * bool(window)}
+kept.bar(["this run", "spikes as bits"], [{kept} * millions * each, {kept} * millions / 8])
 """
 
 

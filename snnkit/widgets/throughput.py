@@ -87,7 +87,7 @@ class ThroughputExplorer(Widget):
             for number, experiment in enumerate(_EXPERIMENTS, 1):
                 button.description = f"Measuring {number} of {len(_EXPERIMENTS)}: {experiment}"
                 rows = bench.run(experiment, quick=True, progress=False, **options)
-                self.table = self.objects["table"] = merge([self.table, rows])
+                self.table = self._objects["table"] = merge([self.table, rows])
                 self._rows = comparisons.with_published(self.table)
                 self._redraw()
         finally:
@@ -116,10 +116,10 @@ class ThroughputExplorer(Widget):
 
     def _code(self) -> str:
         return f"""
-figure = sk.plot.throughput({keywords({**self.objects, **self._chosen()}, self.objects)})
+figure = sk.plot.throughput({keywords({**self._objects, **self._chosen()}, self._objects)})
 for series in figure.select_traces({{"visible": True}}):  # its numbers, for a plot of your own
     plt.plot(series.x, series.y, "o", label=series.name)
-figure
+return figure
 """
 
     def _ipython_display_(self) -> None:

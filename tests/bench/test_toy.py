@@ -8,9 +8,9 @@ from snnkit.bench import toy
 
 def test_memory_by_hand():
     memory = toy.tile_memory(width=1000, batch_size=128, steps=25)
-    assert memory == (795_010 * 4, 795_010 * 12, 128 * (784 + 2 * 25 * 1010) * 4)
-    assert memory.tiles == 62
-    assert toy.tile_memory(steps=896).fits and not toy.tile_memory(steps=897).fits
+    assert memory == (795_010 * 4, 795_010 * 12, 128 * 2 * 25 * 1010 * 4)
+    assert memory.tiles == 61
+    assert toy.tile_memory(steps=897).fits and not toy.tile_memory(steps=898).fits
 
 
 @pytest.mark.parametrize("batch_size", [1, 128])

@@ -138,10 +138,10 @@ def test_the_population_explorer_takes_your_own_grid_with_gaps(tiny):
 
 
 def test_inside_an_ipu_is_labelled_and_finds_the_limit():
-    widget = sk.widgets.InsideAnIPU(steps=896)
-    assert "toy model" in widget.text and "1,471 of 1,472 tiles of 624 KB. It fits." in widget.text
+    widget = sk.widgets.InsideAnIPU(steps=897)
+    assert "toy model" in widget.text and "1,472 of 1,472 tiles of 624 KB. It fits." in widget.text
     assert all("modelled" in p.title + p.xlabel for row in widget._shown.rows for p in row)
-    widget.set(steps=897)
+    widget.set(steps=898)
     assert "does not fit" in widget.text
     widget.set(precision="float16")
     assert "It fits" in widget.text

@@ -171,7 +171,7 @@ def test_firing_rates_are_shares_of_neurons():
     spikes = torch.zeros(10, 2, 4)
     spikes[:, :, 0], spikes[:1, :, 1] = 1, 1
     (shares,) = bars(plot.firing_rates(spikes))
-    assert {n: share for n, share in enumerate(shares) if share} == {0: 0.5, 2: 0.25, 19: 0.25}
+    assert {n: share for n, share in enumerate(shares) if share} == {0: 0.5, 3: 0.25, 20: 0.25}
     assert lines(plot.firing_rates(a_history([2, 1])))["layer 2"].tolist() == [0.1, 0.2]
 
 

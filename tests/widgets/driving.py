@@ -2,14 +2,19 @@
 
 import html
 import re
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
 
 from snnkit.widgets import controls
 from snnkit.widgets.player import _PLAYING
 from tests.plot.helpers import series
+
+NOUNS = ["step", "slot", "spike", "sample", "neuron", "synapse", "seed", "value", "addition"]
+PRINTED = ("Step ", "State at", "Tiles filled", "All 1,472")  # panels whose code prints the numbers
 
 
 def extremes(control):
@@ -34,7 +39,8 @@ def check_page(widget):
     assert widget.error is None, f"A callback failed: {widget.error!r}"
     picture = ElementTree.fromstring(widget._picture.value)
     assert not re.search("nan|inf", "".join(p.get("d") for p in picture.iterfind(".//{*}path")))
-    assert not re.search(r"\b(nan|inf|None)\b", words(widget).split("import matplotlib")[0])
+    assert not re.search(r"\b(nan|inf|None)\b", words(widget).split("def show_view")[0])
+    assert not re.search(rf"(?<![\d.,])1 ({'|'.join(NOUNS)})s\b", words(widget))
 
 
 def marks(widget, title):
@@ -87,13 +93,27 @@ def drive(widget):
     return idle
 
 
-def check_code(widget):
-    """Run the widget's code. Whatever it plots must be in the widget's own picture."""
+def _among(values, others):
+    same = (other for other in others if other.shape == values.shape)
+    return any(np.allclose(other, values, 1e-4, 1e-6, equal_nan=True) for other in same)
+
+
+def check_code(widget, variables=None):
+    """Run the widget's code. It must plot each panel of the view and nothing else, harmlessly."""
     plt.close("all")
-    exec(widget.code(), dict(widget.objects))
+    code = widget.code()
+    variables = dict(widget.objects) if variables is None else variables
+    before, random = dict(variables), torch.get_rng_state()
+    exec(code, variables)
+    assert [name for name in before if variables[name] is not before[name]] == []
+    assert torch.equal(random, torch.get_rng_state())
+
     drawn = [s for number in plt.get_fignums() for s in series(plt.figure(number)) if s.size]
-    shown = series(widget.figure())
+    figure = widget.figure()
     assert drawn
     for values in drawn:
-        same = (s for s in shown if s.shape == values.shape)
-        assert any(np.allclose(s, values, 1e-4, 1e-6, equal_nan=True) for s in same), values
+        assert _among(values, series(figure)), values
+    for ax in figure.axes:
+        shown, title = series(SimpleNamespace(axes=[ax])), ax.get_title("left")
+        if any(s.size > 2 for s in shown) and not title.startswith(PRINTED):
+            assert any(_among(values, drawn) for values in shown), f"The code omits {title!r}"

@@ -3,7 +3,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 import snnkit as sk
-from snnkit.widgets import MembraneStepper, controls
+from snnkit.widgets import MembraneStepper
 from tests.widgets.driving import drive, page, play, tick, words
 
 
@@ -61,20 +61,6 @@ def test_several_changes_are_one_redraw():
     widget._picture.observe(frames.append, "value")
     widget.set(beta=0.5, weight=1.0, inputs=range(9))
     assert len(frames) == 1
-
-
-def test_the_browsers_rounding_error_is_no_change():
-    widget = MembraneStepper()
-    view = widget._shown
-    widget.controls["weight"].set_state({"value": 0.6000000000000001})
-    assert widget.values["weight"] == 0.6 and widget._shown is view
-
-
-def test_sliders_get_a_notch_at_any_value():
-    beta, lr = controls.slider("β", 0.905, 0.0, 1.0), controls.log_slider("lr", 0.002, 1e-5, 1)
-    controls.assign(lr, 0.0042)
-    assert (beta.value, beta.step, beta.readout_format) == (0.905, 0.001, ".3f")
-    assert (lr.value, lr.label, lr.min, lr.max) == (0.0042, "0.0042", 1e-5, 1)
 
 
 def test_play_goes_to_the_end_and_a_late_tick_does_nothing():

@@ -1,0 +1,170 @@
+"""What a control shows is what its widget uses."""
+
+import pytest
+import torch
+from IPython.core.interactiveshell import InteractiveShell
+
+import snnkit as sk
+from snnkit.widgets import controls
+from tests.widgets.driving import check_code, mark, page, play, tick, words
+
+
+def type_into(control, text):
+    control.box.set_state({"value": text})
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "text", "value"),
+    [
+        ("TrainingStudio", "lr", "0.0042", 0.0042),
+        ("TrainingStudio", "scale", " 4e1 ", 40),
+        ("SurrogateComparison", "slope", "25", 25),
+        ("EncoderExplorer", "add_energy", "4.65", 4.65),
+        ("SparsityExplorer", "density", "2.5%", 0.025),
+        ("MembraneStepper", "weight", "−0.123", -0.123),
+    ],
+)
+def test_a_typed_number_is_used_and_shown(kind, name, text, value):
+    widget = getattr(sk.widgets, kind)()
+    control = widget.controls[name]
+    type_into(control, text)
+    assert widget.values[name] == float(control.box.value) == value
+    assert repr(value) in widget.code()
+    distances = [abs(stop - value) for stop in control.stops]
+    assert distances[control.handle.value] == min(distances)
+
+
+@pytest.mark.parametrize("text", ["", "fast", "0,5", "nan", "1.5", "<b>"])
+def test_a_mistyped_number_is_explained_and_taken_back(text):
+    widget = sk.widgets.MembraneStepper()
+    errors = []
+    widget.controls["beta"].on_error = errors.append
+    type_into(widget.controls["beta"], text)
+    assert widget.values["beta"] == 0.8 and widget.controls["beta"].box.value == "0.8"
+    assert str(errors[0]).startswith("decay β must be a number from 0 to 1, got")
+
+
+def test_the_widget_shows_what_was_mistyped(failures):
+    widget = sk.widgets.MembraneStepper()
+    type_into(widget.controls["beta"], "<b>")
+    assert "from 0 to 1, got &#x27;&lt;b&gt;" in page(widget)
+    failures.clear()
+
+
+def test_sliding_reaches_the_price_that_lesson_3_asks_for():
+    widget = sk.widgets.EncoderExplorer()
+    control = widget.controls["add_energy"]
+    control.handle.set_state({"value": control.stops.index(4.6)})
+    assert widget.values["add_energy"] == widget.values["mac_energy"] == 4.6
+    assert control.box.value == "4.6"
+
+
+def test_a_slider_has_round_stops_that_reach_its_ends():
+    stops = controls.slider("θ", 0.905, 0.1, 2.0).stops
+    assert stops == sorted([0.905, *(n / 100 for n in range(10, 201))])
+    assert len(controls.slider("v", 0.8, -2e6, 2e6).stops) < 1000
+
+
+@pytest.mark.parametrize("code", ["rate", "latency", "direct"])
+def test_the_code_menu_leaves_a_students_encoder_alone(code):
+    widget = sk.widgets.EncoderExplorer(encoder=lambda x, n: sk.analysis.encoded(x, n, code))
+    results = set()
+    for chosen in ("rate", "latency", "direct"):
+        widget.set(encoding=chosen)
+        ours, yours = (line.partition(", ")[2] for line in widget.text.splitlines()[:2])
+        dots = (mark(widget, title, "yours").y.item() for title in ("What is", "What it"))
+        results.add((yours, *dots))
+        assert yours.startswith(ours) == (chosen == code)
+    assert len(results) == 1
+
+
+def silence(net):
+    with torch.no_grad():
+        net[1].weight.zero_(), net[1].bias.zero_()
+
+
+def raise_threshold(net):
+    net[2].threshold = 1000.0
+
+
+def replace_layer(net):
+    net[2] = sk.CubaLIF(0.5, 0.9, threshold=1000.0)
+
+
+@pytest.mark.parametrize("change", [silence, raise_threshold, replace_layer])
+def test_the_inspector_follows_a_network_that_another_cell_changes(change):
+    shell = InteractiveShell.instance()
+    try:
+        net = sk.models.dsnn(16, seed=0)
+        widget = sk.widgets.NetworkInspector(net, layer="2", steps=10)
+        assert "fires on 0.0% of steps" not in words(widget)
+        shell.user_ns.update(net=net, change=change)
+        shell.run_cell("change(net)")
+        assert "fires on 0.0% of steps" in words(widget)
+        widget.close()
+        assert not any(
+            getattr(callback, "__self__", None) is widget
+            for callback in shell.events.callbacks["post_run_cell"]
+        )
+    finally:
+        InteractiveShell.clear_instance()
+
+
+def test_a_script_gets_the_view_of_the_network_or_neuron_as_it_is_now():
+    net, neuron = sk.models.dsnn(16, seed=0), sk.LIF([0.5, 0.5])
+    inspector = sk.widgets.NetworkInspector(net, layer="2", steps=10)
+    gradients = sk.widgets.GradientThroughTime(neuron, steps=3)
+    silence(net)
+    neuron.beta = [0.1, 0.1]
+    assert "fires on 0.0% of steps" in inspector.text and "0.01 at step 0" in gradients.text
+    check_code(inspector)
+
+
+def test_a_reloaded_page_finds_play_off():
+    widget = sk.widgets.MembraneStepper()
+    play(widget)
+    tick(widget)
+    assert widget.playing
+    state = widget.buttons["Play"].get_state()  # what a new page asks for
+    assert not (state.get("playing") or state.get("_playing") or widget.playing)
+
+
+def test_a_double_click_measures_once_and_a_later_click_again(monkeypatch):
+    now, points = [100.0], []
+
+    def measure(sweep, point):
+        points.append(point)
+        now[0] += 5
+        return {"seconds": 0.25, "dropped": 0.5}
+
+    monkeypatch.setattr("snnkit.bench.measure.sparsity", measure)
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    button = sk.widgets.SparsityExplorer().buttons["Measure here"]
+    button.click()
+    once = len(points)
+    button.click()
+    assert len(points) == once > 0
+    now[0] += 2
+    button.click()
+    assert len(points) == 2 * once
+
+
+def test_a_double_click_pins_once():
+    studio = sk.widgets.TrainingStudio()
+    studio.step()
+    studio.buttons["Pin"].click()
+    studio.buttons["Pin"].click()
+    assert "Pin 1" in studio.text and "Pin 2" not in studio.text
+
+
+@pytest.mark.parametrize("kind", ["SurrogateComparison", "TrainingStudio"])
+def test_a_run_that_is_over_says_how_to_go_on(kind, monkeypatch):
+    monkeypatch.setattr("snnkit.widgets.surrogates._LENGTH", 3)
+    widget = getattr(sk.widgets, kind)(data=(torch.rand(8, 6), torch.arange(8) % 2))
+    widget.step(2)
+    assert "is over" not in widget.text
+    play(widget)
+    tick(widget)
+    assert "is over: press Reset" in widget.text and not widget.playing
+    widget.press("Reset")
+    assert "is over" not in widget.text
