@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from typing import TYPE_CHECKING, Sequence
 
@@ -170,6 +171,8 @@ def export(
     double = any(values.dtype == torch.float64 for values in (*net.parameters(), *decays))
     graph.metadata = {"dt": builder.dt, "dtype": "float64" if double else "float32"}
     if path is not None:
+        content = io.BytesIO()  # HDF5 crashes the process if a write to a real file fails
+        package().write(content, graph)
         with _files.replacing(path) as draft:
-            package().write(draft, graph)
+            draft.write_bytes(content.getbuffer())
     return graph

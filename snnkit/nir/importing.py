@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, ContextManager, NamedTuple
@@ -218,6 +219,8 @@ def load(source: NIRGraph | str | os.PathLike[str], *, dt: float | None = None) 
         return _network(source, dt)
     if not isinstance(source, (str, os.PathLike)):
         raise TypeError(f"Expected a path or a nir.NIRGraph, got {type(source).__name__}.")
+    if "type_check" not in inspect.signature(nir.read).parameters:
+        raise ImportError("Reading a file needs nir 1.0.7 or later: python -m pip install -U nir")
     path, dt = Path(source).expanduser(), None if dt is None else _checks.positive("dt", dt)
     with hdf5.opened(path, "a NIR file"):
         graph = nir.read(path, type_check=False)  # shapes are checked as the layers are made

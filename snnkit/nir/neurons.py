@@ -3,6 +3,7 @@
     tau dv/dt = -v + r x    becomes    v[t] = (1 - dt / tau) v[t-1] + (r dt / tau) x[t]
 
 so a decay beta is tau = dt / (1 - beta), with r = 1 / (1 - beta) to leave the input unscaled.
+A v_leak other than 0 is the same as a constant v_leak / r added to x.
 """
 
 from __future__ import annotations
@@ -83,10 +84,11 @@ def per_channel(values: ArrayLike, shape: Shape, name: str) -> np.ndarray:
 
 
 class Stage(NamedTuple):
-    """v[t] = decay * v[t-1] + gain * x[t]"""
+    """v[t] = decay * v[t-1] + gain * (x[t] + bias)"""
 
     decay: np.ndarray
     gain: np.ndarray
+    bias: np.ndarray
 
 
 def _stage(node: NIRNode, tau: str, r: str, saved: str, shape: Shape, dt: float) -> Stage:
@@ -105,14 +107,15 @@ def _stage(node: NIRNode, tau: str, r: str, saved: str, shape: Shape, dt: float)
         decay, gain = np.ones(()), resistance * dt
     if (gain <= 0).any():
         raise Unsupported(f"{r} must be above 0, got {resistance.min():g}.")
-    return Stage(decay, np.ones(()) if np.allclose(gain, 1, rtol=0, atol=_ROUNDING) else gain)
+    gain = np.ones(()) if np.allclose(gain, 1, rtol=0, atol=_ROUNDING) else gain
+    leak = 0 if tau == "tau_syn" else getattr(node, "v_leak", 0)
+    return Stage(decay, gain, np.asarray(per_channel(leak, shape, "v_leak") / resistance))
 
 
 def stages_of(node: NIRNode, shape: Shape, dt: float) -> list[Stage]:
     """What a node integrates: nothing for Threshold, current and membrane for CubaLIF."""
-    for name in ("v_leak", "v_reset"):
-        if np.any(np.asarray(getattr(node, name, 0)) != 0):
-            raise Unsupported(f"its {name} is not 0, and snnkit's neurons rest at and reset to 0.")
+    if np.any(np.asarray(getattr(node, "v_reset", 0)) != 0):
+        raise Unsupported("its v_reset is not 0, and snnkit's neurons reset to 0.")
     if hasattr(node, "tau_syn"):
         return [
             _stage(node, "tau_syn", "w_in", "current_decay", shape, dt),
@@ -142,6 +145,16 @@ def scaling(factor: np.ndarray, dtype: torch.dtype) -> list[nn.Module]:
     return [] if (factor == 1).all() else [Standardize(0, torch.tensor(1 / factor, dtype=dtype))]
 
 
+def _shifting(bias: np.ndarray, dtype: torch.dtype) -> list[nn.Module]:
+    """The layer, if any, that adds `bias` to each channel."""
+    return [Standardize(torch.tensor(-bias, dtype=dtype), 1)] if bias.any() else []
+
+
+def _integrating(stage: Stage, dtype: torch.dtype) -> list[nn.Module]:
+    leaky = LI(torch.tensor(stage.decay)).to(dtype)
+    return [*_shifting(stage.bias, dtype), *scaling(stage.gain, dtype), leaky]
+
+
 def to_layers(
     stages: list[Stage],
     last: NIRNode,
@@ -151,14 +164,19 @@ def to_layers(
     recurrent: Tensor | nn.Module | None,
 ) -> list[nn.Module]:
     """The layers for one or two stages that end in the node `last`."""
-    layers: list[nn.Module] = []
     if type(last).__name__ not in FIRING:
-        for decay, gain in stages:
-            layers += [*scaling(gain, dtype), LI(torch.tensor(decay)).to(dtype)]
-        return layers
+        return [layer for stage in stages for layer in _integrating(stage, dtype)]
+    if stages[1:] and stages[1].bias.any():  # it enters after the current, so that is a layer apart
+        if recurrent is not None:
+            raise Unsupported(
+                "its membrane's v_leak is not 0 and its spikes feed back into its current, which "
+                "no neuron of snnkit's does."
+            )
+        membrane = to_layers(stages[1:], last, shape, dtype, reset, None)
+        return [*_integrating(stages[0], dtype), *membrane]
     # A gain on all of the input fires the same spikes as a threshold that is lower by as much.
     threshold = _threshold(last, shape) / stages[0].gain / (stages[1].gain if stages[1:] else 1)
     kind: Callable[..., nn.Module] = CubaLIF if stages[1:] else LIF
     decays = [torch.tensor(stage.decay) for stage in stages]
     neuron = kind(*decays, threshold=torch.tensor(threshold), reset=reset, recurrent=recurrent)
-    return [neuron.to(dtype)]
+    return [*_shifting(stages[0].bias, dtype), neuron.to(dtype)]

@@ -1,6 +1,7 @@
 """What has no exact counterpart is refused by name, and others' graphs keep their meaning."""
 
 import re
+import subprocess
 import sys
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch.nn.utils import prune
 import snnkit as sk
 from tests.datasets.damage import DAMAGE, damaged
 from tests.nir.euler import Simulator
-from tests.tools import require_module
+from tests.tools import ROOT, require, require_module
 
 nir = require_module("nir")
 ONES = np.ones(3)
@@ -84,6 +85,36 @@ def lif(ones=ONES, **changes):
     return nir.LIF(**{name: value * ones for name, value in values.items()})
 
 
+def cuba(v_leak):
+    return nir.CubaLIF(0.004 * ONES, 0.02 * ONES, 3 * ONES, v_leak * ONES, ONES, w_in=2.0)
+
+
+def looped(*nodes):
+    """A chain whose last node feeds its first."""
+    graph = chain(*nodes, more=[(f"n{len(nodes) - 1}", "back"), ("back", "n0")])
+    graph.nodes["back"] = nir.Linear(np.arange(9.0).reshape(3, 3) / 9 - 0.5)
+    return graph
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        chain(lif(v_leak=np.array([1.2, 0, -3]))),
+        chain(cuba(v_leak=np.array([1.2, 0, -3]))),
+        chain(nir.CubaLI(0.004 * ONES, 0.02 * ONES, 3 * ONES, -2 * ONES, w_in=2.0)),
+        chain(nir.LI(0.005 * ONES, 2 * ONES, 0.7 * ONES), lif(r=2, v_leak=-0.4)),
+        looped(lif(v_leak=1.2)),
+        looped(nir.LI(0.005 * ONES, 2 * ONES, 0.7 * ONES), lif(r=2)),
+    ],
+)
+def test_neurons_that_leak_towards_another_voltage_than_0(graph):
+    graph.metadata["dtype"] = "float64"
+    x = 2 * torch.rand(60, 4, 3, dtype=torch.float64)
+    expected = Simulator(graph, 1e-3).run(x)
+    assert expected.std() > 0.05
+    torch.testing.assert_close(sk.nir.load(graph, dt=1e-3)(x), expected, rtol=0, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     "nodes",
     [
@@ -107,7 +138,8 @@ def test_graphs_whose_input_is_scaled(nodes):
     "graph, message",
     [
         (chain(nir.Delay(ONES)), "'n0' (Delay): snnkit has no layer"),
-        (chain(lif(v_leak=0.1)), "'n0' (LIF): its v_leak is not 0"),
+        (chain(lif(v_leak=np.nan)), "'n0' (LIF): v_leak has values that are NaN"),
+        (looped(cuba(v_leak=0.5)), "'n0' (CubaLIF): its membrane's v_leak is not 0"),
         (chain(lif(v_reset=-1)), "'n0' (LIF): its v_reset is not 0"),
         (chain(lif(tau=1e-4)), "'n0' (LIF): tau = 0.0001 is below dt"),
         (chain(lif(tau=np.inf)), "'n0' (LIF): tau has values that are NaN or infinite"),
@@ -129,6 +161,39 @@ def test_the_time_step_is_never_guessed(tmp_path):
     nir.write(tmp_path / "other.nir", chain(lif()))
     with pytest.raises(ValueError, match=r"other\.nir: .*no time step.*dt=1e-4"):
         sk.nir.load(tmp_path / "other.nir")
+
+
+def test_a_nir_package_that_is_too_old_is_named_and_never_installed(tmp_path, monkeypatch):
+    """The stand-in has the signature of `nir.read` up to 1.0.6."""
+    sk.nir.export(sk.Sequential(nn.Linear(3, 2), sk.LIF(0.9)), tmp_path / "net.nir")
+    monkeypatch.setattr(nir, "read", lambda filename: None)
+    with pytest.raises(ImportError, match=r"needs nir 1\.0\.7"):
+        sk.nir.load(tmp_path / "net.nir")
+    assert set(re.findall(r'"nir>=([\d.]+)', (ROOT / "pyproject.toml").read_text())) == {"1.0.7"}
+
+
+FULL_DISK = """
+import resource, sys, torch, snnkit as sk
+net = sk.Sequential(torch.nn.Linear(300, 300), sk.LIF(0.9))
+sk.nir.export(net)
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+try:
+    sk.nir.export(net, sys.argv[1])
+except OSError as error:
+    print(error)
+"""
+
+
+@pytest.mark.slow
+def test_a_full_disk_leaves_the_old_file_and_no_litter(tmp_path):
+    """A limit on the size of files stands in for the full disk."""
+    require(sys.platform != "win32", "Limits on a process")
+    path = tmp_path / "net.nir"
+    path.write_text("older")
+    command = [sys.executable, "-c", FULL_DISK, path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0 and "net.nir could not be written" in done.stdout
+    assert path.read_text() == "older" and list(tmp_path.iterdir()) == [path]
 
 
 def test_damaged_files_give_a_network_or_a_clear_error(tmp_path):
