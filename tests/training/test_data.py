@@ -263,3 +263,27 @@ def test_images_without_steps_are_not_taken_for_sequences_of_one_step():
     net = sk.Sequential(nn.Flatten(), nn.Linear(6, 3), sk.LIF(0.9))
     with pytest.raises(ValueError, match="pass steps=25"):
         sk.fit(net, (X.reshape(12, 1, 2, 3), Y))
+
+
+def test_with_lengths_a_padded_batch_scores_as_in_evaluate():
+    x, y = blobs(48)
+    sequences = [row.expand(2 + 20 * (n % 2), 6) for n, row in enumerate(x)]
+    lengths, net = [len(sequence) for sequence in sequences], network()
+    sk.fit(net, (sequences, y), epochs=2, batch_size=16, progress=False)
+    spikes = net(torch.nn.utils.rnn.pad_sequence(sequences))
+    alone = [spikes[:length, [n]] for n, length in enumerate(lengths)]
+    assert not torch.equal(
+        sk.counts(spikes, classes=3), sk.counts(spikes, classes=3, lengths=lengths)
+    )
+    for function in (sk.counts, sk.predict):
+        expected = torch.cat([function(part, classes=3) for part in alone])
+        for given in (lengths, np.array(lengths), torch.tensor(lengths)):
+            assert torch.equal(function(spikes, classes=3, lengths=given), expected)
+    score = sk.evaluate(net, (sequences, y)).accuracy
+    assert sk.accuracy(spikes, y, classes=3, lengths=lengths) == pytest.approx(score)
+
+
+@pytest.mark.parametrize("lengths", [[5], [5, 6], [0, 5], [2.5, 5], [True, True], 5, [[5], [5]]])
+def test_lengths_that_do_not_fit_are_refused(lengths):
+    with pytest.raises(ValueError, match="lengths must be 2 whole numbers from 1 to 5"):
+        sk.accuracy(torch.ones(5, 2, 3), torch.tensor([0, 1]), classes=3, lengths=lengths)
