@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor, nn
 
-from snnkit.checkpoint import architecture, file
+from snnkit.checkpoint import architecture, attributes, file
 from snnkit.checkpoint.architecture import OWN, Node
 from snnkit.network import Standardize
 from snnkit.neurons import Setting
@@ -47,7 +47,8 @@ def load(path: file.PathLike, into: nn.Module | None = None) -> nn.Module:
     """Return the network that `save` wrote, on the CPU. Nothing in the file is run.
 
     A module of your own cannot be rebuilt from a file. Make one as before and pass it as `into`:
-    it is filled and returned, on its own device. If it does not fit, it is left as it was.
+    it gets the saved weights and plain attributes, such as numbers, and is returned on its own
+    device. If it does not fit, it is left as it was.
 
     >>> sk.save(sk.models.dsnn(100), "net.safetensors")
     >>> load("net.safetensors")(torch.rand(8, 1, 28, 28), steps=5).shape
@@ -78,8 +79,11 @@ def contents(net: nn.Module) -> file.Contents:
             tied[name] = names[id(value)]
         else:
             weights[name] = value
+    described = architecture.describe(net)
+    own = [path for path, node in architecture.walk(described) if node.get("type") == OWN]
     return {
-        "network": architecture.describe(net),
+        "network": described,
+        "attributes": {path: attributes.read(net.get_submodule(path)) for path in own},
         "weights": weights,
         "tied": tied,
         "frozen": [name for name, p in net.named_parameters() if not p.requires_grad],
@@ -193,6 +197,9 @@ def _fill(
     state.update(weights)
     net.load_state_dict(state)
 
+    device = next((weight.device for weight in net.parameters()), torch.device("cpu"))
+    for path, values in saved.get("attributes", {}).items():  # release 0.1.0 saved none
+        attributes.assign(net.get_submodule(path), values, device)
     for path, node in nodes.items():
         if "neuron" in node:
             architecture.assign(net.get_submodule(path), node["neuron"])
