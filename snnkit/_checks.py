@@ -80,12 +80,14 @@ def wide(dtype: torch.dtype) -> torch.dtype:
     return torch.float64 if dtype == torch.float64 else torch.float32
 
 
-def whole_number(name: str, value: object, least: int = 1) -> int:
-    """Return `value` as an int of at least `least`."""
+def whole_number(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
+    """Return `value` as an int from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, got {value!r}.")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, got {value}.")
+    if int(value) > most:
+        raise ValueError(f"{name} must be at most {most:,}, got {value}.")
     return int(value)
 
 

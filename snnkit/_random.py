@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 import hashlib
+import os
+import threading
 from contextlib import contextmanager
 from typing import Iterator
 
 import torch
 
 from snnkit import _checks
+
+MAX_SEED = 2**64 - 1  # the largest that torch takes
+
+_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """In a forked process, the thread that held the lock is gone."""
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def derive(seed: int, *purpose: object) -> int:
@@ -19,16 +35,20 @@ def derive(seed: int, *purpose: object) -> int:
 
 @contextmanager
 def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[None]:
-    """Seed the generators of the CPU and `device`, and restore them after. None does nothing."""
+    """Seed the generators of the CPU and `device`, and restore them after. None seeds nothing.
+
+    All threads share those generators, so only one thread at a time is inside such a block.
+    """
     generators = [] if seed is None else [torch.default_generator, *_generators_of(device)]
-    saved = [generator.get_state() for generator in generators]
-    try:
-        for generator in generators:
-            generator.manual_seed(_checks.whole_number("seed", seed, least=0))
-        yield
-    finally:
-        for generator, state in zip(generators, saved):
-            generator.set_state(state)
+    with _lock:
+        saved = [generator.get_state() for generator in generators]
+        try:
+            for generator in generators:
+                generator.manual_seed(_checks.whole_number("seed", seed, 0, MAX_SEED))
+            yield
+        finally:
+            for generator, state in zip(generators, saved):
+                generator.set_state(state)
 
 
 def _generators_of(device: torch.device | None) -> list[torch.Generator]:

@@ -16,6 +16,8 @@ from snnkit.neurons import LIF
 
 __all__ = ["csnn", "dsnn"]
 
+MAX_WEIGHTS = 2**31  # in one layer; 8 GiB in float32
+
 NeuronChoice = Union[nn.Module, Callable[..., nn.Module], None]
 
 
@@ -48,6 +50,7 @@ def dsnn(
         layers: list[nn.Module] = [nn.Flatten()]
         features = math.prod(shape)
         for width in as_shape("widths", widths):
+            _check_size(features, width)
             layers += [nn.Linear(features, width), _make_neuron(neuron, width)]
             features = width
         layers += _read_out(features, classes, population, neuron)
@@ -84,6 +87,7 @@ def csnn(
         layers: list[nn.Module] = []
         channels, *size = shape
         for width in as_shape("widths", widths):
+            _check_size(channels * kernel_size**2, width)
             layers += [nn.Conv2d(channels, width, kernel_size), nn.MaxPool2d(2)]
             layers.append(_make_neuron(neuron, width))
             channels, size = width, [(side - kernel_size + 1) // 2 for side in size]
@@ -95,6 +99,14 @@ def csnn(
         layers.append(nn.Flatten())
         layers += _read_out(channels * math.prod(size), classes, population, neuron)
         return _initialised(layers, scaling, shape)
+
+
+def _check_size(inputs: int, outputs: int) -> None:
+    if inputs * outputs > MAX_WEIGHTS:
+        raise ValueError(
+            f"A layer would have {inputs:,} x {outputs:,} weights, and the limit is "
+            f"{MAX_WEIGHTS:,}. Use smaller inputs or widths, or a smaller population."
+        )
 
 
 def _make_neuron(neuron: NeuronChoice, width: int) -> nn.Module:
@@ -118,6 +130,7 @@ def _make_neuron(neuron: NeuronChoice, width: int) -> nn.Module:
 def _read_out(inputs: int, classes: int, population: int, neuron: NeuronChoice) -> list[nn.Module]:
     outputs = _checks.whole_number("classes", classes)
     outputs *= _checks.whole_number("population", population)
+    _check_size(inputs, outputs)
     return [nn.Linear(inputs, outputs), _make_neuron(neuron, outputs)]
 
 

@@ -39,6 +39,19 @@ def check_writable(path: PathLike, keep: tuple[PathLike, ...] = ()) -> None:
         raise PermissionError(f"{path} cannot be written: its folder is read-only.")
 
 
+def check_replaceable(path: PathLike, keep: tuple[PathLike, ...] = ()) -> None:
+    """As `check_writable`, and refuse to replace a file that is neither empty nor a checkpoint."""
+    check_writable(path, keep)
+    if _as_path(path).is_file() and _as_path(path).stat().st_size:
+        try:
+            _metadata(path)
+        except ValueError:
+            raise FileExistsError(
+                f"{path} exists and is not a checkpoint that this snnkit can read, so it is not "
+                "replaced. Name another file, or delete this one first."
+            ) from None
+
+
 def write(path: PathLike, contents: Contents) -> None:
     """Save `contents`. Each tensor is named after its place in them."""
     tensors: dict[str, Tensor] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import sys
 import warnings
 
@@ -53,3 +54,10 @@ def main() -> None:
         app(prog_name="snnkit")
     except (ValueError, OSError, MemoryError, ImportError) as error:
         sys.exit(f"Error: {error}")
+    except RuntimeError as error:  # torch has no class of its own for a CPU's lack of memory
+        if not re.search("DefaultCPUAllocator|out of memory", str(error)):
+            raise
+        sys.exit(
+            "Error: There is not enough memory. Try a smaller batch, fewer steps or a smaller "
+            f"network. torch says: {error}"
+        )

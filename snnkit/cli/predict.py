@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from typer import Argument, Option
 
-from snnkit import _checks, _files, checkpoint, datasets
+from snnkit import _files, checkpoint, datasets
 from snnkit.checkpoint import file, trained_with
+from snnkit.cli import _limits
 from snnkit.datasets import public
 from snnkit.functional.population import predict as winners
 from snnkit.training.batches import Batch
@@ -43,6 +44,7 @@ def predict(
     seed: int = Option(0, help="Fixes random encoding."),
 ) -> None:
     """Apply a saved network to new data, and print its answers as CSV."""
+    _limits.check({"steps": steps, "classes": classes, "batch_size": batch_size})
     if out is not None:
         file.check_writable(out, keep=(network, data))
     net = checkpoint.load(network)
@@ -53,7 +55,6 @@ def predict(
             "--classes, and --steps for static samples."
         )
     inputs = _read(data, net, decimal)
-    batch_size = _checks.whole_number("--batch-size", batch_size)
     split = _as_split(inputs, batch_size, trained.get("each_step", False))
     task = Task(net, split, choose_device(net, device), steps, classes)
     if task.world.size > 1:
@@ -71,11 +72,26 @@ def predict(
     csv.writer(text, lineterminator="\n").writerows([map(_as_text, row) for row in rows])
     if out is None:
         print(text.getvalue(), end="")
-    else:  # Excel reads UTF-8 only after a byte order mark
+    else:
+        _check_replaceable(out, header=text.getvalue().partition("\n")[0])
+        # Excel reads UTF-8 only after a byte order mark.
         encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
         with _files.replacing(out) as draft:
             draft.write_bytes(text.getvalue().encode(encoding, "backslashreplace"))
         print(f"Wrote the answers for {len(inputs):,} samples to {out}")
+
+
+def _check_replaceable(out: str, header: str) -> None:
+    """Refuse to replace a file that is neither empty nor earlier answers, going by its header."""
+    path = Path(out).expanduser()
+    if path.is_file() and path.stat().st_size:
+        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+            first = stream.readline(len(header) + 20).rstrip("\n")
+        if first not in (header, "sample,class"):
+            raise FileExistsError(
+                f"{out} exists and does not hold answers like these, so it is not replaced. Name "
+                "another file, or delete this one first."
+            )
 
 
 def _read(data: str, net: nn.Module, decimal: Optional[str]) -> datasets.Inputs:

@@ -13,9 +13,9 @@ from torch import nn
 from typer import Option
 
 import snnkit as sk
-from snnkit import _checks, backends
+from snnkit import backends
 from snnkit.checkpoint import file, networks
-from snnkit.cli import _recipes
+from snnkit.cli import _limits, _recipes
 from snnkit.cli._recipes import Flags
 from snnkit.datasets import public
 from snnkit.training import fitting, resuming
@@ -73,6 +73,7 @@ def train(
     """Train one of the paper's networks, and print its test accuracy."""
     flags = {k: list(v) if isinstance(v, tuple) else v for k, v in context.params.items()}
     del flags["out"], flags["resume"]
+    _limits.check(flags)
     net = None
     if resume is not None:
         saved = file.read(resume)
@@ -126,7 +127,7 @@ def _with_defaults(flags: Flags, data: sk.datasets.Data) -> Flags:
     if flags["batch_size"] is None:
         flags["batch_size"] = min(128, max(8, samples // 16))
     if flags["epochs"] is None:
-        updates = math.ceil(samples / _checks.whole_number("--batch-size", flags["batch_size"]))
+        updates = math.ceil(samples / flags["batch_size"])
         flags["epochs"] = max(5, math.ceil(_LEAST_UPDATES / updates))
     place = "root" if flags["root"] else None if public.recognise(flags["data"]) else "data"
     if place:
@@ -136,13 +137,19 @@ def _with_defaults(flags: Flags, data: sk.datasets.Data) -> Flags:
 
 def _run(flags: Flags, net: Optional[nn.Module], out: Optional[str], resume: Optional[str]) -> None:
     if out is not None:
-        file.check_writable(out, keep=(flags["data"],))
+        file.check_replaceable(out, keep=(flags["data"],))
     data, name = _load_data(flags), flags["data"]
     flags = _with_defaults(flags, data)
     net = _recipes.build(flags, data) if net is None else net
     shared = {key: flags[key] for key in ("batch_size", "precision", "device", "seed")}
     training = {key: flags[key] for key in ("steps", "encode", "epochs", "lr")}
     trainer = sk.Trainer(net, data, resume=resume, **shared, **training)
+    if trainer.steps_done > trainer.total_steps:
+        reached = math.ceil(trainer.steps_done / trainer.steps_per_epoch)
+        raise ValueError(
+            f"--epochs is {flags['epochs']}, but {resume} has reached epoch {reached}. It counts "
+            f"from the start of the run: pass {reached} or more, or leave it out."
+        )
     trainer.notes["flags"] = flags
 
     processes = current_world().size

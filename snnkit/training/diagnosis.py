@@ -22,7 +22,7 @@ BAD_LOSS = (
 
 
 class TrainingWarning(UserWarning):
-    """Training goes on, but a layer or a class is silent or saturated, or spikes are dropped.
+    """Training goes on, but something is silent or saturated, drops spikes or mixes samples.
 
     >>> import warnings
     >>> with warnings.catch_warnings():

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Iterator
 import torch
 from torch import nn
 
-from snnkit.checkpoint.file import PathLike, check_writable
+from snnkit.checkpoint.file import PathLike, check_replaceable
 from snnkit.training.history import History, describe
 from snnkit.training.monitor import Monitor
 from snnkit.training.objectives import Loss
@@ -69,7 +69,8 @@ def fit(
             default it stays where it is.
         seed: fixes the order of samples, random encoding and dropout, but not the initial weights.
         checkpoint: a file to save the network and the run in, after each epoch and on Ctrl-C.
-        resume: such a file, to go on from. The other arguments must be as they were.
+            It may replace a checkpoint, but no other kind of file.
+        resume: such a file, to go on from. The data and other arguments must be as they were.
         progress: whether to show a progress bar and a line for each epoch.
 
     >>> net, data = sk.models.dsnn(100, seed=0), sk.datasets.load("digits")
@@ -89,7 +90,7 @@ def run_to_end(trainer: Trainer, checkpoint: PathLike | None, progress: bool) ->
     history, monitor = trainer.history, trainer.monitor
     progress = progress and trainer.task.world.rank == 0
     if checkpoint is not None:
-        check_writable(checkpoint)
+        check_replaceable(checkpoint)
     saved = None
     bar = tqdm(
         total=trainer.total_steps,

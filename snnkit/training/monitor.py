@@ -72,7 +72,7 @@ class Monitor:
             self._history.steps.append({**row, "images_per_second": speed})
 
     def poll(self, steps_done: int, steps_per_epoch: int) -> None:
-        """Read and diagnose the latest steps, if that is due. Each fault is warned of once."""
+        """Read and diagnose the latest steps, if that is due."""
         if not self._task.on_accelerator or len(self._unread) >= _READ_EVERY:
             self.read()
         if steps_done % steps_per_epoch and self._undiagnosed < _DIAGNOSE_EVERY:
@@ -84,7 +84,11 @@ class Monitor:
             return  # too few samples, so far, to expect every class to fire
         class_rates = self._class_rates()
         self._answers, self._undiagnosed = [], 0
-        for key, message in diagnosis.activity_faults(summary, class_rates).items():
+        self.warn(diagnosis.activity_faults(summary, class_rates))
+
+    def warn(self, faults: dict[str, str]) -> None:
+        """Give each message as a warning, unless its key has had one."""
+        for key, message in faults.items():
             if key not in self._warned:
                 self._warned.add(key)
                 self._history.warnings.append(message)

@@ -21,6 +21,7 @@ from snnkit.training.splits import DataInfo, Split
 
 Loss = Union[str, Callable[..., Tensor], None]
 
+MAX_CLASSES = 1_000_000
 CLASS_LOSSES = ("count_cross_entropy", "rate_cross_entropy", "count_mse")
 VALUE_LOSSES: dict[str, Callable[..., Tensor]] = {"mse": F.mse_loss, "mae": F.l1_loss}
 
@@ -32,7 +33,7 @@ class Classification:
     each_step = False
 
     def __init__(self, classes: int, names: Sequence[str] | None, loss: Loss) -> None:
-        self.classes = _checks.whole_number("classes", classes)
+        self.classes = _checks.whole_number("classes", classes, 1, MAX_CLASSES)
         self.names = list(names) if names and len(names) == classes else None
         self._labels = self.names or [str(index) for index in range(classes)]
         self.loss_name = "custom" if callable(loss) else loss or CLASS_LOSSES[0]

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import zlib
+from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.utils.data import TensorDataset
 
+from snnkit.checkpoint import TrainedWith
 from snnkit.checkpoint.file import Contents
+from snnkit.datasets import Samples
+from snnkit.datasets.labels import loose_key
+from snnkit.training.distributed import World
 from snnkit.training.history import Row
 from snnkit.training.optimizers import Schedule
-from snnkit.training.splits import IndexedSplit, Split
+from snnkit.training.sources import as_split
+from snnkit.training.splits import IndexedSplit, LoaderSplit, Split
 from snnkit.training.task import Task
 
 # What error messages call a setting, if not by its key. These may be reworded.
@@ -21,6 +29,7 @@ _DESCRIPTIONS = {
     "labels_crc32": "the labels' checksum",
     "steps_per_epoch": "the number of batches",
     "trainable_weights": "the number of weights that learn",
+    "data_crc32": "the training data's checksum",
 }
 # The keys under which release 0.1.0 saved them. These must never change.
 _OLD_KEYS = {
@@ -58,16 +67,54 @@ def settings(
     }
 
 
+def data_checksum(train: Split) -> int | None:
+    """A checksum of all inputs and labels, or None for data that may differ from pass to pass."""
+    if isinstance(train, LoaderSplit):
+        dataset = train.loader.dataset
+        if type(dataset) is Samples or (
+            type(dataset) is TensorDataset and len(dataset.tensors) == 2
+        ):
+            return data_checksum(as_split(dataset, "train", 1))
+        return None
+    if not train.deterministic:
+        return None
+    checksum = 0
+    for batch in replace(train, batch_size=32).batches(World(), 0):
+        for part in (batch.inputs, batch.targets):
+            if isinstance(part, Tensor):
+                checksum = zlib.crc32(part.float().numpy(force=True).tobytes(), checksum)
+            else:
+                checksum = zlib.crc32(ascii(part).encode(), checksum)
+    return checksum
+
+
 def check_settings(saved: dict[str, object], current: dict[str, object], path: object) -> None:
     """Refuse the first setting that differs. One that the file lacks cannot be compared."""
     saved = {_OLD_KEYS.get(key, key): value for key, value in saved.items()}
     for key, now in current.items():
         if saved.get(key, now) != now:
-            raise ValueError(
-                f"{path} cannot be resumed: {_DESCRIPTIONS.get(key, key)} was {saved[key]!r}, and "
-                f"is now {now!r}. Pass the same data and arguments; or, for a new run from these "
-                "weights, use load."
-            )
+            raise _changed(path, _DESCRIPTIONS.get(key, key), saved[key], now)
+
+
+def check_names(saved: TrainedWith, current: TrainedWith, path: object) -> None:
+    """Refuse other names, or another order, of a table's columns or of the classes."""
+    for what, before, now in zip(("input column", "class"), _names(saved), _names(current)):
+        pairs = itertools.zip_longest(before, now, fillvalue="") if before and now else ()
+        for number, (old, new) in enumerate(pairs, 1):
+            if loose_key(old) != loose_key(new):
+                raise _changed(path, f"{what} {number}", old, new)
+
+
+def _names(trained: TrainedWith) -> tuple[list[str], list[str]]:
+    columns = trained.get("layout", {}).get("columns", ())
+    return [name for name, _ in columns], trained.get("class_names") or []
+
+
+def _changed(path: object, what: str, before: object, now: object) -> ValueError:
+    return ValueError(
+        f"{path} cannot be resumed: {what} was {before!r}, and is now {now!r}. Pass the same data "
+        "and arguments; or, for a new run from these weights, use load."
+    )
 
 
 def run_in(contents: Contents, path: object) -> Contents:

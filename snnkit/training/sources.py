@@ -85,7 +85,10 @@ def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> IndexedSplit:
     if nested or isinstance(inputs, (list, tuple)):
         if len({np.shape(x) for x in inputs}) > 1:
             info = replace(info, temporal=info.temporal is not False)
-            return IndexedSplit(info, _collated([*zip(inputs, labels)]), indices, labels)
+            fetch = _collated([*zip(inputs, labels)])
+            return IndexedSplit(
+                info, fetch, indices, labels, deterministic=True, equal_lengths=False
+            )
         inputs = list(inputs)
     x = as_tensor("Inputs", inputs)
     x = x.unsqueeze(1) if x.dim() == 1 else x
@@ -109,7 +112,8 @@ def _from_dataset(dataset: Any, info: DataInfo, window: dict) -> IndexedSplit:
         info = replace(info, temporal=True, layout={"window": dataset.window})
     labels = dataset.labels
     if dataset.lengths is not None:
-        return IndexedSplit(replace(info, temporal=True), _collated(dataset), indices, labels)
+        info, fetch = replace(info, temporal=True), _collated(dataset)
+        return IndexedSplit(info, fetch, indices, labels, deterministic=True, equal_lengths=False)
     return IndexedSplit(info, lambda at: Batch(*dataset[at]), indices, labels, deterministic=True)
 
 

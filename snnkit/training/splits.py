@@ -55,6 +55,7 @@ class IndexedSplit:
     known_labels: Labels | None = None
     deterministic: bool = False
     batch_size: int = 32
+    equal_lengths: bool = True
 
     def first(self) -> Batch:
         """A batch to look at."""
@@ -86,7 +87,7 @@ class IndexedSplit:
     def prepared(self, prepare: Callable[[Batch], Batch], device: torch.device) -> IndexedSplit:
         """The same samples passed through `prepare`, which checks them and moves them."""
         size = len(self.indices)
-        if device.type != "cpu" and self.deterministic:
+        if device.type != "cpu" and self.deterministic and self.equal_lengths:
             sample = prepare(self.first()).inputs
             if size * sample.numel() * sample.element_size() <= _RESIDENT_BYTES:
                 whole = prepare(self.fetch(self.indices))

@@ -25,6 +25,7 @@ from snnkit.training.splits import DataInfo, Split
 Encoder = Callable[[Tensor, int], Tensor]
 Encoding = Union[str, Encoder, None]
 
+MAX_STEPS = 100_000  # for a static sample; a sequence may be longer
 ENCODERS: dict[str, Encoder | None] = {
     "direct": None,
     "rate": encode.rate,
@@ -63,13 +64,14 @@ class Task:
                 )
             steps = trained.get("steps") if steps is None else steps
             encode = trained.get("encode") if encode is None else encode
-        self.steps = None if steps is None else _checks.whole_number("steps", steps)
+        self.steps = None if steps is None else _checks.whole_number("steps", steps, 1, MAX_STEPS)
         if not callable(encode):
             encode = ENCODERS[_checks.one_of("encode", encode or "direct", ENCODERS)]
         self.encoder = encode
         self.encoding = next((name for name, e in ENCODERS.items() if e is encode), "custom")
         self.precision = Precision(net, precision, device)
         self.check_time_axis(split.info, first)
+        self.example = first.inputs[-1:].clone()  # of a padded batch, the last is the longest
         self.objective = choose_objective(net, split, first.targets, classes, loss, learning)
         layout = {"shape": list(first.inputs.shape[1:]), "temporal": self.steps is None}
         self.trained_with = TrainedWith(

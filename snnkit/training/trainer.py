@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import numbers
 import time
@@ -18,6 +19,7 @@ from snnkit.training.batches import Batch
 from snnkit.training.engine import TorchEngine, choose_device, open_engine
 from snnkit.training.evaluation import score
 from snnkit.training.history import History, Row, average
+from snnkit.training.mixing import mixing_faults
 from snnkit.training.monitor import Monitor
 from snnkit.training.objectives import Loss
 from snnkit.training.optimizers import Optimizer, Schedule, make_schedule, scheduled
@@ -83,9 +85,17 @@ class Trainer:
         self.monitor = Monitor(self.task, self.history)
         self.optimizer = self._engine.start_training(optimizer, lr)
         self._settings = resuming.settings(self.task, train, self.optimizer, schedule, self.seed)
+        self._unprepared = train
         self.notes: dict[str, object] = {}  # saved with the run, such as a command's flags
         if resume is not None:
             self._resume(resume)
+        self.monitor.warn(mixing_faults(self.task))
+
+    @functools.cached_property
+    def _fingerprint(self) -> dict[str, object]:
+        """What a resumed run must share. It takes a pass over the data, so it is made on demand."""
+        checksum = resuming.data_checksum(self._unprepared)
+        return self._settings if checksum is None else {**self._settings, "data_crc32": checksum}
 
     @property
     def done(self) -> bool:
@@ -106,7 +116,7 @@ class Trainer:
             contents = networks.contents(self.net)
             if isinstance(self._engine, TorchEngine):  # no other gives out the optimiser's state
                 contents["run"] = {
-                    "settings": self._settings,
+                    "settings": self._fingerprint,
                     "steps_done": self.steps_done,
                     "notes": self.notes,
                     **self._engine.state_dict(),
@@ -123,7 +133,9 @@ class Trainer:
             )
         contents = file.read(path)
         run = resuming.run_in(contents, path)
-        resuming.check_settings(run["settings"], self._settings, path)
+        if run["steps_done"]:  # before the first step, trained_with is not this run's
+            resuming.check_names(contents["trained_with"] or {}, self.task.trained_with, path)
+        resuming.check_settings(run["settings"], self._fingerprint, path)
         networks.restore(contents, path, self.net)
         self._engine.load_state_dict(run)
         self.monitor.load_state_dict(run)

@@ -139,3 +139,38 @@ def test_rewording_a_message_changes_nothing_that_is_compared(tmp_path, monkeypa
     monkeypatch.setitem(resuming._DESCRIPTIONS, "samples", "the data's size")
     with pytest.raises(ValueError, match="the data's size was 96"):
         sk.fit(network(), blobs(90), resume=tmp_path / "run", **QUICK)
+
+
+def ragged(x, y):
+    return [row.expand(2 + n % 3, 6) for n, row in enumerate(x)], y
+
+
+@pytest.mark.parametrize(
+    ("wrap", "steps"),
+    [
+        (lambda x, y: (x, y), 6),
+        (lambda x, y: (x.numpy(), ["abc"[label] for label in y]), 6),
+        (sk.datasets.Samples, 6),
+        (lambda x, y: DataLoader(TensorDataset(x, y), 16, shuffle=True), 6),
+        (ragged, None),
+        (lambda x, y: sk.datasets.Samples(*ragged(x, y)), None),
+    ],
+)
+def test_other_inputs_are_refused_and_the_checkpoint_is_kept(wrap, steps, tmp_path):
+    (x, y), path, options = blobs(), tmp_path / "run", {**QUICK, "steps": steps}
+    sk.Trainer(network(), wrap(x, y), steps=steps, batch_size=16).save(path)
+    saved, edited = path.read_bytes(), x.clone()
+    edited[-1, -1] += 0.01
+    for other in (x[:, [2, 1, 0, 3, 4, 5]], edited):
+        with pytest.raises(ValueError, match="cannot be resumed: the training data's checksum"):
+            sk.fit(network(), wrap(other, y), resume=path, checkpoint=path, **options)
+    assert path.read_bytes() == saved
+    assert sk.Trainer(network(), wrap(x.clone(), y), steps=steps, batch_size=16, resume=path)
+
+
+def test_other_text_labels_are_refused(tmp_path):
+    x, y = blobs()
+    sk.fit(network(), (x, ["abc"[label] for label in y]), checkpoint=tmp_path / "run", **QUICK)
+    for names, message in [("abd", "class 3 was 'c', and is now 'd'"), ("bac", "data's checksum")]:
+        with pytest.raises(ValueError, match=message):
+            sk.fit(network(), (x, [names[label] for label in y]), resume=tmp_path / "run", **QUICK)

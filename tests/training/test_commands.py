@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ import torch
 import snnkit as sk
 from snnkit import cli
 from snnkit.training import fitting
+from tests.release import cases
+from tests.tools import ROOT
 from tests.training.tools import QUICK, blobs, network, regressor, same_weights
 
 NAMES = ["=1+1", "Äpfel, rot", "plain"]
@@ -128,6 +132,67 @@ def test_resume_needs_no_flags_and_gives_the_unstopped_run(snnkit, monkeypatch, 
     assert "epoch 4/4" in snnkit("train", "--resume=../whole", "--epochs=4")
 
 
+def swap_columns(text):
+    rows = [line.split(",") for line in text.splitlines()]
+    return "".join(",".join([row[2], row[1], row[0], *row[3:]]) + "\n" for row in rows)
+
+
+@pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")
+@pytest.mark.parametrize(
+    ("released", "edit", "message"),
+    [
+        *[(old, swap_columns, "input column 1 was 'a', and is now 'c'") for old in (False, True)],
+        *[(old, lambda t: t.replace("oak", "yew"), "class 3 was 'oak'") for old in (False, True)],
+        (False, lambda text: text.replace("0.", "1."), "the training data's checksum"),
+    ],
+)
+def test_resume_refuses_another_table_and_keeps_the_run(snnkit, released, edit, message):
+    Path("trees.csv").write_text(cases.table())
+    if released:
+        shutil.copy(ROOT / "tests/release/files/command-halfway.safetensors", "run")
+    else:
+        snnkit("train", "--data=trees.csv", "--label=tree", "--steps=2", "--epochs=1", "--out=run")
+    saved = Path("run").read_bytes()
+    Path("trees.csv").write_text(edit(cases.table()))
+    assert message in snnkit("train", "--resume=run", "--epochs=9", status="error")
+    assert Path("run").read_bytes() == saved
+
+
+def test_resume_refuses_fewer_epochs_than_are_done(snnkit):
+    table("own.csv")
+    snnkit("train", *OWN, "--epochs=3", "--out=run")
+    saved = Path("run").read_bytes()
+    error = snnkit("train", "--resume=run", "--epochs=1", status="error")
+    assert "--epochs is 1, but run has reached epoch 3" in error
+    assert Path("run").read_bytes() == saved
+    assert "step 30 of 30" in snnkit("train", "--resume=run", "--epochs=3")
+
+
+def test_out_replaces_only_the_commands_own_kind_of_file(snnkit):
+    table("own.csv")
+    train, predict = ("train", *OWN, "--epochs=1"), ("predict", "net", "own.csv")
+    Path("net").touch()
+    Path("answers.csv").touch()
+    for _ in range(2):
+        snnkit(*train, "--out=net")
+        snnkit(*predict, "--out=answers.csv")
+    shutil.copy("net", "other net")
+    Path("other.csv").write_text("sample,weight\n1,2\n")
+    for command, name in [
+        *[(train, "other.csv"), (train, "answers.csv")],
+        *[(predict, "other.csv"), (predict, "other net")],
+    ]:
+        before = Path(name).read_bytes()
+        assert f"{name} exists and" in snnkit(*command, "--out", name, status="error")
+        assert Path(name).read_bytes() == before
+
+
+def test_a_lack_of_memory_gets_one_plain_error(snnkit, monkeypatch):
+    table("own.csv")
+    monkeypatch.setattr(sk.encode, "_intensities", lambda *_: torch.empty(2**58))
+    assert "not enough memory" in snnkit("train", *OWN, "--encode=rate", status="error")
+
+
 def test_predict_runs_networks_from_python(snnkit):
     x, _ = blobs(4)
     np.savez("new.npz", x=x.numpy())
@@ -151,6 +216,13 @@ def test_predict_runs_networks_from_python(snnkit):
         ("train --neuron izhikevich", "--neuron must be one of 'lif'"),
         ("train --epochs 0", "epochs must be at least 1"),
         ("train --batch-size 0", "--batch-size must be at least 1"),
+        ("train --data absent.csv --steps 10000000", "--steps must be at most 100,000"),
+        ("train --data absent.csv --population 10000000", "--population must be at most 10,000"),
+        (f"train --data absent.csv --seed {10**30}", "--seed must be at most 18,446,"),
+        (f"train --data absent.csv --epochs {10**30}", "--epochs must be at most"),
+        (f"train --data absent.csv --batch-size {10**30}", "--batch-size must be at most"),
+        ("predict python absent.csv --steps 10000000", "--steps must be at most 100,000"),
+        ("predict python absent.csv --classes 10000000", "--classes must be at most"),
         ("train --data absent.csv", "absent.csv"),
         ("train --image-size big", "--image-size must be whole numbers"),
         ("train --data own.csv --out own.csv", "would be lost"),

@@ -5,7 +5,9 @@ import io
 import signal
 import sys
 import threading
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -75,6 +77,44 @@ def test_the_seed_alone_decides_and_the_global_generator_is_left_alone():
         sk.fit(net, blobs(), encode="rate", seed=seed, **QUICK)
         assert torch.equal(torch.get_rng_state(), before)
     assert same_weights(nets[0], nets[1]) and not same_weights(nets[0], nets[2])
+
+
+def test_fits_in_two_threads_give_what_each_gives_alone():
+    def encode(x, steps):
+        time.sleep(0.001)  # lets the other thread in between seeding and drawing
+        return sk.encode.rate(x, steps)
+
+    def train(net, seed):
+        return sk.fit(net, blobs(), encode=encode, seed=seed, **QUICK).loss
+
+    alone = [train(with_dropout(), seed) for seed in (1, 2)]
+    nets = [with_dropout(), with_dropout()]
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(train, nets, (1, 2))) == alone
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_checkpoint_does_not_replace_another_kind_of_file(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(FileExistsError, match="notes exists and is not a checkpoint"):
+        sk.fit(network(), blobs(), checkpoint=tmp_path / "notes", **QUICK)
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_absurd_sizes_are_refused_at_once():
+    x, y = blobs()
+    with pytest.raises(ValueError, match="steps must be at most 100,000"):
+        sk.Trainer(network(), (x, y), steps=10**7)
+    with pytest.raises(ValueError, match="classes must be at most 1,000,000"):
+        sk.Trainer(network(), (x, y + 10**6), steps=1)
+    with pytest.raises(ValueError, match="seed must be at most"):
+        network(seed=2**64)
+    for options in ({"population": 10**12}, {"widths": 10**12}):
+        for model in (sk.models.dsnn, sk.models.csnn):
+            with pytest.raises(ValueError, match=r"would have .* weights"):
+                model(**options)
+    assert sk.fit(network(seed=2**64 - 1), (x, y), seed=10**30, **QUICK).steps
 
 
 def test_trainers_that_take_turns_give_what_fit_gives():
