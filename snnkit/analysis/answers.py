@@ -1,11 +1,80 @@
-"""Call a student's answer, for the lessons' checks and for the widgets."""
+"""The one way to call a student's function, so that a lesson's check and its widget agree."""
 
 from __future__ import annotations
 
-import functools
-from typing import Callable, TypeVar
+import inspect
+import numbers
+import traceback
+from typing import Callable, Mapping, Sequence
 
-T = TypeVar("T")
+import numpy as np
+import torch
+from torch import Tensor
+
+Answer = Callable[..., object]
+
+# The arguments of one step of a neuron, in the order of lessons 1 and 2.
+LIF_STEP = ("u", "x", "z", "beta", "threshold")
+CUBA_STEP = ("u", "i", "x", "z", "alpha", "beta", "threshold")
+
+
+def call(function: Answer, /, *arguments: object, **keywords: object) -> object:
+    """Call `function` on copies of any tensors. A blank result raises NotImplementedError."""
+    copies = [it.clone() if isinstance(it, Tensor) else it for it in arguments]
+    result = function(*copies, **keywords)
+    if is_blank(result):
+        forgot = "Your function returns nothing: it needs a return statement."
+        raise NotImplementedError(forgot if result is None else "")
+    return result
+
+
+def call_step(update: Answer, values: Mapping[str, float], names: Sequence[str]) -> object:
+    """Call one step of a neuron, written for the arguments `names`, with the `values` it needs.
+
+    It gets plain numbers, or tensors without axes if it is written for tensors.
+    """
+    in_order, by_name = match_arguments(update, [name for name in names if name in values])
+
+    def call_with(kind: Callable[[float], object]) -> object:
+        keywords = {own: kind(values[name]) for own, name in by_name.items() if name in values}
+        return call(update, *(kind(values[n]) for n in in_order), **keywords)
+
+    try:
+        return call_with(float)
+    except (TypeError, AttributeError) as error:
+        try:
+            return call_with(lambda value: torch.tensor(float(value)))
+        except Exception:
+            raise error from None
+
+
+def step_names(update: Answer) -> Sequence[str]:
+    """The arguments of the lesson that `update` is written for."""
+    return CUBA_STEP if len(inspect.signature(update).parameters) >= len(CUBA_STEP) else LIF_STEP
+
+
+def match_arguments(update: Answer, names: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
+    """What to pass `update` in order, and what to pass each of its other parameters.
+
+    It gets all of `names` in order, whatever it calls them, unless it leaves some out or has one
+    in another place. Then they go by name, and a renamed parameter gets the first that is left.
+    """
+    parameters = list(inspect.signature(update).parameters.values())
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return names, {}
+    meanings = {p.name: "z" if p.name == "spike" else p.name for p in parameters}
+    # Beside a u, v is the self-weight. Without one, it is another name for the membrane.
+    known = {*names, "v"} if "u" in meanings else set(names)
+    placed = [meanings[p.name] for p in parameters if p.kind < p.KEYWORD_ONLY]
+    in_place = all(own == name or own not in known for own, name in zip(placed, names))
+    in_order = names if in_place and len(placed) >= len(names) else ()
+
+    left = [name for name in names if name not in (*in_order, *meanings.values())]
+    by_name = {}
+    for p in parameters[len(in_order) :]:
+        is_renamed = meanings[p.name] not in (*CUBA_STEP, "v") and p.default is p.empty
+        by_name[p.name] = left.pop(0) if is_renamed and left else meanings[p.name]
+    return in_order, by_name
 
 
 def is_blank(value: object) -> bool:
@@ -15,15 +84,37 @@ def is_blank(value: object) -> bool:
     return value is None or value is Ellipsis
 
 
-def refusing_blanks(function: Callable[..., T]) -> Callable[..., T]:
-    """`function`, but raising NotImplementedError if its result is blank."""
+def is_unfinished(error: Exception) -> bool:
+    """Whether an error comes from a gap in the answer, and not from a mistake in it."""
+    if not isinstance(error, NotImplementedError):
+        return "ellipsis" in str(error).lower()  # arithmetic on a `...`
+    # torch raises it too, for an operation that a dtype lacks.
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    in_torch = frame.f_globals.get("__name__", "").partition(".")[0] == "torch"
+    return "NotImplementedError" in frame.f_code.co_names and not in_torch
 
-    @functools.wraps(function)
-    def call(*arguments: object, **keywords: object) -> T:
-        result = function(*arguments, **keywords)
-        if is_blank(result):
-            forgot = "Your function returns nothing: it needs a return statement."
-            raise NotImplementedError(forgot if result is None else "")
-        return result
 
-    return call
+def describe(error: Exception) -> str:
+    """An error as a sentence or two."""
+    words = f"{type(error).__name__}: {str(error).rstrip('.')}."
+    used_xor = "bitwise_xor" in words or "for ^" in words
+    return f"{words} In Python a power is written **, not ^." if used_xor else words
+
+
+def as_numbers(value: object) -> Tensor | None:
+    """A number, or a tensor, array or list of numbers, as a float64 tensor. Otherwise None."""
+    if isinstance(value, Tensor):
+        return value.detach().cpu().double()
+    try:
+        array = np.asarray(float(value) if isinstance(value, numbers.Real) else value)
+    except (ValueError, TypeError, RuntimeError, OverflowError):
+        return None
+    return torch.from_numpy(array.astype(np.float64)) if array.dtype.kind in "biuf" else None
+
+
+def numbers_from(result: object) -> Tensor:
+    """`as_numbers`, for a result that must be numbers."""
+    values = as_numbers(result)
+    if values is None:
+        raise TypeError(f"expected numbers or a tensor, got {type(result).__name__}.")
+    return values

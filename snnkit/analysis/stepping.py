@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import copy
-import inspect
-from typing import TYPE_CHECKING, Any, Callable, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from snnkit.analysis import answers
 from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Setting, State, Trace, Values
 
 if TYPE_CHECKING:
     from typing import TypeGuard
-
-_ARGUMENTS = ("u", "z", "x", "beta", "threshold")  # in this order, if they have other names
 
 
 class Terms(NamedTuple):
@@ -90,35 +88,27 @@ def terms(neuron: Neuron, trace: Trace) -> Terms:
     return Terms(before, leak + 0, trace.fields["current"], 0 - removed[neuron.reset] * fired)
 
 
-def follow(update: Callable[..., Any], x: Tensor, **constants: float) -> State:
+def follow(update: answers.Answer, x: Tensor, **constants: float) -> State:
     """Run a function for one step over the inputs `x`, from rest, and return each field as `[T]`.
 
-    `update` names what it needs among u, i, z, x and the `constants`, and gets tensors without
-    axes. It returns u, (u, z) or (u, i, z).
+    `update` takes the arguments of lesson 1 or 2 in order, or names what it needs among u, i, z, x
+    and the `constants`. It gets plain numbers, and returns u, (u, z) or (u, i, z).
 
     >>> follow(lambda u, x, beta: beta * u + x, torch.ones(3), beta=0.5).membrane
     tensor([1.0000, 1.5000, 1.7500])
     """
-    known = {name: torch.tensor(float(value)) for name, value in constants.items()}
-    state = {name: torch.zeros(()) for name in "uiz"}
-    parameters = inspect.signature(update).parameters
-    names = [n for n, p in parameters.items() if n in (*state, "x", *known) or p.default is p.empty]
-    rows = []
-    for now in x.flatten():
-        given = {name: value.clone() for name, value in {**known, **state, "x": now}.items()}
-        if set(names) <= set(given):
-            result = update(**{name: given[name] for name in names})
-        else:
-            result = update(*(given[name] for name in _ARGUMENTS[: len(names)]))
-        results = result if isinstance(result, (tuple, list)) else [result]
+    state, names, rows = dict.fromkeys("uiz", 0.0), answers.step_names(update), []
+    for now in x.flatten().tolist():
+        result = answers.call_step(update, {**constants, **state, "x": now}, names)
+        parts = result if isinstance(result, (tuple, list)) else [result]
+        results = torch.cat([answers.numbers_from(part).flatten() for part in parts]).tolist()
         if len(results) not in (1, 2, 3):
             raise ValueError(f"expected u, (u, z) or (u, i, z), got {len(results)} values.")
-        for name, value in zip(("u", "uz", "uiz")[len(results) - 1], results):
-            state[name] = torch.as_tensor(value).detach().float().reshape(())
-        if len(results) == 1 and "threshold" in known:
-            state["z"] = (state["u"] > known["threshold"]).float()
-        rows.append(torch.stack(list(state.values())))
-    return State(*torch.stack(rows).unbind(1))
+        state.update(zip(("u", "uz", "uiz")[len(results) - 1], results))
+        if len(results) == 1 and "threshold" in constants:
+            state["z"] = float(state["u"] > constants["threshold"])
+        rows.append(list(state.values()))
+    return State(*torch.tensor(rows, dtype=torch.promote_types(x.dtype, torch.float32)).unbind(1))
 
 
 def first_difference(ours: Tensor, theirs: Tensor) -> int | None:

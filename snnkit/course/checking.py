@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import html
 import inspect
 import traceback
@@ -11,8 +12,8 @@ from typing import Any
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.analysis.answers import is_blank, refusing_blanks
-from snnkit.course.exercise import Exercise, as_numbers, same, show
+from snnkit.analysis.answers import as_numbers, describe, is_blank, is_unfinished
+from snnkit.course.exercise import Exercise, same, show
 from snnkit.course.exercises import EXERCISES
 
 # Each status has words and a sign as well as a colour. The colours suit light and dark pages.
@@ -89,47 +90,44 @@ def _judge(name: str, exercise: Exercise, answer: Any) -> tuple[str, str]:
         return "unfinished", to_do
     if exercise.cases and not callable(answer):
         return "wrong", f"{name} should be a function, but it is {show(answer)}."
-    try:
-        got = _results(exercise, refusing_blanks(answer) if exercise.cases else answer)
-    except NotImplementedError as error:
-        return "unfinished", f"{error} {to_do}".strip()
-    except Exception as error:
-        if "ellipsis" in str(error).lower():  # arithmetic on a `...` that is still to be replaced
-            return "unfinished", to_do
-        return "error", _describe_error(error, answer)
-
-    wanted = _results(exercise, exercise.right)
+    got, wanted = _results(exercise, answer), _results(exercise, exercise.right)
     agrees = [same(a, b, exercise.tolerance) for a, b in zip(got, wanted)]
     if all(agrees):
         return "right", exercise.praise
+    error = next((result for result in got if isinstance(result, Exception)), None)
+    if error is not None and is_unfinished(error):
+        reason = error if isinstance(error, NotImplementedError) else ""
+        return "unfinished", f"{reason} {to_do}".strip()
 
-    first = agrees.index(False)
-    example = _example(name, exercise, first, got[first], wanted[first])
-    suspects = []
+    first, suspects = agrees.index(False), []
     for wrong, message in exercise.mistakes:
         alike = [same(a, b, exercise.tolerance) for a, b in zip(got, _results(exercise, wrong))]
         if all(alike):
-            return "wrong", message
+            return "wrong" if error is None else "error", message
         if alike[first]:
             suspects.append(message)
+    if error is not None:
+        return "error", _describe_error(error, answer)
+    example = _example(name, exercise, first, got[first], wanted[first])
     if len(suspects) == 1:
-        return (
-            "wrong",
-            f"{example} There may be several mistakes, and this is likely one: {suspects[0]}",
-        )
+        example += f" There may be several mistakes, and this is likely one: {suspects[0]}"
     return "wrong", example
 
 
 def _results(exercise: Exercise, answer: Any) -> list[object]:
-    """An answer's result in each case. It gets copies of the arguments, and a fixed seed."""
-    observed = []
-    for case in exercise.cases or [()]:
-        with seeded(0):
-            if exercise.observe is not None:
-                observed.append(exercise.observe(answer, *copy.deepcopy(case)))
-            else:
-                observed.append(answer(*copy.deepcopy(case)) if exercise.cases else answer)
-    return observed
+    """An answer's result or error in each case, with copies of the arguments and a fixed seed."""
+    answer = functools.partial(exercise.call, answer) if exercise.cases else answer
+    results = []
+    for case in map(copy.deepcopy, exercise.cases or [()]):
+        try:
+            with seeded(0):
+                if exercise.observe is not None:
+                    results.append(exercise.observe(answer, *case))
+                else:
+                    results.append(answer(*case) if exercise.cases else answer)
+        except Exception as error:
+            results.append(error)
+    return results
 
 
 def _describe_error(error: Exception, answer: object) -> str:
@@ -137,17 +135,19 @@ def _describe_error(error: Exception, answer: object) -> str:
     file = getattr(getattr(answer, "__code__", None), "co_filename", None)
     lines = [f.line for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
     where = f" It came from the line: {lines[-1]}" if lines and lines[-1] else ""
-    return f"{type(error).__name__}: {str(error).rstrip('.')}.{where}"
+    return describe(error) + where
 
 
 def _example(name: str, exercise: Exercise, index: int, got: object, wanted: object) -> str:
     """One case that went wrong. The right value is given away only for a function."""
+    parameters = inspect.signature(exercise.right).parameters if exercise.cases else {}
+    case = exercise.cases[index] if exercise.cases else ()
+    arguments = ", ".join(f"{p}={show(v)}" for p, v in zip(parameters, case))
     if exercise.observe is not None:
-        return f"The check found {show(got)}, where it expects {show(wanted)}."
+        where = f"With {arguments}, the" if arguments else "The"
+        return f"{where} check found {show(got)}, where it expects {show(wanted)}."
     if not exercise.cases:
         if as_numbers(wanted) is not None and as_numbers(got) is None:
             return f"{name} should be a number, but it is {show(got)}."
         return f"{show(got)} is not the answer. Work through the hints."
-    parameters = inspect.signature(exercise.right).parameters
-    arguments = ", ".join(f"{p}={show(v)}" for p, v in zip(parameters, exercise.cases[index]))
     return f"{name}({arguments}) should give {show(wanted)}, but yours gives {show(got)}."

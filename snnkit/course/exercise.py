@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import numbers
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
 import numpy as np
 import torch
+
+from snnkit.analysis import answers
+from snnkit.analysis.answers import as_numbers
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Exercise:
         mistakes: pairs of a wrong answer and the message that names its mistake.
         hints: from the gentlest to the plainest.
         cases: the arguments to try, if the answer is a function. Put the most general first.
+        call: `call(answer, *case)` calls a function, in the way that its widget does.
         observe: `observe(answer, *case)` gives what is compared. By default that is the function's
             result or the value itself. It may describe the behaviour in words instead.
         tolerance: the relative difference that still counts as equal.
@@ -30,22 +33,20 @@ class Exercise:
     mistakes: Sequence[tuple[object, str]]
     hints: Sequence[str]
     cases: Sequence[tuple[object, ...]] = ()
+    call: Callable[..., object] = answers.call
     observe: Callable[..., object] | None = None
     tolerance: float = 1e-4
 
 
-def as_numbers(value: object) -> torch.Tensor | None:
-    """A number, tensor or array as a float64 tensor, and None for anything else."""
-    if isinstance(value, torch.Tensor):
-        return value.detach().cpu().double()
-    is_array = isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biuf"
-    if is_array or isinstance(value, numbers.Real):
-        return torch.from_numpy(np.array(value, dtype=np.float64))
-    return None
+def step_caller(names: Sequence[str]) -> Callable[..., object]:
+    """The `call` of an exercise that is one step of a neuron. The stepper calls it the same way."""
+    return lambda update, *case: answers.call_step(update, dict(zip(names, case)), names)
 
 
 def same(got: object, wanted: object, tolerance: float) -> bool:
     """Whether two results agree. True counts as 1, and a tensor of one value as a number."""
+    if isinstance(wanted, Exception):  # a common mistake may be one that raises
+        return type(got) is type(wanted)
     if isinstance(wanted, (tuple, list)):
         if isinstance(got, (torch.Tensor, np.ndarray)):
             got = got.tolist()
@@ -57,7 +58,10 @@ def same(got: object, wanted: object, tolerance: float) -> bool:
     if isinstance(wanted, str):
         return isinstance(got, str) and got.strip(" ().").lower() == wanted.strip(" ().").lower()
     a, b = as_numbers(got), as_numbers(wanted)
-    if a is None or b is None or not (a.shape == b.shape or (b.dim() == 0 and a.numel() == 1)):
+    if a is None or b is None:
+        return False
+    is_one_number = b.dim() == 0 and a.numel() == 1 and not isinstance(got, (tuple, list))
+    if a.shape != b.shape and not is_one_number:
         return False
     return torch.allclose(a, b, rtol=tolerance, atol=tolerance / 100, equal_nan=True)
 

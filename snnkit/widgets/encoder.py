@@ -8,7 +8,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.analysis import coding
+from snnkit.analysis import answers, coding
 from snnkit.analysis.samples import Examples
 from snnkit.plot.activity import raster_panel
 from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
@@ -81,10 +81,10 @@ class EncoderExplorer(Widget):
     def _cost(self, spikes: Tensor, code: str) -> coding.Cost:
         return coding.synaptic_cost(spikes, code, fan_out=self._fan_out, **self._prices())
 
-    def _student_spikes(self, encoder: Callable[[Tensor, int], Tensor]) -> Tensor:
+    def _student_spikes(self, encoder: answers.Answer) -> Tensor:
         steps, x = self.values["steps"], self._x
         with seeded(0):
-            spikes = _checks.tensor("its result", encoder(x.clone(), steps)).detach().cpu().float()
+            spikes = answers.numbers_from(answers.call(encoder, x, steps)).float()
         if spikes.shape != (steps, *x.shape):
             raise ValueError(f"expected shape {[steps, *x.shape]}, got {list(spikes.shape)}.")
         return spikes

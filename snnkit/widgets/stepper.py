@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
 from typing import Any, Callable
 
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.analysis import stepping
+from snnkit.analysis import answers, stepping
 from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 from snnkit.plot import svg
 from snnkit.plot.activity import state_fields
@@ -39,8 +38,9 @@ class MembraneStepper(Player):
 
     Args:
         neuron: your own, built-in or custom. The sliders change a copy.
-        update: your function for one step, to draw over the reference. It names what it needs
-            among u, i, z, x, beta, alpha, threshold and v, and returns u, (u, z) or (u, i, z).
+        update: your function for one step, to draw over the reference. It takes the arguments of
+            lesson 1 or 2 in order, or names what it needs among u, i, z, x, beta, alpha, threshold
+            and v. It returns u, (u, z) or (u, i, z).
         steps: the length of the run, up to 100.
         values: where the controls start: `kind` ("LIF", "current-based", "recurrent" or "side by
             side"), `inputs`, `step`, `weight`, `beta`, `threshold`, `reset`, `alpha` and `v`.
@@ -116,7 +116,8 @@ class MembraneStepper(Player):
         kinds, update = self._kinds, self._student.function
         if len(kinds) == 1 or update is None:
             return kinds[0]
-        takes = inspect.signature(update).parameters
+        in_order, by_name = answers.match_arguments(update, answers.step_names(update))
+        takes = {*in_order, *by_name.values()}
         return "current-based" if "alpha" in takes else "recurrent" if "v" in takes else "LIF"
 
     def _constants(self) -> dict[str, float]:
@@ -157,7 +158,8 @@ class MembraneStepper(Player):
 
     def _overlay(self, panel: Panel, x: Tensor, trace: Trace) -> list[str]:
         """Draw the student's membrane on `panel`, and say where it leaves the reference."""
-        theirs = self._student.attempt(lambda f: stepping.follow(f, x, **self._constants()))
+        constants = self._constants()
+        theirs = self._student.attempt(lambda f: stepping.follow(f, x.double(), **constants))
         if theirs is None:
             return self._student.notes
         line = Line(range(len(x)), theirs.membrane, "yours", PURPLE, dashed=True, width=3)
@@ -170,6 +172,11 @@ class MembraneStepper(Player):
         if not found:
             return ["Your update matches the reference at every step."]
         t, name = min(found)
+        if name == "z" and theirs.spikes[t] == (theirs.membrane[t] > constants["threshold"]):
+            return [
+                f"Your update matches the reference up to step {t}. There u is so near θ that "
+                "rounding decides the spike, and yours rounds differently."
+            ]
         ours, yours = (format_number(sequence[t]) for sequence in pairs[name])
         return [f"Your update first differs at step {t}: {name} is {yours}, but should be {ours}."]
 

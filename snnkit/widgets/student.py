@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, TypeVar
+from typing import Callable, TypeVar
 
-from snnkit.analysis.answers import refusing_blanks
+from snnkit.analysis.answers import Answer, describe, is_unfinished
 
 T = TypeVar("T")
 
@@ -12,7 +12,7 @@ T = TypeVar("T")
 class Student:
     """A function that may be missing, unfinished or wrong. `note` says what happened to it."""
 
-    def __init__(self, name: str, function: Callable[..., Any] | None) -> None:
+    def __init__(self, name: str, function: Answer | None) -> None:
         if function is not None and not callable(function):
             raise TypeError(
                 f"{name} must be a function, got {type(function).__name__}. "
@@ -20,17 +20,18 @@ class Student:
             )
         self.name, self.function, self.note = name, function, ""
 
-    def attempt(self, use: Callable[[Callable[..., Any]], T]) -> T | None:
-        """`use(function)`, or None if there is no function or it fails."""
+    def attempt(self, use: Callable[[Answer], T]) -> T | None:
+        """`use(function)`, which calls it through `answers`. None if it is missing or fails."""
         self.note = ""
         if self.function is None:
             return None
         try:
-            return use(refusing_blanks(self.function))
-        except NotImplementedError:
-            self.note = f"Your {self.name} is not finished yet, so only the reference is drawn."
+            return use(self.function)
         except Exception as error:
-            self.note = f"Your {self.name} failed with {type(error).__name__}: {error}"
+            if is_unfinished(error):
+                self.note = f"Your {self.name} is not finished yet, so only the reference is drawn."
+            else:
+                self.note = f"Your {self.name} failed with {describe(error)}"
         return None
 
     @property

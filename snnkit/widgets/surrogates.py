@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
 from snnkit import _checks, models
-from snnkit.analysis import gradients, recording
+from snnkit.analysis import answers, gradients, recording
 from snnkit.analysis.samples import Examples
 from snnkit.functional.surrogate import ATan, Custom, FastSigmoid, StraightThrough, Surrogate
 from snnkit.neurons import LIF, CubaLIF, neurons_in
@@ -103,14 +103,18 @@ class SurrogateComparison(Player):
     def _modules_changed(self) -> None:
         self._objects["net"] = self._start  # the race goes on with its copy, and so must its code
 
-    def _takes_slope(self, derivative: Callable[..., Tensor]) -> bool:
-        return inspect.isfunction(inspect.unwrap(derivative)) and (
-            "slope" in inspect.signature(derivative).parameters
-        )
+    def _slope_argument(self, derivative: answers.Answer) -> dict[str, float]:
+        """The slope, under the name that `derivative` has for it, if it takes one."""
+        if not inspect.isfunction(inspect.unwrap(derivative)):
+            return {}
+        others = list(inspect.signature(derivative).parameters.values())[1:]
+        named = [p for p in others if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        found = [p.name for p in named if p.name == "slope" or p.default is p.empty]
+        return dict.fromkeys(found[:1], self.values["slope"])
 
-    def _student_surrogate(self, derivative: Callable[..., Tensor]) -> Surrogate:
-        slope = {"slope": self.values["slope"]} if self._takes_slope(derivative) else {}
-        theirs = Custom(lambda v: derivative(v.clone(), **slope))
+    def _student_surrogate(self, derivative: answers.Answer) -> Surrogate:
+        slope = self._slope_argument(derivative)
+        theirs = Custom(lambda v: answers.numbers_from(answers.call(derivative, v, **slope)).to(v))
         for v in (torch.linspace(-50, 50, 202).reshape(2, -1), torch.zeros(1)):
             _checks.finite("Its result", theirs.derivative(v))
         return theirs
@@ -209,9 +213,9 @@ class SurrogateComparison(Player):
             self._own_name: "surrogate",
         }
         if self._student.function is not None:
-            call = f"lambda v: derivative(v, slope={slope})"
-            call = call if self._takes_slope(self._student.function) else "derivative"
-            written["yours"] = f"sk.surrogate.Custom({call})"
+            given = "".join(f", {k}={slope}" for k in self._slope_argument(self._student.function))
+            call = f"torch.as_tensor(derivative(v.clone(){given})).to(v)"
+            written["yours"] = f"sk.surrogate.Custom(lambda v: {call})"
         racing = [key for key in self._surrogates if key not in self._stopped]
         shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
         net = f"net = sk.models.dsnn(32, {keywords(self._sizes)}, seed=0)"

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.analysis import gradients, stepping
+from snnkit.analysis import answers, gradients, stepping
 from snnkit.neurons import LIF, Neuron
 from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
@@ -140,9 +140,10 @@ class GradientThroughTime(Widget):
             Panel([bars], "Kept for the backward pass", "", "MB", xticks=ticks, height=125),
         )
 
-    def _student_gradient(self, gradient: Callable[..., float]) -> Tensor:
+    def _student_gradient(self, gradient: answers.Answer) -> Tensor:
         beta, last = self.values.get("beta"), self.values["loss_step"]
-        return torch.tensor([abs(float(gradient(beta, last - t))) for t in range(last + 1)])
+        results = [answers.call(gradient, beta, last - t) for t in range(last + 1)]
+        return torch.tensor([abs(float(answers.numbers_from(result))) for result in results])
 
     def _code(self) -> str:
         values = self.values

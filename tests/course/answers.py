@@ -1,6 +1,7 @@
 """Run a lesson's exercise cells alone, without a kernel."""
 
 import math
+import re
 
 import torch
 from torch import nn
@@ -16,7 +17,18 @@ CELLS = {
 }
 
 
-def check(name, code):
-    scope = {"math": math, "torch": torch, "nn": nn, "sk": sk}
+def run(code, **names):
+    """The variables after running `code` below the set-up cell."""
+    scope = {"math": math, "torch": torch, "nn": nn, "sk": sk, **names}
     exec(code, scope)
-    return sk.course.check(name, scope[name])
+    return scope
+
+
+def check(name, code):
+    return sk.course.check(name, run(code)[name])
+
+
+def cells_that_use(lesson, name):
+    """The lesson's cells that use an exercise's answer, apart from the exercise itself."""
+    cells = [cell for cell in source.read(lesson) if cell.role in ("code", "widget")]
+    return [cell for cell in cells if re.search(rf"\b{name}\b", cell.text)]

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -31,7 +32,8 @@ def test_the_solution_passes_and_the_starter_does_not(name):
 def test_each_known_mistake_gets_its_own_message(name, number):
     wrong, message = EXERCISES[name].mistakes[number]
     result = sk.course.check(name, wrong)
-    assert (result.status, result.message) == ("wrong", message)
+    status = "error" if "exactly two axes" in message else "wrong"  # that one fails on four axes
+    assert (result.status, result.message) == (status, message)
     assert [other for _, other in EXERCISES[name].mistakes].count(message) == 1
 
 
@@ -42,6 +44,12 @@ def test_each_known_mistake_gets_its_own_message(name, number):
         ("lif_step", "u > threshold", "u >= threshold", "strictly above"),
         ("lif_step", " - threshold * z", "", "no reset"),
         ("lif_step", "return u, z", "return u - threshold * z, z", "reset twice"),
+        ("lif_step", "u > threshold", "u > 1", "need not be 1"),
+        ("cuba_step", "u > threshold", "u > 1", "need not be 1"),
+        ("rate_code", "< x", "< 0.5", "at the same rate"),
+        ("rate_code", "< x", "< x / 2", "found 'other rates'"),
+        ("spike_backward", "** 2", "^ 2", "written **, not ^"),
+        ("rate_error", "p * (1 - p)", "p - p^2", "written **, not ^"),
         ("critical_input", "(1 - beta) *", "beta *", "part that leaks"),
         ("decays", "exp(-1 / tau)", "exp(-tau)", "forget faster"),
         ("cuba_step", "u + i -", "u + x -", "x directly"),
@@ -100,6 +108,12 @@ def test_two_mistakes_at_once_get_an_example_and_the_likelier_name():
         ("lif_step", lambda u, x, z, b, t: [b * u + x - t * z, b * u + x - t * z > t]),
         ("critical_input", lambda b, t: torch.tensor([t - b * t])),
         ("rate_code", lambda x, steps: torch.bernoulli(x.expand(steps, *x.shape)).numpy()),
+        ("rate_error", lambda p, n: np.sqrt(np.float32(p - p * p) / n)),
+        ("synaptic_operations", lambda spikes, n: np.count_nonzero(spikes.numpy()) * n),
+        ("weight_gradient", lambda x, s, beta: s[-1] * np.polyval(x, beta)),
+        ("class_votes", lambda s, n: np.stack(np.split(s.numpy(), n, 2), 2).sum((0, 3))),
+        ("gather_and_sum", lambda ids, n, w: [sum(r[i] for i in ids[:n]) for r in w.tolist()]),
+        ("dropped_spikes", lambda s, slots: np.maximum(s.numpy().sum(2) - slots, 0).sum()),
         ("why_they_disagree", " C. "),
         ("break_even_steps", 39),
         ("break_even_steps", 40),
@@ -142,6 +156,17 @@ def test_half_finished_work_is_unfinished():
     for answer in (no_return, stub, lambda beta, threshold: ... * beta):
         assert sk.course.check("critical_input", answer).status == "unfinished"
     assert "return statement" in sk.course.check("critical_input", no_return).message
+
+
+def test_a_rate_code_must_draw_each_step_afresh():
+    def evenly_spaced(x, steps):
+        return torch.stack([(x * t).floor() for t in range(steps + 1)]).diff(dim=0)
+
+    assert not sk.course.check("rate_code", evenly_spaced)
+    held = sk.course.check(
+        "rate_code", lambda x, steps: sk.encode.rate(x, steps // 2).repeat_interleave(2, 0)
+    )
+    assert "depend on the step before" in held.message
 
 
 def test_a_wrong_value_is_not_told_the_answer():

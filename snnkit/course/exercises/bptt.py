@@ -6,7 +6,7 @@ EXERCISES = {
     "weight_gradient": Exercise(
         right=lambda x, s, beta: s[2] * (beta**2 * x[0] + beta * x[1] + x[2]),
         praise="One path for each use of the weight, faded by beta for each step that it spans.",
-        cases=[([0.7, 0.2, 1.3], [0.3, 0.6, 0.8], 0.9), ([1.0, 0.0, 0.5], [0.9, 0.2, 0.4], 0.5)],
+        cases=[([0.7, 0.2, 1.3], [0.3, 0.6, 0.8], 0.9), ([1.0, -0.6, 0.5], [0.9, 0.2, 0.4], 0.5)],
         mistakes=[
             (
                 lambda x, s, beta: s[2] * x[2],

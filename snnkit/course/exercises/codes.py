@@ -6,7 +6,8 @@ from typing import Callable
 import torch
 from torch import Tensor
 
-from snnkit.course.exercise import Exercise, as_numbers, uniform
+from snnkit.analysis.answers import as_numbers
+from snnkit.course.exercise import Exercise, uniform
 from snnkit.functional import encode
 
 
@@ -22,10 +23,23 @@ def _describe_spikes(encoder: Callable[[Tensor, int], object], x: Tensor, steps:
     if (spikes == spikes[0]).all():
         return "the same spikes at every step"
     rates = spikes.mean(0)
-    if (rates - x).abs().max() > 0.05:
-        return "inverted rates" if (1 - rates - x).abs().max() < 0.05 else "other rates"
-    if (spikes[:, 0, 1] <= spikes[:, 0, 2]).all():
+    meant = {
+        "the pixels' rates": x,
+        "inverted rates": 1 - x,
+        "the rates of a normal draw": torch.special.ndtr(x),
+        "one rate for all pixels": rates.mean(),
+    }
+    found = next((name for name, it in meant.items() if (rates - it).abs().max() < 0.03), None)
+    if found != "the pixels' rates":
+        return found or "other rates"
+    uncertain = spikes[:, (x > 0) & (x < 1)]
+    pixels = uncertain.shape[1]
+    # Each pixel against the others, and against every pixel of the step before.
+    correlations = torch.corrcoef(torch.cat([uncertain[1:], uncertain[:-1]], 1).T)[:pixels]
+    if correlations[:, :pixels].triu(1).abs().max() > 0.08:
         return "pixels that fire together"
+    if correlations[:, pixels:].abs().max() > 0.08:
+        return "spikes that depend on the step before"
     return "independent spikes at the pixels' rates"
 
 
@@ -33,7 +47,11 @@ EXERCISES = {
     "rate_code": Exercise(
         right=encode.rate,
         praise="One coin for each pixel and step. sk.encode.rate does the same.",
-        cases=[(torch.tensor([[0.0, 0.3, 0.4], [0.7, 0.9, 1.0]]), 4000)],
+        cases=[
+            (torch.tensor([[0.0, 0.3, 0.4], [0.7, 0.9, 1.0]]), 8000),
+            (torch.tensor([0.8, 0.1, 0.5]), 7000),
+            (torch.linspace(0.1, 0.9, 8).reshape(2, 1, 2, 2), 9000),
+        ],
         observe=_describe_spikes,
         mistakes=[
             (
@@ -46,7 +64,7 @@ EXERCISES = {
                 "numbers for each step.",
             ),
             (
-                lambda x, steps: torch.rand(steps, 1, 1) < x,
+                lambda x, steps: torch.rand(steps, *[1] * x.dim()) < x,
                 "All pixels share one random number at each step, so they fire together. Draw "
                 "one for each pixel.",
             ),
@@ -58,6 +76,15 @@ EXERCISES = {
                 lambda x, steps: torch.randn(steps, *x.shape) < x,
                 "Your pixels do not fire with probability x. The draws must be uniform from 0 to "
                 "1: torch.rand, not torch.randn.",
+            ),
+            (
+                lambda x, steps: torch.rand(steps, *x.shape) < 0.5,
+                "All your pixels fire at the same rate. Compare each draw with its own pixel, x.",
+            ),
+            (
+                lambda x, steps: torch.bernoulli(x.repeat(steps, 1, 1)),
+                "That works only if x has exactly two axes. It may have any number, and a digit "
+                "has three: use *x.shape.",
             ),
             (
                 lambda x, steps: torch.rand(*x.shape, steps) < x[..., None],

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Callable
 
-from snnkit.course.exercise import Exercise
+from snnkit.analysis.answers import LIF_STEP
+from snnkit.course.exercise import Exercise, step_caller
 
 
 def _lif(
@@ -36,13 +37,17 @@ def _no_reset(u: float, x: float, z: float, beta: float, threshold: float) -> fl
 EXERCISES = {
     "lif_step": Exercise(
         right=_lif(_equation_4),
+        call=step_caller(LIF_STEP),
         praise="That is the whole neuron: leak, add, reset, compare.",
         cases=[
             (1.6, 0.3, 1.0, 0.8, 1.5),
             (0.7, 0.6, 0.0, 0.9, 1.0),
             (0.5, 0.2, 0.0, 0.9, 1.0),
             (2.5, 2.4, 1.0, 0.7, 2.0),
-            (1.0, 0.5, 0.0, 0.5, 1.0),
+            (1.0, 0.5, 0.0, 0.5, 1.0),  # exactly at the threshold
+            (1.0, 0.4, 0.0, 0.8, 1.5),  # above 1, but below the threshold
+            (0.4, 0.5, 0.0, 0.6, 0.5),  # below 1, but above the threshold
+            (-1.5, -0.4, 0.0, 0.9, 1.0),
         ],
         mistakes=[
             (
@@ -100,6 +105,10 @@ EXERCISES = {
                 _lif(_equation_4, fires=lambda old, new, threshold: new >= threshold),
                 "Your neuron fires when the membrane equals the threshold. It must be strictly "
                 "above: use >, not >=.",
+            ),
+            (
+                _lif(_equation_4, fires=lambda old, new, threshold: new > 1),
+                "You compare the membrane with 1. Compare it with threshold, which need not be 1.",
             ),
         ],
         hints=[

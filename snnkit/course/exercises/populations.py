@@ -79,7 +79,7 @@ EXERCISES = {
     "cheapest": Exercise(
         right=lambda cells, target: min((c for c in cells if c[2] >= target), key=lambda c: c[3]),
         praise="Fix the accuracy first, then compare costs. A speed-up means little otherwise.",
-        cases=[(_CELLS, 0.52), (_CELLS, 0.49)],
+        cases=[(_CELLS, 0.52), (_CELLS, 0.49), (_CELLS[:4], 0.53)],
         mistakes=[
             (
                 lambda cells, target: min(cells, key=lambda c: c[3]),

@@ -10,8 +10,8 @@ EXERCISES = {
         praise="The same result as the matrix product, with no multiplication and no zeros.",
         cases=[
             (torch.tensor([4, 1, 0, 0]), 2, uniform(6, 6) - 0.5),
-            (torch.tensor([0, 2, 3, 5]), 4, uniform(6, 6, seed=1) - 0.5),
-            (torch.tensor([3, 1, 0, 0]), 0, uniform(6, 6, seed=2) - 0.5),
+            (torch.tensor([0, 2, 3, 5]), 4, uniform(8, 7, seed=1) - 0.5),
+            (torch.tensor([3, 1, 0]), 0, uniform(6, 6, seed=2) - 0.5),
         ],
         mistakes=[
             (

@@ -2,7 +2,7 @@
 
 import torch
 
-from snnkit.course.exercise import Exercise
+from snnkit.course.exercise import Exercise, uniform
 from snnkit.functional import surrogate
 
 
@@ -27,6 +27,7 @@ EXERCISES = {
         cases=[
             (torch.tensor([2.0, -1.0, 0.5, 3.0]), torch.tensor([-0.7, 0.4, 0.0, 1.5]), 5.0),
             (torch.tensor([1.5, -2.0]), torch.tensor([-2.0, 0.1]), 1.0),
+            (uniform(3, 2, 4) - 0.5, 4 * uniform(3, 2, 4, seed=1) - 2, 0.5),
         ],
         mistakes=[
             (

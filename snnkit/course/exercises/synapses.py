@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Callable
 
-from snnkit.course.exercise import Exercise
+from snnkit.analysis.answers import CUBA_STEP
+from snnkit.course.exercise import Exercise, step_caller
 
 
 def _cuba(
     current: Callable[..., float] = lambda i, x, alpha, reset: alpha * i + x,
     membrane: Callable[..., float] = lambda kept, old, new, x, reset: kept + new - reset,
+    fires: Callable[[float, float], bool] = lambda u, threshold: u > threshold,
 ) -> Callable[..., tuple[float, float, float]]:
     """A step with these rules. `kept` is the decayed membrane; `old` and `new` are currents."""
 
@@ -18,7 +20,7 @@ def _cuba(
     ) -> tuple[float, float, float]:
         new = current(i, x, alpha, threshold * z)
         u = membrane(beta * u, i, new, x, threshold * z)
-        return u, new, float(u > threshold)
+        return u, new, float(fires(u, threshold))
 
     return cuba_step
 
@@ -26,11 +28,15 @@ def _cuba(
 EXERCISES = {
     "cuba_step": Exercise(
         right=_cuba(),
+        call=step_caller(CUBA_STEP),
         praise="Two leaky stores in a row. With alpha = 0 the first keeps nothing, leaving a LIF.",
         cases=[
             (1.7, 0.4, 0.3, 1.0, 0.6, 0.9, 1.5),
             (0.6, 0.5, 0.4, 0.0, 0.8, 0.7, 1.0),
             (0.5, 0.9, 0.2, 0.0, 0.0, 0.9, 1.0),
+            (1.0, 1.0, 0.5, 0.0, 0.5, 0.5, 1.5),  # above 1, and exactly at the threshold
+            (0.9, 0.5, 0.4, 1.0, 0.4, 0.8, 0.5),  # below 1, but above the threshold
+            (-1.2, -0.5, -0.3, 0.0, 0.7, 0.9, 1.0),
         ],
         mistakes=[
             (
@@ -63,6 +69,14 @@ EXERCISES = {
             (
                 lambda u, i, x, z, alpha, beta, theta: _cuba()(u, i, x, z, beta, alpha, theta),
                 "The decays are swapped: alpha is the current's, and beta the membrane's.",
+            ),
+            (
+                _cuba(fires=lambda u, threshold: u > 1),
+                "You compare the membrane with 1. Compare it with threshold, which need not be 1.",
+            ),
+            (
+                _cuba(fires=lambda u, threshold: u >= threshold),
+                "The membrane must be strictly above the threshold to fire: use >, not >=.",
             ),
         ],
         hints=[

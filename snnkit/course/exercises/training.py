@@ -8,7 +8,8 @@ from typing import Sequence
 import torch
 from torch import Tensor
 
-from snnkit.course.exercise import Exercise, as_numbers, uniform
+from snnkit.analysis.answers import as_numbers
+from snnkit.course.exercise import Exercise, uniform
 from snnkit.neurons import LIF
 
 
@@ -41,7 +42,10 @@ EXERCISES = {
     "count_spikes": Exercise(
         right=_count_spikes,
         praise="Carry the state within a sequence, and drop it between sequences.",
-        cases=[(LIF(0.9), [0.5 * uniform(12, 2, 5, seed=seed) for seed in range(3)], 3)],
+        cases=[
+            (LIF(0.9), [0.5 * uniform(12, 2, 5, seed=seed) for seed in range(3)], 3),
+            (LIF(0.6), [uniform(7, 3, 4), uniform(10, 3, 4, seed=1)], 4),
+        ],
         mistakes=[
             (
                 functools.partial(_count_spikes, forget="never"),
