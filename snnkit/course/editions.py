@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Collection, Iterator, Sequence
 
 from snnkit import _checks
 from snnkit.course import installing, notebooks, pages, source
@@ -36,7 +36,8 @@ def write(
     for edition in editions:
         home = folder / _checks.one_of("--edition", edition, EDITIONS)
         if edition == "html":
-            files.update({home / pages.file_name(n): partial(_page, n, names, run) for n in names})
+            linked = {source.INDEX, *names, *_pages_in(home)}
+            files.update({home / pages.file_name(n): partial(_page, n, linked, run) for n in names})
             continue
         places = dict.fromkeys(names, home)
         if edition == "nbgrader":
@@ -54,6 +55,9 @@ def write(
             f"{existing[0]} exists, and may hold your changes ({len(existing)} such files in all). "
             "Nothing was written. Choose another folder, or pass --force to replace them."
         )
+    index = folder / "html" / pages.file_name(source.INDEX)
+    if "html" in editions and index not in files and (force or _is_replaceable(index)):
+        files[index] = partial(_page, source.INDEX, linked, run=False)
     for path, make in files.items():
         content = make()
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -61,10 +65,20 @@ def write(
         yield path
 
 
+def _pages_in(folder: Path) -> list[str]:
+    return [lesson for lesson in source.lessons() if (folder / pages.file_name(lesson)).exists()]
+
+
+def _is_replaceable(index: Path) -> bool:
+    """Whether the index is missing, or is just as an earlier choice of lessons left it."""
+    as_written = _page(source.INDEX, _pages_in(index.parent), run=False)
+    return not index.exists() or index.read_bytes() == as_written
+
+
 def _notebook(lesson: str, edition: str, install_from: str) -> bytes:
     return notebooks.to_bytes(notebooks.build(lesson, edition, install_from))
 
 
-def _page(lesson: str, linked: Sequence[str], run: bool) -> bytes:
+def _page(lesson: str, linked: Collection[str], run: bool) -> bytes:
     notebook = notebooks.build(lesson)
     return pages.render(notebooks.run(notebook, lesson) if run else notebook, linked).encode()

@@ -121,6 +121,19 @@ def test_build_writes_the_editions_and_replaces_nothing_unasked(snnkit, tmp_path
     assert json.loads(edited.read_bytes())["cells"]
 
 
+def test_any_choice_of_pages_has_an_index_that_links_them(snnkit, tmp_path):
+    def linked_after_building(*lessons):
+        snnkit("course", "build", tmp_path, *lessons, "--edition", "html", "--no-run")
+        return re.findall(r'href="(\d+)-', index.read_text("utf-8"))
+
+    index = tmp_path / "html/index.html"
+    assert linked_after_building("7", "8") == ["07", "08"]
+    assert linked_after_building("2") == ["02", "07", "08"]
+    assert 'href="index.html"' in (tmp_path / "html/07-inside-an-ipu.html").read_text("utf-8")
+    index.write_text("mine")
+    assert linked_after_building("3") == [] and index.read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [(["99"], "no lesson '99'"), (["--edition", "pdf"], "'student', 'solution'")],
