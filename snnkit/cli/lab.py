@@ -2,6 +2,7 @@
 
 # typer reads the annotations at run time, so they are spelled for Python 3.8.
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,11 +11,14 @@ from typing import List, Optional
 
 import typer
 
+from snnkit import _files
 from snnkit.cli import _front_end
+
+_DEFAULT = Path("snnkit-lessons")
 
 
 def lab(
-    folder: Path = typer.Argument(Path("snnkit-lessons"), metavar="[DIR]", help="Your lessons."),
+    folder: Path = typer.Argument(_DEFAULT, metavar="[DIR]", help="Your lessons."),
     fresh: bool = typer.Option(
         False, "--fresh", help="Put a clean copy beside each lesson that you have changed."
     ),
@@ -26,6 +30,8 @@ def lab(
     from snnkit.course.copies import copy_lessons
     from snnkit.course.source import INDEX
 
+    if folder == _DEFAULT and _is_lessons_folder(Path.cwd(), f"{INDEX}.ipynb"):
+        folder = Path.cwd()
     folder = folder.expanduser().absolute()
     written = copy_lessons(folder, fresh)
     if fresh:
@@ -35,10 +41,27 @@ def lab(
     print(f"The lessons are in {folder}")
     if any(name.startswith("JUPYTERHUB_") for name in os.environ):
         print(f"JupyterHub is running already: open {INDEX}.ipynb there, in its file browser.")
+    elif _is_served(folder):
+        print("JupyterLab is running already: the lessons are in its file browser.")
     elif launch:
         if problem := _front_end.problem():
             print(problem)
         _hand_over_to(_jupyter_command(f"{INDEX}.ipynb", browser and _has_display(), port), folder)
+
+
+def _is_lessons_folder(here: Path, index: str) -> bool:
+    """Whether `here` holds a student's lessons, and not the originals or a stray download."""
+    is_outside = (here / _DEFAULT).exists() and here.name != _DEFAULT.name
+    return (here / index).exists() and not is_outside and here != _files.shipped("notebooks")
+
+
+def _is_served(folder: Path) -> bool:
+    """Whether this is a terminal of a JupyterLab that shows `folder`."""
+    root = os.environ.get("JUPYTER_SERVER_ROOT")
+    return root is not None and Path(root).resolve() in (
+        folder.resolve(),
+        *folder.resolve().parents,
+    )
 
 
 def _has_display() -> bool:
@@ -55,6 +78,9 @@ def _jupyter_command(notebook: str, browser: bool, port: Optional[int]) -> List[
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
+    if os.name == "posix":  # by default it may be a login shell, which would reset the PATH
+        shell = shlex.quote(os.environ.get("SHELL") or "sh")
+        command.append(f"--ServerApp.terminado_settings=shell_command={shell}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--allow-root")  # in a container, root is the only user
     if port is not None:
@@ -65,10 +91,16 @@ def _jupyter_command(notebook: str, browser: bool, port: Optional[int]) -> List[
     return command
 
 
+def _prepend(variable: str, folder: Path) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+
+
 def _hand_over_to(command: List[str], folder: Path) -> None:
     """Replace this process, so that Ctrl-C reaches JupyterLab and torch's memory is freed."""
     print("Starting JupyterLab. Press Ctrl-C twice to stop it.", flush=True)
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")  # this Python's kernel, which has snnkit
+    _prepend("PATH", Path(sys.executable).parent)  # so that `python` in a terminal is this one too
+    _prepend("JUPYTER_CONFIG_PATH", _files.shipped("notebooks") / "jupyter")  # no prompt for news
     os.chdir(folder)
     if os.name == "posix":
         os.execv(command[0], command)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from snnkit import _files
@@ -24,8 +25,9 @@ def copy_lessons(folder: Path, fresh: bool = False) -> list[Path]:
             suffix = {0: "", 1: "-fresh"}.get(number, f"-fresh-{number}")
             path = folder / f"{lesson.stem}{suffix}.ipynb"
             if not os.path.lexists(path):
-                _create(path, clean)
-                written.append(path)
+                with suppress(FileExistsError):  # another process has just made the same copy
+                    _create(path, clean)
+                    written.append(path)
                 break
             if fresh and path.is_file() and path.read_bytes() == clean:
                 break

@@ -2,15 +2,18 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
 from snnkit import _files
 from snnkit.cli import lab
 from snnkit.course import copies
-from tests.tools import free_port, is_listening, wait_until
+from tests.tools import PATIENCE, free_port, is_listening, wait_until
 
 NOTEBOOKS = sorted(_files.shipped("notebooks").glob("*.ipynb"))
 FIRST = _files.shipped("notebooks") / "01-membrane.ipynb"
@@ -20,7 +23,8 @@ FIRST = _files.shipped("notebooks") / "01-membrane.ipynb"
 def launched(monkeypatch):
     """The commands that would have started JupyterLab, on a machine with no hub or display."""
     for name in list(os.environ):
-        if name.startswith("JUPYTERHUB_") or name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"):
+        in_jupyter = name.startswith(("JUPYTERHUB_", "JUPYTER_SERVER_"))
+        if in_jupyter or name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"):
             monkeypatch.delenv(name)
     commands = []
     monkeypatch.setattr(lab, "_hand_over_to", lambda command, folder: commands.append(command))
@@ -51,6 +55,48 @@ def test_fresh_copies_go_beside_changed_lessons(snnkit, tmp_path):
         "01-membrane-fresh-2.ipynb": FIRST.read_bytes(),
     }
     assert len(list(tmp_path.iterdir())) == len(NOTEBOOKS) + 2
+
+
+def test_inside_the_lessons_folder_no_second_one_is_made(snnkit, tmp_path, monkeypatch, launched):
+    snnkit("lab", tmp_path, "--no-launch")
+    (tmp_path / FIRST.name).write_text("mine")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JUPYTER_SERVER_ROOT", str(tmp_path))  # as in JupyterLab's terminal
+    assert "running already" in snnkit("lab", "--fresh")
+    assert (tmp_path / "01-membrane-fresh.ipynb").read_bytes() == FIRST.read_bytes()
+    assert not (tmp_path / "snnkit-lessons").exists() and not launched
+
+
+def test_a_stray_lesson_does_not_hide_the_lessons_folder(snnkit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    snnkit("lab", "--no-launch")
+    (tmp_path / NOTEBOOKS[0].name).write_text("downloaded")
+    assert "snnkit-lessons" in snnkit("lab", "--no-launch")
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_two_copies_at_once_both_succeed(tmp_path, monkeypatch, fresh):
+    """Both find each lesson missing before either has created it."""
+    together, open_file = threading.Barrier(2, timeout=PATIENCE), Path.open
+
+    def open_together(path, mode="r", *others, **options):
+        if mode == "xb" and "fresh" not in path.name:
+            together.wait()
+        return open_file(path, mode, *others, **options)
+
+    def copy(_):
+        try:
+            return copies.copy_lessons(tmp_path, fresh)
+        except BaseException:
+            together.abort()
+            raise
+
+    monkeypatch.setattr(Path, "open", open_together)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(copy, range(2))
+    assert sorted(first + second) == sorted(tmp_path.iterdir())
+    assert [p.read_bytes() for p in sorted(first + second)] == [p.read_bytes() for p in NOTEBOOKS]
 
 
 def test_a_failed_copy_leaves_no_half_lesson(tmp_path):
