@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import html
 import threading
 import time
@@ -64,7 +65,9 @@ class Widget:
         self._actions = {**(buttons or {}), "Show code": self._toggle_code}
         self.buttons = {label: self._button(label) for label in self._actions}
 
-        heading = ipywidgets.HTML(STYLE + html.escape(self.title))
+        self._fallback_class = f"snnkit-fallback-{self._picture.model_id}"
+        hide_fallback = f"<style>.{self._fallback_class} {{ display: none }}</style>"
+        heading = ipywidgets.HTML(STYLE + hide_fallback + html.escape(self.title))
         bar = ipywidgets.HBox([heading, *self.buttons.values()])
         bar.add_class("snnkit-bar")
         wide = [c for c in self.controls.values() if isinstance(c, _controls.SpikeStrip)]
@@ -259,6 +262,16 @@ class Widget:
         model = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
         view = {"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": model}
         display.display(view, raw=True)
+        display.display({"text/html": self._fallback()}, raw=True)
+
+    def _fallback(self) -> str:
+        """What a saved notebook shows once the kernel has gone. The live widget hides it."""
+        picture = base64.b64encode(self.svg().encode()).decode()
+        return (
+            f'<div class="{self._fallback_class}"><p><b>This is a picture of a widget that is not '
+            "running.</b> To bring it back, choose Run All Cells in the Run menu.</p>"
+            f'<img alt="{html.escape(self.title)}" src="data:image/svg+xml;base64,{picture}"></div>'
+        )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({keywords(self.values)})"
