@@ -1,12 +1,15 @@
-"""Run every notebook as a student would, on the reference loop."""
+"""Run every notebook as a student would, on the reference loop: each cell twice, then solved."""
 
 import re
 
 import nbformat
 import papermill
 import pytest
+from nbformat.v4 import new_code_cell
 
 from snnkit.course import notebooks, pages, source
+from tests.course import variants
+from tests.course.answers import cells_that_use
 
 pytestmark = pytest.mark.slow
 
@@ -42,28 +45,44 @@ def laptop_without_a_compiler(monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)
 
 
-def editions():
-    """A notebook with no exercise has only one."""
-    for lesson in source.lessons():
-        yield lesson, "student"
-        if notebooks.build(lesson, "solution") != notebooks.build(lesson, "student"):
-            yield lesson, "solution"
+def solving(lesson):
+    """Each exercise solved, and rewritten in other right ways, with the cells that use it."""
+    for exercise in (cell for cell in source.read(lesson) if cell.role == "exercise"):
+        name, solution = exercise.name, source.solution(exercise.text)
+        rewrites = variants.rewrites(name, solution)
+        rewritten = [code for label, code in rewrites.items() if not label.endswith(" renamed")]
+        rewritten.append(rewrites.get("all arguments renamed", solution))
+        users = cells_that_use(lesson, name)
+        for code in [*(rewritten if users else []), solution]:
+            yield new_code_cell(code)
+            yield new_code_cell(f"assert sk.course.check({name!r}, {name})")
+            for cell in users:
+                if cell.role == "code" or code is solution:  # test_variants.py has the widgets
+                    yield new_code_cell(cell.text, metadata={"tags": [cell.role]})
 
 
-@pytest.mark.parametrize(("lesson", "edition"), list(editions()))
-def test_a_lesson_runs(lesson, edition, tmp_path):
-    notebook = run(notebooks.build(lesson, edition), tmp_path)
+@pytest.mark.parametrize("lesson", source.lessons())
+def test_a_lesson_runs(lesson, tmp_path):
+    notebook = notebooks.build(lesson)
+    once = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
+    twice = [
+        new_code_cell(cell.source, metadata=cell.metadata) if again else cell
+        for cell in notebook.cells
+        for again in range(1 + (cell.cell_type == "code" and cell not in once))
+    ]
+    notebook.cells = [*twice, *solving(lesson)]
+    notebook = run(notebook, tmp_path)
     for cell in notebook.cells:
         outputs = cell.get("outputs", [])
         said = "".join(output.text for output in outputs if output.get("name") == "stderr")
         assert "Warning" not in said and "Error" not in said, said
         shown = {kind: text for output in outputs for kind, text in output.get("data", {}).items()}
         if "check" in cell.metadata.tags:
-            assert shown["text/plain"][0] in ("✓" if edition == "solution" else "○✗"), shown
+            assert shown["text/plain"][0] in "○✗", shown
         if "widget" in cell.metadata.tags:
             assert "application/vnd.jupyter.widget-view+json" in shown
             assert "image/png" not in shown  # the live widget has replaced its picture
-        if cell.cell_type == "code" and "sk.plot." in cell.source and edition == "solution":
+        if cell.cell_type == "code" and "sk.plot." in cell.source:
             assert {"image/png", "application/vnd.plotly.v1+json"} & set(shown), cell.source
     page = re.sub(r"<script>.*?</script>", "", pages.render(notebook, ()), flags=re.DOTALL)
     assert "<h1" in page and not re.search(r'(src|href)="(https?:)?//', page)

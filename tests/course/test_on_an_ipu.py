@@ -8,7 +8,15 @@ from torch import nn
 
 import snnkit as sk
 from snnkit.course import source
+from tests.course.answers import run
 from tests.ipu.fixtures import poptorch, stand_in  # noqa: F401
+
+
+@pytest.mark.parametrize("device", ["ipu", "ipu-model", "cpu"])
+def test_without_the_sdk_each_device_becomes_the_cpu_however_often_it_is_asked(device):
+    first = next(cell for cell in source.read("on-an-ipu") if cell.role == "code")
+    scope = run(f"{first.text}\n{first.text}", device=device)
+    assert (scope["device"], scope["has_sdk"], scope["has_hardware"]) == ("cpu", False, False)
 
 
 @pytest.mark.slow
