@@ -105,6 +105,8 @@ def as_numbers(value: object) -> Tensor | None:
     """A number, or a tensor, array or list of numbers, as a float64 tensor. Otherwise None."""
     if isinstance(value, Tensor):
         return value.detach().cpu().double()
+    if isinstance(value, (tuple, list)):
+        value = [part.tolist() if isinstance(part, Tensor) else part for part in value]
     try:
         array = np.asarray(float(value) if isinstance(value, numbers.Real) else value)
     except (ValueError, TypeError, RuntimeError, OverflowError):

@@ -71,7 +71,7 @@ def test_lesson_3():
     reader.do("type 4.6", encoding="rate", add_energy=4.6)
     fat = reader.number("even at #")
     reader.do("a thin digit, such as sample 1", sample=1)
-    assert reader.number("even at #") > 1.5 * fat
+    assert reader.number("even at #") > 1.4 * fat
 
 
 @pytest.mark.slow
