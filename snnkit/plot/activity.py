@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from typing import Mapping, Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from snnkit.neurons import Trace
-from snnkit.plot import sources
+from snnkit.plot import cells, sources
 from snnkit.plot.drawing import as_plot
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, array
 from snnkit.plot.sources import Source
@@ -21,6 +18,7 @@ from snnkit.training import History
 
 _MOST_LINES = 7  # neurons; more become a heat map
 _MOST_ROWS, _MOST_COLUMNS = 200, 500  # of a picture; more are averaged, so that none is skipped
+_MOST_SPIKES = 20_000  # that each get a tick; more become a heat map
 
 
 def membrane_panel(
@@ -133,13 +131,20 @@ def _chosen(neurons: int | Sequence[int] | Tensor | None, width: int) -> list[in
 
 
 def heat_map(values: np.ndarray, scale: str, ylabel: str) -> Panel:
-    """`[T, N]` as a picture, with neighbours averaged if there are too many to show."""
-    steps, width = values.shape
-    cell = math.ceil(width / _MOST_ROWS), math.ceil(steps / _MOST_COLUMNS)
-    grid = F.avg_pool2d(torch.from_numpy(values.T.copy())[None], cell, ceil_mode=True)[0].numpy()
-    low = float(np.nan_to_num(grid).min())
-    image = Image(grid, low=min(low, 0), scale=scale, cell=cell)
-    return Panel([image], "", "time step", ylabel, (-0.5, steps - 0.5), (-0.5, width - 0.5))
+    """`[T, N]` as a picture, whose colour key is named `scale`."""
+    image = _image(values, scale, _MOST_ROWS, _MOST_COLUMNS)
+    return _over_time([image], len(values), values.shape[1], ylabel)
+
+
+def _image(values: np.ndarray, scale: str, rows: int, columns: int) -> Image:
+    """`[T, N]` in at most this many cells, with neighbours averaged if there are more."""
+    cell = math.ceil(values.shape[1] / rows), math.ceil(len(values) / columns)
+    grid = cells.averaged(values.T, cell)
+    return Image(grid, low=min(float(np.nan_to_num(grid).min()), 0), scale=scale, cell=cell)
+
+
+def _over_time(marks: Sequence[Mark], steps: int, width: int, ylabel: str = "neuron") -> Panel:
+    return Panel(marks, "", "time step", ylabel, (-0.5, steps - 0.5), (-0.5, width - 0.5))
 
 
 def raster_panel(
@@ -147,36 +152,34 @@ def raster_panel(
 ) -> Panel:
     """One sample's spikes, from a `Trace` or a tensor `[T]`, `[T, N]` or `[T, B, ...]`.
 
-    Negative spikes are orange. Past 200 neurons or 500 steps, neighbours are averaged, and
-    `key` is whether the shades get a colour key.
+    Each spike is a tick, and negative ones are orange. More than 20,000 spikes, or values other
+    than 0, 1 and -1, become shades, and `key` is whether these get a colour key.
 
     >>> raster(torch.rand(25, 100) < 0.1).get_ylabel()
     'neuron'
     """
     spikes = sources.one_sample(sources.spikes(source, layer), sample)
     steps, width = spikes.shape
-    plain = bool(((spikes == 0) | (np.abs(spikes) == 1)).all())
-    averaged = width > _MOST_ROWS or steps > _MOST_COLUMNS
-    scale = "spikes per step" if key and (averaged or not plain) else ""
-    panel = heat_map(spikes, scale, "neuron")
-    if plain and width <= 20 and steps <= _MOST_COLUMNS:
-        signs = ((1, BLUE), (-1, ORANGE))
-        size = min(100 / width, 20)
-        places = [((spikes == sign).nonzero(), hue) for sign, hue in signs]
-        panel.marks = [Dots(t, n, color=hue, marker="|", size=size) for (t, n), hue in places]
-    elif plain and steps <= 120:
-        panel.marks = [
-            _as_ticks(mark, 5 if steps <= 40 else 3)
-            for mark in panel.marks
-            if isinstance(mark, Image)
-        ]
-    return panel
+    count = np.count_nonzero(spikes)
+    if count > _MOST_SPIKES or count != np.count_nonzero(np.abs(spikes) == 1):
+        fits = width <= _MOST_ROWS and steps <= _MOST_COLUMNS
+        rows, columns = (width, steps) if fits else (100, 100)
+        image = _image(spikes, "spikes per step" * key, rows, columns)
+        sizes = np.abs(np.nan_to_num(image.values))
+        if not fits and sizes.any():  # a few busy neurons must not fade all the others
+            image.high = float(np.quantile(sizes[sizes > 0], 0.95))
+        return _over_time([image], steps, width)
 
-
-def _as_ticks(image: Image, parts: int) -> Image:
-    """Fill only the middle of each step, so that spikes in a row do not merge into a stripe."""
-    values = np.kron(image.values, np.arange(parts) == parts // 2)
-    return dataclasses.replace(image, values=values, cell=(image.cell[0], 1 / parts))
+    if width <= 30:
+        marker, size, thickness = "|", min(100 / width, 20), np.clip(300 / steps, 0.8, 2)
+    else:  # rows are too close for upright ticks; level ones get thinner as they get crowded
+        marker, size = "_", float(np.clip(200 / steps, 2.5, 10))
+        thickness = np.clip(15_000 / (size * count + 1), 0.6, 2.5)
+    ticks = []
+    for sign, hue in ((1, BLUE), (-1, ORANGE)):
+        t, n = (spikes == sign).nonzero()
+        ticks.append(Dots(t, n, color=hue, marker=marker, size=size, thickness=round(thickness, 2)))
+    return _over_time(ticks, steps, width)
 
 
 def rates_panel(source: Source | History, *, layer: str | int | None = None) -> Panel:

@@ -12,6 +12,7 @@ from typing import Sequence
 import numpy as np
 import PIL.Image
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from snnkit import _checks
@@ -19,9 +20,10 @@ from snnkit.network import as_shape
 from snnkit.plot import sources
 from snnkit.plot.drawing import draw
 from snnkit.plot.marks import Image, Panel
-from snnkit.plot.style import subplots
+from snnkit.plot.style import defaults, subplots
 
 _MOST_FRAMES = 100  # longer runs show the mean of several steps in each frame
+_FAST_OCTREE = 2  # the quickest of Pillow's ways to choose a palette
 
 
 class Animation:
@@ -32,15 +34,29 @@ class Animation:
         self._image, self._titles = ax.images[-1], titles
         self._title = next(text for text in ax.findobj(Text) if text.get_text() == titles[0])
 
+    def _show(self, frame: np.ndarray, title: str) -> None:
+        self._image.set(data=frame, visible=True)
+        self._title.set(text=title, alpha=1)
+
     def gif(self) -> bytes:
         """The film, as the bytes of a GIF file."""
-        pictures: list[PIL.Image.Image] = []
-        for frame, title in reversed(list(zip(self.frames, self._titles))):  # ends on the first
-            self._image.set_data(frame)
-            self._title.set_text(title)
-            png = io.BytesIO()
-            self.ax.figure.canvas.print_figure(png, format="png", dpi=self.ax.figure.dpi)
-            pictures.insert(0, PIL.Image.open(png).convert("RGB"))
+        figure, canvas, pictures = self.ax.figure.figure, self.ax.figure.canvas, []
+        try:
+            film = FigureCanvasAgg(figure)
+            self._title.set_alpha(0)
+            self._image.set_visible(False)
+            film.draw()  # the axes are drawn once, and each frame is put on top
+            background = film.copy_from_bbox(figure.bbox)
+            for frame, title in zip(self.frames, self._titles):
+                film.restore_region(background)
+                self._show(frame, title)
+                self.ax.draw_artist(self._image)
+                self.ax.draw_artist(self._title)
+                picture = PIL.Image.fromarray(np.array(film.buffer_rgba())).convert("RGB")
+                pictures.append(picture.quantize(64, _FAST_OCTREE))
+        finally:
+            figure.set_canvas(canvas)
+            self._show(self.frames[0], self._titles[0])
         file, timing = io.BytesIO(), {"duration": max(round(1000 / self.fps), 20), "loop": 0}
         pictures[0].save(file, "gif", save_all=True, append_images=pictures[1:], **timing)
         return file.getvalue()
@@ -76,7 +92,8 @@ def animate(
     flat = sources.one_sample(spikes, sample)
     sizes = tuple(spikes.shape[2:]) if shape is None else as_shape("shape", shape)
     if shape is not None and math.prod(sizes) != flat.shape[1]:
-        raise ValueError(f"shape must hold this layer's {flat.shape[1]} neurons, got {sizes}.")
+        neurons = sources.counted(flat.shape[1], "neuron")
+        raise ValueError(f"shape must hold this layer's {neurons}, got {sizes}.")
 
     stride = math.ceil(len(flat) / _MOST_FRAMES)
     spans = [(first, min(first + stride, len(flat))) for first in range(0, len(flat), stride)]
@@ -88,7 +105,8 @@ def animate(
     if ax is None:
         import matplotlib.pyplot as plt
 
-        figure, ax = subplots(figsize=(4, 4), dpi=90)
+        with defaults({"figure.figsize": (4, 4), "figure.dpi": 90}):
+            figure, ax = subplots()
         plt.close(figure)  # or a notebook would show the first frame as well
     return Animation(draw(panel, ax=ax), frames, titles, fps)
 

@@ -18,6 +18,8 @@ from snnkit.bench.points import NETWORKS
 from snnkit.bench.table import FilePath, as_table
 from snnkit.plot import comparisons, interactive
 from snnkit.plot.comparisons import METRICS, VIEWS, Row
+from snnkit.plot.sources import counted
+from snnkit.plot.style import DARK_INK
 
 WORK = ("both protocols", "equal work")
 
@@ -35,12 +37,12 @@ _SECTIONS = {  # each experiment's heading, and the view and metric that draw it
     "sparsity": ("Sparse spikes", "", ""),
 }
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: white; max-width: 1100px;
-  margin: 2em auto; padding: 0 1em; }
+:root { color-scheme: light dark; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
-th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #ddd; }
+th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #8a8a8a55; }
 .plotly-graph-div { margin-bottom: 2em; }
-details { overflow-x: auto; } summary { cursor: pointer; } li { font-size: 13px; }
+table { display: block; overflow-x: auto; } summary { cursor: pointer; } li { font-size: 13px; }
 """
 
 
@@ -54,7 +56,8 @@ def throughput(
 ) -> go.Figure:
     """The paper's IPU and GPUs beside a table from `snnkit.bench`, as a plotly figure with a menu.
 
-    Published, measured and modelled points differ in colour and in fill or shape.
+    In every view, blue is published, orange measured, green measured with the fast protocol, and
+    pink modelled. Settings that make the work unequal, such as the batch size, are in the labels.
 
     Args:
         table: your measurements, or their file. By default, those of `bench.recorded`.
@@ -77,6 +80,8 @@ def throughput(
         label, panel = f"{name}: {measure or shown}", comparisons.chart(rows, shown, name, measure)
         if panel.marks or label == start:
             menu[label] = interactive.figure(panel)
+            menu[label]["layout"]["margin"]["t"] += 40  # for the menu
+            menu[label]["layout"]["height"] += 40
     data = [(label, trace) for label, figure in menu.items() for trace in figure["data"]]
     buttons = [
         {
@@ -86,8 +91,9 @@ def throughput(
         }
         for label, figure in menu.items()
     ]
-    corner = {"x": 1.01, "xanchor": "left", "y": 0, "yanchor": "bottom", "direction": "up"}
-    dropdown = {"buttons": buttons, "active": list(menu).index(start), **corner}
+    corner = {"x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "pad": {"b": 6}}
+    look = {"bgcolor": "white", "font": {"color": DARK_INK, "size": 12}, **corner}
+    dropdown = {"buttons": buttons, "active": list(menu).index(start), **look}
     return go.Figure(
         [{**trace, "visible": owner == start} for owner, trace in data],
         {**menu[start]["layout"], "updatemenus": [dropdown], "template": "none"},
@@ -121,7 +127,8 @@ def report(table: pd.DataFrame | FilePath, path: FilePath) -> None:
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>snnkit benchmarks</title>',
         '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">',
-        f"<style>{_STYLE}</style><script>{plotly.offline.get_plotlyjs()}</script>",
+        f"<style>{_STYLE}{interactive.CSS}</style><script>{plotly.offline.get_plotlyjs()}</script>",
+        '<body class="snnkit-plotly">',
         "<h1>snnkit benchmarks</h1>",
         "<p>Published figures are from Sun et al., <i>Intelligence Processing Units Accelerate "
         "Neuromorphic Learning</i>. Error bars are standard deviations.</p>",
@@ -150,4 +157,4 @@ def _section(experiment: str, own: pd.DataFrame, rows: Sequence[Row]) -> Iterato
     yield "<ul>" + "".join(f"<li>{html.escape(note)}</li>" for note in notes) + "</ul>"
     digest = summary.summarize(summary.beside_published(own))
     table = digest.to_html(index=False, border=0)
-    yield f"<details><summary>All {len(digest)} rows</summary>{table}</details>"
+    yield f"<details><summary>Table of {counted(len(digest), 'row')}</summary>{table}</details>"

@@ -36,16 +36,20 @@ def votes_panel(
     sample: int = 0,
     label: int | None = None,
     class_names: Sequence[str] | None = None,
+    lengths: population.Lengths = None,
 ) -> Panel:
     """One sample's spike count for each class, from a `Trace` or outputs `[T, B, N]`.
 
-    The leaders are blue, and a triangle marks the right answer, `label`.
+    The leaders are blue, and a triangle marks the right answer, `label`. `lengths` has each
+    sample's number of steps, if the batch is padded.
 
     >>> votes(torch.rand(25, 8, 500) < 0.1, classes=10, label=3).get_xlabel()
     'class'
     """
-    output = torch.from_numpy(sources.one_sample(_output(source), sample))
-    counts = array(population.counts(output[:, None], classes=classes)[0])
+    output = _output(source)
+    output = output.flatten(2) if output.dim() > 2 else output.reshape(len(output), 1, -1)
+    sample = sources.index("sample", sample, output.shape[1])
+    counts = array(population.counts(output, classes=classes, lengths=lengths)[sample])
     names = sources.names(class_names, classes)
     leads = counts == counts.max()
     texts = [f"{count:.3g}" if count % 1 else f"{count:.0f}" for count in counts]
@@ -64,11 +68,17 @@ def votes_panel(
 
 
 def confusion_panel(
-    source: Source, labels: ArrayLike, *, classes: int, class_names: Sequence[str] | None = None
+    source: Source,
+    labels: ArrayLike,
+    *,
+    classes: int,
+    class_names: Sequence[str] | None = None,
+    lengths: population.Lengths = None,
 ) -> Panel:
     """How often each class is taken for each other. Ties get a column of their own.
 
     `source` is a `Trace`, outputs `[T, B, N]` or predictions `[B]`, and `labels` is `[B]`.
+    `lengths` has each sample's number of steps, if the batch is padded.
 
     >>> ax = confusion(torch.tensor([0, 1, -1]), torch.tensor([0, 0, 1]), classes=2)
     >>> ax.images[0].get_array().tolist()
@@ -77,7 +87,12 @@ def confusion_panel(
     classes = _checks.whole_number("classes", classes)
     names, answers = sources.names(class_names, classes), _output(source)
     if answers.dim() != 1:
-        answers = population.predict(answers, classes=classes)
+        answers = population.predict(answers, classes=classes, lengths=lengths)
+    elif lengths is not None:
+        raise ValueError(
+            "lengths needs outputs [time, batch, outputs], but these are predictions [batch]. "
+            "Leave lengths out, and give it to sk.predict."
+        )
     if answers.is_floating_point() or answers.min() < -1 or answers.max() >= classes:
         raise ValueError(
             f"Predictions must be integers from 0 to {classes - 1}, or -1 for a tie; got "

@@ -8,12 +8,14 @@ from typing import Any, Callable, Dict, Hashable, Iterable, Sequence, TypeVar, c
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import to_hex, to_rgb
 
 from snnkit import bench
 from snnkit.bench.summary import format_value
 from snnkit.bench.table import finished, merge
 from snnkit.plot.marks import HorizontalBars, Line, Panel, Text
-from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, color
+from snnkit.plot.sources import counted
+from snnkit.plot.style import GREEN, GREY, ORIGIN_COLORS
 
 Row = Dict[str, Any]
 Key = TypeVar("Key", bound=Hashable)
@@ -29,11 +31,17 @@ VIEWS = (
 )  # fmt: skip
 _SWEEPS = {  # experiment, column and axis label
     "batch size": ("batch", "batch_size", "batch size"),
-    "width": ("width", "width", "neurons or channels in the last hidden layer"),
+    "width": ("width", "width", "width of the last hidden layer"),
     "population": ("population", "population", "output neurons for each class"),
 }
-_HUES = {"published": BLUE, "measured": ORANGE, "modelled": PURPLE}
-_MARKERS = {"published": "s", "measured": "o", "modelled": "^"}
+_WORK: dict[str, Callable[[Any], str]] = {  # settings that change the work, and their labels
+    "data": str,
+    "steps": lambda steps: counted(steps, "step"),
+    "batch_size": "batch {:,.0f}".format,
+    "precision": str,
+}
+_MARKERS, _SHADES = "os^Dv", (0, -0.25, 0.35)  # tell apart the lines that share a colour
+_BAR = 0.2  # half a bar's thickness, in rows
 _HOVER = ("architecture", "steps", "batch_size", "precision", "data", "backend", "source", "note")
 
 
@@ -50,13 +58,14 @@ def with_published(table: pd.DataFrame) -> list[Row]:
     )
     results = finished(merge([paper, recount, table]))
     rows = cast("list[Row]", results.assign(machine=results["device"]).to_dict("records"))
+    # Runs on one device that differ in these must be told apart.
     for group in _grouped(rows, lambda r: (r["device"], r["experiment"], r["origin"])).values():
-        for name, form in (("threads", ", {} threads"), ("data", ", {}")):
-            if (
-                len({format_value(name, row[name]) for row in group}) > 1
-            ):  # runs that must be told apart
-                for row in group:
-                    row["machine"] += form.format(format_value(name, row[name]))
+        if len({format_value("threads", row["threads"]) for row in group}) > 1:
+            for row in group:
+                row["machine"] += ", " + counted(row["threads"], "thread")
+        if len({row["data"] for row in group}) > 1:
+            for row in group:
+                row["machine"] += ", " + row["data"]
     return rows
 
 
@@ -122,7 +131,7 @@ def _training(row: Row) -> str:
     held_out = (
         "" if math.isnan(row["validation"]) else ", validation at lr {lr:g}, decay {weight_decay:g}"
     )
-    return ("{data}, T={steps:g}, {epochs:g} epochs" + held_out).format(**row)
+    return ("{data}, T={steps:g}, " + counted(row["epochs"], "epoch") + held_out).format(**row)
 
 
 def _of(rows: Iterable[Row], column: str, *experiments: str) -> list[Row]:
@@ -155,27 +164,49 @@ def _grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[R
     return groups
 
 
-def _name(row: Row, kind: str) -> str:
-    """The row's machine, and its value in the column `kind`, if one is given."""
-    return ", ".join(filter(None, (row["machine"], row.get(kind))))
+def _color(row: Row) -> str:
+    return GREEN if _fast(row) and row["origin"] == "measured" else ORIGIN_COLORS[row["origin"]]
 
 
-def _placed(rows: Iterable[Row], kind: str = "") -> list[Row]:
+def _named(rows: Sequence[Row], kind: str, axis: str = "") -> list[Row]:
+    """The rows with a `name`: machine, settings that make the work unequal, and `kind`."""
+
+    def differs(column: str) -> bool:
+        values = {format_value(column, row[column]) for row in rows} - {""}
+        return len({"mnist" if it == "digits" else it for it in values}) > 1  # both are 28 by 28
+
+    columns = [c for c in _WORK if c not in (kind, axis) and kind != "training" and differs(c)]
+    named = []
+    for row in rows:
+        settings = [_WORK[c](row[c]) for c in columns if format_value(c, row[c])]
+        settings = [it for it in settings if it not in row["machine"].split(", ")]
+        parts = filter(None, (row["machine"], *settings, row.get(kind)))
+        named.append({**row, "name": ", ".join(parts)})
+    return named
+
+
+def _with_batch(unit: str, rows: Sequence[Row]) -> str:
+    """An axis label, with the batch size if all the rows share one."""
+    sizes = {format_value("batch_size", row["batch_size"]) for row in rows}
+    return f"{unit}, at batch {sizes.pop()}" if len(sizes) == 1 and "" not in sizes else unit
+
+
+def _placed(rows: Sequence[Row], kind: str = "") -> list[Row]:
     """The last row of each `name`, with its `place`. The fast protocol goes below the rest."""
     last = {}
-    for row in sorted(rows, key=_fast):
-        modelled = ", modelled" * (row["origin"] == "modelled")
-        name = _name(row, kind) + modelled + ", fast (less work)" * _fast(row)
-        last[name, row["origin"]] = {**row, "name": name}
+    for row in sorted(_named(rows, kind), key=_fast):
+        row["name"] += ", modelled" * (row["origin"] == "modelled")
+        row["name"] += ", fast (less work)" * _fast(row)
+        last[row["name"], row["origin"]] = row
     return [{**row, "place": place} for place, row in enumerate(last.values())]
 
 
-def _series(rows: list[Row], values: list[float], label: str, hue: str) -> HorizontalBars:
+def _series(rows: list[Row], values: list[float], label: str) -> HorizontalBars:
     """Bars for rows of one origin and protocol, which show in their fill as well."""
     y, hover = np.array([row["place"] for row in rows]), list(map(_hover, rows, values))
-    bars = HorizontalBars(0, values, y - 0.36, y + 0.36, label, hue, hover=hover)
+    bars = HorizontalBars(0, values, y - _BAR, y + _BAR, label, _color(rows[0]), hover=hover)
     if rows[0]["origin"] == "modelled":
-        bars.pattern, bars.opacity = ".", 0.3
+        bars.pattern, bars.opacity = ".", 0.5
     elif _fast(rows[0]):
         bars.pattern, bars.opacity = "/", 0.6
     return bars
@@ -183,17 +214,18 @@ def _series(rows: list[Row], values: list[float], label: str, hue: str) -> Horiz
 
 def _bar_panel(title: str, unit: str, series: list[HorizontalBars], rows: list[Row]) -> Panel:
     ends = [text.x for bars in series for text in bars.details() if isinstance(text, Text)]
-    xlim, ylim = (0, 1.2 * max(ends, default=1)), (max(len(rows), 1) - 0.4, -0.6)
-    names, height = dict(enumerate(row["name"] for row in rows)), max(250, 26 * len(rows) - 20)
-    return Panel(series, title, unit, "", xlim, ylim, yticks=names, height=height)
+    xlim, ylim = (0, 1.25 * max(ends, default=1)), (max(len(rows), 1) - 0.6, -0.8)
+    names, height = {row["place"] - _BAR: row["name"] for row in rows}, 60 + 36 * max(len(rows), 2)
+    return Panel(
+        series, title, _with_batch(unit, rows), "", xlim, ylim, yticks=names, height=height
+    )
 
 
-def _bars(title: str, unit: str, rows: Iterable[Row], column: str, kind: str = "") -> Panel:
+def _bars(title: str, unit: str, rows: Sequence[Row], column: str, kind: str = "") -> Panel:
     placed, series = _placed(rows, kind), []
     for label, group in _grouped(placed, _work).items():
-        origin, values = group[0]["origin"], [row[column] for row in group]
-        hue = GREEN if _fast(group[0]) and origin == "measured" else _HUES[origin]
-        bars = _series(group, values, label, hue)
+        values = [row[column] for row in group]
+        bars = _series(group, values, label)
         bars.texts, bars.error = [format_value(column, v) for v in values], _errors(group, column)
         series.append(bars)
     return _bar_panel(title, unit, series, placed)
@@ -203,15 +235,17 @@ def _errors(rows: Sequence[Row], column: str) -> list[float]:
     return [row[column + "_std"] for row in rows] if column == "images_per_second" else []
 
 
-def _time_split(rows: Iterable[Row], network: str) -> Panel:
+def _time_split(rows: Sequence[Row], network: str) -> Panel:
     placed, series = _placed(rows), []
+    for row in placed:
+        row["name"] += f": {row['neuron_seconds'] / row['seconds']:.0%} in neurons"
     for (origin, fast), group in _grouped(placed, lambda r: (r["origin"], _fast(r))).items():
         shares = [100 * row["neuron_seconds"] / row["seconds"] for row in group]
         tail = f"{origin}{', fast protocol' * fast}"
-        rest = _series(group, [100 - share for share in shares], f"synapses: {tail}", GREY)
+        rest = _series(group, [100 - share for share in shares], f"synapses: {tail}")
         texts = [f"{1000 * row['seconds']:,.0f} ms" for row in group]
-        series.append(_series(group, shares, f"neurons: {tail}", SKY))
-        series.append(replace(rest, left=shares, right=100, texts=texts))
+        series.append(_series(group, shares, f"neurons: {tail}"))
+        series.append(replace(rest, left=shares, right=100, color=GREY, texts=texts))
     title = f"{network}: time in neurons, and in synapses with pooling, loss and update"
     return _bar_panel(title, "share of a training step (%)", series, placed)
 
@@ -220,20 +254,33 @@ def _lines(
     title: str, xlabel: str, rows: list[Row], x: str, y: str = "images_per_second", kind: str = ""
 ) -> Panel:
     """A line for each machine, protocol and value of the column `kind`, on logarithmic axes."""
-    rows = [row for row in rows if not math.isnan(row[x])]
-    plain = kind in ("synapses", "training")  # these experiments have no choice of protocol
-    names, lines = list(_grouped(rows, lambda row: _name(row, kind))), []
-    for label, group in _grouped(
-        rows, lambda row: f"{_name(row, kind)}: {row['origin'] if plain else _work(row)}"
-    ).items():
+    rows = _named([row for row in rows if not math.isnan(row[x])], kind, x)
+    if kind in ("synapses", "training"):  # these experiments have no choice of protocol
+        groups = _grouped(({**r, "protocol": ""} for r in rows), "{name}: {origin}".format_map)
+    else:
+        groups = _grouped(rows, lambda row: f"{row['name']}: {_work(row)}")
+    lines = []
+    for label, group in groups.items():
         points = [row for _, row in sorted({row[x]: row for row in group}.items())]
         first, xs, ys = points[0], [r[x] for r in points], [r[y] for r in points]
-        line = Line(xs, ys, label, color(names.index(_name(first, kind))), dots=True, size=8)
-        line.dashed, line.width = _fast(first) and not plain, 2 if len(points) > 1 else 0
-        line.marker, line.hollow = _MARKERS[first["origin"]], first["origin"] == "modelled"
+        peers = [row["name"] for row in rows if row["origin"] == first["origin"]]
+        n = list(dict.fromkeys(peers)).index(first["name"])
+        hue = _shaded(_color(first), _SHADES[n % len(_SHADES)])
+        line = Line(
+            xs, ys, label, hue, _fast(first), 2 if len(points) > 1 else 0, dots=True, size=9
+        )
+        line.marker = _MARKERS[n % len(_MARKERS)]
         line.hover, line.error = list(map(_hover, points, ys)), _errors(points, y)
         lines.append(line)
-    panel = Panel(lines, title, xlabel, "images per second", xlog=True, ylog=True)
+    panel = Panel(
+        lines, title, xlabel, _with_batch("images per second", rows), xlog=True, ylog=True
+    )
     panel.xticks = {at: f"{at:g}" for at in sorted({row[x] for row in rows})}
-    panel.height = max(250, 26 * len(lines) - 20)
+    panel.height = 300
     return panel
+
+
+def _shaded(color: str, amount: float) -> str:
+    """The same hue, mixed with this share of white, or of black if `amount` is negative."""
+    red, green, blue = np.array(to_rgb(color)) * (1 - abs(amount)) + max(amount, 0)
+    return to_hex((red, green, blue))

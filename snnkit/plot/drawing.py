@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from snnkit.plot import static
 from snnkit.plot.interactive import figure
 from snnkit.plot.marks import Panel
-from snnkit.plot.style import subplots
+from snnkit.plot.style import defaults, subplots
 
 
 def draw(panel: Panel, *, ax: Axes | None = None, interactive: bool = False) -> Axes | go.Figure:
@@ -23,9 +23,10 @@ def draw(panel: Panel, *, ax: Axes | None = None, interactive: bool = False) -> 
                 "interactive=True makes a plotly figure, which cannot go on matplotlib's ax=. "
                 "Leave out one of the two."
             )
-        return go.Figure(figure(panel)).update_layout(template="simple_white")
+        return go.Figure(figure(panel)).update_layout(template="none")
     if ax is None:
-        ax = (subplots(figsize=(5.6, 4.8)) if panel.square else subplots())[1]
+        with defaults({"figure.figsize": (5.2, 4.6)} if panel.square else {}):
+            ax = subplots()[1]
     if not isinstance(ax, Axes):
         raise TypeError(
             f"ax must be one matplotlib Axes, got {type(ax).__name__}. "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import textwrap
 from typing import Any, Dict
 
 import numpy as np
@@ -13,7 +14,14 @@ from snnkit.plot.marks import Band, Boxes, HorizontalBars, Image, Line, Mark, Pa
 from snnkit.plot.style import DARK_INK, INK
 
 Json = Dict[str, Any]
-_SYMBOLS = {"o": "circle", "s": "square", "^": "triangle-up", "|": "line-ns"}
+_SYMBOLS = {
+    "o": "circle", "s": "square", "^": "triangle-up", "D": "diamond", "v": "triangle-down",
+    "|": "line-ns", "_": "line-ew",
+}  # fmt: skip
+# Plotly cannot ask for the page's theme, so figures are clear, with text that shows on white and
+# on black. Where the page is ours, this style sheet gives the text the page's own colour.
+_INK, _CLEAR, _GRID = "#787878", "rgba(0,0,0,0)", "rgba(138,138,138,0.25)"
+CSS = """.snnkit-plotly :is(.cartesianlayer, .infolayer) text { fill: currentColor !important; }"""
 
 
 def figure(panel: Panel) -> Json:
@@ -21,34 +29,58 @@ def figure(panel: Panel) -> Json:
     x, y, legend = Axis(panel, "x"), Axis(panel, "y"), list(panel.legend().values())
     data = []
     for mark in panel.marks:
-        name = _literal(mark.label)
+        name = _literal(_wrapped(mark.label, 46))
         entry = {"name": name, "legendgroup": name, "showlegend": mark in legend}
         parts = mark.lines(x.limits(), y.limits()) if isinstance(mark, Rule) else [mark]
         data += [{**entry, **_trace(part)} for part in parts if not isinstance(part, Text)]
     texts = [_text(mark, x, y) for mark in panel.drawn() if isinstance(mark, Text)]
     nothing = {"text": "Nothing to show", "xref": "paper", "yref": "paper", "showarrow": False}
-    layout = {
-        "title": {"text": _literal(panel.title), "x": 0.01},
+    title = _wrapped(panel.title, 40)
+    entries = sum(len(_wrapped(mark.label, 46).splitlines()) for mark in legend)
+    corner = {"x": 0.01, "xref": "container", "yref": "container"}
+    top = {"y": 1, "yanchor": "top", "pad": {"t": 22}, **corner}
+    # Below the axes, a legend neither narrows nor hides them. It scrolls past half the height.
+    bottom = {"y": 0, "yanchor": "bottom", "orientation": "h", "tracegroupgap": 0, **corner}
+    layout: Json = {
+        "title": {"text": _literal(title), "font": {"size": 14}, **top},
+        "legend": {"font": {"size": 11}, **bottom},
+        "showlegend": bool(legend),
         "xaxis": _axis(x),
         "yaxis": {**_axis(y), "scaleanchor": "x" if panel.square else None},
         "annotations": texts if panel.marks else [nothing],
-        "showlegend": bool(legend),
         "barmode": "overlay",
-        "height": max(420, panel.height + 170),
-        "margin": {"l": 20, "r": 20, "t": 50, "b": 60},
-        "font": {"size": 13, "color": DARK_INK},
+        "height": max(max(panel.height, 280) + 70 + 20 * entries, 42 * entries),
+        "margin": {"l": 10, "r": 15, "t": 25 + 18 * len(title.splitlines()), "b": 50},
+        "font": {"size": 13, "color": _INK, "family": "Helvetica, Arial, sans-serif"},
+        "paper_bgcolor": _CLEAR,
+        "plot_bgcolor": _CLEAR,
+        "modebar": {"bgcolor": _CLEAR, "color": _INK, "activecolor": _INK},
     }
+    if panel.names_inside:
+        layout["yaxis"].update(ticklabelposition="inside top", showgrid=False, automargin=False)
+        layout["xaxis"].update(showticklabels=False, showgrid=False)  # each bar has its number
+    if any(isinstance(mark, Image) for mark in panel.marks):
+        layout["xaxis"]["showgrid"] = layout["yaxis"]["showgrid"] = False
+        for text in texts:  # grey would not show on a filled cell
+            text.update(bgcolor="white", font={"color": DARK_INK})
     return {"data": data, "layout": layout}
+
+
+def _wrapped(words: str, most: int) -> str:
+    """Break words that would not fit across a phone, since plotly does not."""
+    return textwrap.fill(words, 38) if len(words) > most else words
 
 
 def _axis(axis: Axis) -> Json:
     settings = {
-        "title": {"text": _literal(axis.label), "standoff": 8},
+        "title": {"text": _literal(axis.label), "standoff": 8, "font": {"size": 13}},
+        "tickfont": {"size": 12, "color": _INK},
         "type": "log" if axis.log else "linear",
         "range": axis.scaled(axis.limits()).tolist(),
         "constrain": "domain",
         "automargin": True,
         "zeroline": False,
+        "gridcolor": _GRID,
     }
     if axis.given_ticks is not None:
         ticks = axis.ticks(0)
@@ -63,7 +95,7 @@ def _literal(words: str) -> str:
 
 
 def _color(color: str, opacity: float = 1) -> str:
-    red, green, blue = (round(255 * part) for part in to_rgb(DARK_INK if color == INK else color))
+    red, green, blue = (round(255 * part) for part in to_rgb(_INK if color == INK else color))
     return f"rgba({red},{green},{blue},{opacity})"
 
 
@@ -88,10 +120,17 @@ def _trace(mark: Mark) -> Json:
         }
     if isinstance(mark, Band):
         (x, y), fill = mark.outline(), _color(mark.color, mark.opacity)
-        return {"x": x, "y": y, "mode": "none", "fill": "toself", "fillcolor": fill}
+        return {
+            "x": x,
+            "y": y,
+            "mode": "none",
+            "hoverinfo": "skip",
+            "fill": "toself",
+            "fillcolor": fill,
+        }
     if isinstance(mark, HorizontalBars):
         color = mark.colors[0]
-        fill_with = {"shape": mark.pattern, "solidity": 0.35, "bgcolor": "white", "fgcolor": color}
+        fill_with = {"shape": mark.pattern, "solidity": 0.35, "bgcolor": _CLEAR, "fgcolor": color}
         return {
             "type": "bar",
             "orientation": "h",
@@ -119,4 +158,4 @@ def _trace(mark: Mark) -> Json:
 def _hover_and_error(mark: Line | HorizontalBars, name: str, color: str) -> Json:
     hover = {"hovertext": [*map(_literal, mark.hover)], "hoverinfo": "text"} if mark.hover else {}
     error = {"array": mark.error, "visible": bool(mark.error), "thickness": 1.2, "width": 0}
-    return {**hover, name: {**error, "color": DARK_INK if color == INK else color}}
+    return {**hover, name: {**error, "color": _INK if color == INK else color}}

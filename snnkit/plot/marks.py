@@ -60,9 +60,10 @@ class Line(Mark):
     width: float = 2
     dots: bool = False
     opacity: float = 1
-    marker: str = "o"  # or "s", "^" or "|", as in matplotlib
+    marker: str = "o"  # or "s", "^", "D", "v", "|" or "_", as in matplotlib
     hollow: bool = False
     size: float = 5
+    thickness: float = 2  # of dots that are hollow or a mere stroke
     hover: Sequence[str] = ()
     error: Sequence[float] = ()
 
@@ -73,7 +74,7 @@ class Line(Mark):
     @property
     def edge(self) -> float:
         """The width of the dots' outline."""
-        return 2 if self.hollow or self.marker == "|" else 0
+        return self.thickness if self.hollow or self.marker in "|_" else 0
 
 
 @dataclass(eq=False)
@@ -156,8 +157,7 @@ class HorizontalBars(Boxes):
         spans = zip(ends - errors, ends + errors, rows)
         texts = zip(ends + errors, rows, self.texts or ())
         return [
-            *(Line([low, high], row, color=GREY) for low, high, row in spans if low < high),
-            *([Dots(ends, rows, color=self.colors[0])] if self.error else []),
+            *(Line([low, high], row, color=INK, width=1) for low, high, row in spans if low < high),
             *(Text(end, row, f"\N{EN SPACE}{text}", align="left") for end, row, text in texts),
         ]
 
@@ -256,6 +256,11 @@ class Panel:
     square: bool = False
     width: float = 1
     height: int = 200
+
+    @property
+    def names_inside(self) -> bool:
+        """Whether the y ticks' texts stand above their bars, where long ones need no margin."""
+        return any(isinstance(mark, HorizontalBars) for mark in self.marks)
 
     def drawn(self) -> list[Mark]:
         """The marks, followed by their details."""

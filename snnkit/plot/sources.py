@@ -85,5 +85,10 @@ def names(class_names: Iterable[str] | None, classes: int) -> list[str]:
     """A name for each class: the given ones, or their numbers."""
     listed = [str(name) for name in (range(classes) if class_names is None else class_names)]
     if len(listed) != classes:
-        raise ValueError(f"Expected {classes} class names, one a class, got {len(listed)}.")
+        raise ValueError(f"Expected {counted(classes, 'class name')}, got {len(listed)}.")
     return listed
+
+
+def counted(number: float, noun: str) -> str:
+    """A number of things, such as "1 step" or "25 steps"."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 import io
+import math
 import textwrap
 from dataclasses import replace
-from typing import Sequence
+from typing import Literal, Sequence
 
 import numpy as np
+from matplotlib import rcParams, rcParamsDefault
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgba
+from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from snnkit.plot import cells
 from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Band, Boxes, Image, Line, Mark, Panel, Rule, Text
-from snnkit.plot.style import COLORS, DARK_INK, FONT_SIZE, GREY, INK, LINE_LENGTH, dress
+from snnkit.plot.style import COLORS, GREY, INK, LINE_LENGTH, defaults
 
 _POINTS = 0.8  # per pixel
-_DPI = 80  # the pixels of a panel's height that make an inch
+_DPI = 80  # the pixels of a panel that make an inch, with text of 10 points
 
 
 class _Picture(Figure):
@@ -38,17 +43,18 @@ def figure(rows: Sequence[Sequence[Panel]], lines: Sequence[str] = ()) -> Figure
     lines = [part for line in lines for part in textwrap.wrap(line, LINE_LENGTH)]
     heights = [max(panel.height for panel in row) + 50 for row in rows]
     heights += [17 * len(lines) + 10] * bool(lines)
-    picture = _Picture((12, sum(heights) / _DPI), _DPI, facecolor="white", constrained_layout=True)
+    dpi = _DPI * 10 / rcParams["font.size"]  # larger text gets a larger figure
+    picture = _Picture((920 / dpi, sum(heights) / dpi), constrained_layout=True)
     strips = picture.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
     for strip, row in zip(strips, rows):
         widths = [panel.width for panel in row]
-        axes = strip.subplots(1, len(row), squeeze=False, gridspec_kw={"width_ratios": widths})
+        with defaults():
+            axes = strip.subplots(1, len(row), squeeze=False, gridspec_kw={"width_ratios": widths})
         for panel, ax in zip(row, axes[0]):
-            dress(ax)
             on_axes(panel, ax)
     if lines:
         words = _literal("\n".join(lines))
-        strips[-1].text(0.01, 0.9, words, va="top", color=DARK_INK, fontsize=FONT_SIZE)
+        strips[-1].text(0.01, 0.9, words, va="top")
     return picture
 
 
@@ -67,10 +73,16 @@ def on_axes(panel: Panel, ax: Axes) -> Axes:
     if panel.square:
         ax.set_aspect("equal")
         ax.spines[:].set_visible(True)
-    if not any(isinstance(mark, Image) for mark in panel.marks):
+    if panel.names_inside:
+        ax.tick_params("y", length=0, pad=-4)
+        for tick in ax.get_yticklabels():
+            tick.set(ha="left", va="bottom")
+    elif any(isinstance(mark, Image) for mark in panel.marks):
+        ax.grid(False)
+    elif not rcParams["axes.grid"]:
         ax.grid(True, axis="y", color=GREY, alpha=0.22)
 
-    ink, handles = _color(INK, ax), []
+    handles = []
     for label, mark in panel.legend().items():
         handle = artists[mark]
         if isinstance(mark, Boxes):
@@ -78,18 +90,24 @@ def on_axes(panel: Panel, ax: Axes) -> Axes:
         handle.set_label(" " * label.startswith("_") + _literal(label))  # "_" would hide it
         handles.append(handle)
     handles = [h for h in ax.get_legend_handles_labels()[0] if h not in handles] + handles
-    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    legend_rows = _legend(ax, handles, inches, bool(panel.title)) if handles else 0
-    title = textwrap.fill(_literal(panel.title), max(int(inches * 13), 18))
-    pad = 6 + 14.5 * legend_rows
-    ax.set_title(title, loc="left", pad=pad, color=ink, fontsize=FONT_SIZE, fontweight="bold")
+    width = 72 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    pad = rcParams["axes.titlepad"] + (_legend(ax, handles, width, panel.title) if handles else 0)
+    letters = max(int(width / (0.55 * _font_size("axes.titlesize"))), 18)
+    with defaults(
+        {"axes.titlecolor": _color(INK, ax), "axes.titlesize": 1.1 * rcParams["font.size"]}
+    ):
+        ax.set_title(textwrap.fill(_literal(panel.title), letters), loc="left", pad=pad)
     return ax
+
+
+def _font_size(setting: Literal["axes.titlesize", "legend.fontsize"]) -> float:
+    return FontProperties(size=rcParams[setting]).get_size_in_points()
 
 
 def _in_unused_colors(panel: Panel, ax: Axes) -> Panel:
     """Move the panel's series along the palette, past the lines that `ax` has already."""
-    taken = {line.get_color() for line in ax.lines if isinstance(line.get_color(), str)}
-    used = len(taken & set(COLORS))
+    taken = {to_hex(line.get_color()) for line in ax.lines}
+    used = len(taken & {_color(hue, ax) for hue in COLORS})
     shift = {hue: COLORS[(n + used) % len(COLORS)] for n, hue in enumerate(COLORS)}
     marks = [
         replace(m, color=shift.get(m.color, m.color)) if isinstance(m, (Line, Band)) else m
@@ -98,16 +116,18 @@ def _in_unused_colors(panel: Panel, ax: Axes) -> Panel:
     return replace(panel, marks=marks)
 
 
-def _legend(ax: Axes, handles: list[Artist], inches: float, titled: bool) -> int:
-    """Put the legend above the axes, where it hides no data, and return its number of rows."""
-    widths = sorted((0.42 + 0.075 * len(str(h.get_label())) for h in handles), reverse=True)
-    columns = max(int((np.cumsum(widths) <= inches * 1.1).sum()), 1)
-    ax.legend(
+def _legend(ax: Axes, handles: list[Artist], width: float, title: str) -> float:
+    """Put the legend above the axes, where it hides no data. Its width and height are in points."""
+    size = _font_size("legend.fontsize")
+    widths = sorted((size * (3 + 0.54 * len(str(h.get_label()))) for h in handles), reverse=True)
+    columns = max(int((np.cumsum(widths) <= width * 1.1).sum()), 1)
+    legend = ax.legend(
         handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncol=columns, frameon=False,
         borderaxespad=0, borderpad=0.2, handlelength=1.5, handletextpad=0.4, columnspacing=1,
-        labelspacing=0.3, fontsize=FONT_SIZE - 1, labelcolor=_color(INK, ax),
-    ).set_in_layout(not titled)  # a title, above it, makes room for both  # fmt: skip
-    return -(-len(handles) // columns)
+        labelspacing=0.3, labelcolor=_color(INK, ax),
+    )  # fmt: skip
+    legend.set_in_layout(not title)  # a title, above it, makes room for both
+    return 1.45 * size * math.ceil(len(handles) / columns)
 
 
 def _set_axis(axis: Axis, name: str, ax: Axes, had_data: bool) -> None:
@@ -135,19 +155,27 @@ def _literal(words: str) -> str:
 
 
 def _color(color: str, ax: Axes) -> str:
-    return to_hex(ax.xaxis.label.get_color()) if color == INK else color
+    """The colour to draw with: the axes' own ink, and the user's palette in place of ours."""
+    if color == INK:
+        return to_hex(ax.xaxis.label.get_color())
+    cycle = rcParams["axes.prop_cycle"]
+    if color not in COLORS or cycle == rcParamsDefault["axes.prop_cycle"]:
+        return color
+    palette = cycle.by_key().get("color", COLORS)
+    return to_hex(palette[COLORS.index(color) % len(palette)])
 
 
 def _add(mark: Mark, ax: Axes) -> Artist:
     if isinstance(mark, Line):
-        color = _color(mark.color, ax)
+        color, width = _color(mark.color, ax), 0.64 * mark.width * rcParams["lines.linewidth"]
         return ax.plot(
-            mark.x, mark.y, color=color, alpha=mark.opacity, lw=mark.width * _POINTS * 1.2,
+            mark.x, mark.y, color=color, alpha=mark.opacity, lw=width,
             ls="--" if mark.dashed else "-" if mark.width else "", marker=mark.marker * mark.dots,
             ms=mark.size * _POINTS, mfc="none" if mark.hollow else color, mew=mark.edge * _POINTS,
         )[0]  # fmt: skip
     if isinstance(mark, Band):
-        return ax.fill_between(mark.x, mark.low, mark.high, fc=mark.color, alpha=mark.opacity, lw=0)
+        color = _color(mark.color, ax)
+        return ax.fill_between(mark.x, mark.low, mark.high, fc=color, alpha=mark.opacity, lw=0)
     if isinstance(mark, Boxes):
         (left, right), (bottom, top) = mark.positions("x"), mark.positions("y")
         log = ax.get_yscale() == "log"
@@ -164,19 +192,17 @@ def _add(mark: Mark, ax: Axes) -> Artist:
     if isinstance(mark, Text):
         return ax.annotate(
             _literal(mark.text), (mark.x, mark.y), (0, 7 * mark.above), ha=mark.align, va="center",
-            textcoords="offset points", color=_color(INK, ax), size=FONT_SIZE - 1,
+            textcoords="offset points", color=_color(INK, ax),
         )  # fmt: skip
     assert isinstance(mark, Image)
-    stops = [(at, to_rgba(_color(hue, ax), alpha)) for at, hue, alpha in mark.ramp()]
-    ramp = LinearSegmentedColormap.from_list("", stops)
-    image = ax.imshow(
-        mark.values, cmap=ramp, vmin=mark.range[0], vmax=mark.range[1], origin="lower",
-        extent=(*mark.positions("x")[0], *mark.positions("y")[0]), aspect="auto",
-        interpolation="nearest",
-    )  # fmt: skip
+    cmap = cells.colormap(mark, functools.partial(_color, ax=ax))
+    image = cells.VectorImage(
+        ax, cmap=cmap, norm=Normalize(*mark.range), interpolation="nearest", origin="lower"
+    )
+    image.set_data(mark.values)
+    ax.add_image(image).set_extent((*mark.positions("x")[0], *mark.positions("y")[0]))
     if mark.scale:
-        key = ax.figure.colorbar(image, ax=ax, pad=0.02)
-        key.set_label(_literal(mark.scale), color=_color(INK, ax), fontsize=FONT_SIZE - 1)
-        key.ax.tick_params(labelcolor=_color(INK, ax), labelsize=FONT_SIZE - 2)
-        key.ax.set_facecolor(ax.get_facecolor())
+        key = ax.figure.colorbar(image, ax=ax, pad=0.02, label=_literal(mark.scale))
+        for shades in key.ax.collections:
+            shades.set_rasterized(False)
     return image

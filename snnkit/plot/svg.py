@@ -14,61 +14,95 @@ from snnkit.plot.marks import Boxes, Image, Line, Mark, Panel, Rule
 from snnkit.plot.style import DARK_INK, GREY, LINE_LENGTH
 from snnkit.plot.svg_marks import shape, text
 
-WIDTH = 900
-_LINE = 17  # the height of a line of text
-_LEFT, _RIGHT, _BLEED = 58, 16, 4  # marks may overlap the edge of their axes by the bleed
+WIDTH, NARROW_WIDTH = 900, 380  # of the two layouts, before they are scaled to the page
+NARROW_BELOW, NARROW_AT_MOST = 640, 460  # in pixels of the page
+_LINE = 18  # the height of a line of text
+_LEFT, _RIGHT, _BLEED = 64, 16, 4  # marks may overlap the edge of their axes by the bleed
+_SVG = (
+    'xmlns="http://www.w3.org/2000/svg" role="img" fill="currentColor" font-size="14" '
+    'font-family="Helvetica, Arial, sans-serif"'
+)
+_CSS = f"""
+.snnkit-picture {{ container-type: inline-size; }}
+.snnkit-picture > svg {{ display: block; width: 100%; height: auto; aspect-ratio: var(--wide); }}
+.snnkit-narrow {{ display: none; }}
+@container (max-width: {NARROW_BELOW}px) {{
+  .snnkit-picture > svg {{ aspect-ratio: var(--narrow); max-width: {NARROW_AT_MOST}px; }}
+  .snnkit-wide {{ display: none; }}
+  .snnkit-narrow {{ display: inline; }}
+}}"""
 
 
-def render(
-    rows: Sequence[Sequence[Panel]], lines: Sequence[str] = (), *, standalone: bool = False
-) -> str:
-    """Rows of panels above lines of text. A `standalone` picture has its own white background."""
-    parts, top = [], 0.0
-    for row in rows:
-        cells = _cells(row)
-        header = max(_header(panel, *cell)[1] for panel, cell in zip(row, cells))
-        height = max(panel.height for panel in row)
-        footer = 42 if any(panel.xlabel for panel in row) else 24
-        for panel, (left, right) in zip(row, cells):
-            body = _axes(panel, left, right, header, max(height - footer, 40))
-            parts.append(f'<g transform="translate(0 {top})">{_header(panel, left, right)[0]}')
-            parts.append(f"{body}</g>")
-        top += header + height
+def render(rows: Sequence[Sequence[Panel]], lines: Sequence[str] = ()) -> str:
+    """Rows of panels above lines of text, as an SVG file with a white background."""
+    body, top = _layout(rows, WIDTH)
     for words in (part for line in lines for part in textwrap.wrap(line, LINE_LENGTH)):
         top += _LINE + 2
-        parts.append(text(8, top - 10, words, "left"))
-
-    look = f"color:{DARK_INK};background:white" if standalone else "width:100%;display:block"
-    size = f' width="{WIDTH}" height="{top:.0f}"' if standalone else ""
-    name = html.escape("; ".join(panel.title for row in rows for panel in row if panel.title))
+        body += text(8, top - 10, words, "left")
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {top:.0f}"{size} role="img" '
-        f'aria-label="{name}" style="{look}" fill="currentColor" font-size="13" '
-        f'font-family="Helvetica, Arial, sans-serif">{"".join(parts)}</svg>'
+        f'<svg {_SVG} viewBox="0 0 {WIDTH} {top}" width="{WIDTH}" height="{top}" '
+        f'aria-label="{_titles(rows)}" style="color:{DARK_INK};background:white">{body}</svg>'
     )
+
+
+def responsive(rows: Sequence[Sequence[Panel]]) -> str:
+    """Rows of panels as HTML that takes the page's width and text colour.
+
+    Shrinking would make text too small, so a narrow page shows the panels one below another.
+    """
+    wide, height = _layout(rows, WIDTH)
+    narrow, stacked = _layout([[panel] for row in rows for panel in row], NARROW_WIDTH)
+    return (
+        f'<div class="snnkit-picture"><style>{_CSS}</style><svg {_SVG} aria-label="{_titles(rows)}"'
+        f' style="--wide:{WIDTH}/{height};--narrow:{NARROW_WIDTH}/{stacked}">'
+        f'<svg class="snnkit-wide" viewBox="0 0 {WIDTH} {height}">{wide}</svg>'
+        f'<svg class="snnkit-narrow" viewBox="0 0 {NARROW_WIDTH} {stacked}">{narrow}</svg>'
+        "</svg></div>"
+    )
+
+
+def _titles(rows: Sequence[Sequence[Panel]]) -> str:
+    return html.escape("; ".join(panel.title for row in rows for panel in row if panel.title))
+
+
+def _layout(rows: Sequence[Sequence[Panel]], width: int) -> tuple[str, int]:
+    """The elements of the panels, and their height."""
+    parts, top = [], 0
+    for row in rows:
+        spans = _spans(row, width)
+        titles, heights = zip(*(_header(panel, *span) for panel, span in zip(row, spans)))
+        header, height = int(max(heights)), max(panel.height for panel in row)
+        footer = 42 if any(panel.xlabel for panel in row) else 24
+        for panel, title, (left, right) in zip(row, titles, spans):
+            body = _axes(panel, left, right, header, max(height - footer, 40))
+            parts.append(f'<g transform="translate(0 {top})">{title}{body}</g>')
+        top += header + height
+    return "".join(parts), top
 
 
 def margins(row: Sequence[Panel], index: int) -> tuple[float, float]:
     """The shares of the picture's width that lie left and right of one panel's axes."""
-    left, right = _cells(row)[index]
+    left, right = _spans(row, WIDTH)[index]
     return left / WIDTH, 1 - right / WIDTH
 
 
-def _cells(row: Sequence[Panel]) -> list[tuple[float, float]]:
+def _spans(row: Sequence[Panel], width: int) -> list[tuple[float, float]]:
     """Where each panel's axes begin and end."""
     edges = np.cumsum([0, *(panel.width for panel in row)])
-    edges = edges * WIDTH / edges[-1]
+    edges = edges * width / edges[-1]
     return [(a + _margin(panel), b - _RIGHT) for panel, a, b in zip(row, edges, edges[1:])]
 
 
 def _length(words: str) -> float:
-    """About how wide these words are."""
-    return sum(11 if c in "mwMW%" else 4.2 if c in " ijltfr.,:|[]()" else 7.6 for c in str(words))
+    """About how wide these words are in the widest font that a browser may choose."""
+    return sum(13 if c in "mwMW%" else 5 if c in " ijltfr.,:|[]()" else 8.8 for c in words)
 
 
 def _margin(panel: Panel) -> float:
     if panel.yticks is None:
         return _LEFT
+    if panel.names_inside:
+        return 12
     longest = max(map(_length, panel.yticks.values()), default=0)
     needed = 12 + longest + 20 * bool(panel.ylabel)
     return max(needed, _LEFT) if panel.ylabel else needed
@@ -76,12 +110,12 @@ def _margin(panel: Panel) -> float:
 
 def _header(panel: Panel, left: float, right: float) -> tuple[str, float]:
     """The title and the legend, which flow like words, and their height."""
-    start = left - min(_margin(panel) - 8, 30)
+    start = left - min(_margin(panel) - 8, 40)
     parts, x, y = [], start, 12.0
-    for words in textwrap.wrap(panel.title, max(int((right + _RIGHT - start) / 6.8), 8)):
+    for words in textwrap.wrap(panel.title, max(int((right + _RIGHT - start) / 8.2), 8)):
         y += _LINE * (x > start)
         parts.append(text(start, y, words, "left", ' font-weight="bold"'))
-        x = start + 1.08 * _length(words) + 16
+        x = start + 1.14 * _length(words) + 16
     entries = list(_legend(panel))
     if x > start and x + sum(width for _, width in entries) > right + _RIGHT and entries:
         x, y = start, y + _LINE
@@ -96,7 +130,8 @@ def _header(panel: Panel, left: float, right: float) -> tuple[str, float]:
 def _legend(panel: Panel) -> Iterator[tuple[str, float]]:
     """Each entry of the legend, drawn from the origin, and its width."""
     for label, mark in panel.legend().items():
-        yield _sample(mark) + text(20, 0, label, "left"), 30 + _length(label)
+        for n, words in enumerate(textwrap.wrap(label, 42)):
+            yield ("" if n else _sample(mark)) + text(20, 0, words, "left"), 28 + _length(words)
     for mark in panel.marks:
         if isinstance(mark, Image) and mark.scale:
             low, high = (number(float(f"{end:.3g}")) for end in mark.range)
@@ -112,11 +147,12 @@ def _legend(panel: Panel) -> Iterator[tuple[str, float]]:
 
 def _sample(mark: Mark) -> str:
     """A small piece of the mark, for the legend."""
-    mark = mark.lines(0, 0)[0] if isinstance(mark, Rule) else mark
+    mark = mark.lines((0, 1), (0, 1))[0] if isinstance(mark, Rule) else mark
     if isinstance(mark, Line):
-        x = [0, 16] if mark.width else [8]
-        mark = dataclasses.replace(mark, x=x, y=0, dots=False, size=min(mark.size, 11))
-    elif isinstance(mark, Boxes):
+        line = dataclasses.replace(mark, x=[0, 16], y=0, dots=False)
+        dot = dataclasses.replace(mark, x=8, y=0, width=0, size=min(mark.size, 11))
+        return "".join(shape(part, np.asarray, np.asarray) for part in [line, dot][: 1 + mark.dots])
+    if isinstance(mark, Boxes):
         mark = Boxes(3, 15, -6, 6, color=[*mark.colors, GREY][0], opacity=mark.opacity)
     return shape(mark, np.asarray, np.asarray)
 
@@ -131,10 +167,13 @@ def _axes(panel: Panel, left: float, right: float, top: float, height: float) ->
 
     pictured = any(isinstance(mark, Image) for mark in panel.marks)
     grid, frame = "", f"M{_BLEED} {_BLEED}v{height:.1f}h{width:.1f}"
-    for at, words in across.ticks(int(width / 48)).items():
+    for at, words in across.ticks(int(width / 52)).items():
         frame += f"M{x(at):.1f} {bottom:.1f}v4"
         parts.append(text(float(x(at)), bottom + 13, words))
     for at, words in up.ticks(int(height / 24)).items():
+        if panel.names_inside:
+            parts.append(text(_BLEED + 4, float(y(at)) - 9, words, "left"))
+            continue
         frame += f"M{_BLEED} {y(at):.1f}h-4"
         grid += "" if pictured else f"M{_BLEED} {y(at):.1f}h{width:.1f}"
         parts.append(text(_BLEED - 7, float(y(at)), words, "right"))

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import base64
 import html
-import io
 import math
 
 import numpy as np
-import PIL.Image
-from matplotlib.colors import to_rgb
+from matplotlib.colors import Normalize, to_hex
 
+from snnkit.plot import cells
 from snnkit.plot.axis import Scale
 from snnkit.plot.marks import Band, Boxes, Image, Line, Mark, Text
-from snnkit.plot.style import GREY, INK, ORANGE
+from snnkit.plot.style import GREY, INK
 
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _DASHES = ' stroke-dasharray="6 4"'
@@ -45,7 +43,8 @@ def shape(mark: Mark, x: Scale, y: Scale) -> str:
         return _boxes(mark, x, y)
     if isinstance(mark, Text):
         at, height = float(x(mark.x)), float(y(mark.y)) - 9 * mark.above
-        return text(at, height, mark.text, mark.align) if math.isfinite(at + height) else ""
+        words = text(at, height, mark.text, mark.align, ' font-size="13"')
+        return words if math.isfinite(at + height) else ""
     assert isinstance(mark, Image)
     return _image(mark, x, y)
 
@@ -63,7 +62,10 @@ def _dots(mark: Line, x: Scale, y: Scale) -> str:
         "o": f"m{-r} 0a{r} {r} 0 1 0 {d} 0a{r} {r} 0 1 0 {-d} 0",
         "s": f"m{-r} {-r}h{d}v{d}h{-d}z",
         "^": f"m0 {-r}l{r} {d}h{-d}z",
+        "v": f"m0 {r}l{r} {-d}h{-d}z",
+        "D": f"m0 {-r}l{r} {r}l{-r} {r}l{-r} {-r}z",
         "|": f"m0 {-r}v{d}",
+        "_": f"m{-r} 0h{d}",
     }[mark.marker]
     xs, ys = x(mark.x), y(mark.y)
     known = np.isfinite(xs + ys)
@@ -86,28 +88,16 @@ def _boxes(mark: Boxes, x: Scale, y: Scale) -> str:
     )
 
 
-def _bytes(color: str) -> np.ndarray:
-    return np.array(to_rgb(GREY if color == INK else color)) * 255
-
-
 def _image(mark: Image, x: Scale, y: Scale) -> str:
+    """Each run of equal cells is a stroke one cell thick, and the whole grid is then stretched."""
     (left, right), (first, last) = x(mark.positions("x")[0]), y(mark.positions("y")[0])
-    values = np.nan_to_num(mark.values, nan=max(mark.low, 0))
-    clear, solid = max(mark.low, 0), mark.range[1]
-    strength = np.clip((values - clear) / (solid - clear), -1 if mark.low < 0 else 0, 1)
-    pixels = np.empty((*values.shape, 4), np.uint8)
-    pixels[..., :3] = np.where(strength[..., None] < 0, _bytes(ORANGE), _bytes(mark.color))
-    pixels[..., 3] = np.abs(strength) * 255 * mark.ramp()[-1][2]
-    picture = PIL.Image.fromarray(
-        pixels[:: 1 if first < last else -1, :: 1 if left < right else -1]
-    )
-    width, height = abs(right - left), abs(last - first)
-    # Browsers skip the cells that get no pixel, so average those first.
-    size = min(picture.width, int(width) + 1), min(picture.height, int(height) + 1)
-    file = io.BytesIO()
-    picture.resize(size, getattr(PIL.Image, "Resampling", PIL.Image).BOX).save(file, "png")
-    return (
-        f'<image x="{min(left, right):.1f}" y="{min(first, last):.1f}" width="{width:.1f}" '
-        f'height="{height:.1f}" preserveAspectRatio="none" style="image-rendering:pixelated" '
-        f'href="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"/>'
-    )
+    grid = cells.shades(np.asarray(Normalize(*mark.range)(mark.values)))
+    width, height = (right - left) / grid.shape[1], (last - first) / grid.shape[0]
+    colors, paths = cells.colormap(mark, lambda hue: GREY if hue == INK else hue), ""
+    for color, runs in cells.runs(grid, colors):
+        path = "".join(f"M{column} {row}h{length}" for row, column, length in runs.tolist())
+        paths += f'<path d="{path}" stroke="{to_hex(color[:3])}" stroke-opacity="{color[3]:.2f}"/>'
+    # Crisp edges leave no seams between cells, but would skip those that get no pixel.
+    edges = "crispEdges" if min(abs(width), abs(height)) > 2 else "auto"
+    stretch = f"matrix({width:.5g} 0 0 {height:.5g} {left:.1f} {first + height / 2:.1f})"
+    return f'<g transform="{stretch}" shape-rendering="{edges}">{paths}</g>'

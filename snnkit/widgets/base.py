@@ -156,7 +156,7 @@ class Widget:
 
     def svg(self) -> str:
         """The present view as the text of an SVG file."""
-        return svg.render(*self._current(), standalone=True)
+        return svg.render(*self._current())
 
     def code(self) -> str:
         """Python that reproduces the present view, and sets no variable but `show_view`."""
@@ -243,7 +243,7 @@ class Widget:
 
     def _redraw(self) -> None:
         self._shown = self._view()
-        self._picture.value = svg.render(self._shown.rows)
+        self._picture.value = svg.responsive(self._shown.rows)
         self._write_footer()
 
     def _write_footer(self) -> None:

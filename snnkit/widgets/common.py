@@ -23,11 +23,6 @@ def digits() -> datasets.Data:
     return datasets.load("digits")
 
 
-def count(number: int, noun: str) -> str:
-    """A number of things, such as "1 step" or "1,000 steps"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def check_neuron(neuron: Neuron | None) -> None:
     """Refuse anything but one neuron or None."""
     if neuron is not None and not isinstance(neuron, Neuron):

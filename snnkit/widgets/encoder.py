@@ -12,9 +12,10 @@ from snnkit.analysis import answers, coding
 from snnkit.analysis.samples import Examples
 from snnkit.plot.activity import raster_panel
 from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
+from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import count, digits, image_code, image_panel
+from snnkit.widgets.common import digits, image_code, image_panel
 from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.student import Student
 
@@ -117,10 +118,10 @@ class EncoderExplorer(Widget):
             for marks, value in ((errors, error), (energies, cost.energy)):
                 marks.append(Dots(steps, value, "yours" * yours, hue, hollow=yours, size=10))
             direct = code == "direct"
-            sent = count(cost.operations // self._fan_out, "value" if direct else "spike")
-            work = count(cost.operations, "multiply-accumulate" if direct else "addition")
+            sent = counted(cost.operations // self._fan_out, "value" if direct else "spike")
+            work = counted(cost.operations, "multiply-accumulate" if direct else "addition")
             lines.append(
-                f"{name}, {count(steps, 'step')}: {sent} × {count(self._fan_out, 'synapse')} = "
+                f"{name}, {counted(steps, 'step')}: {sent} × {counted(self._fan_out, 'synapse')} = "
                 f"{work}{' (MACs)' * direct}, {cost.energy:,.0f} nJ. Error {error:.3f}."
                 + f" It is read as a {code} code."
                 * yours
@@ -128,7 +129,7 @@ class EncoderExplorer(Widget):
         for panel in top:
             panel.height = 180
         lines.append(
-            f"An ordinary layer (ANN) takes {count(ordinary.operations, 'MAC')}, "
+            f"An ordinary layer (ANN) takes {counted(ordinary.operations, 'MAC')}, "
             f"{ordinary.energy:,.0f} nJ. {self._comparison()} Energies are modelled."
         )
         lost = _by_steps(errors, "What is lost", "RMS error", ylog=False)

@@ -6,9 +6,9 @@ import numpy as np
 
 from snnkit.bench import toy
 from snnkit.plot.marks import Bars, Boxes, Image, Mark, Panel, Rule
+from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import count
 from snnkit.widgets.controls import Value, choice, slider
 
 _BYTES = {"float32": 4, "float16": 2}
@@ -54,7 +54,7 @@ class InsideAnIPU(Widget):
             "A toy model of 784-N-10 on two machines of equal peak speed. Nothing is measured."
         ]
         lines += [
-            f"{name}: {line.microseconds:,.0f} µs for {count(line.steps, 'step')} forward, "
+            f"{name}: {line.microseconds:,.0f} µs for {counted(line.steps, 'step')} forward, "
             f"with the lanes idle {1 - line.busy:.0%} of the time."
             for name, line in toys.items()
         ]

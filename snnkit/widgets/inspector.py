@@ -18,11 +18,12 @@ from snnkit.neurons import LIF, CubaLIF, Trace, neurons_in
 from snnkit.plot import activity, sources
 from snnkit.plot.classes import votes_panel
 from snnkit.plot.marks import Panel, Rule
+from snnkit.plot.sources import counted
 from snnkit.plot.style import INK, ORANGE
 from snnkit.training import fit
 from snnkit.training.task import Encoding, unwrapped
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import count, digits, fields_to_draw, image_code, image_panel
+from snnkit.widgets.common import digits, fields_to_draw, image_code, image_panel
 from snnkit.widgets.controls import choice, slider
 
 _TRAINING: dict[str, Any] = {"steps": 20, "encode": "rate", "epochs": 1, "progress": False}
@@ -173,7 +174,7 @@ class NetworkInspector(Widget):
         line += (
             f" fires on {fired.float().mean():.1%} of steps, and {silent:.0%} of it is silent "
             f"for this sample. Neuron {index}{at} fires on {int(fired[:, index].sum())} of "
-            f"{count(len(fired), 'step')}."
+            f"{counted(len(fired), 'step')}."
         )
         return View(rows, [line, *dead])
 

@@ -15,9 +15,9 @@ from snnkit.bench.table import FilePath
 from snnkit.datasets.cifar import CLASSES
 from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, Text
-from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
+from snnkit.plot.sources import counted
+from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, ORIGIN_COLORS, PURPLE, RED
 from snnkit.widgets.base import View, Widget
-from snnkit.widgets.common import count
 from snnkit.widgets.controls import Value, choice, slider
 
 _AXES = ["steps", "population"]
@@ -94,10 +94,11 @@ class PopulationExplorer(Widget):
 
     def _seeds(self, runs: pd.DataFrame) -> Panel:
         scores = list(100 * runs["accuracy"])
-        marks: list[Mark] = [Dots(range(len(runs)), scores, "measured", BLUE, size=10)]
+        measured, published = ORIGIN_COLORS["measured"], ORIGIN_COLORS["published"]
+        marks: list[Mark] = [Dots(range(len(runs)), scores, "measured", measured, size=10)]
         if self._paper is not None:
             scores.append(100 * self._paper)
-            marks.append(Rule(y=scores[-1], label="published baseline"))
+            marks.append(Rule(y=scores[-1], label="published baseline", color=published))
         return Panel(
             marks,
             "Each seed",
@@ -125,18 +126,18 @@ class PopulationExplorer(Widget):
         leaders = [names[c] for c, spikes in enumerate(votes) if spikes == max(votes)]
         outcome = f"{leaders[0]} wins" if len(leaders) == 1 else f"{len(leaders)} classes tie"
         ticks = {c: str(c) for c in range(0, len(votes), math.ceil(len(votes) / 10))}
-        top, most = (0, 1.2 * max(*votes, 1)), count(max(votes), "spike")
+        top, most = (0, 1.2 * max(*votes, 1)), counted(max(votes), "spike")
         panel = Panel(
             marks, title, "class", "spikes", ylim=top, xticks=ticks, width=1.2, height=170
         )
         return panel, f"Test image {sample} ({names[label]}): {outcome}, with {most}."
 
     def _summary(self, key: tuple[int, int]) -> str:
-        name = f"{count(key[0], 'step')} and {count(key[1], 'neuron')} a class"
+        name = f"{counted(key[0], 'step')} and {counted(key[1], 'neuron')} a class"
         if key not in self._cells.index:
             return f"{name} was not measured. bench.accuracy([{key}]) measures it."
         cell = self._cells.loc[[key]].iloc[0]
-        seeds = count(int(cell.seeds), "seed")
+        seeds = counted(int(cell.seeds), "seed")
         parts = [f"accuracy {cell.accuracy:.1%} (mean of {seeds}, measured)"]
         if not math.isnan(cell.tied):
             parts.append(f"{cell.tied:.1%} of images tied")

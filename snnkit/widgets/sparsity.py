@@ -11,9 +11,9 @@ from snnkit.bench.experiments import WIDTH
 from snnkit.bench.table import FilePath, finished, merge
 from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
+from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import count
 from snnkit.widgets.controls import Value, log_slider, slider
 from snnkit.widgets.throughput import THIS_MACHINE
 
@@ -76,7 +76,7 @@ class SparsityExplorer(Widget):
         densities = np.geomspace(_LOW, _HIGH, _POINTS)
         curve = [100 * toy.dropped_share(share, capacity) for share in densities]
         marks: list[Mark] = [
-            Line(densities, curve, count(capacity, "slot"), PURPLE),
+            Line(densities, curve, counted(capacity, "slot"), PURPLE),
             Dots(density, 100 * dropped, color=PURPLE, marker="^", hollow=True, size=10),
         ]
         overflow = _by_density(marks, "Dropped spikes (modelled)", "dropped (%)", (-3, 103))
@@ -125,7 +125,7 @@ class SparsityExplorer(Widget):
             if (lists := last.get("lists")) is not None:
                 slots = int(lists["capacity"])
                 drop = "drops" if slots == 1 else "drop"
-                parts.append(f"where {count(slots, 'slot')} {drop} {lists['dropped']:.1%}")
+                parts.append(f"where {counted(slots, 'slot')} {drop} {lists['dropped']:.1%}")
             lines.append(f"Measured on {device} at {near:.1%}: {', '.join(parts)}.")
         return lines or [f'No times are in this table. Press "{_MEASURE}".']
 

@@ -220,7 +220,7 @@ def _over_time(neuron: Neuron, x: Tensor, trace: Trace, t: int) -> Panel:
         fired, y = first_neuron(trace.spikes) != 0, first_neuron(next(iter(fields.values())))
         marks.append(Dots(steps[fired], y[fired], "spike", INK, hollow=True, size=11))
     marks += _threshold(neuron, "threshold θ")
-    return Panel(marks, "", "time step", "potential", (-0.5, len(x) - 0.5), width=2.1)
+    return Panel(marks, "", "time step", "potential", (-0.5, len(x) - 0.5), width=1.8)
 
 
 def _threshold(neuron: Neuron, label: str = "") -> list[Mark]:

@@ -16,12 +16,13 @@ from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 from snnkit.plot.activity import raster_panel, rates_panel
 from snnkit.plot.learning import history_panel
 from snnkit.plot.marks import Line, Mark, Panel
+from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREY, INK, PURPLE, color
 from snnkit.training import History, Trainer
 from snnkit.training.precision import Precision
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords
-from snnkit.widgets.common import count, digits, recent_mean, step_without_warnings
+from snnkit.widgets.common import digits, recent_mean, step_without_warnings
 from snnkit.widgets.controls import Value, choice, log_slider, slider
 from snnkit.widgets.player import Player
 
@@ -186,7 +187,7 @@ class TrainingStudio(Player):
         shares = ", ".join(f"{share:.0%} of layer {path}" for path, share in silent.items())
         lines = [
             f"{status}." + " The run is over: press Reset, or move a control." * trainer.done,
-            f"Silent on {count(len(self._probe), 'test sample')}: {shares or 'no layer'}.",
+            f"Silent on {counted(len(self._probe), 'test sample')}: {shares or 'no layer'}.",
         ]
         for number, (values, run) in enumerate(self._pinned, 1):
             changed = {n: v for n, v in values.items() if v != self.values[n]}

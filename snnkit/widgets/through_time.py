@@ -12,9 +12,10 @@ from snnkit.analysis import answers, gradients, stepping
 from snnkit.neurons import LIF, Neuron
 from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
+from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import check_neuron, count
+from snnkit.widgets.common import check_neuron
 from snnkit.widgets.controls import Value, checkbox, choice, close, slider
 from snnkit.widgets.student import Student
 
@@ -108,9 +109,9 @@ class GradientThroughTime(Widget):
         kept = min(steps, window or steps)
         lines = [
             f"The gradient of {watched}[{last}] is at least {_FAINT:.0%} for "
-            f"{count(int((reach >= _FAINT).sum()), 'step')}, and {reach[0]:.2g} at step 0.",
-            f"Memory: {count(kept, 'step')} × {count(self._batch_size, 'sample')} × "
-            f"{count(self._width, 'neuron')} × "
+            f"{counted(int((reach >= _FAINT).sum()), 'step')}, and {reach[0]:.2g} at step 0.",
+            f"Memory: {counted(kept, 'step')} × {counted(self._batch_size, 'sample')} × "
+            f"{counted(self._width, 'neuron')} × "
             f"{self._bytes_each:g} bytes (measured on the reference loop) = "
             f"{kept * self._megabytes(self._bytes_each):,.1f} MB.",
         ]

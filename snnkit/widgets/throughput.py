@@ -54,6 +54,7 @@ class ThroughputExplorer(Widget):
         self._rows = comparisons.with_published(self.table)
         self._on_colab = "google.colab" in sys.modules
         self._plotly = ipywidgets.Output()
+        self._plotly.add_class("snnkit-plotly")
         controls = {
             "view": choice("compare", comparisons.VIEWS),
             "network": choice("network", NETWORKS),
@@ -66,7 +67,7 @@ class ThroughputExplorer(Widget):
             values,
             buttons={_MEASURE: self._measure},
             objects={"table": None if table is None else self.table},
-            extras=[self._plotly],
+            extras=[self._plotly, ipywidgets.HTML(f"<style>{interactive.CSS}</style>")],
         )
 
     def _changed(self, names: set[str]) -> None:
@@ -115,12 +116,8 @@ class ThroughputExplorer(Widget):
         return View([[chart]], lines)
 
     def _code(self) -> str:
-        return f"""
-figure = sk.plot.throughput({keywords({**self._objects, **self._chosen()}, self._objects)})
-for series in figure.select_traces({{"visible": True}}):  # its numbers, for a plot of your own
-    plt.plot(series.x, series.y, "o", label=series.name)
-return figure
-"""
+        arguments = keywords({**self._objects, **self._chosen()}, self._objects)
+        return f"return sk.plot.throughput({arguments})"
 
     def _ipython_display_(self) -> None:
         if self._on_colab:

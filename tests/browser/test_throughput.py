@@ -1,9 +1,14 @@
 """The throughput explorer and the report in a real browser, with no request leaving the machine."""
 
+import io
+
+import numpy as np
+import PIL.Image
 import pytest
 
 import snnkit as sk
 from snnkit import bench
+from snnkit.plot import svg
 from tests.bench.test_command import NAME
 
 pytestmark = pytest.mark.slow
@@ -37,6 +42,37 @@ def test_the_throughput_explorer_draws_redraws_and_measures(lab):
     plain.locator(".annotation-text", has_text="1.04").wait_for()
     widget.get_by_role("button", name="Measure this machine").wait_for(timeout=600_000)
     assert lab.ask("explorer.error") is None
+
+
+BOXES = """chart => Object.fromEntries([".legend", ".barlayer"].map(
+    part => [part, chart.querySelector(part).getBoundingClientRect().toJSON()]))"""
+
+
+def test_the_throughput_chart_is_clear_of_its_legend_on_a_narrow_dark_page(browser):
+    page = browser.new_page()
+    chart = sk.plot.throughput().to_html(full_html=False)
+    page.set_content(f'<body style="background:#111">{chart}', timeout=300_000)
+    for width in (800, 390):
+        page.set_viewport_size({"width": width, "height": 700})
+        page.evaluate("Plotly.Plots.resize(document.querySelector('.js-plotly-plot'))")
+        boxes = page.locator(".js-plotly-plot").evaluate(BOXES)
+        legend, bars = boxes[".legend"], boxes[".barlayer"]
+        assert bars["bottom"] < legend["top"] and legend["right"] < width
+        assert bars["width"] > 0.6 * width
+    pixels = np.array(PIL.Image.open(io.BytesIO(page.screenshot())).convert("L"))
+    assert np.median(pixels[:300]) == 0x11
+    page.close()
+
+
+def test_a_widgets_text_stays_readable_at_any_width(browser):
+    page = browser.new_page()
+    page.set_content(svg.responsive(sk.widgets.PopulationExplorer()._shown.rows))
+    heights = "texts => texts.map(text => text.getBoundingClientRect().height).filter(Boolean)"
+    for width in (320, 640, 660, 1400):
+        page.set_viewport_size({"width": width, "height": 700})
+        shown = page.locator("text").evaluate_all(heights)
+        assert len(shown) > 60 and min(shown) >= 10
+    page.close()
 
 
 def test_the_report_opens_offline_and_shows_names_as_text(browser, tmp_path):

@@ -63,13 +63,16 @@ def test_plotly_shows_the_same_numbers():
     assert figure.data[0].name == "&lt;b&gt;run&lt;/b&gt;"
 
 
-def test_stays_legible_under_a_dark_style():
+def test_follows_a_dark_style_and_is_opaque_without_one():
     with plt.style.context("dark_background"):
         ax = plot.raster(torch.eye(3))
         theirs = plot.votes(torch.ones(2, 1, 2), classes=2, ax=plt.subplots()[1])
+    assert ax.figure.get_facecolor() == (0, 0, 0, 1)
+    assert matplotlib.colors.to_rgb(ax.xaxis.label.get_color()) == (1, 1, 1)
+    assert matplotlib.colors.to_rgb(theirs.texts[0].get_color()) == (1, 1, 1)
+    ax = plot.raster(torch.eye(3))
     assert ax.figure.get_facecolor() == (1, 1, 1, 1)
     assert sum(matplotlib.colors.to_rgb(ax.xaxis.label.get_color())) < 1
-    assert matplotlib.colors.to_rgb(theirs.texts[0].get_color()) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -212,6 +215,15 @@ def test_confusion_has_truth_in_rows():
     assert ax.get_title("left") == "2 of 4 right"
 
 
+def test_votes_and_confusion_count_only_each_samples_own_steps():
+    spikes = torch.tensor([[[1.0, 0], [1, 0]], [[0, 1], [0, 1]], [[0, 1], [0, 1]]])
+    ax = plot.confusion(spikes, [0, 1], classes=2, lengths=[1, 3])
+    assert ax.images[0].get_array().tolist() == [[1, 0], [0, 1]]
+    for sample, counts in enumerate([[1, 0], [1, 2]]):
+        ax = plot.votes(spikes, classes=2, sample=sample, lengths=torch.tensor([1, 3]))
+        assert bars(ax)[0].tolist() == counts
+
+
 def test_animation_is_a_gif_whose_frames_follow_the_spikes(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")  # no ffmpeg
     spikes = torch.eye(4).reshape(4, 1, 1, 2, 2)
@@ -245,6 +257,8 @@ def test_animation_is_a_gif_whose_frames_follow_the_spikes(tmp_path, monkeypatch
         (lambda: plot.votes(a_trace(), classes=3), "cannot be shared equally"),
         (lambda: plot.votes(a_trace(), classes=2, class_names="abc"), "Expected 2 class names"),
         (lambda: plot.confusion([0, 5], [0, 1], classes=2), "integers from 0 to 1"),
+        (lambda: plot.confusion([0, 1], [0, 1], classes=2, lengths=[1, 1]), "Leave lengths out"),
+        (lambda: plot.votes(a_trace(), classes=2, lengths=[1, 1]), "lengths"),
         (lambda: plot.animate(torch.eye(4), shape=(3, 3)), "4 neurons"),
         (lambda: plot.animate(torch.eye(4)).save("film.mp4"), "saved as a GIF"),
     ],

@@ -1,10 +1,7 @@
-import base64
-import io
 import re
 from xml.etree import ElementTree
 
 import numpy as np
-import PIL.Image
 import pytest
 
 from snnkit.plot import svg
@@ -40,9 +37,11 @@ def test_a_missing_value_leaves_a_gap():
 
 @pytest.mark.parametrize(("ylim", "row"), [(None, 1), ((1.5, -0.5), 0)])
 def test_an_image_follows_its_axis(ylim, row):
-    (image,) = elements(Panel([Image([[1, 0], [0, 0]])], ylim=ylim), "image")
-    picture = PIL.Image.open(io.BytesIO(base64.b64decode(image.get("href").split(",")[1])))
-    assert np.argwhere(np.array(picture)[..., 3]).tolist() == [[row, 0]]
+    panel = Panel([Image([[1, 0], [0, 0]])], ylim=ylim)
+    (cells,) = (g for g in elements(panel, "g") if "matrix" in g.get("transform", ""))
+    width, _, _, height, left, y = map(float, re.findall(r"[-\d.]+", cells.get("transform")))
+    assert [path.get("d") for path in cells] == ["M0 0h1"] and width > 0 and left == 4
+    assert (y - left) / abs(height) == pytest.approx(row + 0.5, abs=0.01)
 
 
 def test_text_stays_text():

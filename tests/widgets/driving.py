@@ -7,8 +7,10 @@ from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
+import plotly.graph_objects as go
 import torch
 
+from snnkit.plot import interactive
 from snnkit.widgets import controls
 from snnkit.widgets.player import _PLAYING
 from tests.plot.helpers import series
@@ -104,9 +106,17 @@ def check_code(widget, variables=None):
     code = widget.code()
     variables = dict(widget.objects) if variables is None else variables
     before, random = dict(variables), torch.get_rng_state()
-    exec(code, variables)
+    *definitions, call = code.strip().split("\n\n\n")
+    exec("\n".join(definitions), variables)
+    returned = eval(call, variables)
     assert [name for name in before if variables[name] is not before[name]] == []
     assert torch.equal(random, torch.get_rng_state())
+    if isinstance(returned, go.Figure):
+        ((chart,),) = widget._shown.rows
+        live = go.Figure(interactive.figure(chart)).update_traces(visible=True)
+        visible = go.Figure([it for it in returned.data if it.visible])
+        assert visible.data and visible.to_json() == go.Figure(live.data).to_json()
+        return
 
     drawn = [s for number in plt.get_fignums() for s in series(plt.figure(number)) if s.size]
     figure = widget.figure()
