@@ -34,7 +34,7 @@ def test_the_throughput_explorer_draws_redraws_and_measures(lab):
     widget.locator(".js-plotly-plot .annotation-text", has_text="15,566").wait_for()
     widget.get_by_label("network").select_option("DSNN")
     widget.get_by_role("button", name="Measure this machine").click()
-    widget.locator(".js-plotly-plot .ytick", has_text="This machine, fast").wait_for()
+    widget.locator(".js-plotly-plot .ytick", has_text="This machine, 1 step, fast").wait_for()
 
     plain = page.locator(".jp-Cell").nth(1)
     plain.locator(".updatemenu-header").click()
