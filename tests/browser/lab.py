@@ -42,7 +42,7 @@ def launch():
 
 
 class Server:
-    """JupyterLab on a free port, with all its files and settings in `folder`."""
+    """`snnkit lab` on a free port, with all its files and settings in `folder`."""
 
     def __init__(self, folder):
         self.root, self.token = Path(folder) / "notebooks", secrets.token_hex(16)
@@ -69,19 +69,20 @@ class Server:
         env = {**os.environ, **{name: str(home / place) for name, place in folders.items()}}
         env.update(PYTHONPATH=str(ROOT), JUPYTER_TOKEN=self.token, JUPYTER_PREFER_ENV_PATH="0")
         env.pop("MPLBACKEND", None)
-        options = [
-            "--no-browser",
-            "--allow-root",
-            "--ip=127.0.0.1",
-            f"--port={free_port()}",  # an old server does not say what port 0 became
-            f"--ServerApp.root_dir={self.root}",
-            "--LabApp.expose_app_in_browser=True",
-            "--LabApp.extension_manager=readonly",
-        ]
+        # As after `make lab`, this Python is not on the PATH.
+        others = (place for place in os.get_exec_path() if place != os.path.dirname(sys.executable))
+        env["PATH"] = os.pathsep.join(others)
+        config = {
+            "ServerApp": {"ip": "127.0.0.1"},
+            "LabApp": {"expose_app_in_browser": True, "extension_manager": "readonly"},
+        }
+        (home / "config").mkdir()
+        for name in ("jupyter_server_config.json", "jupyter_lab_config.json"):
+            (home / "config" / name).write_text(json.dumps(config))
+        port = f"--port={free_port()}"  # an old server does not say what port 0 became
+        command = [sys.executable, "-m", "snnkit", "lab", self.root, "--no-browser", port]
         with open(home / "server.log", "w") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, "-m", "jupyterlab", *options], env=env, stdout=log, stderr=log
-            )
+            self._process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
 
         def address():
             assert self._process.poll() is None, (home / "server.log").read_text()
