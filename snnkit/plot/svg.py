@@ -19,17 +19,18 @@ NARROW_BELOW, NARROW_AT_MOST = 640, 460  # in pixels of the page
 _LINE = 18  # the height of a line of text
 _LEFT, _RIGHT, _BLEED = 64, 16, 4  # marks may overlap the edge of their axes by the bleed
 _SVG = (
-    'xmlns="http://www.w3.org/2000/svg" role="img" fill="currentColor" font-size="14" '
+    'xmlns="http://www.w3.org/2000/svg" fill="currentColor" font-size="14" '
     'font-family="Helvetica, Arial, sans-serif"'
 )
 _CSS = f"""
 .snnkit-picture {{ container-type: inline-size; }}
-.snnkit-picture > svg {{ display: block; width: 100%; height: auto; aspect-ratio: var(--wide); }}
+.snnkit-picture svg[viewBox] {{ display: block; width: 100%; height: auto; }}
 .snnkit-narrow {{ display: none; }}
+.snnkit-narrow {{ grid-template-columns: repeat(auto-fit, minmax(min(280px, 100%), 1fr)); }}
 @container (max-width: {NARROW_BELOW}px) {{
-  .snnkit-picture > svg {{ aspect-ratio: var(--narrow); max-width: {NARROW_AT_MOST}px; }}
-  .snnkit-wide {{ display: none; }}
-  .snnkit-narrow {{ display: inline; }}
+  .snnkit-picture svg.snnkit-wide {{ display: none; }}
+  .snnkit-narrow {{ display: grid; }}
+  .snnkit-narrow > svg {{ max-width: {NARROW_AT_MOST}px; }}
 }}"""
 
 
@@ -40,7 +41,7 @@ def render(rows: Sequence[Sequence[Panel]], lines: Sequence[str] = ()) -> str:
         top += _LINE + 2
         body += text(8, top - 10, words, "left")
     return (
-        f'<svg {_SVG} viewBox="0 0 {WIDTH} {top}" width="{WIDTH}" height="{top}" '
+        f'<svg {_SVG} role="img" viewBox="0 0 {WIDTH} {top}" width="{WIDTH}" height="{top}" '
         f'aria-label="{_titles(rows)}" style="color:{DARK_INK};background:white">{body}</svg>'
     )
 
@@ -48,16 +49,16 @@ def render(rows: Sequence[Sequence[Panel]], lines: Sequence[str] = ()) -> str:
 def responsive(rows: Sequence[Sequence[Panel]]) -> str:
     """Rows of panels as HTML that takes the page's width and text colour.
 
-    Shrinking would make text too small, so a narrow page shows the panels one below another.
+    Shrinking would make text too small, so a narrow page shows the panels in one or two columns.
     """
     wide, height = _layout(rows, WIDTH)
-    narrow, stacked = _layout([[panel] for row in rows for panel in row], NARROW_WIDTH)
+    panels = [_layout([[panel]], NARROW_WIDTH) for row in rows for panel in row]
+    narrow = "".join(f'<svg {_SVG} viewBox="0 0 {NARROW_WIDTH} {h}">{p}</svg>' for p, h in panels)
+    label = f'role="img" aria-label="{_titles(rows)}"'
     return (
-        f'<div class="snnkit-picture"><style>{_CSS}</style><svg {_SVG} aria-label="{_titles(rows)}"'
-        f' style="--wide:{WIDTH}/{height};--narrow:{NARROW_WIDTH}/{stacked}">'
-        f'<svg class="snnkit-wide" viewBox="0 0 {WIDTH} {height}">{wide}</svg>'
-        f'<svg class="snnkit-narrow" viewBox="0 0 {NARROW_WIDTH} {stacked}">{narrow}</svg>'
-        "</svg></div>"
+        f'<div class="snnkit-picture"><style>{_CSS}</style>'
+        f'<svg {_SVG} {label} class="snnkit-wide" viewBox="0 0 {WIDTH} {height}">{wide}</svg>'
+        f'<div {label} class="snnkit-narrow">{narrow}</div></div>'
     )
 
 

@@ -112,9 +112,10 @@ class EncoderExplorer(Widget):
             raster.title, raster.ylabel, raster.width = name, "input", 2.9 if theirs is None else 2
             for mark in raster.marks:
                 mark.color = hue
-            top += [raster, image_panel(coding.decoded(spikes, code), "Decoded", hue, high=1)]
-            error, cost = coding.coding_error(x, spikes, code), self._cost(spikes, code)
             yours = spikes is theirs
+            title = "Yours decoded" if yours else "Decoded"
+            top += [raster, image_panel(coding.decoded(spikes, code), title, hue, high=1)]
+            error, cost = coding.coding_error(x, spikes, code), self._cost(spikes, code)
             for marks, value in ((errors, error), (energies, cost.energy)):
                 marks.append(Dots(steps, value, "yours" * yours, hue, hollow=yours, size=10))
             direct = code == "direct"

@@ -19,7 +19,7 @@ from snnkit.plot import activity, sources
 from snnkit.plot.classes import votes_panel
 from snnkit.plot.marks import Panel, Rule
 from snnkit.plot.sources import counted
-from snnkit.plot.style import INK, ORANGE
+from snnkit.plot.style import INK
 from snnkit.training import fit
 from snnkit.training.task import Encoding, unwrapped
 from snnkit.widgets.base import View, Widget, keywords
@@ -143,7 +143,7 @@ class NetworkInspector(Widget):
         else:
             whole = activity.raster_panel(layer, key=False)
         whole.title = f"{'Output' if layer.spikes is None else 'Spikes'} of layer {path}"
-        whole.marks = [*whole.marks, Rule(y=index, label=f"neuron {index}", color=ORANGE)]
+        whole.marks = [*whole.marks, Rule(y=index, label=f"neuron {index}", color=INK)]
         threshold = None
         if isinstance(neuron, (LIF, CubaLIF)):
             threshold = neuron.threshold.expand(shape[0])[place[0]]

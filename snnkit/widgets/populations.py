@@ -16,7 +16,7 @@ from snnkit.datasets.cifar import CLASSES
 from snnkit.plot.benchmarks import given_or_recorded
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, Text
 from snnkit.plot.sources import counted
-from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, ORIGIN_COLORS, PURPLE, RED
+from snnkit.plot.style import GREEN, GREY, INK, ORIGIN_COLORS, PURPLE
 from snnkit.widgets.base import View, Widget
 from snnkit.widgets.controls import Value, choice, slider
 
@@ -62,11 +62,9 @@ class PopulationExplorer(Widget):
         values = self.values
         key = values["steps"], values["population"]
         grids = [
-            self._grid("Accuracy (measured)", BLUE, "accuracy", "{:.1%}"),
-            self._grid(
-                f"Time, {self._protocol} protocol (measured)", ORANGE, "seconds", "{:.1f} s"
-            ),
-            self._grid("Ties (measured)", RED, "tied", "{:.1%}"),
+            self._grid("Accuracy (measured)", "accuracy", "{:.1%}"),
+            self._grid(f"Time, {self._protocol} protocol (measured)", "seconds", "{:.1f} s"),
+            self._grid("Ties (measured)", "tied", "{:.1%}"),
         ]
         runs = self._runs[(self._runs["steps"] == key[0]) & (self._runs["population"] == key[1])]
         votes, verdict = self._votes(runs)
@@ -74,14 +72,15 @@ class PopulationExplorer(Widget):
         lines = [self._summary(key), *self._conditions(runs), verdict, spread]
         return View([grids, [self._seeds(runs), votes, noise]], [line for line in lines if line])
 
-    def _grid(self, title: str, hue: str, column: str, form: str) -> Panel:
+    def _grid(self, title: str, column: str, form: str) -> Panel:
         grid = self._cells[column].unstack().to_numpy(float)
         low = 0.8 * min(grid[~np.isnan(grid)], default=0)
         texts = [["–" if math.isnan(v) else form.format(v) for v in row] for row in grid]
         x = self._populations.index(self.values["population"]) + np.array([-1, 1, 1, -1, -1]) * 0.47
         y = self._steps.index(self.values["steps"]) + np.array([-1, -1, 1, 1, -1]) * 0.46
+        image = Image(np.nan_to_num(grid), ORIGIN_COLORS["measured"], low, texts=texts)
         return Panel(
-            [Image(np.nan_to_num(grid), hue, low, texts=texts), Line(x, y, color=INK)],
+            [image, Line(x, y, color=INK)],
             title,
             "neurons a class",
             "time steps",
@@ -195,8 +194,8 @@ def _noise(steps: int, population: int, correlation: float) -> tuple[Panel, str]
     here, alone = spread(population, correlation), spread(population, 0)
     independent, correlated = ([spread(n, rho) for n in _POPULATIONS] for rho in (0, correlation))
     marks = [
-        Line(_POPULATIONS, independent, "ρ = 0", GREY, dashed=True),
-        Line(_POPULATIONS, correlated, f"ρ = {correlation:.2f}", PURPLE),
+        Line(_POPULATIONS, independent, "independent", GREY, dashed=True),
+        Line(_POPULATIONS, correlated, f"ρ = {correlation:g}", PURPLE),
         Dots(population, here, color=PURPLE, marker="^", hollow=True, size=10),
     ]
     panel = Panel(marks, "Noise in a rate (modelled)", "neurons a class", "standard deviation")

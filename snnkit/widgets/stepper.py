@@ -177,7 +177,8 @@ class MembraneStepper(Player):
                 f"Your update matches the reference up to step {t}. There u is so near θ that "
                 "rounding decides the spike, and yours rounds differently."
             ]
-        ours, yours = (format_number(sequence[t]) for sequence in pairs[name])
+        decimals = 2 if abs(pairs[name][0][t] - pairs[name][1][t]) > 0.01 else 6
+        ours, yours = (format_number(sequence[t], decimals=decimals) for sequence in pairs[name])
         return [f"Your update first differs at step {t}: {name} is {yours}, but should be {ours}."]
 
     def _code(self) -> str:

@@ -191,7 +191,7 @@ class TrainingStudio(Player):
         ]
         for number, (values, run) in enumerate(self._pinned, 1):
             changed = {n: v for n, v in values.items() if v != self.values[n]}
-            listed = [f"{n} {v:{'.3g' * isinstance(v, float)}}" for n, v in changed.items()]
+            listed = [f"{n} {v:{'g' * isinstance(v, float)}}" for n, v in changed.items()]
             lines.append(
                 f"Pin {number} ({', '.join(listed) or 'the same settings'}): loss "
                 f"{recent_mean(run.steps, 'loss')} at step {len(run.steps)}."

@@ -1,5 +1,6 @@
 """The style sheet of widgets. Text takes the notebook's colour, so both themes work."""
 
+from snnkit.plot import svg
 from snnkit.plot.style import BLUE, GREEN, RED
 
 # JupyterLab takes a key for a command (`d d` deletes the cell) unless the focus is in a text field
@@ -22,7 +23,7 @@ STYLE = f"""<style onload="{_KEEP_KEYS}">
 .snnkit .snnkit-bar > :first-child {{ flex: 1 1 auto; font-size: 16px; font-weight: bold; }}
 .snnkit .snnkit-bar .jupyter-button {{ width: auto; min-width: 62px; border-radius: 4px; }}
 .snnkit .snnkit-controls {{
-  display: grid; grid-template-columns: repeat(auto-fill, minmax(min(265px, 100%), 1fr));
+  display: grid; grid-template-columns: repeat(auto-fill, minmax(min(275px, 100%), 1fr));
   column-gap: 8px; margin: 4px 0; overflow: visible;
 }}
 .snnkit .snnkit-controls > * {{ width: auto; min-width: 0; margin: 1px 0; }}
@@ -30,7 +31,7 @@ STYLE = f"""<style onload="{_KEEP_KEYS}">
 .snnkit .snnkit-number {{ overflow: visible; }}
 .snnkit .snnkit-number .widget-slider {{ flex: 1 1 0; width: auto; min-width: 0; margin: 0; }}
 .snnkit .snnkit-controls .widget-readout, .snnkit .snnkit-number .widget-text {{
-  flex: 0 0 58px; width: 58px; min-width: 0; margin: 0;
+  flex: 0 0 66px; width: 66px; min-width: 0; margin: 0;
 }}
 .snnkit .snnkit-controls .widget-readout, .snnkit .snnkit-number input[type="text"] {{
   padding: 0 4px; border: none; border-radius: 3px; background: #8a8a8a22; text-align: left;
@@ -48,11 +49,15 @@ STYLE = f"""<style onload="{_KEEP_KEYS}">
   content: "← click to place input spikes"; position: absolute; left: 100%; margin-left: 12px;
   white-space: nowrap; line-height: 22px; font-size: 13px;
 }}
-@container (max-width: 640px) {{
+@container (max-width: {svg.NARROW_BELOW}px) {{
   .snnkit .snnkit-strip {{ margin: 22px 0 4px !important; }}
   .snnkit .snnkit-strip::after {{
     content: "Click to place input spikes:"; left: 0; top: -22px; margin: 0;
   }}
+}}
+@container (max-width: 360px) {{
+  .snnkit .snnkit-bar > :first-child {{ flex-basis: 100%; }}
+  .snnkit .snnkit-controls .widget-label {{ width: 90px; margin-right: 3px; font-size: 11px; }}
 }}
 .snnkit .snnkit-strip .jupyter-button {{
   flex: 1 1 0; width: 0; min-width: 0; height: 22px; margin: 0 1px; padding: 0;
@@ -64,7 +69,7 @@ STYLE = f"""<style onload="{_KEEP_KEYS}">
 .snnkit-line {{ font-variant-numeric: tabular-nums; white-space: pre-wrap; }}
 .snnkit-error {{ border-left: 4px solid {RED}; background: {RED}22; padding: 4px 8px; }}
 .snnkit pre.snnkit-code {{ background: #8a8a8a22; padding: 8px; overflow-x: auto; color: inherit; }}
-[data-jp-theme-light="false"] .snnkit svg[role], [theme="dark"] .snnkit svg[role] {{
+[data-jp-theme-light="false"] .snnkit-picture, [theme="dark"] .snnkit-picture {{
   filter: brightness(1.3);
 }}
 </style>"""

@@ -123,7 +123,7 @@ def test_the_population_explorer_shows_the_recorded_cell():
     assert marks(widget, "Accuracy")[0].texts[-1][0] == f"{runs.accuracy.mean():.1%}"
     label, votes = json.loads(runs.votes.iloc[0])[3]
     assert mark(widget, "Votes", "true class").top.tolist() == [votes[label]]
-    assert mark(widget, "Noise", "ρ = 1.00").y == pytest.approx([(0.25 * 0.75 / 25) ** 0.5] * 9)
+    assert mark(widget, "Noise", "ρ = 1").y == pytest.approx([(0.25 * 0.75 / 25) ** 0.5] * 9)
 
 
 @pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")  # so short a run has silent classes

@@ -105,10 +105,14 @@ def test_typing_dragging_keys_reloading_and_pasting(lab, widgets):
     assert not lab.ask("stepper.playing") and not page.locator(PLAYING).count()
     changes_the_picture(stepper, button(stepper, "Play").click)
 
-    page.set_viewport_size({"width": 390, "height": 800})
     lab.command("application:toggle-left-area")
+    page.set_viewport_size({"width": 800, "height": 800})
+    wait_until(lambda: 500 < gradients.bounding_box()["width"] < 700, "the window to narrow")
+    assert gradients.bounding_box()["height"] < 700  # controls and panels are in view together
+    page.set_viewport_size({"width": 390, "height": 800})
+    wait_until(lambda: gradients.bounding_box()["width"] < 390, "the window to narrow")
     for widget in widgets.values():
-        wait_until(lambda: widget.evaluate("it => it.scrollWidth <= it.clientWidth"), "a fit")  # noqa: B023
+        assert widget.evaluate("it => it.scrollWidth <= it.clientWidth")
 
 
 def test_a_terminal_runs_snnkit(lab):

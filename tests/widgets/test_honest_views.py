@@ -27,6 +27,11 @@ def test_the_stepper_shows_on_which_side_of_the_threshold_the_membrane_is(weight
     assert stepper.text.endswith(ending)
 
 
+def test_the_stepper_shows_a_small_difference_from_a_students_update():
+    stepper = MembraneStepper(update=lambda u, x, beta: beta * u + 1.001 * x)
+    assert "step 2: u is 0.600600, but should be 0.600000" in stepper.text
+
+
 def test_the_inspector_opens_on_a_dead_layer_and_draws_it_as_silent():
     net = sk.models.dsnn(16, seed=0)
     net[4].threshold = 1000.0
