@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ContextManager
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 import matplotlib
 from cycler import cycler
@@ -33,11 +34,17 @@ def color(index: int) -> str:
     return COLORS[index % len(COLORS)]
 
 
-def defaults(more: dict[str, Any] | None = None) -> ContextManager[None]:
+@contextmanager
+def defaults(more: dict[str, Any] | None = None) -> Iterator[None]:
     """Use snnkit's rcParams, and `more`, for those that the user has not changed."""
     ours: dict[Any, Any] = {**_DEFAULTS, **(more or {})}
     unchanged = [key for key in ours if matplotlib.rcParams[key] == matplotlib.rcParamsDefault[key]]
-    return matplotlib.rc_context({key: ours[key] for key in unchanged})
+    # Not rc_context: a notebook's first figure turns on `interactive`, which must stay on.
+    matplotlib.rcParams.update({key: ours[key] for key in unchanged})
+    try:
+        yield
+    finally:
+        matplotlib.rcParams.update({key: matplotlib.rcParamsDefault[key] for key in unchanged})
 
 
 def subplots(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
