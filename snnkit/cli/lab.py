@@ -15,6 +15,7 @@ from snnkit import _files
 from snnkit.cli import _front_end
 
 _DEFAULT = Path("snnkit-lessons")
+_NO_START_UP_FILES = {"bash": ["--norc"], "zsh": ["--no-rcs"]}
 
 
 def lab(
@@ -78,9 +79,10 @@ def _jupyter_command(notebook: str, browser: bool, port: Optional[int]) -> List[
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
-    if os.name == "posix":  # by default it may be a login shell, which would reset the PATH
-        shell = shlex.quote(os.environ.get("SHELL") or "sh")
-        command.append(f"--ServerApp.terminado_settings=shell_command={shell}")
+    if os.name == "posix":  # a shell's start-up files may put another Python first on the PATH
+        shell = os.environ.get("SHELL") or "sh"
+        plain = shlex.join([shell, *_NO_START_UP_FILES.get(Path(shell).name, [])])
+        command.append(f"--ServerApp.terminado_settings=shell_command={plain}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--allow-root")  # in a container, root is the only user
     if port is not None:

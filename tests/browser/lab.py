@@ -72,6 +72,9 @@ class Server:
         # As after `make lab`, this Python is not on the PATH.
         others = (place for place in os.get_exec_path() if place != os.path.dirname(sys.executable))
         env["PATH"] = os.pathsep.join(others)
+        # pyenv and conda put their own Python first in a shell's start-up file.
+        (home / ".bashrc").write_text("python() { echo another Python; }\n")
+        env["HOME"] = str(home)
         config = {
             "ServerApp": {"ip": "127.0.0.1"},
             "LabApp": {"expose_app_in_browser": True, "extension_manager": "readonly"},
