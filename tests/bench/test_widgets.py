@@ -111,7 +111,8 @@ def test_colab_gets_plotly_outside_the_widget(monkeypatch):
     monkeypatch.setattr("IPython.display.display", lambda thing, **options: shown.append(thing))
     widget = sk.widgets.ThroughputExplorer(network="CSNN")
     widget._ipython_display_()
-    assert shown[0].layout.title.text.startswith("CSNN") and len(shown) == 2
+    chart, _live, _saved_picture = shown
+    assert chart.layout.title.text.startswith("CSNN")
     assert not widget._plotly.outputs and widget._picture.layout.display != "none"
 
 

@@ -1,7 +1,6 @@
 """Plots follow the user's rcParams, are vectors in files, and show every spike."""
 
 import io
-import re
 from xml.etree import ElementTree
 
 import matplotlib
@@ -100,9 +99,15 @@ def test_a_busy_group_does_not_wash_out_the_other_neurons(steps, neurons):
     assert np.median(pixels_at(plot.raster(spikes), others[:2000])) > 0.5
 
 
-def test_a_narrow_window_gets_the_panels_one_below_another():
+def test_a_narrow_window_gets_the_panels_one_by_one():
     panels = [raster_panel(torch.eye(3)) for _ in range(3)]
     page = ElementTree.fromstring(svg.responsive([panels]))
-    wide, narrow = ([*map(float, it.get("viewBox").split())] for it in page.iterfind("*/{*}svg"))
-    assert narrow[2] < 400 < wide[2] and narrow[3] == pytest.approx(3 * wide[3], abs=2)
-    assert len(re.findall('role="img"', svg.responsive([panels]))) == 1
+    boxes = [it.get("viewBox").split() for it in page.iterfind(".//*[@viewBox]")]
+    wide, *narrow = ([*map(float, box)] for box in boxes)
+    assert len(narrow) == 3
+    for panel in narrow:
+        assert panel[2] < 400 < wide[2] and panel[3] == wide[3]
+    assert [it.get("class") for it in page.iterfind(".//*[@role='img']")] == [
+        "snnkit-wide",
+        "snnkit-narrow",
+    ]
