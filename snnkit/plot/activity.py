@@ -214,7 +214,7 @@ def rates_panel(source: Source | History, *, layer: str | int | None = None) -> 
     edges, width = np.linspace(-top / bins, top, bins + 2), 0.9 * top / bins / len(means)
     for number, (label, mean) in enumerate(means.items()):
         # A rate of exactly 0.1 must not fall a bin short through rounding.
-        rates = np.where(mean == 0, edges[0], np.minimum(mean + 1e-6, top))
+        rates = np.where(mean == 0, edges[0] / 2, np.minimum(mean + 1e-6, top))
         x = edges[:-1] + 0.05 * top / bins + (number + 0.5) * width
         shares = np.histogram(rates, edges)[0] / len(mean)
         marks.append(Bars(x, shares, label, color(number), width))
