@@ -1,11 +1,11 @@
 # `make lab` and `make test` do all set-up. TESTS narrows a run: make test TESTS=tests/neurons
 
-.PHONY: lab test test-quick test-oldest test-colab test-sanitize lint notebooks always
+.PHONY: lab test test-quick test-oldest test-colab test-sanitize lint generate notebooks always
 
 TORCH := torch==2.13.0
 COLAB := ipywidgets==7.7.1 plotly==5.24.1
 pytest = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(1) -m pytest -n auto --maxprocesses 4 --dist loadfile
-RECIPE := pyproject.toml setup.py $(wildcard ops/*.h ops/cpu/*)
+RECIPE := pyproject.toml setup.py $(wildcard ops/cpu/*.* ops/cpu/generated/*)
 
 # PopTorch is tied to the Python and torch that it came with. Anywhere else, .venv is used.
 IPU_PYTHON := $(shell for python in python3 python; do \
@@ -48,6 +48,9 @@ lint: $(STAMPS)/has-tools
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	$(dir $(shell command -v $(PYTHON)))lint-imports --no-cache
+
+generate: $(STAMPS)/has-snnkit
+	$(PYTHON) ops/generate.py
 
 notebooks: $(STAMPS)/has-snnkit
 	$(PYTHON) -m snnkit course sync

@@ -18,7 +18,15 @@ FILES = runpy.run_path(str(ROOT / "snnkit" / "_files.py"))
 SOURCES = [path.relative_to(ROOT).as_posix() for path in FILES["kernel_sources"]()]
 
 # No contraction into fused multiply-adds: membranes must round as PyTorch's do.
-GNU_FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fvisibility=hidden", "-pthread"]
+GNU_FLAGS = [
+    "-std=c++17",
+    "-O3",
+    "-g0",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fvisibility=hidden",
+    "-pthread",
+]
 MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise", "/EHsc"]
 
 

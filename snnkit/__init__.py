@@ -12,7 +12,23 @@ from snnkit.checkpoint import load, save
 from snnkit.functional import encode, losses, surrogate
 from snnkit.functional.population import accuracy, counts, predict
 from snnkit.network import PerStep, Residual, Sequential, Standardize, explain, sparse
-from snnkit.neurons import LI, LIF, CubaLIF, NetworkState, Neuron, State, Trace
+from snnkit.neurons import (
+    LI,
+    LIF,
+    Bounded,
+    CubaLIF,
+    NetworkState,
+    Neuron,
+    Recurrent,
+    State,
+    Temporal,
+    Trace,
+    decay,
+)
+from snnkit.neurons.adlif import AdLIF
+from snnkit.neurons.alif import ALIF
+from snnkit.neurons.izhikevich import Izhikevich
+from snnkit.neurons.resonator import Resonator
 from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit
 from snnkit.training.engine import ENGINES as _ENGINES
 
@@ -20,19 +36,26 @@ __version__ = "0.1.0"
 _aliases.install()
 
 __all__ = [
+    "ALIF",
     "LI",
     "LIF",
+    "AdLIF",
+    "Bounded",
     "CubaLIF",
     "Evaluation",
     "History",
+    "Izhikevich",
     "NetworkState",
     "Neuron",
     "NonFiniteError",
     "PerStep",
+    "Recurrent",
     "Residual",
+    "Resonator",
     "Sequential",
     "Standardize",
     "State",
+    "Temporal",
     "Trace",
     "Trainer",
     "TrainingWarning",
@@ -40,6 +63,7 @@ __all__ = [
     "backend",
     "counts",
     "datasets",
+    "decay",
     "encode",
     "evaluate",
     "explain",

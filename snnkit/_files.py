@@ -19,10 +19,15 @@ def shipped(folder: str) -> Path:
     return installed if installed.is_dir() else _PACKAGE.parent / folder
 
 
+def cache() -> Path:
+    """The user's folder for what snnkit compiles."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "snnkit"
+
+
 def kernel_sources() -> list[Path]:
     """The C++ files that the CPU kernels are built from."""
     ops = shipped("ops")
-    found = [*ops.glob("*.h"), *ops.glob("cpu/*.h"), *ops.glob("cpu/*.cpp")]
+    found = [*ops.glob("cpu/**/*.h"), *ops.glob("cpu/*.cpp")]
     return sorted(found, key=Path.as_posix)
 
 

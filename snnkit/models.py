@@ -13,6 +13,7 @@ from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.network import Sequential, as_shape
 from snnkit.neurons import LIF
+from snnkit.neurons.built_in import Spiking
 
 __all__ = ["csnn", "dsnn"]
 
@@ -141,6 +142,10 @@ def _initialised(
 
     torch's defaults leave currents far below the threshold, so deep or short runs stay silent.
     """
+    for module in nn.ModuleList(layers).modules():
+        # Its input is amplified in the neuron: a learning rate would hardly move large weights.
+        if isinstance(module, Spiking) and "gain" in module.settings and (module.gain == 1).all():
+            module.gain = 3 * module.typical_input
     synapses = [layer for layer in layers if isinstance(layer, (nn.Linear, nn.Conv2d))]
     for layer in synapses:
         # The typical size of an input: 1 if standardised, and 1/3 for pixels and sparse spikes.

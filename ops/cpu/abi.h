@@ -5,41 +5,71 @@
 
 #include <cstdint>
 
-struct StateArrays {
-  void *membrane, *current, *spikes;
+// Rows of numbers, one for each step. With a stride of 0 they are all the same row.
+struct RowsOf {
+  void* data;
+  int64_t stride;
 };
 
-// A layer of neurons over a sequence. One step is [batch, channels, inner].
+// Some steps of some neurons, for a neuron's compiled loops (step.h). Python never sees this.
+struct Pass {
+  bool backward, learns, traced;
+  int64_t width, steps;  // the width is a whole number of vectors
+  const double* numbers;
+  void* const* settings;  // a row for each
+  RowsOf x;
+  // For each field. Going forwards, only row 0 of `before` is read, and `after` is filled in.
+  const RowsOf *before, *after;
+  const RowsOf* arriving;  // the gradients of the fields
+  RowsOf x_gradient;       // summed over the steps if its stride is 0
+  void* const* carried;    // for each field, the gradient of the state that has been reached
+  void* const* learned;    // for each setting, the sum of its gradients so far
+};
+
+using StepFunction = void (*)(const Pass*);
+
+// Look for a built-in neuron's loops.
+struct FindCall {
+  int64_t digest;
+  StepFunction step;  // result: null if there are none
+};
+
+// One field of a neuron's state.
+struct Field {
+  const void* initial;  // one step; null for zeros
+  void* sequence;       // forward: the result; backward: its gradient
+  void* initial_gradient;
+  int64_t held;     // backward: `sequence` has one step, which stands for all
+  int64_t carried;  // the next step reads it
+  int64_t kept;     // the backward pass reads it
+};
+
+// Neuron n of a step has the value values[n / inner % count].
+struct Setting {
+  const void* values;
+  int64_t count, inner;
+  // One step in size: the caller sums it, so that the result does not depend on the thread count.
+  void* gradient;
+};
+
+// A layer of neurons over a sequence. One step is [batch, neurons].
 struct Layer {
-  int64_t steps, batch, channels, inner;
+  int64_t steps, batch, neurons;
   int64_t held;  // x has one step, which is held
-  int64_t reset, detach_reset, surrogate;
-  double surrogate_parameter;
-  const void *alpha, *beta, *threshold, *self_weight;
-  int64_t alpha_count, beta_count, threshold_count, self_weight_count;  // 1, or one per channel
+  StepFunction step;
+  int64_t field_count, output, setting_count;
+  int64_t learns, traced, reads_input;  // backward: see step.h; and whether it needs x
+  const Field* fields;
+  const Setting* settings;
+  const double* numbers;
   const void* x;
-  StateArrays initial;  // one step each; null at rest
-};
-
-// Where the gradients of a Layer's inputs go. Those of the settings are one step in size: the
-// caller sums them over the batch, so that the result does not depend on the thread count.
-struct LayerGradients {
-  void* x;
-  StateArrays initial;
-  void *alpha, *beta, *threshold, *self_weight;
-};
-
-struct NeuronCall {
-  Layer layer;
-  StateArrays sequence;  // forward: the results; backward: their gradients
-  int64_t spikes_held;   // backward: the spikes' gradient is the same at every step
-  LayerGradients gradients;
+  void* x_gradient;
 };
 
 // What a kernel that keeps its spikes to itself reports about them.
 struct Tally {
   int64_t fired, dropped;
-  int64_t non_finite;  // a membrane ended as NaN or infinity, as it does if any input was
+  int64_t non_finite;  // an input was NaN or infinite
 };
 
 // Where a matrix is not zero. Each row is a whole number of 64-bit words.
@@ -87,24 +117,25 @@ struct ConvCall {
 struct ReadoutCall {
   Layer layer;
   Synapses synapses;
-  LayerGradients gradients;
   Tally tally;
 };
 
 // Neurons that receive their own spikes of the step before through an nn.Linear.
 struct RecurrentCall {
-  NeuronCall neuron;  // backward: its x is `drive`
+  Layer layer;  // backward: its x is `drive`
   const void *weight, *bias;
   const void* first;  // [batch, neurons]: what is fed back at step 0
   void* drive;        // forward: the input plus the feedback, for the backward pass
+  int64_t binary;     // the output is spikes
 };
 
-// Neurons that pass on lists of limited length (snnkit/sparse.py), with a row for each step and
-// sample.
+// Neurons that pass on lists of limited length (snnkit.sparse), with a row for each step and
+// sample. The layer's last setting is the threshold.
 struct ListCall {
   Layer layer;
   int64_t capacity;
   double gradient_threshold;  // as a share of the threshold
+  int64_t membrane;           // the field that is compared with it
   uint64_t *listed, *passed;  // the bits of the listed neurons, and of those among them that fire
   Tally tally;
 };

@@ -6,8 +6,10 @@ namespace {
 // clang-format off
 #include "vector.h"
 #include "tasks.h"
-#include "../neuron.h"
-#include "strips.h"
+#include "math.h"
+#include "generated/surrogates.h"
+#include "step.h"
+#include "generated/neurons.h"
 #include "tile.h"
 #include "sequence.h"
 #include "products.h"
@@ -64,6 +66,8 @@ void run(int operation, void* call, int threads) {
       return invoke(few_rows_forward<T>, call, threads);
     case 15:
       return invoke(few_rows_weight_gradient<T>, call, threads);
+    case 16:
+      return invoke(find_step<T>, call, threads);
   }
 }
 

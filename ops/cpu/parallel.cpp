@@ -18,8 +18,7 @@
 
 // Ask for 2 MB pages, as NumPy does for large arrays. Writing a fresh array in 4 kB pages takes
 // longer than computing it.
-SNN_EXPORT void snn_prefer_large_pages([[maybe_unused]] void* memory,
-                                       [[maybe_unused]] size_t bytes) {
+static void prefer_large_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
 #if defined(MADV_HUGEPAGE)
   constexpr uintptr_t PAGE = 1 << 21;
   const uintptr_t address = reinterpret_cast<uintptr_t>(memory);
@@ -57,7 +56,7 @@ class Blocks {
       block = {};
       block.memory.reset(new char[bytes + ALIGNMENT - 1]);
       block.bytes = bytes;
-      snn_prefer_large_pages(block.memory.get(), bytes);
+      prefer_large_pages(block.memory.get(), bytes);
     }
     ++used;
     const uintptr_t address = reinterpret_cast<uintptr_t>(block.memory.get());
@@ -86,7 +85,29 @@ struct Job {
   std::atomic<bool> out_of_memory{false};
 };
 
+// While this exists, the thread rounds subnormal results to zero. A decaying membrane or gradient
+// would otherwise stay subnormal for ever, and many processors compute with those 100 times slower.
+class FlushToZero {
+#if SNN_X86
+  const unsigned before = _mm_getcsr();
+
+ public:
+  FlushToZero() { _mm_setcsr(before | _MM_FLUSH_ZERO_ON); }
+  ~FlushToZero() { _mm_setcsr(before); }
+#elif SNN_VECTORS && defined(__aarch64__)
+  uint64_t before;
+
+ public:
+  FlushToZero() {
+    asm volatile("mrs %0, fpcr" : "=r"(before));
+    asm volatile("msr fpcr, %0" : : "r"(before | 1 << 24));
+  }
+  ~FlushToZero() { asm volatile("msr fpcr, %0" : : "r"(before)); }
+#endif
+};
+
 void work(void* argument) {
+  [[maybe_unused]] const FlushToZero flush;
   Job& job = *static_cast<Job*>(argument);
   try {
     for (int64_t i; (i = job.next++) < job.count;) {

@@ -10,8 +10,8 @@
 #include <limits>
 #include <new>
 #include <type_traits>
+#include <utility>
 
-#include "../kinds.h"
 #include "abi.h"
 #include "parallel.h"
 
@@ -24,6 +24,7 @@
 #if defined(__GNUC__) && !defined(SNN_NO_VECTORS)
 #define SNN_VECTORS 1
 #define SNN_INLINE inline __attribute__((always_inline))
+#define SNN_BODY __attribute__((always_inline))
 #define SNN_APART __attribute__((noinline))
 // Ask for the cache line `bytes` after `address`, which need not exist.
 #define SNN_PREFETCH(address, bytes) \
@@ -31,13 +32,16 @@
 #else
 #define SNN_VECTORS 0
 #define SNN_INLINE inline
+#define SNN_BODY
 #define SNN_APART
 #define SNN_PREFETCH(address, bytes)
 #endif
 
 #if SNN_VECTORS && defined(__x86_64__)
 #define SNN_X86 1
+#if !defined(SNN_NUMBER)  // a single neuron needs none of it, and compiles in half the time
 #include <immintrin.h>
+#endif
 #else
 #define SNN_X86 0
 #endif

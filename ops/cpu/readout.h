@@ -6,16 +6,16 @@ void readout_forward(ReadoutCall& call, int threads) {
   constexpr int64_t TILE = 256, TABLE = 16 * PIECE;
   const Layer& layer = call.layer;
   const Synapses& s = call.synapses;
-  const int64_t neurons = layer.channels * layer.inner, pieces = ceil_div(s.outputs, PIECE);
+  const int64_t neurons = layer.neurons, pieces = ceil_div(s.outputs, PIECE);
   const int64_t tasks = least(layer.batch, round_up(ceil_div(layer.batch, 32), threads));
   const Rows<T> weights = rows_of<T>(s.weight, neurons);
   SharedTally tally;
   parallel_for(tasks, threads, double(layer.batch) * neurons * layer.steps, [&](int64_t task) {
     const Range samples(layer.batch, tasks, task);
-    Tile<T> tile(layer, least(TILE, neurons), layer.held ? 32 : CHUNK);
+    Tile<T> tile(layer, least(TILE, neurons), CHUNK);
     const int64_t most_strips = tile.capacity / STRIP_WIDTH<T>,
                   sequence = layer.steps * pieces * PIECE;
-    const Rows<uint64_t> bits{scratch<uint64_t>(tile.chunk * most_strips), most_strips};
+    uint64_t* bits = scratch<uint64_t>(most_strips);
     const Rows<T> tables{scratch<T>(pieces * tile.capacity / 4 * TABLE), tile.capacity / 4 * TABLE};
     const Rows<T> sums{zeroed_scratch<T>((samples.end - samples.begin) * sequence), sequence};
     int64_t fired = 0;
@@ -34,15 +34,16 @@ void readout_forward(ReadoutCall& call, int threads) {
         tile.start(sample * neurons + first, size);
         for (int64_t t = 0; t < layer.steps; t += tile.chunk) {
           const int64_t steps = least(tile.chunk, layer.steps - t);
-          tile.forward(steps, tile.input(t, steps), {{}, {}, {}, bits});
+          const Rows<T> x = tile.input(t, steps);
+          tile.forward(t, steps, x, layer.output);
+          if ((t == 0 || !layer.held) && !tile.is_finite(x, steps)) tally.non_finite = 1;
           for (int64_t row = 0; row < steps; ++row) {
             T* sum = sums[sample - samples.begin] + (t + row) * pieces * PIECE;
-            fired += count_bits(bits[row], strips);
-            for (int64_t p = 0; p < pieces; ++p)
-              add_marked(bits[row], strips, tables[p], sum + p * PIECE);
+            mark_strips(tile.last_steps(layer.output)[row], strips, bits);
+            fired += count_bits(bits, strips);
+            for (int64_t p = 0; p < pieces; ++p) add_marked(bits, strips, tables[p], sum + p * PIECE);
           }
         }
-        if (!tile.is_finite()) tally.non_finite = 1;
       }
     }
 
@@ -62,12 +63,12 @@ void readout_forward(ReadoutCall& call, int threads) {
 template <class T>
 void readout_backward(ReadoutCall& call, int threads) {
   constexpr int64_t TILE = 128, SPAN = 1024;  // neurons in the cache at once, and in one task
-  constexpr int64_t TABLE = PIECE << SPELL;
+  constexpr int64_t TABLE = PIECE << WINDOW;
   const Layer& layer = call.layer;
   const Synapses& s = call.synapses;
-  const int64_t neurons = layer.channels * layer.inner, width = round_up(neurons, STRIP_WIDTH<T>);
+  const int64_t neurons = layer.neurons, width = round_up(neurons, STRIP_WIDTH<T>);
   const int64_t outputs = s.outputs, pieces = ceil_div(outputs, PIECE), padded = pieces * PIECE;
-  const int64_t spans = ceil_div(neurons, SPAN), spells = ceil_div(layer.steps, SPELL);
+  const int64_t spans = ceil_div(neurons, SPAN), windows = ceil_div(layer.steps, WINDOW);
   const Rows<T> weights{shared<T>(outputs * width), width};
   for (int64_t o = 0; o < outputs; ++o)
     copy_padded(weights[o], rows_of<T>(s.weight, neurons)[o], neurons, width);
@@ -85,12 +86,12 @@ void readout_backward(ReadoutCall& call, int threads) {
           std::memset(sums[p] + begin * PIECE, 0, (end - begin) * PIECE * sizeof(T));
         if (begin == 0) std::memset(bias_sum, 0, padded * sizeof(T));
 
-        Tile<T> tile(layer, least(TILE, neurons), SPELL * SPELLS);
-        tile.prepare_backward(call.gradients, false);
+        Tile<T> tile(layer, least(TILE, neurons), WINDOW * WINDOWS);
+        tile.prepare_backward(layer.output);
         const Rows<T> of_spikes{scratch<T>(tile.chunk * tile.capacity), tile.capacity};
-        const Rows<T> arriving{zeroed_scratch<T>(spells * SPELL * padded), padded};
-        const Rows<T> tables{scratch<T>(pieces * spells * TABLE), spells * TABLE};
-        int32_t* places = scratch<int32_t>(SPELLS * tile.capacity);
+        const Rows<T> arriving{zeroed_scratch<T>(windows * WINDOW * padded), padded};
+        const Rows<T> tables{scratch<T>(pieces * windows * TABLE), windows * TABLE};
+        int32_t* places = scratch<int32_t>(WINDOWS * tile.capacity);
 
         for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
           for (int64_t t = 0; t < layer.steps; ++t) {
@@ -98,10 +99,10 @@ void readout_backward(ReadoutCall& call, int threads) {
             std::memcpy(arriving[t], given, outputs * sizeof(T));
           }
           for (int64_t p = 0; p < pieces; ++p) {
-            for (int64_t spell = 0; spell < spells; ++spell) {
-              T* table = tables[p] + spell * TABLE;
-              const Rows<T> rows = arriving.from(spell * SPELL, p * PIECE);
-              tabulate<SPELL>(table, [=](int64_t t, int64_t column) { return rows[t][column]; });
+            for (int64_t window = 0; window < windows; ++window) {
+              T* table = tables[p] + window * TABLE;
+              const Rows<T> rows = arriving.from(window * WINDOW, p * PIECE);
+              tabulate<WINDOW>(table, [=](int64_t t, int64_t column) { return rows[t][column]; });
               // A bias is a neuron that always fires.
               for (int64_t o = 0; begin == 0 && o < PIECE; ++o)
                 bias_sum[p * PIECE + o] += table[TABLE - PIECE + o];
@@ -113,12 +114,12 @@ void readout_backward(ReadoutCall& call, int threads) {
             for (int64_t t = (layer.steps - 1) / tile.chunk * tile.chunk; t >= 0; t -= tile.chunk) {
               const int64_t steps = least(tile.chunk, layer.steps - t);
               for (int64_t p = 0; p < pieces; ++p) {
-                add_fired_steps(steps, tile.width, tile.membranes(t), tile.thresholds(),
-                                tables[p] + t / SPELL * TABLE, places, sums[p] + first * PIECE);
+                add_fired_steps(steps, tile.width, tile.history(layer.output, t),
+                                tables[p] + t / WINDOW * TABLE, places, sums[p] + first * PIECE);
               }
               multiply<T>(steps, outputs, tile.width, {arriving[t], padded, 1},
                           weights.from(0, first), of_spikes, false);
-              tile.backward(t, steps, {{}, {}, of_spikes});
+              tile.backward(t, steps, of_spikes);
             }
             tile.finish();
           }

@@ -3,7 +3,7 @@
 
 template <class T, class Body>
 void for_each_group(const Layer& layer, int threads, Body body) {
-  const int64_t neurons = layer.channels * layer.inner;
+  const int64_t neurons = layer.neurons;
   const int64_t groups = least(layer.batch, round_up(ceil_div(layer.batch, 64), threads));
   parallel_for(groups, threads, double(layer.batch) * neurons * layer.steps, [&](int64_t group) {
     const Range range(layer.batch, groups, group);
@@ -16,29 +16,29 @@ void for_each_group(const Layer& layer, int threads, Body body) {
 
 constexpr int64_t DEPTH = 200;  // rows of a packed weight that stay in the first-level cache
 
-// c = a b for a square b, which is packed as panels of `panel` columns, one after another. `room`
+// c = a b for a square b, which is packed as panels of `panel` columns, one after another. `workspace`
 // holds DEPTH columns of `a`, rearranged into the order in which they are read.
 template <class T>
-void multiply_packed(int64_t rows, int64_t n, const T* a, T* room, T* b, int64_t panel,
+void multiply_packed(int64_t rows, int64_t n, const T* a, T* workspace, T* b, int64_t panel,
                      const Rows<T> c) {
   constexpr int64_t PAIR = 2 * LANES<T>;
   for (int64_t k = 0; k < n; k += DEPTH) {
     const int64_t depth = least(DEPTH, n - k);
     for (int64_t row = 0; row < rows; ++row) {
-      T* to = room + row / ROW_BLOCK * ROW_BLOCK * depth + row % ROW_BLOCK;
+      T* to = workspace + row / ROW_BLOCK * ROW_BLOCK * depth + row % ROW_BLOCK;
       for (int64_t i = 0; i < depth; ++i) to[i * ROW_BLOCK] = a[row * n + k + i];
     }
     for (int64_t j = 0; j < n; j += PAIR) {
       const Rows<T> slice{b + (j / panel * n + k) * panel + j % panel, panel};
       for (int64_t row = 0; row < rows; row += ROW_BLOCK) {
-        const Factors<T> factors{room + row * depth, 1, ROW_BLOCK};
+        const Factors<T> factors{workspace + row * depth, 1, ROW_BLOCK};
         multiply(least(ROW_BLOCK, rows - row), depth, PAIR, factors, slice, c.from(row, j), k > 0);
       }
     }
   }
 }
 
-// The same for the events of a matrix of spikes. `ids` and `starts` are room for their lists.
+// The same for the events of a matrix of spikes. `ids` and `starts` are memory for their lists.
 template <class T>
 void multiply_listed(const Events& a, T* b, uint32_t* ids, int64_t* starts, const Rows<T> c) {
   const int64_t n = a.width, block = is_crowded(count_events(a), a.rows * n) ? HOT_ROWS<T> : n;
@@ -70,8 +70,8 @@ void multiply_listed(const Events& a, T* b, uint32_t* ids, int64_t* starts, cons
 template <class T>
 void recurrent_forward(RecurrentCall& call, int threads) {
   constexpr int64_t WIDTH = PANEL_WIDTH<T>;
-  const Layer& layer = call.neuron.layer;
-  const int64_t n = layer.channels * layer.inner, panels = Panel<T>::count(n);
+  const Layer& layer = call.layer;
+  const int64_t n = layer.neurons, panels = Panel<T>::count(n);
   const int64_t stride = (panels | 1) * WIDTH;  // an odd one spreads the rows over the cache
   T* const packed = shared<T>(panels * n * WIDTH);
   auto weights = [&](int64_t p) { return Rows<T>{packed + p * n * WIDTH, WIDTH}; };
@@ -84,24 +84,25 @@ void recurrent_forward(RecurrentCall& call, int threads) {
     const Rows<T> fed_back{scratch<T>(samples * stride), stride};
     T *drive = zeroed_scratch<T>(tile.width), *bias = scratch<T>(n);
     copy_padded(bias, static_cast<const T*>(call.bias), n, n);
-    T* room = scratch<T>(round_up(samples, ROW_BLOCK) * DEPTH);
+    T* workspace = scratch<T>(round_up(samples, ROW_BLOCK) * DEPTH);
     const Events fired{samples, n, scratch<uint64_t>(samples * words_for(n)), nullptr};
     uint32_t* ids = scratch<uint32_t>(tile.size);
     int64_t* starts = scratch<int64_t>(samples * ceil_div(n, HOT_ROWS<T>) + 1);
 
     for (int64_t t = 0; t < layer.steps; ++t) {
-      const T *x = tile.part(layer.x, layer.held ? 0 : t).data, *z = tile.spikes();
+      const T *x = tile.part(layer.x, layer.held ? 0 : t).data;
       if (t == 0) {
         const T* first = tile.part(call.first, 0).data;
         for (int64_t j = 0; j < tile.size; ++j) drive[j] = x[j] + first[j];
       } else {
+        const T* z = tile.last_steps(layer.output).data;
         for (int64_t sample = 0; sample < samples; ++sample) {
           mark_row(z + sample * n, n, fired.bits + sample * words_for(n),
                    [=](Vec<T> v) { return v > 0; });
         }
         // Both ways add the same weights in the same order, so they agree to the last bit.
-        if (3 * count_events(fired) > 2 * tile.size && samples > 2) {
-          multiply_packed(samples, n, z, room, packed, WIDTH, fed_back);
+        if (!call.binary || (3 * count_events(fired) > 2 * tile.size && samples > 2)) {
+          multiply_packed(samples, n, z, workspace, packed, WIDTH, fed_back);
         } else {
           multiply_listed(fired, packed, ids, starts, fed_back);
         }
@@ -112,17 +113,17 @@ void recurrent_forward(RecurrentCall& call, int threads) {
         }
       }
       tile.write(call.drive, t, drive);
-      tile.forward_into(call.neuron.sequence, t, 1, {drive, 0});
+      tile.forward(t, 1, {drive, 0});
     }
   });
 }
 
-// The drive's gradient goes to gradients.x, and the caller derives the others from it.
+// The drive's gradient goes to x_gradient, and the caller derives the others from it.
 template <class T>
 void recurrent_backward(RecurrentCall& call, int threads) {
   constexpr int64_t PAIR = 2 * LANES<T>;
-  const NeuronCall& neuron = call.neuron;
-  const int64_t n = neuron.layer.channels * neuron.layer.inner, width = round_up(n, PAIR);
+  const Layer& layer = call.layer;
+  const int64_t n = layer.neurons, width = round_up(n, PAIR);
   T* const packed = shared<T>(width * n);
   parallel_for(ceil_div(n, 64), threads, double(n) * n, [&](int64_t task) {
     for (int64_t j = 0; j < n; j += PAIR) {
@@ -133,22 +134,21 @@ void recurrent_backward(RecurrentCall& call, int threads) {
     }
   });
 
-  for_each_group<T>(neuron.layer, threads, [&](Tile<T>& tile, int64_t samples) {
+  for_each_group<T>(layer, threads, [&](Tile<T>& tile, int64_t samples) {
     const Rows<T> fed_back{zeroed_scratch<T>(samples * width), width};
-    T* room = scratch<T>(round_up(samples, ROW_BLOCK) * DEPTH);
+    T* workspace = scratch<T>(round_up(samples, ROW_BLOCK) * DEPTH);
     T* total = zeroed_scratch<T>(tile.width);
-    tile.prepare_backward(neuron.gradients, neuron.sequence.membrane || neuron.sequence.current);
+    tile.prepare_backward();
     tile.replay();
-    for (int64_t t = neuron.layer.steps; t-- > 0;) {
-      State<Rows<T>> arriving = tile.arriving(neuron, t, 1);
+    for (int64_t t = layer.steps; t-- > 0;) {
+      const T* arriving = tile.given(layer.output, t, 1).data;
       for (int64_t sample = 0; sample < samples; ++sample) {
-        const T *outer = arriving.spikes.data + sample * n, *inner = fed_back[sample];
+        const T *outer = arriving + sample * n, *inner = fed_back[sample];
         for (int64_t j = 0; j < n; ++j) total[sample * n + j] = outer[j] + inner[j];
       }
-      arriving.spikes = {total, 0};
-      tile.backward(t, 1, arriving);
+      tile.backward(t, 1, {total, 0});
       if (t)
-        multiply_packed(samples, n, tile.part(neuron.gradients.x, t).data, room, packed, PAIR,
+        multiply_packed(samples, n, tile.part(layer.x_gradient, t).data, workspace, packed, PAIR,
                         fed_back);
     }
     tile.finish();

@@ -14,10 +14,14 @@ class Margins {
       : size(size), words(words_for(size)), margins(scratch<T>(words * 64)),
         sorted(scratch<T>(size)) {}
 
-  void set(const T* membranes, const T* thresholds, T share) {
+  // A neuron that fires comes before any that does not, whatever its membrane says.
+  void set(const T* spikes, const T* membranes, const T* thresholds, T share) {
+    const V least_positive = splat(std::numeric_limits<T>::min());
     for (int64_t j = 0; j < size; j += LANES<T>) {
-      const V u = load(membranes + j), threshold = load(thresholds + j);
-      store(margins + j, choose(u > share * threshold, u - threshold, splat(NONE)));
+      const V u = load(membranes + j), threshold = load(thresholds + j), margin = u - threshold;
+      const V silent = choose(u > share * threshold, choose(margin > 0, V{}, margin), splat(NONE));
+      const V firing = choose(margin > 0, margin, least_positive);
+      store(margins + j, choose(load(spikes + j) > 0, firing, silent));
     }
     for (int64_t j = size; j < words * 64; ++j) margins[j] = NONE;
   }
@@ -44,8 +48,8 @@ class Margins {
     std::memcpy(sorted, margins, size * sizeof(T));
     std::nth_element(sorted, sorted + size - capacity, sorted + size);
     const T last = sorted[size - capacity];
-    for (int64_t j = 0, room = capacity - mark_above(last, bits); room > 0; ++j) {
-      if (margins[j] == last) bits[j / 64] |= uint64_t(1) << j % 64, --room;
+    for (int64_t j = 0, spare = capacity - mark_above(last, bits); spare > 0; ++j) {
+      if (margins[j] == last) bits[j / 64] |= uint64_t(1) << j % 64, --spare;
     }
   }
 
@@ -67,13 +71,12 @@ class Margins {
 template <class T>
 void list_spikes(ListCall& call, int threads) {
   const Layer& layer = call.layer;
-  const int64_t neurons = layer.channels * layer.inner, words = words_for(neurons);
+  const int64_t neurons = layer.neurons, words = words_for(neurons);
   const int64_t tasks = least(layer.batch, 4 * threads);
   SharedTally tally;
   parallel_for(tasks, threads, double(layer.batch) * neurons * layer.steps, [&](int64_t task) {
     Tile<T> tile(layer, neurons, CHUNK);
     Margins<T> margins(neurons);
-    const Rows<T> membranes{scratch<T>(CHUNK * tile.capacity), tile.capacity};
     const Range samples(layer.batch, tasks, task);
     int64_t fired = 0, kept = 0;
     for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
@@ -81,14 +84,19 @@ void list_spikes(ListCall& call, int threads) {
       for (int64_t t = 0; t < layer.steps; ++t) {
         const int64_t steps = least(CHUNK, layer.steps - t),
                       place = (t * layer.batch + sample) * words;
-        if (t % CHUNK == 0) tile.forward(steps, tile.input(t, steps), {membranes, {}, {}, {}});
-        margins.set(membranes[t % CHUNK], tile.thresholds(), T(call.gradient_threshold));
+        if (t % CHUNK == 0) {
+          const Rows<T> x = tile.input(t, steps);
+          tile.forward(t, steps, x, layer.output, call.membrane);
+          if (!tile.is_finite(x, steps)) tally.non_finite = 1;
+        }
+        margins.set(tile.last_steps(layer.output)[t % CHUNK],
+                    tile.last_steps(call.membrane)[t % CHUNK],
+                    tile.setting(layer.setting_count - 1), T(call.gradient_threshold));
         uint64_t *listed = call.listed + place, *passed = call.passed + place;
         margins.mark_largest(call.capacity, listed);
         fired += margins.mark_above(0, passed);
         for (int64_t w = 0; w < words; ++w) kept += count_bits(passed[w] &= listed[w]);
       }
-      if (!tile.is_finite()) tally.non_finite = 1;
     }
     tally.fired += fired, tally.dropped += fired - kept;
   });

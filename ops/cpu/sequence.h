@@ -1,11 +1,11 @@
 // A layer of neurons on its own, over a whole sequence.
 
-constexpr int64_t CHUNK = 8;  // steps at a time: each is a stream that the processor must prefetch
+constexpr int64_t CHUNK = 8;  // steps at a time
 
 template <class T, class Body>
 void for_each_tile(const Layer& layer, int threads, Body body) {
-  const int64_t neurons = layer.batch * layer.channels * layer.inner;
-  // Long rows stream best, but a tile's membranes should fit in the second-level cache.
+  const int64_t neurons = layer.batch * layer.neurons;
+  // Long rows stream best, but a tile's history should fit in the second-level cache.
   const int64_t size = round_up(clamp(least(65536 / layer.steps, neurons / 4), 256, 1024), 64);
   parallel_for(ceil_div(neurons, size), threads, double(neurons) * layer.steps, [&](int64_t n) {
     Tile<T> tile(layer, size, CHUNK);
@@ -15,23 +15,23 @@ void for_each_tile(const Layer& layer, int threads, Body body) {
 }
 
 template <class T>
-void neuron_forward(NeuronCall& call, int threads) {
-  for_each_tile<T>(call.layer, threads, [&](Tile<T>& tile) {
-    for (int64_t t = 0; t < call.layer.steps; t += CHUNK) {
-      const int64_t steps = least(CHUNK, call.layer.steps - t);
-      tile.forward_into(call.sequence, t, steps, tile.input(t, steps));
+void neuron_forward(Layer& layer, int threads) {
+  for_each_tile<T>(layer, threads, [&](Tile<T>& tile) {
+    for (int64_t t = 0; t < layer.steps; t += CHUNK) {
+      const int64_t steps = least(CHUNK, layer.steps - t);
+      tile.forward(t, steps, tile.input(t, steps));
     }
   });
 }
 
 template <class T>
-void neuron_backward(NeuronCall& call, int threads) {
-  for_each_tile<T>(call.layer, threads, [&](Tile<T>& tile) {
-    tile.prepare_backward(call.gradients, call.sequence.membrane || call.sequence.current);
+void neuron_backward(Layer& layer, int threads) {
+  for_each_tile<T>(layer, threads, [&](Tile<T>& tile) {
+    tile.prepare_backward();
     tile.replay();
-    for (int64_t end = call.layer.steps; end > 0; end -= CHUNK) {
+    for (int64_t end = layer.steps; end > 0; end -= CHUNK) {
       const int64_t steps = least(CHUNK, end), t = end - steps;
-      tile.backward(t, steps, tile.arriving(call, t, steps));
+      tile.backward(t, steps, tile.given(layer.output, t, steps));
     }
     tile.finish();
   });

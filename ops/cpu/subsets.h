@@ -39,6 +39,16 @@ SNN_INLINE void tabulate(T* table, Number number) {
   }
 }
 
+// A word of bits for each strip of a row of spikes.
+template <class T>
+SNN_INLINE void mark_strips(const T* spikes, int64_t strips, uint64_t* bits) {
+  for (int64_t strip = 0; strip < strips; ++strip, spikes += STRIP_WIDTH<T>) {
+    uint64_t word = 0;
+    for (int k = 0; k < STRIP; ++k) word |= lane_bits(load(spikes + k * LANES<T>) > 0) << k * LANES<T>;
+    bits[strip] = word;
+  }
+}
+
 // Add to `to` the rows that `bits` marks. It has a word for each strip, and `tables` one table for
 // every four neurons.
 template <class T>
@@ -55,35 +65,34 @@ SNN_INLINE void add_marked(const uint64_t* bits, int64_t strips, const T* tables
   sums[0].add(to), sums[0].put(to);
 }
 
-constexpr int SPELL = 5;   // the steps in one pattern over time
-constexpr int SPELLS = 6;  // the patterns that are added at once
+constexpr int WINDOW = 5;   // the steps in one pattern over time
+constexpr int WINDOWS = 6;  // the patterns that are added at once
 
 // For each neuron, add to its row of `to` the rows of the steps at which it fired. `tables` has one
-// table for every SPELL steps, and `places` is room for SPELLS rows of `width`.
+// table for every WINDOW steps, and `places` is memory for WINDOWS rows of `width`.
 template <class T>
-void add_fired_steps(int64_t steps, int64_t width, const Rows<T> membranes, const T* thresholds,
-                     const T* tables, int32_t* places, T* to) {
-  const int64_t spells = ceil_div(steps, SPELL);
-  for (int64_t spell = 0; spell < spells; ++spell) {
-    const Rows<T> u = membranes.from(spell * SPELL);
-    with_constant<SPELL>(steps - spell * SPELL, [=](auto constant) {
+void add_fired_steps(int64_t steps, int64_t width, const Rows<T> spikes, const T* tables,
+                     int32_t* places, T* to) {
+  const int64_t windows = ceil_div(steps, WINDOW);
+  for (int64_t window = 0; window < windows; ++window) {
+    const Rows<T> z = spikes.from(window * WINDOW);
+    with_constant<WINDOW>(steps - window * WINDOW, [=](auto constant) {
       constexpr int n = constant;
       for (int64_t j = 0; j < width; j += LANES<T>) {
-        const Vec<T> threshold = load(thresholds + j);
-        Vec<T> place = splat(T((spell << SPELL) * PIECE));
+        Vec<T> place = splat(T((window << WINDOW) * PIECE));
         for (int t = 0; t < n; ++t) {
-          place += choose(load(u[t] + j) > threshold, splat(T(PIECE << t)), Vec<T>{});
+          place = multiply_add(load(z[t] + j), splat(T(PIECE << t)), place);
         }
-        store_whole<T>(places + spell * width + j, place);
+        store_whole<T>(places + window * width + j, place);
       }
     });
   }
-  with_constant<SPELLS>(spells, [=](auto constant) {
+  with_constant<WINDOWS>(windows, [=](auto constant) {
     constexpr int n = constant;
     for (int64_t j = 0; j < width; ++j) {
       Piece<T> sum;
       sum.get(to + j * PIECE);
-      for (int spell = 0; spell < n; ++spell) sum.add(tables + places[spell * width + j]);
+      for (int window = 0; window < n; ++window) sum.add(tables + places[window * width + j]);
       sum.put(to + j * PIECE);
     }
   });

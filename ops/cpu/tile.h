@@ -1,208 +1,217 @@
 // A tile is a run of neighbouring neurons, small enough to stay in the cache for a whole sequence.
 // Its rows are padded to whole strips, so the time loops have no ragged ends.
 
+constexpr int STRIP = 4;  // vectors, whose spikes make one word of bits
+
+template <class T>
+constexpr int64_t STRIP_WIDTH = STRIP * LANES<T>;
+
 template <class T>
 class Tile {
  public:
   const int64_t capacity;  // the most neurons that it holds, and the stride of its own rows
-  const int64_t chunk;     // the most steps that `reading` and `writing` handle at once
+  const int64_t chunk;     // the most steps that one call of `forward` or `backward` takes
   int64_t first = 0, size = 0, width = 0;  // its place in one step of the layer; size with padding
 
   Tile(const Layer& layer, int64_t neurons, int64_t chunk)
-      : capacity(round_up(neurons, STRIP_WIDTH<T>)), chunk(chunk), layer(layer) {
-    model = {
-        layer.alpha != nullptr, layer.self_weight != nullptr, layer.detach_reset != 0, false, false,
-        int(layer.reset),       int(layer.surrogate)};
-    settings = {filled(layer.alpha), filled(layer.beta), filled(layer.threshold),
-                filled(layer.self_weight)};
-    state = {scratch<T>(3 * capacity), nullptr, nullptr};
-    state.current = state.membrane + capacity, state.spikes = state.current + capacity;
-    for (Rows<T>& rows : staging) rows = {scratch<T>(chunk * capacity), capacity};
+      : capacity(round_up(neurons, STRIP_WIDTH<T>)), chunk(chunk), layer(layer),
+        fields(layer.field_count), state(own_rows(fields)), settings(pointers(layer.setting_count)),
+        staging(own_rows((fields + 2) * chunk)), before(scratch<RowsOf>(3 * fields)),
+        after(before + fields), arriving(after + fields) {
+    for (int64_t k = 0; k < layer.setting_count; ++k) {
+      T* row = static_cast<T*>(settings[k]);
+      const Vec<T> value = splat(*static_cast<const T*>(layer.settings[k].values));
+      for (int64_t j = 0; j < capacity; j += LANES<T>) store(row + j, value);
+    }
   }
 
   // Take up `neurons` neurons from `place` on, in their initial state.
   void start(int64_t place, int64_t neurons) {
     first = place, size = neurons, width = round_up(size, STRIP_WIDTH<T>);
-    spread(settings.alpha, layer.alpha, layer.alpha_count);
-    spread(settings.beta, layer.beta, layer.beta_count);
-    spread(settings.threshold, layer.threshold, layer.threshold_count);
-    spread(settings.self_weight, layer.self_weight, layer.self_weight_count);
-    copy_padded(state.membrane, part(layer.initial.membrane, 0).data, size, width);
-    copy_padded(state.current, part(layer.initial.current, 0).data, size, width);
-    copy_padded(state.spikes, part(layer.initial.spikes, 0).data, size, width);
+    for (int64_t k = 0; k < layer.setting_count; ++k) spread(layer.settings[k], settings[k]);
+    for (int64_t k = 0; k < fields; ++k) {
+      if (layer.fields[k].carried || layer.fields[k].kept) {
+        copy_padded(state[k], part(layer.fields[k].initial, 0).data, size, width);
+      }
+      before[k] = {state[k], 0};
+    }
   }
 
-  const T* thresholds() const { return settings.threshold; }
+  const T* setting(int64_t k) const { return static_cast<const T*>(settings[k]); }
 
   // The tile's part of a sequence, from step t on.
   Rows<T> part(const void* sequence, int64_t t) const {
-    return rows_of<T>(sequence, layer.batch * layer.channels * layer.inner).from(t, first);
-  }
-
-  // The same as padded rows: in place if possible, and otherwise copied to `slot`. A held sequence
-  // has one step, and an absent one reads as zeros.
-  Rows<T> reading(const void* sequence, bool held, int64_t t, int64_t steps, int slot) const {
-    held = held || !sequence;
-    Rows<T> rows = part(sequence, held ? 0 : t);
-    if (size != width || !sequence) {
-      for (int64_t row = 0; row < (held ? 1 : steps); ++row) {
-        copy_padded(staging[slot][row], rows.from(row).data, size, width);
-      }
-      rows = staging[slot];
-    }
-    return {rows.data, held ? 0 : rows.stride};
+    return rows_of<T>(sequence, layer.batch * layer.neurons).from(t, first);
   }
 
   Rows<T> input(int64_t t, int64_t steps) const {
-    return reading(layer.x, layer.held, t, steps, 0);
-  }
-
-  // Padded rows to write to, which `flush` then brings to their place.
-  Rows<T> writing(void* sequence, int64_t t, int slot) const {
-    return sequence && size != width ? staging[slot] : part(sequence, t);
-  }
-
-  void flush(void* sequence, int64_t t, int64_t steps, int slot) const {
-    for (int64_t row = 0; size != width && row < steps; ++row)
-      write(sequence, t + row, staging[slot][row]);
+    return reading(layer.x, layer.held, t, steps, fields);
   }
 
   void write(void* sequence, int64_t t, const T* row) const {
     if (sequence) std::memcpy(part(sequence, t).data, row, size * sizeof(T));
   }
 
-  void forward(int64_t steps, Rows<T> x, Outputs<T> out) {
-    auto run = [&](auto m) {
-      const bool bare = !out.current.data && !out.spikes.data;
-      (bare ? strips_forward<true, T, decltype(m)>
-            : strips_forward<false, T, decltype(m)>)(m, width, steps, settings, state, x, out);
-    };
-    if (model.reset != RESET_SUBTRACT || (model.has_current && model.has_self_weight))
-      return run(model);
-    if (model.has_current) return run(UsualModel<true, false>{});
-    model.has_self_weight ? run(UsualModel<false, true>{}) : run(UsualModel<false, false>{});
+  // Advance from step t, and write the fields that have a sequence. Fields `wanted` and
+  // `also_wanted` can afterwards be read with `last_steps`.
+  void forward(int64_t t, int64_t steps, Rows<T> x, int64_t wanted = -1, int64_t also_wanted = -1) {
+    for (int64_t k = 0; k < fields; ++k) {
+      void* sequence = layer.fields[k].sequence;
+      const bool asked = k == wanted || k == also_wanted;
+      after[k] = plain(sequence ? writing(sequence, t, k) : asked ? slot(k) : in_place(k));
+    }
+    advance(steps, x);
+    for (int64_t k = 0; k < fields; ++k) flush(layer.fields[k].sequence, t, steps, k);
   }
 
-  // Advance from step t, and write the sequences that are present in `out`.
-  void forward_into(const StateArrays& out, int64_t t, int64_t steps, Rows<T> x) {
-    forward(
-        steps, x,
-        {writing(out.membrane, t, 1), writing(out.current, t, 2), writing(out.spikes, t, 3), {}});
-    flush(out.membrane, t, steps, 1);
-    flush(out.current, t, steps, 2);
-    flush(out.spikes, t, steps, 3);
+  Rows<T> last_steps(int64_t field) const {
+    return rows_of<T>(after[field].data, after[field].stride);
   }
 
-  const T* spikes() const { return state.spikes; }
-
-  // A membrane that has been NaN or infinite stays so, which makes this a check of all the input.
-  bool is_finite() const {
-    Vec<T> zeros{};
-    for (int64_t j = 0; j < width; j += LANES<T>) zeros += load(state.membrane + j) * 0;
-    return sum_lanes<T>(&zeros) == 0;
+  bool is_finite(Rows<T> x, int64_t steps) const {
+    Vec<T> zeros[STRIP] = {};
+    for (int64_t t = 0; t < (x.stride ? steps : 1); ++t) {
+      for (int64_t j = 0; j < width; j += STRIP_WIDTH<T>) {
+        for (int k = 0; k < STRIP; ++k) zeros[k] += load(x[t] + j + k * LANES<T>) * 0;
+      }
+    }
+    for (int k = 1; k < STRIP; ++k) zeros[0] += zeros[k];
+    return sum_lanes<T>(zeros) == 0;
   }
 
-  // Make room for backward passes. `traced`: see AnyModel.
-  void prepare_backward(const LayerGradients& gradients, bool traced) {
-    wanted = gradients;
-    model.learns = wanted.alpha || wanted.beta || wanted.threshold || wanted.self_weight;
-    model.traced = traced;
-    const Rows<T> sums{scratch<T>(8 * capacity), capacity};
-    back.settings = settings;
-    back.summed = sums[0];
-    back.carried = {sums[1], sums[2], sums[3]};
-    back.learned = {sums[4], sums[5], sums[6], sums[7]};
-    back.membranes = {scratch<T>((layer.steps + 1) * capacity), capacity};
-    back.currents = back.membranes;  // only alpha's gradient depends on them
-    if (wanted.alpha) back.currents.data = scratch<T>((layer.steps + 1) * capacity);
-    back.first_spikes = scratch<T>(capacity);
-    back.surrogate_parameter = T(layer.surrogate_parameter);
+  // Get memory for backward passes, with the history of field `also_kept` too.
+  void prepare_backward(int64_t also_kept = -1) {
+    histories = scratch<Rows<T>>(fields);
+    for (int64_t k = 0; k < fields; ++k) {
+      const bool kept = layer.fields[k].kept || k == also_kept;
+      histories[k] = kept ? own_rows(layer.steps + 1) : Rows<T>{};
+    }
+    sums = pointers(1 + fields + layer.setting_count);
   }
 
-  // After `start`, compute the membranes again: that is quicker than fetching them from memory.
+  // After `start`, compute the states again: that is quicker than fetching them from memory.
   void replay() {
-    std::memset(back.summed, 0, (model.learns ? 8 : 4) * capacity * sizeof(T));
-    std::memcpy(back.first_spikes, state.spikes, width * sizeof(T));
-    std::memcpy(back.membranes[0], state.membrane, width * sizeof(T));
-    if (wanted.alpha) std::memcpy(back.currents[0], state.current, width * sizeof(T));
-    for (int64_t t = 0; t < layer.steps; t += chunk) {
+    const int64_t used = 1 + fields + (layer.learns ? layer.setting_count : 0);
+    for (int64_t k = 0; k < used; ++k) std::memset(sums[k], 0, width * sizeof(T));
+    bool needed = false;
+    for (int64_t k = 0; k < fields; ++k) {
+      if (layer.fields[k].kept) std::memcpy(histories[k][0], state[k], width * sizeof(T));
+      needed |= histories[k].data != nullptr;
+    }
+    for (int64_t t = 0; needed && t < layer.steps; t += chunk) {
       const int64_t steps = least(chunk, layer.steps - t);
-      Rows<T> currents = wanted.alpha ? back.currents.from(t + 1) : Rows<T>{};
-      forward(steps, input(t, steps), {back.membranes.from(t + 1), currents, {}, {}});
+      for (int64_t k = 0; k < fields; ++k) {
+        after[k] = plain(histories[k].data ? histories[k].from(t + 1) : in_place(k));
+      }
+      advance(steps, input(t, steps));
     }
   }
 
-  // The membranes that `replay` found, from step t on.
-  Rows<T> membranes(int64_t t) const { return back.membranes.from(t + 1); }
+  // What `replay` found for a field, from step t on.
+  Rows<T> history(int64_t field, int64_t t) const { return histories[field].from(t + 1); }
 
-  // Undo `steps` steps, back to step t, given the gradients of their states.
-  void backward(int64_t t, int64_t steps, State<Rows<T>> arriving) {
-    void* gx = layer.held ? nullptr : wanted.x;
-    auto run = [&](auto m) {
-      strips_backward(m, width, t, steps, back, arriving, writing(gx, t, 0));
-    };
-    const bool usual = model.reset == RESET_SUBTRACT && model.detach_reset && !model.traced;
-    const bool current = model.has_current, self = model.has_self_weight, learns = model.learns;
-    if (usual && model.surrogate == ATAN && !current && !self && !learns) {
-      run(UsualModel<false, false, false, ATAN>{});
-    } else if (!usual || model.surrogate != FAST_SIGMOID || (current && (self || learns))) {
-      run(model);
-    } else if (self) {
-      learns ? run(UsualModel<false, true, true>{}) : run(UsualModel<false, true>{});
-    } else if (current) {
-      run(UsualModel<true, false>{});
-    } else {
-      learns ? run(UsualModel<false, false, true>{}) : run(UsualModel<false, false>{});
-    }
-    flush(gx, t, steps, 0);
+  // The gradient that arrives at a field from outside, from step t on.
+  Rows<T> given(int64_t field, int64_t t, int64_t steps) const {
+    return reading(layer.fields[field].sequence, layer.fields[field].held, t, steps, field);
   }
 
-  // The gradients of steps t and on, as they arrive at a NeuronCall.
-  State<Rows<T>> arriving(const NeuronCall& call, int64_t t, int64_t steps) const {
-    State<Rows<T>> rows{{}, {}, reading(call.sequence.spikes, call.spikes_held, t, steps, 1)};
-    if (model.traced) rows.membrane = reading(call.sequence.membrane, false, t, steps, 2);
-    if (model.traced) rows.current = reading(call.sequence.current, false, t, steps, 3);
-    return rows;
+  // Undo `steps` steps, back to step t, given the gradient of their output.
+  void backward(int64_t t, int64_t steps, Rows<T> of_output) {
+    for (int64_t k = 0; k < fields; ++k) {
+      const Rows<T> past = layer.fields[k].kept ? histories[k].from(t) : Rows<T>{state[k], 0};
+      before[k] = plain(past), after[k] = plain(past.from(1));
+      arriving[k] = plain(k == layer.output || !layer.traced ? of_output : given(k, t, steps));
+    }
+    void* of_x = layer.held ? nullptr : layer.x_gradient;
+    const RowsOf x = layer.reads_input ? plain(input(t, steps)) : RowsOf{sums[0], 0};
+    const Pass pass{true, layer.learns != 0, layer.traced != 0, width, steps, layer.numbers,
+                    settings, x, before, after, arriving,
+                    of_x ? plain(writing(of_x, t, fields + 1)) : RowsOf{sums[0], 0},
+                    sums + 1, sums + 1 + fields};
+    layer.step(&pass);
+    flush(of_x, t, steps, fields + 1);
   }
 
   // After step 0, give out the remaining gradients.
   void finish() const {
-    if (layer.held) write(wanted.x, 0, back.summed);
-    write(wanted.initial.membrane, 0, back.carried.membrane);
-    write(wanted.initial.current, 0, back.carried.current);
-    write(wanted.initial.spikes, 0, back.carried.spikes);
-    write(wanted.alpha, 0, back.learned.alpha);
-    write(wanted.beta, 0, back.learned.beta);
-    write(wanted.threshold, 0, back.learned.threshold);
-    write(wanted.self_weight, 0, back.learned.self_weight);
+    const auto sum = [&](int64_t k) { return static_cast<const T*>(sums[k]); };
+    if (layer.held) write(layer.x_gradient, 0, sum(0));
+    for (int64_t k = 0; k < fields; ++k) write(layer.fields[k].initial_gradient, 0, sum(1 + k));
+    for (int64_t k = 0; k < layer.setting_count; ++k) {
+      write(layer.settings[k].gradient, 0, sum(1 + fields + k));
+    }
   }
 
  private:
   const Layer& layer;
-  AnyModel model;
-  Settings<T*> settings;
-  State<T*> state;
-  Rows<T> staging[4];
-  LayerGradients wanted{};
-  Backward<T> back{};
+  const int64_t fields;
+  const Rows<T> state;
+  void** const settings;
+  const Rows<T> staging;  // a slot of `chunk` rows for each field, the input and its gradient
+  RowsOf *const before, *const after, *const arriving;
+  Rows<T>* histories = nullptr;  // row t is the state before step t
+  void** sums = nullptr;         // the gradients of a held input, the state and the settings
 
-  T* filled(const void* setting) const {
-    T* row = scratch<T>(capacity);
-    const Vec<T> value = splat(setting ? *static_cast<const T*>(setting) : T(0));
-    for (int64_t j = 0; j < capacity; j += LANES<T>) store(row + j, value);
-    return row;
+  Rows<T> own_rows(int64_t count) const { return {scratch<T>(count * capacity), capacity}; }
+
+  void** pointers(int64_t count) const {
+    void** found = scratch<void*>(count);
+    const Rows<T> rows = own_rows(count);
+    for (int64_t k = 0; k < count; ++k) found[k] = rows[k];
+    return found;
   }
 
-  // Give each neuron its channel's value.
-  void spread(T* row, const void* setting, int64_t count) const {
-    if (count <= 1) return;
-    const T* values = static_cast<const T*>(setting);
-    int64_t channel = first / layer.inner % layer.channels, place = first % layer.inner;
-    for (int64_t j = 0; j < size; ++j) {
-      row[j] = values[channel];
-      if (++place < layer.inner) continue;
-      place = 0;
-      if (++channel == layer.channels) channel = 0;
+  static RowsOf plain(Rows<T> rows) { return {rows.data, rows.stride}; }
+  Rows<T> slot(int64_t number) const { return staging.from(number * chunk); }
+  Rows<T> in_place(int64_t k) const { return {layer.fields[k].carried ? state[k] : nullptr, 0}; }
+
+  void advance(int64_t steps, Rows<T> x) {
+    const Pass pass{false, false, false, width, steps, layer.numbers, settings, plain(x), before, after};
+    layer.step(&pass);
+    for (int64_t k = 0; k < fields; ++k) before[k] = {last_steps(k).from(steps - 1).data, 0};
+  }
+
+  // Part of a sequence as padded rows: in place if possible, and otherwise copied to a slot. A held
+  // sequence has one step, and an absent one reads as zeros.
+  Rows<T> reading(const void* sequence, bool held, int64_t t, int64_t steps, int64_t number) const {
+    held = held || !sequence;
+    Rows<T> rows = part(sequence, held ? 0 : t);
+    if (size != width || !sequence) {
+      for (int64_t row = 0; row < (held ? 1 : steps); ++row) {
+        copy_padded(slot(number)[row], rows.from(row).data, size, width);
+      }
+      rows = slot(number);
+    }
+    return {rows.data, held ? 0 : rows.stride};
+  }
+
+  // Padded rows to write to, which `flush` then brings to their place.
+  Rows<T> writing(void* sequence, int64_t t, int64_t number) const {
+    return size != width ? slot(number) : part(sequence, t);
+  }
+
+  void flush(void* sequence, int64_t t, int64_t steps, int64_t number) const {
+    for (int64_t row = 0; sequence && size != width && row < steps; ++row) {
+      write(sequence, t + row, slot(number)[row]);
+    }
+  }
+
+  // Give each neuron its own value of a setting.
+  void spread(const Setting& setting, void* to) const {
+    if (setting.count <= 1) return;
+    const T* values = static_cast<const T*>(setting.values);
+    T* row = static_cast<T*>(to);
+    int64_t index = first / setting.inner % setting.count, place = first % setting.inner;
+    for (int64_t j = 0, run; j < size; j += run, place = 0) {
+      if (setting.inner == 1) {
+        run = least(setting.count - index, size - j);
+        std::memcpy(row + j, values + index, run * sizeof(T));
+        index = 0;
+      } else {
+        run = least(setting.inner - place, size - j);
+        std::fill_n(row + j, run, values[index]);
+        index = (index + 1) % setting.count;
+      }
     }
   }
 };

@@ -52,42 +52,7 @@ SNN_INLINE V choose(Condition condition, V a, V b) {
   return condition ? a : b;
 }
 
-#if SNN_VECTORS
-template <class V>
-SNN_INLINE V magnitude(V v) {
-  using Bits = decltype(v > v);
-  return V(Bits(v) & ~Bits(-V{}));
-}
-
-// exp(-a) for a >= 0, as 2^n exp(r) with |r| <= ln(2) / 2 and a Taylor series for exp(r).
-template <class V>
-SNN_INLINE V exp_negative(V a) {
-  using T = std::decay_t<decltype(a[0])>;
-  using Bits = decltype(a > a);
-  constexpr bool single = sizeof(T) == 4;
-  constexpr T limit = single ? 87 : 708, rounder = single ? 12582912.0 : 6755399441055744.0;
-  V x = -choose(a < limit, a, V{} + limit);
-  V shifted = x * T(1.4426950408889634) + rounder;  // n is now in the low bits
-  V n = shifted - rounder;
-  V r = x - n * T(0.693145751953125) - n * T(1.42860682030941723212e-6);
-  V series = V{} + 1;
-  for (int k = single ? 7 : 13; k > 0; --k) series = 1 + series * r * (T(1) / k);
-  Bits exponent = Bits(shifted) - Bits(V{} + rounder) + (single ? 127 : 1023);
-  return choose(a < limit, series * V(exponent << (single ? 23 : 52)), V{});
-}
-#else
-template <class V>
-SNN_INLINE V magnitude(V v) {
-  return std::abs(v);
-}
-
-template <class V>
-SNN_INLINE V exp_negative(V a) {
-  return std::exp(-a);
-}
-#endif
-
-// a * b + c, fused where the processor can. For products only: see neuron.h.
+// a * b + c, fused where the processor can. For products only: see step.h.
 template <class V>
 SNN_INLINE V multiply_add(V a, V b, V c) {
   return a * b + c;

@@ -11,7 +11,8 @@ from snnkit import _checks
 from snnkit.analysis.stepping import channels
 from snnkit.backends import backend
 from snnkit.functional.surrogate import StraightThrough, Surrogate
-from snnkit.neurons import LIF, CubaLIF, Neuron
+from snnkit.neurons import Neuron
+from snnkit.neurons.built_in import Spiking
 
 _INPUTS = 1 / torch.linspace(0.4, 2.6, 12)  # each fires the neuron above a different weight
 _TARGET = 6  # spikes
@@ -24,7 +25,7 @@ def with_surrogate(net: nn.Module, surrogate: Surrogate) -> nn.Module:
     ATan(alpha=2.0)
     """
     net = copy.deepcopy(net)
-    neurons = [module for module in net.modules() if isinstance(module, (LIF, CubaLIF))]
+    neurons = [module for module in net.modules() if isinstance(module, Spiking)]
     if not neurons:
         raise ValueError(
             f"This {type(net).__name__} has no LIF or CubaLIF, so there is no surrogate to swap. "

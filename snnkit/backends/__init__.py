@@ -1,21 +1,35 @@
-"""Back ends compute a neuron over a whole sequence. The tensor picks one, by a fixed rule."""
+"""Back ends compute a neuron over a whole sequence. The tensor picks one, by a fixed rule.
+
+Each has `unsupported(...)`, which says why it cannot run something or gives None, and `run(...)`.
+"""
 
 from __future__ import annotations
 
 import threading
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Iterator, NamedTuple
+from typing import Callable, Iterator, NamedTuple
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends import popart, reference, registered, triton
-from snnkit.backends.cpu import library, recurrent
-from snnkit.backends.cpu import neuron as cpu
+from snnkit.backends import (
+    cpu,
+    dynamics,
+    kernel,
+    popart,
+    reference,
+    registered,
+    triton,
+    verification,
+)
+from snnkit.backends.cpu import library
 from snnkit.backends.dynamics import Dynamics
 from snnkit.backends.reference import AnyState, Result, Steppable
+from snnkit.backends.tracer import Step
+
+PASSES: dict[str, ModuleType] = {"cpu": cpu, "triton": triton}  # outside autograd
 
 
 class _Override(threading.local):
@@ -69,7 +83,8 @@ def _problem(name: str, device: str) -> str | None:
     if name == "triton":
         if device.startswith("cuda") and not torch.cuda.is_available():
             return "this torch finds no CUDA device"
-        return triton.problem(torch.empty(0, device=device).device)  # "cuda" gains its index
+        there = torch.empty(0, device=device).device  # "cuda" gains its index
+        return triton.problem(there) or verification.failures.get(("Triton", there))
     return library.problem() if name == "cpu" else None
 
 
@@ -87,58 +102,74 @@ def default_name(device: str = "cpu") -> str:
 
 
 class Choice(NamedTuple):
-    """The back end for some layers, and why."""
+    """The back end for some layers, why it was chosen, and what it needs to know of a neuron."""
 
     backend: str
     reason: str
+    step: Step | Dynamics | None = None
 
 
-def choose(neuron: Steppable, known: Dynamics | None, x: Tensor) -> Choice:
-    """The back end for a neuron on the sequence `x`. A forced one that cannot run it raises."""
-    usual = "popart" if _checks.on_ipu() else _USUAL.get(x.device.type, "reference")
-    name = _override.forced or usual
-    reason: str | None
+def choose(
+    neuron: Steppable,
+    x: Tensor,
+    trace: Callable[[Tensor], Step | str],
+    describe: Callable[[Tensor], Dynamics | None] = lambda x: None,
+) -> Choice:
+    """The back end for a neuron on the sequence `x`. A forced one that cannot run it raises.
+
+    `x` is in float32 or float64, except on an IPU.
+    `trace` gives the neuron's step, and `describe` its options if an op can take them.
+    """
+    on_ipu, forced = _checks.on_ipu(), _override.forced
+    usual = "popart" if on_ipu else _USUAL.get(x.device.type, "reference")
+    name = forced or usual
     if name == "reference":
-        return Choice(name, "forced" if _override.forced else f"{x.device.type} has no kernels")
-    if usual == "popart" != name:
-        reason = "the network is running under PopTorch"
-    elif known is None:
-        reason = f"{type(neuron).__name__} has its own update, which only the reference loop runs"
+        return Choice(name, "forced" if forced else f"{x.device.type} has no kernels")
+
+    found: Step | Dynamics | str
+    if name == usual and (on_ipu or _checks.is_compiling()):
+        found = describe(x) or "the op for traced programs knows only LIF, CubaLIF and LI"
+        reason = (
+            found if isinstance(found, str) else (popart if on_ipu else registered).unsupported()
+        )
     else:
-        reason = _implementation(name, known).unsupported(known, x)
-    if reason is None:
-        return Choice(name, "one kernel runs all the steps")
-    if _override.forced:
-        raise _refusal(name, reason)
-    return Choice("reference", reason)
+        found = _untraceable(name, x) or trace(x)
+        reason = found if isinstance(found, str) else _unsupported(name, neuron, found, x)
+    if reason is None and not isinstance(found, str):
+        return Choice(name, "one kernel runs all the steps", found)
+    if forced:
+        raise _refusal(name, str(reason))
+    return Choice("reference", str(reason))
 
 
-def _implementation(name: str, known: Dynamics) -> ModuleType:
-    if name == "popart":
-        return popart
-    if _checks.is_compiling():
-        return registered
+def _untraceable(name: str, x: Tensor) -> str | None:
+    if _checks.on_ipu():
+        return "the network is running under PopTorch"
+    if _checks.is_traced(x):
+        return "the input is traced, transformed or of a tensor subclass"
+    if torch.autograd.forward_ad._current_level >= 0:
+        return "the kernels have no forward-mode gradient"
     if name == "triton":
-        return triton
-    return cpu if known.feedback is None or _override.dense else recurrent
+        return triton.problem(x.device)
+    return library.problem() if x.is_cpu else f"the input is on {x.device}"
+
+
+def _unsupported(name: str, neuron: Steppable, step: Step, x: Tensor) -> str | None:
+    if step.feedback and _override.dense:
+        return "dense products were asked for"
+    return (cpu if name == "cpu" else triton).unsupported(neuron, step, x, bool(_override.forced))
 
 
 def integrate(
-    neuron: Steppable, known: Dynamics | None, x: Tensor, steps: int, state: AnyState, record: bool
+    neuron: Steppable, choice: Choice, x: Tensor, steps: int, state: AnyState, record: bool
 ) -> Result:
-    """`reference.integrate`, on the back end that `choose` gives."""
-    given, x = x, x.to(_checks.wide(x.dtype))
-    name = choose(neuron, known, x).backend
-    if name == "reference" or known is None:
+    """`reference.integrate`, on the back end that was chosen."""
+    step = choice.step
+    if step is None:
         return reference.integrate(neuron, x, steps, state, record)
-    if state is not None and not known.fires:
-        state = state._replace(spikes=torch.zeros_like(state.membrane))
-    x = given if name == "popart" and known.fires else x  # that op widens it, which saves memory
-    run = _implementation(name, known).integrate
-    z, u, i = run(x, steps, state, known, record or not known.fires)
-    if not record:
-        return Result(z if known.fires else u, known.fires, None, {})
-    fields = {"membrane": u, "current": i, **({"spikes": z} if known.fires else {})}
-    rest = neuron.initial_state(u[0, :0])
-    final = rest._replace(**{name: values[-1] for name, values in fields.items()})
-    return Result(z if known.fires else u, known.fires, final, fields)
+    if isinstance(step, Dynamics):
+        op = popart.run if choice.backend == "popart" else registered.run
+        return dynamics.integrate(op, neuron, step, x, steps, state, record)
+    layer = kernel.Layer.of(neuron, step, x, steps, state)
+    fields = (cpu if choice.backend == "cpu" else triton).run(step, layer, record)
+    return kernel.as_result(step, fields, record)

@@ -1,21 +1,21 @@
-"""The family of LIF, CubaLIF and LI, as the kernels know it."""
+"""LIF, CubaLIF and LI as a fixed set of options, for the two ops that cannot take a graph.
+
+They are the IPU's, and `snnkit::neuron`, which programs from `torch.export` contain.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Callable, NamedTuple, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from snnkit.functional.surrogate import BUILT_IN, Surrogate
+from snnkit.backends.reference import AnyState, Result, Steppable
+from snnkit.functional import surrogate
 
-RESETS = ("subtract", "zero", "none")  # in the order of ops/kinds.h
-
-
-class State(NamedTuple):
-    membrane: Tensor
-    current: Tensor
-    spikes: Tensor
+# In the order of ops/kinds.h.
+RESETS = ("subtract", "zero", "none")
+SURROGATES = surrogate.BUILT_IN[:6]
 
 
 class Dynamics(NamedTuple):
@@ -25,59 +25,36 @@ class Dynamics(NamedTuple):
     beta: Tensor  # decay of the membrane
     threshold: Tensor
     self_weight: Tensor | None  # recurrence from each neuron to itself
-    feedback: nn.Module | None  # recurrence through a module
     reset: str
     detach_reset: bool
-    surrogate: Surrogate
-    learned: tuple[str, ...] = ()  # for the IPU, where tensors cannot say if they need gradients
-    fires: bool = True
+    surrogate: int
+    parameter: float  # the surrogate's slope, alpha or width
+    learned: tuple[str, ...]  # for the IPU, where tensors cannot say if they need gradients
+    fires: bool
 
 
-class Result(NamedTuple):
-    """`[T, B, ...]` sequences. Membrane and current are None unless they were recorded."""
-
-    spikes: Tensor
-    membrane: Tensor | None = None
-    current: Tensor | None = None
+def surrogate_code(shape: surrogate.Surrogate) -> tuple[int, float]:
+    """The number of one of SURROGATES, and its parameter."""
+    return SURROGATES.index(type(shape)), next(iter(vars(shape).values()), 1.0)
 
 
-def step(x: Tensor, state: State, neuron: Dynamics) -> State:
-    """Advance by one step: the paper's equations 3 to 7."""
-    u, i, z = state
-
-    if neuron.self_weight is not None:
-        x = x + neuron.self_weight * z
-
-    i = x if neuron.alpha is None else neuron.alpha * i + x
-
-    fired = z.detach() if neuron.detach_reset else z
-    if neuron.reset == "subtract":
-        u = neuron.beta * u + i - neuron.threshold * fired
-    elif neuron.reset == "zero":
-        u = neuron.beta * u * (1 - fired) + i
-    else:
-        u = neuron.beta * u + i
-
-    return State(u, i, neuron.surrogate(u - neuron.threshold))
+# Maps (x, steps, state, dynamics, record) to the spikes, and if recording the membrane and current.
+Op = Callable[[Tensor, int, AnyState, Dynamics, bool], Sequence[Tensor]]
 
 
-def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
-    """Run over `x`, which is `[steps, B, ...]`, or `[1, B, ...]` to hold it for every step."""
-    if state is None:
-        rest = torch.zeros_like(x[0])
-        state = State(rest, rest, rest)
-
-    states = []
-    for now in x.unbind() if x.shape[0] == steps else [x[0]] * steps:
-        state = step(now, state, neuron)
-        states.append(state)
-
-    u, i, z = zip(*states)
-    if record:
-        return Result(torch.stack(z), torch.stack(u), torch.stack(i))
-    return Result(torch.stack(z))
-
-
-def surrogate_code(chosen: Surrogate) -> tuple[int, float]:
-    """A built-in surrogate's number in the kernels, and its slope, alpha or width."""
-    return BUILT_IN.index(type(chosen)), next(iter(vars(chosen).values()), 1.0)
+def integrate(
+    op: Op, neuron: Steppable, known: Dynamics, x: Tensor, steps: int, state: AnyState, record: bool
+) -> Result:
+    """`reference.integrate` through an op. For an integrator, its spikes are left unused."""
+    if state is not None and not known.fires:
+        state = state._replace(spikes=torch.zeros_like(state.membrane))
+    sequences = op(x, steps, state, known, record or not known.fires)
+    output = sequences[0 if known.fires else 1]
+    if not record:
+        return Result(output, known.fires, None, {})
+    fields = {"membrane": sequences[1], "current": sequences[2]}
+    fields.update({"spikes": output} if known.fires else {})
+    last = {name: values[-1] for name, values in fields.items()}
+    return Result(
+        output, known.fires, neuron.initial_state(last["membrane"])._replace(**last), fields
+    )

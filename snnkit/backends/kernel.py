@@ -1,110 +1,150 @@
-"""What the CPU's and Triton's fused neurons share."""
+"""What the CPU's and Triton's fused neurons share: their inputs, and their place in autograd."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple, Sequence
+import math
+from typing import Callable, NamedTuple, Sequence
 
 import torch
 from torch import Tensor
 
-from snnkit.backends import dynamics
-from snnkit.backends.dynamics import Dynamics, Result, State
+from snnkit.backends import interpreter, reference
+from snnkit.backends.graph import Graph
 from snnkit.backends.operation import Operation, Tensors, dense, empty
-from snnkit.functional.surrogate import BUILT_IN
+from snnkit.backends.reference import AnyState, Result, Steppable
+from snnkit.backends.tracer import Step
 
 
-def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
-    """Why no fused kernel, on any device, can run this neuron, or None."""
-    if x.device != neuron.beta.device:
-        return f"the input is on {x.device} and the neuron on {neuron.beta.device}"
-    if torch.autograd.forward_ad._current_level >= 0:
-        return "the kernel has no forward-mode gradient"
-    if type(neuron.surrogate) not in BUILT_IN:
-        return f"the surrogate {type(neuron.surrogate).__name__} is not a built-in one"
-    if neuron.feedback is not None:
-        return f"the neuron is recurrent through a module, {type(neuron.feedback).__name__}"
-    return None
+class Layer(NamedTuple):
+    """A layer of neurons over a sequence. A state of None is zero."""
 
-
-class Inputs(NamedTuple):
-    """The tensors that a layer of neurons depends on, in the order of `abi.LayerGradients`."""
-
-    x: Tensor
-    membrane: Tensor | None
-    current: Tensor | None
-    spikes: Tensor | None
-    alpha: Tensor | None
-    beta: Tensor
-    threshold: Tensor
-    self_weight: Tensor | None
+    graph: Graph
+    numbers: tuple[float, ...]
+    steps: int
+    x: Tensor  # [steps, B, ...], or [1, B, ...] if it is held
+    state: Sequence[Tensor | None]
+    settings: Sequence[Tensor]
 
     @classmethod
-    def of(cls, x: Tensor, state: State | None, neuron: Dynamics) -> Inputs:
-        tensors: Any = (x, *(state or (None, None, None)), *neuron[:4])
-        return cls._make(map(dense, tensors))
+    def of(cls, neuron: Steppable, step: Step, x: Tensor, steps: int, state: AnyState) -> Layer:
+        """The layer for a traced neuron, from `state` or else from rest."""
+        if state is None and not step.rests_at_zero:
+            state = reference.resting_state(neuron, x[0])
+        pairs = () if state is None else zip(state, step.dtypes)
+        fields: list[Tensor | None] = [value.to(x.dtype) for value, dtype in pairs if dtype]
+        fields += [None] * (step.graph.fields - len(fields))
+        settings = [without_gaps(setting, x) for setting in step.settings]
+        return cls(step.graph, step.numbers, steps, x, fields, settings)
 
-    def on_reference(self, steps: int, neuron: Dynamics, record: bool) -> Result:
-        """The same work on the reference loop."""
-        state = None if self.membrane is None else State._make(self[1:4])
-        neuron = Dynamics._make((*self[4:], *neuron[4:]))
-        return dynamics.integrate(self.x, steps, state, neuron, record)
+    @property
+    def tensors(self) -> Tensors:
+        """What autograd knows as the inputs, in the order of `Graph.backward`."""
+        return (self.x, *self.state, *self.settings)
 
+    def without_tensors(self) -> Layer:
+        """What an operation may keep: only autograd should keep tensors alive."""
+        return Layer(*self[:3], self.x.new_empty(0), (), ())
 
-class Gradients:
-    """Memory for the wanted gradients of `Inputs`, for a kernel to fill."""
+    def with_tensors(self, tensors: Tensors) -> Layer:
+        x, *rest = map(dense, tensors)
+        return Layer(*self[:3], x, rest[: self.graph.fields], rest[self.graph.fields :])
 
-    def __init__(self, inputs: Inputs, wanted: Sequence[bool]) -> None:
-        x = inputs.x
-        self.inputs = inputs
-        self.tensors = [
-            empty(x, x.shape[1:] if place else x.shape) if wanted[place] else None
-            for place in range(len(inputs))
-        ]
-
-    def result(self) -> list[Tensor | None]:
-        """The gradients, with each setting's summed over the neurons that share it."""
-        return self.tensors[:4] + [
-            None if gradient is None or like is None else gradient.sum_to_size(like.shape)
-            for gradient, like in zip(self.tensors[4:], self.inputs[4:])
-        ]
-
-
-def empty_result(x: Tensor, steps: int, record: bool) -> Result:
-    """Memory for a kernel's results."""
-    shape = (steps, *x.shape[1:])
-    return Result(*[empty(x, shape) for _ in range(3 if record else 1)])
-
-
-def packed(arriving: Tensors) -> tuple[Tensors, bool]:
-    """The gradients of a `Result` in a kernel's order, and whether that of the spikes is held."""
-    gz, gu, gi = arriving
-    held = gz is not None and gz.stride(0) == 0  # as after a sum over time
-    return (dense(gu), dense(gi), dense(gz[:1] if gz is not None and held else gz)), held
+    def plain(self, feed_back: Callable[[Tensor | None], Tensor] | None = None) -> list[Tensor]:
+        """Each field over time, by torch. `feed_back` maps the last output or None to an input."""
+        state = [torch.zeros_like(self.x[0]) if value is None else value for value in self.state]
+        states: list[list[Tensor]] = []
+        for x in self.x.expand(self.steps, *self.x.shape[1:]):
+            if feed_back:
+                x = x + feed_back(state[self.graph.output] if states else None)
+            state = interpreter.step(self.graph, x, state, self.settings, self.numbers)
+            states.append(state)
+        return [torch.stack(values) for values in zip(*states)]
 
 
-class Kernel(NamedTuple):
-    """A device's two passes, with the signatures of `forward` and `backward` above."""
+def without_gaps(setting: Tensor, x: Tensor) -> Tensor:
+    """A setting like `x`, whose axes that are not 1 are neighbours: see `spread`."""
+    if setting.dtype != x.dtype or setting.device != x.device:
+        setting = setting.to(x)
+    if setting.dim() < 3:
+        return setting
+    shape = list(setting.shape)
+    varied = [axis for axis, size in enumerate(shape) if size != 1]
+    for axis in range(min(varied, default=0), max(varied, default=0)):
+        shape[axis] = x.shape[axis - len(shape)]
+    return setting.expand(shape)
 
-    forward: Callable[..., Result]
-    backward: Callable[..., Tensors]
 
-    def integrate(
-        self, x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool
-    ) -> Result:
-        """`reference.integrate`, for a neuron and tensor that it supports."""
-        return Result(*_Neurons(self, steps, neuron, record)(*Inputs.of(x, state, neuron)))
+def spread(setting: Tensor, x: Tensor) -> tuple[int, int]:
+    """(count, inner), such that neuron n of a step has value number n // inner % count."""
+    count = setting.numel()
+    if count <= 1:
+        return 1, 1
+    ones = next(n for n, size in enumerate(reversed(setting.shape)) if size != 1)
+    return count, max(math.prod(x.shape[x.dim() - ones :]), 1)
 
 
-class _Neurons(Operation):
-    def __init__(self, kernel: Kernel, steps: int, neuron: Dynamics, record: bool) -> None:
-        self.kernel, self.steps, self.neuron, self.record = kernel, steps, neuron, record
+def empty_fields(layer: Layer, record: bool) -> list[Tensor | None]:
+    """Memory for each field over time if recording, and otherwise for the output alone."""
+    shape, graph = (layer.steps, *layer.x.shape[1:]), layer.graph
+    wanted = [record or field == graph.output for field in range(graph.fields)]
+    return [empty(layer.x, shape) if want else None for want in wanted]
 
-    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        return self.kernel.forward(Inputs(*inputs), self.steps, self.neuron, self.record), ()
 
-    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
-        inputs = Inputs._make(map(dense, inputs))
-        return self.kernel.backward(inputs, self.steps, self.neuron, arriving, wanted)
+def empty_gradients(layer: Layer, wanted: Sequence[bool]) -> list[Tensor | None]:
+    """Memory for the wanted gradients of `layer.tensors`. A setting's has a value per neuron."""
+    x = layer.x
+    return [empty(x, x.shape[bool(n) :]) if want else None for n, want in enumerate(wanted)]
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
-        return Inputs(*inputs).on_reference(self.steps, self.neuron, record=True)
+
+def summed(layer: Layer, gradients: Tensors) -> list[Tensor | None]:
+    """Those gradients, with each setting's summed over the neurons that share it."""
+    first = 1 + layer.graph.fields
+    pairs = zip(gradients[first:], layer.settings)
+    return [*gradients[:first], *(g if g is None else g.sum_to_size(s.shape) for g, s in pairs)]
+
+
+def compact(gradient: Tensor | None) -> Tensor | None:
+    """A sequence's gradient as a kernel reads it. After a sum over time, one step stands for all."""
+    return dense(gradient[:1] if gradient is not None and gradient.stride(0) == 0 else gradient)
+
+
+def as_result(step: Step, fields: Tensors, record: bool) -> Result:
+    """A kernel's sequences under the names and in the dtypes of the neuron's state."""
+    graph, dtypes = step.graph, step.dtypes
+    found = [
+        values if values is None or field in graph.differentiable else values.detach()
+        for field, values in enumerate(fields)
+    ]
+    output, fires = found[graph.output], getattr(dtypes, "spikes", True) is not None
+    assert output is not None
+    if not record:
+        return Result(output, fires, None, {})
+    present = [(name, dtype) for name, dtype in zip(dtypes._fields, dtypes) if dtype]
+    named = {name: x.to(dtype) for (name, dtype), x in zip(present, found) if x is not None}
+    last = dtypes._make([named[name][-1] if name in named else None for name in dtypes._fields])
+    return Result(output, fires, last, named)
+
+
+class Neurons(Operation):
+    """Maps `layer.tensors` to each field over time, with a device's two passes."""
+
+    def __init__(
+        self,
+        forward: Callable[[Layer, bool], Tensors],
+        backward: Callable[[Layer, Tensors, Sequence[bool]], Tensors],
+        layer: Layer,
+        record: bool,
+    ) -> None:
+        self._forward, self._backward = forward, backward
+        self.layer, self.record = layer.without_tensors(), record
+
+    def forward(self, *inputs: Tensor | None) -> tuple[Tensors, Tensors]:
+        return self._forward(self.layer.with_tensors(inputs), self.record), ()
+
+    def backward(
+        self, inputs: Tensors, kept: Tensors, arriving: Tensors, wanted: Sequence[bool]
+    ) -> Tensors:
+        return self._backward(self.layer.with_tensors(inputs), arriving, wanted)
+
+    def plain(self, inputs: Tensors, kept: Tensors) -> Tensors:
+        return self.layer.with_tensors(inputs).plain()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import OrderedDict
-from typing import Any, Dict, Iterator
+import inspect
+from collections import ChainMap, OrderedDict
+from typing import Any, Dict, Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -12,18 +13,19 @@ from torch import Tensor, nn
 from snnkit.checkpoint import torch_layers
 from snnkit.functional import surrogate
 from snnkit.network import PerStep, Residual, Sequential, SpikeList, Standardize
-from snnkit.neurons import LI, LIF, CubaLIF, Setting
+from snnkit.neurons import Bounded, Recurrent, Setting
+from snnkit.neurons.built_in import KINDS, BuiltIn, other_options
 
 Node = Dict[str, Any]
 
 OWN = "own"  # the type of a module that only its author's code can build
 _FEEDBACK = "settings.recurrent"
-_NEURONS = {"LIF": LIF, "CubaLIF": CubaLIF, "LI": LI}
 _CONTAINERS = {"Sequential": Sequential, "Residual": Residual, "nn.Sequential": nn.Sequential}
-_OTHERS = {"PerStep": PerStep, "Standardize": Standardize, "SpikeList": SpikeList}
+_WRAPPERS = {"PerStep": PerStep, "Recurrent": Recurrent, "SpikeList": SpikeList}
 # Each type of layer that `build` can make, by its name in a file.
-TYPES: dict[str, Any] = {**_NEURONS, **_CONTAINERS, **_OTHERS, **torch_layers.LAYERS}
-_KINDS = {cls: kind for kind, cls in TYPES.items()}
+TYPES: Mapping[str, Any] = ChainMap(
+    KINDS, {**_CONTAINERS, **_WRAPPERS, "Standardize": Standardize, **torch_layers.LAYERS}
+)
 _SURROGATES = {
     name: getattr(surrogate, name)
     for name in surrogate.__all__
@@ -42,10 +44,10 @@ def describe(module: nn.Module, path: str = "", seen: dict[int, str] | None = No
     if id(module) in seen:
         return {"same_as": seen[id(module)]}
     seen[id(module)] = path
-    kind = _KINDS.get(type(module), OWN)
+    kind = next((name for name, cls in TYPES.items() if cls is type(module)), OWN)
     node: Node = {"type": kind, "options": _options(module, kind)}
     layers = {name: layer for name, layer in module._modules.items() if layer is not None}
-    if isinstance(module, (LIF, CubaLIF, LI)):
+    if isinstance(module, BuiltIn):
         node["neuron"] = _neuron_options(module)
         del layers["settings"]
         if isinstance(getattr(module, "recurrent", None), nn.Module):
@@ -56,15 +58,18 @@ def describe(module: nn.Module, path: str = "", seen: dict[int, str] | None = No
     return node
 
 
-def _settings(neuron: LIF | CubaLIF | LI) -> dict[str, Setting]:
+def _settings(neuron: BuiltIn) -> dict[str, Setting]:
     return {name: s for name, s in neuron.settings.items() if isinstance(s, Setting)}
 
 
 def _options(module: nn.Module, kind: str) -> dict[str, object]:
     if kind in torch_layers.LAYERS:
         return torch_layers.arguments(module)
-    if kind in _NEURONS and isinstance(module, (LIF, CubaLIF, LI)):
-        return {"learn": sorted(n for n, s in _settings(module).items() if s.offset is not None)}
+    if kind in KINDS and isinstance(module, BuiltIn):
+        settings = _settings(module).items()
+        learn = sorted(name for name, s in settings if s.offset is not None)
+        bounds = {name: [s.low, s.high] for name, s in settings if isinstance(s, Bounded)}
+        return {"learn": learn, **other_options(module), **({"bounds": bounds} if bounds else {})}
     if kind == "SpikeList":
         return {"capacity": module.capacity, "gradient_threshold": module.gradient_threshold}
     if kind == "Sequential":
@@ -72,7 +77,7 @@ def _options(module: nn.Module, kind: str) -> dict[str, object]:
     return {}
 
 
-def _neuron_options(neuron: LIF | CubaLIF | LI) -> Node:
+def _neuron_options(neuron: BuiltIn) -> Node:
     """A built-in neuron's options that can be assigned."""
     name = type(neuron.surrogate).__name__
     built_in = _SURROGATES.get(name) is type(neuron.surrogate)
@@ -81,7 +86,7 @@ def _neuron_options(neuron: LIF | CubaLIF | LI) -> Node:
         "reset": neuron.reset,
         "detach_reset": neuron.detach_reset,
         "surrogate": gradient,
-        "float64": neuron.settings["beta"].dtype == torch.float64,
+        "float64": next(iter(_settings(neuron).values())).dtype == torch.float64,
     }
 
 
@@ -97,7 +102,7 @@ def _is_as_built(module: nn.Module, node: Node, layers: dict[str, nn.Module]) ->
         expected = _shapes(torch_layers.build(kind, node["options"]))
     elif kind == "Standardize":
         expected = {name: getattr(module, name).shape for name in ("mean", "std")}
-    usual = kind in _CONTAINERS or set(layers) <= {_FEEDBACK, "layer", "neuron"}
+    usual = kind in _CONTAINERS or set(layers) <= {_FEEDBACK, "layer", "neuron", "synapse"}
     return usual and _shapes(module) == expected and "forward" not in vars(module)
 
 
@@ -125,15 +130,20 @@ def build(
     )
     if kind in _CONTAINERS:
         module = TYPES[kind](layers, **options)
-    elif kind in _NEURONS:
+    elif kind in KINDS:
+        options = dict(options)
+        bounds = options.pop("bounds", {})
         values: dict[str, nn.Module | Tensor] = {"recurrent": layers[_FEEDBACK]} if layers else {}
-        for name in ("alpha", "beta", "threshold", "recurrent"):
-            key = child_path(path, f"settings.{name}.initial")
-            values.update({name: weights[key]} if key in weights and name not in values else {})
+        for name in inspect.signature(TYPES[kind]).parameters:
+            initial = weights.get(child_path(path, f"settings.{name}.initial"))
+            if initial is not None and name in bounds:
+                values[name] = Bounded(initial, *bounds[name], learn=name in options["learn"])
+            elif initial is not None:
+                values.setdefault(name, initial)
         module = TYPES[kind](**values, **options)
         if node["neuron"]["surrogate"] is None:
             module.surrogate = surrogate.Custom(_unsaved_derivative)
-    elif kind in ("PerStep", "SpikeList"):
+    elif kind in _WRAPPERS:
         module = TYPES[kind](**layers, **options)
     elif kind == "Standardize":
         module = Standardize(0.0, 1.0)
@@ -156,7 +166,9 @@ def _unsaved_derivative(v: Tensor) -> Tensor:
 
 def assign(neuron: Any, saved: Node) -> None:
     """Give a built-in neuron the saved behaviour. A surrogate that was not saved stays."""
-    neuron.reset, neuron.detach_reset = saved["reset"], saved["detach_reset"]
+    for name in ("reset", "detach_reset"):
+        if getattr(neuron, name) != saved[name]:
+            setattr(neuron, name, saved[name])
     if saved["surrogate"] is not None:
         options = dict(saved["surrogate"])
         neuron.surrogate = _SURROGATES[options.pop("type")](**options)

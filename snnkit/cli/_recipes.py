@@ -20,6 +20,7 @@ SURROGATES = {
     "sigmoid": sk.surrogate.Sigmoid,
     "triangle": sk.surrogate.Triangle,
     "boxcar": sk.surrogate.Boxcar,
+    "exponential": sk.surrogate.Exponential,
     "straight-through": sk.surrogate.StraightThrough,
 }
 _READ_OUT_BETA = 0.9

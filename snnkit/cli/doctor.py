@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import warnings
 from importlib import metadata
 from typing import Iterator
 
@@ -11,8 +12,7 @@ import torch
 
 import snnkit as sk
 from snnkit._random import seeded
-from snnkit.backends import triton
-from snnkit.backends.cpu import library
+from snnkit.backends.cpu import cache, compiler, library
 from snnkit.cli import _front_end
 from snnkit.datasets.public import default_root
 
@@ -50,11 +50,30 @@ def _kernel() -> str:
     return f"{loaded.instructions}, on {loaded.threading}; agrees with the reference loop"
 
 
+def _own_neurons() -> str:
+    if library.problem():
+        return "on the reference loop, like all others"
+    if compiler.command() is None:
+        return (
+            "on the reference loop, which is right but up to 100 times slower on long sequences.\n"
+            "To have them compiled, install g++ or clang++, or name yours in CXX.\n"
+            "The built-in neurons need no compiler."
+        )
+    neuron = sk.LIF(0.9, surrogate=sk.surrogate.Custom(torch.cos))  # it has no kernel of its own
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        (row,) = sk.explain(neuron, torch.ones(64, 1, 64))
+    if row.backend != "cpu":
+        return f"on the reference loop, since a trial failed: {row.reason}"
+    return f"compiled by {' '.join(compiler.command() or ())}, and kept in {cache.folder()}"
+
+
 def _accelerators() -> str:
     found = []
     for index in range(torch.cuda.device_count()):
-        problem = triton.problem(torch.device("cuda", index))
-        how = f"the reference loop, as {problem}" if problem else "Triton, which passed its check"
+        (row,) = sk.explain(sk.LIF(0.9), torch.ones(2, 1, 1, device=torch.device("cuda", index)))
+        passed = row.backend == "triton"
+        how = "Triton, which passed its check" if passed else f"the reference loop, as {row.reason}"
         found.append(f"{torch.cuda.get_device_name(index)}, on {how}")
     if torch.backends.mps.is_available():
         found.append("Apple GPU (mps), on the reference loop")
@@ -87,6 +106,7 @@ def _findings() -> Iterator[tuple[str, str]]:
     yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     yield "torch", f"{torch.__version__}, {torch.get_num_threads()} threads"
     yield "CPU kernel", _kernel()
+    yield "Own neurons", _own_neurons()
     yield "GPU", _accelerators()
     yield "IPU", _ipu()
     yield "Workbench", _workbench()

@@ -8,45 +8,25 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks
+from snnkit.functional.spike import spike
 
 __all__ = [
     "ATan",
     "Boxcar",
     "Custom",
+    "Exponential",
     "FastSigmoid",
     "Sigmoid",
     "StraightThrough",
     "Surrogate",
     "Triangle",
 ]
-
-
-# A back end with its own op for the spike adds a function here, which returns None when not in use.
-overrides: list[Callable[[Surrogate, Tensor], Tensor | None]] = []
-
-
-class _Spike(torch.autograd.Function):
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(v: Tensor, surrogate: Surrogate) -> Tensor:
-        return (v > 0).to(v.dtype)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        v, ctx.surrogate = inputs
-        ctx.save_for_backward(v)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        (v,) = ctx.saved_tensors
-        return gradient * ctx.surrogate.derivative(v), None
 
 
 @dataclass(frozen=True)
@@ -64,23 +44,12 @@ class Surrogate:
 
     def __call__(self, v: Tensor) -> Tensor:
         """The step of `v`, of any shape, whose gradient is `derivative(v)`."""
-        v = _checks.floats("v", v)
-        for override in overrides:
-            spikes = override(self, v)
-            if spikes is not None:
-                return spikes
-        if torch.jit.is_tracing() or _checks.is_compiling() or _checks.on_ipu():
-            return self._step_without_function(v)  # these would drop `_Spike.backward`
-        return _Spike.apply(v, self) if v.requires_grad else (v > 0).to(v.dtype)
+        return spike(_checks.floats("v", v), self)
 
     def derivative(self, v: Tensor) -> Tensor:
         """dz/dv, in the shape and dtype of `v`."""
         v = _checks.floats("v", v)
         return self._curve(v.to(_checks.wide(v.dtype))).to(v.dtype)
-
-    def _step_without_function(self, v: Tensor) -> Tensor:
-        """The step from ordinary operations. The second term is zero, but its gradient is not."""
-        return (v > 0).to(v.dtype) + (v - v.detach()) * self.derivative(v.detach())
 
     def _curve(self, v: Tensor) -> Tensor:
         raise NotImplementedError("Use a built-in surrogate, or surrogate.Custom(derivative).")
@@ -168,9 +137,24 @@ class StraightThrough(Surrogate):
         return torch.ones_like(v)
 
 
+@dataclass(frozen=True)
+class Exponential(Surrogate):
+    """dz/dv = height exp(-slope |v|).
+
+    >>> Exponential(slope=5, height=0.5).derivative(torch.tensor([0.0, 1.0]))
+    tensor([0.5000, 0.0034])
+    """
+
+    slope: float = 5.0
+    height: float = 1.0
+
+    def _curve(self, v: Tensor) -> Tensor:
+        return self.height * torch.exp(-self.slope * v.abs())
+
+
 @dataclass(frozen=True, init=False)
 class Custom(Surrogate):
-    """dz/dv = derivative(v), for your own function. Its neurons run on the reference loop.
+    """dz/dv = derivative(v), for your own function.
 
     >>> gaussian = Custom(lambda v: torch.exp(-v**2))
     """
@@ -196,4 +180,4 @@ class Custom(Surrogate):
         return slope
 
 
-BUILT_IN = (FastSigmoid, ATan, Sigmoid, Triangle, Boxcar, StraightThrough)
+BUILT_IN = (FastSigmoid, ATan, Sigmoid, Triangle, Boxcar, StraightThrough, Exponential)

@@ -69,7 +69,7 @@ class _AllCases(nn.ModuleList):
 
 def _op_cases(dtype: torch.dtype) -> dict[str, _Case]:
     case = functools.partial(_Case, dtype=dtype)
-    curves = [*(kind() for kind in surrogate.BUILT_IN), surrogate.FastSigmoid(25)]
+    curves = [*(kind() for kind in dynamics.SURROGATES), surrogate.FastSigmoid(25)]
     cases = {f"spike, {curve}": case(curve) for curve in curves}
     for reset in dynamics.RESETS:
         cases[f"LIF, reset {reset}"] = case(LIF(0.5, reset=reset))

@@ -61,7 +61,9 @@ def explain(net: nn.Module, x: Tensor, steps: int | None = None) -> Plan:
     paths = paths_of(recorded, list(net.named_modules(remove_duplicate=False)))
     for path, (layer, choice) in zip(paths, recorded):
         assert isinstance(choice, Choice)
-        row = rows.pop() if choice is last else Row((), (), *choice)  # a group shares its choice
+        row = (
+            rows.pop() if choice is last else Row((), (), *choice[:2])
+        )  # a group shares its choice
         layers, types = (*row.layers, "?" if path is None else path), type(layer).__name__
         rows.append(row._replace(layers=layers, types=(*row.types, types)))
         last = choice

@@ -10,9 +10,10 @@ from typing import NamedTuple, Sequence
 from torch import Tensor, nn
 
 from snnkit import _checks, backends
-from snnkit.backends import Choice
+from snnkit.backends import Choice, kernel
 from snnkit.backends.cpu import convolution, linear, readout
-from snnkit.network.spike_list import SpikeList
+from snnkit.backends.tracer import Step
+from snnkit.network.spike_list import SpikeList, ranked_field
 from snnkit.network.stage import Layer, Outcome, Stage, run_stages
 from snnkit.neurons import Neuron, base
 from snnkit.neurons.recording import Activity, Recorded, Request
@@ -70,8 +71,9 @@ class Readout(NamedTuple):
             return Outcome(output, steps, [(lists, activity)] if request.record == "rates" else [])
         if backends.synapses_unsupported() or linear.unsupported(synapse, x.flatten(2)):
             return self._apart(x, steps, request)
-        dynamics = base.dynamics(lists.neuron if lists else neuron, x)
-        if dynamics is None or readout.unsupported(dynamics, x):
+        inner = lists.neuron if lists else neuron
+        step = base.choose(inner, x).step
+        if not isinstance(step, Step) or readout.unsupported(step):
             return self._apart(x, steps, request)
 
         if request.record == "traces":
@@ -81,10 +83,13 @@ class Readout(NamedTuple):
             product = linear.by_events if lists else readout.by_tables
             return Outcome(product(spikes.flatten(2), synapse), steps, recorded)
 
-        operation: readout.Narrow | readout.Listed = readout.Narrow(steps, dynamics)
+        layer = kernel.Layer.of(inner, step, x, steps, None)
+        operation: readout.Narrow | readout.Listed = readout.Narrow(layer)
         if lists:
-            operation = readout.Listed(steps, dynamics, lists.slots(x), lists.share)
-        (output,) = operation(synapse.weight, synapse.bias, *readout.Inputs.of(x, None, dynamics))
+            field = ranked_field([name for name, dtype in step.dtypes._asdict().items() if dtype])
+            threshold = kernel.without_gaps(lists.threshold_for(x[0]), x)
+            operation = readout.Listed(layer, lists.slots(x), lists.share, field, threshold)
+        (output,) = operation(synapse.weight, synapse.bias, *layer.tensors)
         tally, size = operation.tally, steps * x.shape[1:].numel()
         if tally.non_finite:
             _checks.finite(f"The input of {type(neuron).__name__}", x)

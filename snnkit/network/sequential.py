@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit.network.plan import plan
 from snnkit.network.stage import run_stages
-from snnkit.neurons import Temporal, as_sequence, held_for, neurons_in
+from snnkit.neurons import Temporal, as_sequence, held_for, stateful_in
 from snnkit.neurons.recording import Recorded, Request
 
 
@@ -41,6 +41,8 @@ class Sequential(Temporal, nn.Sequential):
     def _checked_input(self, x: Tensor, steps: int | None) -> tuple[Tensor, int]:
         x = _checks.tensor("The input", x)
         shape = self.input_shape
+        if isinstance(steps, (Tensor, tuple, dict)):
+            shape = None  # `as_sequence` has a better message
         if shape is not None and x.shape[2 if steps is None else 1 :] != shape:
             sample = ", ".join(map(str, shape))
             hint = "Reshape the input, or build the network with another input_shape."
@@ -89,7 +91,7 @@ class PerStep(Temporal):
         super().__init__()
         if not isinstance(layer, nn.Module):
             raise TypeError(f"PerStep takes a torch.nn layer, got {layer!r}.")
-        if neurons_in(layer):
+        if stateful_in(layer):
             raise ValueError(
                 f"PerStep folds time into the batch, but {type(layer).__name__} is or contains a "
                 "neuron, which needs the time axis. Use it without PerStep."

@@ -11,9 +11,12 @@ import copy
 
 from torch import nn
 
+from snnkit import _checks
+from snnkit.backends import tracer
 from snnkit.network.sequential import Sequential
 from snnkit.network.spike_list import SpikeList
-from snnkit.neurons import LIF, CubaLIF
+from snnkit.neurons import Neuron
+from snnkit.neurons.built_in import Spiking
 
 __all__ = ["SpikeList", "convert"]
 
@@ -21,7 +24,7 @@ __all__ = ["SpikeList", "convert"]
 def convert(
     net: Sequential, *, capacity: int | float, gradient_threshold: float | None = 0.9
 ) -> Sequential:
-    """A network in which each LIF or CubaLIF that feeds an `nn.Linear` is a `SpikeList`.
+    """A network in which each spiking neuron that feeds an `nn.Linear` is a `SpikeList`.
 
     It shares its layers with `net`, so training one trains both. The keywords are `SpikeList`'s.
 
@@ -45,7 +48,7 @@ def convert(
             neuron = layer.neuron if isinstance(layer, SpikeList) else layer
             if isinstance(layer, Sequential):
                 block._modules[name] = converted(layer)
-            elif isinstance(neuron, (LIF, CubaLIF)) and isinstance(next(after, None), nn.Linear):
+            elif _fires_into(neuron, next(after, None)):
                 wrapped.append(name)
                 block._modules[name] = SpikeList(
                     neuron, capacity=capacity, gradient_threshold=gradient_threshold
@@ -55,7 +58,22 @@ def convert(
     result = converted(net)
     if not wrapped:
         raise ValueError(
-            "This network has no LIF or CubaLIF directly before an nn.Linear, so lists would save "
-            "nothing. Train it as it is: its synapses already skip silent inputs."
+            "This network has no LIF or other spiking neuron directly before an nn.Linear, so "
+            "lists would save nothing. Train it as it is: its synapses already skip silent inputs."
         )
     return result
+
+
+def _fires_into(neuron: nn.Module | None, synapse: nn.Module | None) -> bool:
+    """Whether `neuron` gives only spikes, and `synapse` is linear."""
+    if not isinstance(neuron, Neuron) or not isinstance(synapse, nn.Linear):
+        return False
+    if isinstance(neuron, Spiking):
+        return True
+    step = tracer.trace(
+        neuron,
+        synapse.weight.new_zeros(
+            (1, 1, synapse.in_features), dtype=_checks.wide(synapse.weight.dtype)
+        ),
+    )
+    return isinstance(step, tracer.Step) and step.graph.fires

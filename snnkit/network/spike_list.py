@@ -12,17 +12,20 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit.backends import Choice
 from snnkit.backends.reference import AnyState
-from snnkit.neurons import LIF, CubaLIF, Neuron, Trace, base
+from snnkit.neurons import LI, Neuron, Recurrent, Trace, base
 from snnkit.neurons.recording import Activity, activity
 
 
 class SpikeList(Neuron):
-    """A LIF or CubaLIF that passes on a list of at most `capacity` neurons each step.
+    """A neuron that passes on a list of at most `capacity` neurons each step.
 
     The list holds the neurons that are furthest above `gradient_threshold * threshold`, so spikes
     come first. Only listed spikes reach the next layer, and only listed neurons get its gradient.
     A spike that finds no slot still resets its neuron and feeds its own recurrence. The trace's
     `dropped`, `[T, B]`, counts such spikes.
+
+    Your own neuron is ranked by its field `membrane`, or else its first, against its attribute
+    `threshold`, or else 1.
 
     Args:
         capacity: a number of slots, such as 50, or a share of the layer, such as 0.1.
@@ -37,9 +40,9 @@ class SpikeList(Neuron):
         self, neuron: nn.Module, *, capacity: int | float, gradient_threshold: float | None = 0.9
     ) -> None:
         super().__init__()
-        if not isinstance(neuron, (LIF, CubaLIF)):
+        if not isinstance(neuron, Neuron) or isinstance(neuron, (LI, SpikeList)):
             raise TypeError(
-                f"SpikeList ranks membranes against a threshold, so it needs a LIF or a CubaLIF; "
+                "SpikeList ranks the membranes of a neuron that fires, such as a LIF or a CubaLIF; "
                 f"got {type(neuron).__name__}. Use that layer as it is."
             )
         self.neuron = neuron
@@ -57,7 +60,7 @@ class SpikeList(Neuron):
         return self.neuron.initial_state(x)
 
     def update(self, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]:
-        trace = self._integrate(x.unsqueeze(0), 1, state, record=True)
+        trace, _ = self._integrate(x.unsqueeze(0), 1, state, record=True)
         return trace.output[0], trace.state
 
     @property
@@ -71,29 +74,43 @@ class SpikeList(Neuron):
         wanted = self.capacity if isinstance(self.capacity, int) else round(self.capacity * width)
         return min(max(wanted, 1), width)
 
-    def _integrate(self, x: Tensor, steps: int, state: AnyState, record: bool) -> Trace:
-        return self._listing(x, steps, state)[0]
+    def threshold_for(self, x: Tensor) -> Tensor:
+        """The threshold against which membranes are ranked, for the step `x`."""
+        neuron = self.neuron
+        while isinstance(neuron, Recurrent):
+            neuron = neuron.neuron
+        if "threshold" in getattr(neuron, "settings", ()):
+            return neuron.setting("threshold", x).detach()
+        return torch.as_tensor(
+            getattr(neuron, "threshold", 1.0), dtype=x.dtype, device=x.device
+        ).detach()
 
-    def _choice(self, x: Tensor) -> Choice:
-        return base.choice(self.neuron, x)
+    def _integrate(
+        self, x: Tensor, steps: int, state: AnyState, record: bool
+    ) -> tuple[Trace, Choice]:
+        return self._listing(x, steps, state)[:2]
 
-    def _listing(self, x: Tensor, steps: int, state: AnyState) -> tuple[Trace, Tensor]:
-        """The trace, and `[T, B, N]` with 1 for each listed neuron."""
-        full = base.integrate(self.neuron, x, steps, state, record=True)
-        u = full.fields["membrane"].detach()
-        threshold = self.neuron.setting("threshold", u[0]).detach()
+    def _listing(self, x: Tensor, steps: int, state: AnyState) -> tuple[Trace, Choice, Tensor]:
+        """The trace, its back end, and `[T, B, N]` with 1 for each listed neuron."""
+        full, choice = base.integrate(self.neuron, x, steps, state, record=True)
+        u = list(full.fields.values())[ranked_field(list(full.fields))].detach()
+        u = u.to(_checks.wide(x.dtype))
+        threshold = self.threshold_for(u[0])
         margins = u - threshold
+        silent = margins.clamp(max=0)
         if self.gradient_threshold is not None:
-            margins = torch.where(u > self.gradient_threshold * threshold, margins, _LOWEST)
+            silent = torch.where(u > self.gradient_threshold * threshold, silent, _LOWEST)
+        # A neuron that fires comes before any that does not, whatever its membrane says.
+        margins = torch.where(full.output > 0, margins.clamp(min=torch.finfo(u.dtype).tiny), silent)
         listed = _largest(margins.flatten(2), self.slots(x)).to(full.output.dtype)
         spikes = full.output * listed.reshape(u.shape)
         dropped = (full.output - spikes).detach().to(u.dtype).flatten(2).sum(2)
         fields = {**full.fields, "spikes": spikes, "dropped": dropped}
-        return Trace(spikes, full.state, spikes, fields), listed
+        return Trace(spikes, full.state, spikes, fields), choice, listed
 
     def through(self, synapse: nn.Linear, x: Tensor, steps: int) -> tuple[Tensor, Activity]:
         """`synapse(self(x))` from integer lists. The gradient of each gather is a scatter_add."""
-        trace, listed = self._listing(x, steps, None)
+        trace, _, listed = self._listing(x, steps, None)
         ids = listed.flatten(0, 1).topk(self.slots(x), dim=1).indices  # spare slots carry zeros
         spikes = trace.output.flatten(2).flatten(0, 1).gather(1, ids)
         weights = synapse.weight.t().index_select(0, ids.flatten()).reshape(*ids.shape, -1)
@@ -107,6 +124,11 @@ class SpikeList(Neuron):
 
 
 _LOWEST = torch.finfo(torch.float32).min
+
+
+def ranked_field(names: list[str]) -> int:
+    """Which of a state's fields ranks the neurons."""
+    return names.index("membrane") if "membrane" in names else 0
 
 
 def _largest(margins: Tensor, slots: int) -> Tensor:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from snnkit import _checks, backends
-from snnkit.backends import reference
+from snnkit.backends import Choice, reference, tracer
 from snnkit.backends.dynamics import Dynamics
 from snnkit.backends.reference import AnyState
+from snnkit.backends.tracer import Step
 from snnkit.neurons.recording import Recorded, Request, activity
+from snnkit.neurons.settings import Setting
 from snnkit.neurons.state import Trace, as_state, map_state
 from snnkit.neurons.temporal import Temporal, as_sequence
 
@@ -18,6 +22,7 @@ class Neuron(Temporal):
     """The base class of neurons. Write `initial_state` and `update`; the rest comes with it.
 
     Both get one step, `[B, ...]`, in at least float32. The state is any named tuple of tensors.
+    An element-wise `update` is compiled into a kernel; `explain` says if it was, or why not.
 
     >>> class Level(NamedTuple):
     ...     membrane: torch.Tensor
@@ -31,6 +36,8 @@ class Neuron(Temporal):
     """
 
     _is_neuron = True
+    settings: nn.ModuleDict  # its `Setting`s, once it has one
+    typical_input = 1.0  # a current that soon makes it fire
 
     def initial_state(self, x: Tensor) -> AnyState:
         """The state at rest, for inputs like `x`."""
@@ -40,46 +47,80 @@ class Neuron(Temporal):
         """Advance by one step, and return the output and the new state."""
         raise NotImplementedError(f"{type(self).__name__} must define update(self, x, state).")
 
+    def setting(self, name: str, x: Tensor) -> Tensor:
+        """The setting `name` in the dtype of the step `x`, with a value for each of its channels.
+
+        For `[B, features]` the attribute itself does as well; images need this.
+        """
+        found = self._setting(name)
+        if found is None:
+            raise AttributeError(f"{type(self).__name__} has no setting {name!r}; see Bounded.")
+        return found.along_channels(x)
+
+    def _setting(self, name: str) -> Setting | None:
+        settings = self.__dict__.get("_modules", {}).get("settings")
+        found = None if settings is None else settings._modules.get(name)
+        return found if isinstance(found, Setting) else None
+
+    def __getattr__(self, name: str) -> Any:
+        found = None if name == "settings" else self._setting(name)
+        return super().__getattr__(name) if found is None else found.value()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        found = self._setting(name)
+        if isinstance(value, Setting):
+            if "settings" not in self._modules:
+                self.settings = nn.ModuleDict()
+            self.__dict__.pop(name, None)
+            self.settings[name], value.name = value, name
+        elif found is not None:
+            found.assign(value)
+        else:
+            super().__setattr__(name, value)
+
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         x, steps = as_sequence(self, x, steps, torch.get_default_dtype())
         _checks.finite(f"The input of {type(self).__name__}", x)
         state = _checked_state(self, request.take_state(self), x)
-        trace = self._integrate(x, steps, state, record=request.record == "traces")
+        trace, choice = self._integrate(x, steps, state, record=request.record == "traces")
         if request.record == "plan":
-            return trace.output, [(self, self._choice(x))]
+            return trace.output, [(self, choice)]
         if request.record == "rates":
             return trace.output, [(self, activity(trace))]
         return trace.output, [(self, trace)] if request.record == "traces" else []
 
-    def _integrate(self, x: Tensor, steps: int, state: AnyState, record: bool) -> Trace:
+    def _integrate(
+        self, x: Tensor, steps: int, state: AnyState, record: bool
+    ) -> tuple[Trace, Choice]:
         return integrate(self, x, steps, state, record)
 
-    def _choice(self, x: Tensor) -> backends.Choice:
-        return choice(self, x)
+    def _trace(self, x: Tensor) -> Step | str:
+        """The graph of one step on the sequence `x`, or why there is none."""
+        return tracer.trace(self, x)
 
     def _dynamics(self, x: Tensor) -> Dynamics | None:
-        """The settings for the sequence `x`, if the equations are those of LIF, CubaLIF or LI."""
+        """The options for the sequence `x`, if the ops for LIF, CubaLIF and LI can take them."""
         return None
 
 
-def dynamics(neuron: Neuron, x: Tensor) -> Dynamics | None:
-    return neuron._dynamics(x)
+def choose(neuron: Neuron, x: Tensor) -> Choice:
+    """The back end that runs `neuron` on a sequence in float32 or float64."""
+    return backends.choose(neuron, x, neuron._trace, neuron._dynamics)
 
 
-def choice(neuron: Neuron, x: Tensor) -> backends.Choice:
-    """The back end that runs `neuron` on the sequence `x`, and why."""
-    return backends.choose(neuron, neuron._dynamics(x), x)
-
-
-def integrate(neuron: Neuron, x: Tensor, steps: int, state: AnyState, record: bool) -> Trace:
+def integrate(
+    neuron: Neuron, x: Tensor, steps: int, state: AnyState, record: bool
+) -> tuple[Trace, Choice]:
     """Run `neuron` over a sequence that may be held, on the back end that suits it."""
-    result = backends.integrate(neuron, neuron._dynamics(x), x, steps, state, record)
+    wide = x if _checks.on_ipu() else x.to(_checks.wide(x.dtype))
+    choice = choose(neuron, wide)
+    result = backends.integrate(neuron, choice, wide, steps, state, record)
     output, fields = result.output.to(x.dtype), result.fields
     if fields.get("spikes") is result.output:
         fields["spikes"] = output
     # A copy, so that a state does not keep a whole sequence alive.
     final = as_state(map_state(result.state, torch.clone)) if record else None
-    return Trace(output, final, output if result.fires else None, fields)
+    return Trace(output, final, output if result.fires else None, fields), choice
 
 
 def _checked_state(neuron: Neuron, state: AnyState, x: Tensor) -> AnyState:

@@ -1,31 +1,72 @@
-"""What the built-in neurons share: settings that read and assign as plain values."""
+"""What the built-in neurons share: named settings, recurrence, and a place among `KINDS`."""
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Mapping
+import functools
+import inspect
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence, Union
 
+import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
+from snnkit.backends import dynamics, tracer
 from snnkit.backends.dynamics import RESETS, Dynamics
-from snnkit.functional.surrogate import FastSigmoid, Surrogate
+from snnkit.backends.tracer import Step
+from snnkit.functional.surrogate import BUILT_IN, FastSigmoid, Surrogate
 from snnkit.neurons.base import Neuron
-from snnkit.neurons.settings import Setting, Values
-from snnkit.neurons.temporal import neurons_in
+from snnkit.neurons.settings import Bounded, Setting, Values
+from snnkit.neurons.temporal import stateful_in
 
 DEFAULT_SURROGATE = FastSigmoid(1)  # the paper's equation 9
+KINDS: dict[str, type[BuiltIn]] = {}  # by name; checkpoints and ops/generate.py read this
+
+
+class InRange(NamedTuple):
+    """A value that becomes a `Bounded` once it is known whether it learns."""
+
+    value: Values
+    low: float
+    high: float
+
+
+Given = Union[Values, InRange, nn.Module, None]
+
+
+def within(low: float, high: float, value: Values | Bounded | None, features: int) -> Given:
+    """`value` with its usual range, or for None a uniform draw from that for each feature."""
+    if isinstance(value, Bounded):
+        return value
+    return InRange(low + (high - low) * torch.rand(features) if value is None else value, low, high)
+
+
+def attribute(name: str, meaning: str) -> Any:
+    """A setting as a documented attribute of its class."""
+
+    def read(neuron: BuiltIn) -> Tensor | nn.Module | None:
+        setting = neuron.settings._modules.get(name)
+        return setting.value() if isinstance(setting, Setting) else setting
+
+    return property(read, doc=meaning)
 
 
 class BuiltIn(Neuron):
-    """A neuron made from named `values`, of which those in `learn` are trained."""
+    """A neuron made from named `values`, of which those in `learn` are trained.
+
+    So that it can be saved, each setting and each other option is a keyword of the constructor and
+    an attribute of the same name.
+    """
 
     reset: str = "none"
     detach_reset: bool = True
     surrogate: Surrogate = DEFAULT_SURROGATE
 
-    def __init__(
-        self, values: Mapping[str, Values | nn.Module | None], learn: str | Iterable[str]
-    ) -> None:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__module__.startswith("snnkit.neurons.") and "examples" in vars(cls):
+            KINDS[cls.__name__] = cls
+
+    def __init__(self, values: Mapping[str, Given], learn: str | Iterable[str]) -> None:
         super().__init__()
         names = (learn,) if isinstance(learn, str) or not isinstance(learn, Iterable) else learn
         available = [name for name, value in values.items() if value is not None]
@@ -36,31 +77,29 @@ class BuiltIn(Neuron):
         for name, value in values.items():
             self._install(name, value, name in learned)
 
-    def _install(self, name: str, value: Values | nn.Module | None, learn: bool) -> None:
-        if name == "recurrent" and value is None:
+    @classmethod
+    def examples(cls) -> Sequence[BuiltIn]:
+        """A neuron for each form of its equations. Their kernels are built with the package."""
+        raise NotImplementedError
+
+    def _install(self, name: str, value: Any, learn: bool) -> None:
+        if isinstance(value, InRange):
+            value = Bounded(*value, learn=learn, name=name)
+        if isinstance(value, Setting):
+            self.settings[name], value.name = value, name
+        elif name == "recurrent" and value is None:
             self.settings._modules.pop(name, None)
         elif name == "recurrent" and isinstance(value, nn.Module):
-            if neurons_in(value):
-                raise ValueError(
-                    f"recurrent must be an ordinary module such as nn.Linear(n, n), but this "
-                    f"{type(value).__name__} contains a neuron. Make that a layer of its own."
-                )
+            check_synapse(value)
             self.settings[name] = value
         else:
-            self.settings[name] = Setting(name, value, learn)  # type: ignore[arg-type]
-
-    def _read(self, name: str) -> Any:
-        setting = self.settings._modules.get(name)
-        return setting.value() if isinstance(setting, Setting) else setting
+            self.settings[name] = Setting(name, value, learn)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("alpha", "beta", "threshold", "recurrent") and hasattr(type(self), name):
-            setting = self.settings._modules.get(name)
-            if isinstance(setting, Setting) and not isinstance(value, (nn.Module, type(None))):
-                setting.assign(value)
-            else:
-                self._install(name, value, learn=False)
-            return
+        if name == "recurrent" and hasattr(type(self), name):
+            replaces = self._setting(name) is None or value is None or isinstance(value, nn.Module)
+            if replaces:
+                return self._install(name, value, learn=False)
         if name == "reset":
             _checks.one_of("reset", value, RESETS)
         if name == "surrogate" and not isinstance(value, Surrogate):
@@ -71,20 +110,9 @@ class BuiltIn(Neuron):
         super().__setattr__(name, value)
 
     @property
-    def beta(self) -> Tensor:
-        """The share of the membrane that is left after one step."""
-        return self._read("beta")
-
-    @property
     def learn(self) -> tuple[str, ...]:
         """The names of the settings that training changes."""
         return tuple(name for name, s in self.settings.items() if list(s.parameters()))
-
-    def setting(self, name: str, x: Tensor) -> Tensor:
-        """A setting's value in the dtype of `x`, shaped to broadcast over `[B, C, ...]`."""
-        setting = self.settings[name]
-        assert isinstance(setting, Setting)
-        return setting.along_channels(x)
 
     def with_feedback(self, x: Tensor, spikes: Tensor) -> Tensor:
         """The input plus what `recurrent` makes of the last step's spikes."""
@@ -93,21 +121,34 @@ class BuiltIn(Neuron):
             return x + recurrent.along_channels(x) * spikes
         return x if recurrent is None else x + feed_back(recurrent, spikes)
 
+    def _has_fixed_form(self) -> bool:
+        """Whether this is a LIF, CubaLIF or LI that a few options describe."""
+        plain = all(isinstance(setting, Setting) for setting in self.settings._modules.values())
+        return plain and type(self.surrogate) in BUILT_IN and is_lif_family(self)
+
+    def _trace(self, x: Tensor) -> Step | str:
+        if type(self) not in KINDS.values() or not self._has_fixed_form():
+            return super()._trace(x)
+        # Nothing else can change its graph, so the tenth of a millisecond of tracing is saved.
+        options = tuple(self.settings._modules), self.reset, self.detach_reset, self.surrogate
+        kind: type = type(self)
+        _, step, order = traced_example(kind, *options, x.dtype)
+        first = x[0]
+        return step._replace(settings=[self.setting(name, first) for name in order])
+
     def _dynamics(self, x: Tensor) -> Dynamics | None:
-        if not is_lif_family(self):
+        if not self._has_fixed_form() or type(self.surrogate) not in dynamics.SURROGATES:
             return None
-        step = x[0].to(_checks.wide(x.dtype))
-        given = self.settings._modules
-        values = {n: s.along_channels(step) for n, s in given.items() if isinstance(s, Setting)}
+        first = x[0].to(_checks.wide(x.dtype))
+        values = {name: self.setting(name, first) for name in self.settings._modules}
         return Dynamics(
-            alpha=values.get("alpha"),
-            beta=values["beta"],
-            threshold=values["threshold"] if "threshold" in values else step.new_ones(()),
-            self_weight=values.get("recurrent"),
-            feedback=None if "recurrent" in values else given.get("recurrent"),
-            reset=self.reset,
-            detach_reset=self.detach_reset,
-            surrogate=self.surrogate,
+            values.get("alpha"),
+            values["beta"],
+            values["threshold"] if "threshold" in values else first.new_ones(()),
+            values.get("recurrent"),
+            self.reset,
+            self.detach_reset,
+            *dynamics.surrogate_code(self.surrogate),
             learned=self.learn if _checks.on_ipu() else (),
             fires="threshold" in values,
         )
@@ -124,32 +165,54 @@ class BuiltIn(Neuron):
 class Spiking(BuiltIn):
     """A built-in neuron with a threshold, a surrogate and optional recurrence."""
 
+    threshold = attribute("threshold", "The neuron fires when its membrane is above this.")
+    recurrent = attribute("recurrent", "The self-weight or module that feeds spikes back, or None.")
+
     def __init__(
-        self,
-        values: Mapping[str, Values | nn.Module | None],
-        surrogate: Surrogate,
-        reset: str,
-        detach_reset: bool,
-        learn: str | Iterable[str],
+        self, values: Mapping[str, Given], surrogate: Surrogate, learn: str | Iterable[str]
     ) -> None:
         super().__init__(values, learn)
         self.surrogate = surrogate
-        self.reset = reset
-        self.detach_reset = bool(detach_reset)
-
-    @property
-    def threshold(self) -> Tensor:
-        """The neuron fires when its membrane is above this."""
-        return self._read("threshold")
-
-    @property
-    def recurrent(self) -> Tensor | nn.Module | None:
-        """The self-weight or the module that feeds spikes back, if there is one."""
-        return self._read("recurrent")
 
     def extra_repr(self) -> str:
-        attached = "" if self.detach_reset else ", detach_reset=False"
-        return f"surrogate={self.surrogate}, reset={self.reset!r}{attached}"
+        shown = [f"{name}={value}" for name, value in other_options(self).items()]
+        shown += [f"surrogate={self.surrogate}"]
+        shown += [f"reset={self.reset!r}"] * ("reset" in vars(self))
+        return ", ".join(shown + ["detach_reset=False"] * (not self.detach_reset))
+
+
+def other_options(neuron: BuiltIn) -> dict[str, Any]:
+    """The arguments of its constructor that are neither settings nor common to all neurons."""
+    names = inspect.signature(type(neuron)).parameters
+    own = [name for name in names if name in vars(neuron) and not hasattr(BuiltIn, name)]
+    return {name: getattr(neuron, name) for name in own}
+
+
+@functools.lru_cache(maxsize=256)
+def traced_example(
+    kind: Any,
+    names: tuple[str, ...],
+    reset: str,
+    detach_reset: bool,
+    surrogate: Surrogate,
+    dtype: torch.dtype,
+) -> tuple[BuiltIn, Step, list[str]]:
+    """A LIF, CubaLIF or LI with these options, its step, and the names of the step's settings."""
+    by_value = {(number + 1) / 8: name for number, name in enumerate(names)}
+    neuron = kind(**{name: value for value, name in by_value.items()})
+    neuron.reset, neuron.detach_reset, neuron.surrogate = reset, detach_reset, surrogate
+    step = tracer.trace(neuron, torch.zeros(1, 1, 1, dtype=dtype, device="cpu"))
+    assert isinstance(step, Step), step
+    return neuron, step, [by_value[setting.item()] for setting in step.settings]
+
+
+def check_synapse(module: nn.Module) -> None:
+    """Refuse a recurrent module that has a state of its own."""
+    if stateful_in(module):
+        raise ValueError(
+            f"recurrent must be an ordinary module such as nn.Linear(n, n), but this "
+            f"{type(module).__name__} contains a neuron. Make that a layer of its own."
+        )
 
 
 def is_lif_family(neuron: Neuron) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Iterable
+from typing import Any, Iterable
 
 import torch
 from torch import Tensor, nn
 
 from snnkit.functional.surrogate import Surrogate
-from snnkit.neurons.built_in import DEFAULT_SURROGATE, BuiltIn, Spiking
+from snnkit.neurons.built_in import DEFAULT_SURROGATE, BuiltIn, Spiking, attribute
 from snnkit.neurons.settings import Values
 from snnkit.neurons.state import State
 
@@ -47,6 +47,8 @@ class LIF(Spiking):
     tensor([0., 1., 0., 1.])
     """
 
+    beta = attribute("beta", "The share of the membrane that is left after one step.")
+
     def __init__(
         self,
         beta: Values,
@@ -59,7 +61,12 @@ class LIF(Spiking):
         learn: str | Iterable[str] = (),
     ) -> None:
         values = {"beta": beta, "threshold": threshold, "recurrent": recurrent}
-        super().__init__(values, surrogate, reset, detach_reset, learn)
+        super().__init__(values, surrogate, learn)
+        self.reset, self.detach_reset = reset, bool(detach_reset)
+
+    @classmethod
+    def examples(cls) -> list[BuiltIn]:
+        return [cls(0.9, **options) for options in _FORMS]
 
     def initial_state(self, x: Tensor) -> State:
         return State(torch.zeros_like(x), torch.zeros_like(x), torch.zeros_like(x))
@@ -81,6 +88,9 @@ class CubaLIF(Spiking):
     tensor([0., 1., 0.])
     """
 
+    beta = attribute("beta", "The share of the membrane that is left after one step.")
+    alpha = attribute("alpha", "The share of the current that is left after one step.")
+
     def __init__(
         self,
         alpha: Values,
@@ -94,12 +104,12 @@ class CubaLIF(Spiking):
         learn: str | Iterable[str] = (),
     ) -> None:
         values = {"alpha": alpha, "beta": beta, "threshold": threshold, "recurrent": recurrent}
-        super().__init__(values, surrogate, reset, detach_reset, learn)
+        super().__init__(values, surrogate, learn)
+        self.reset, self.detach_reset = reset, bool(detach_reset)
 
-    @property
-    def alpha(self) -> Tensor:
-        """The share of the current that is left after one step."""
-        return self._read("alpha")
+    @classmethod
+    def examples(cls) -> list[BuiltIn]:
+        return [cls(0.5, 0.9, **options) for options in _FORMS]
 
     def initial_state(self, x: Tensor) -> State:
         return State(torch.zeros_like(x), torch.zeros_like(x), torch.zeros_like(x))
@@ -118,8 +128,14 @@ class LI(BuiltIn):
     tensor([1.0000, 1.5000, 1.7500])
     """
 
+    beta = attribute("beta", "The share of the membrane that is left after one step.")
+
     def __init__(self, beta: Values, *, learn: str | Iterable[str] = ()) -> None:
         super().__init__({"beta": beta}, learn)
+
+    @classmethod
+    def examples(cls) -> list[BuiltIn]:
+        return [cls(0.9)]
 
     def initial_state(self, x: Tensor) -> State:
         return State(torch.zeros_like(x), torch.zeros_like(x), None)  # type: ignore[arg-type]
@@ -127,3 +143,11 @@ class LI(BuiltIn):
     def update(self, x: Tensor, state: State) -> tuple[Tensor, State]:
         membrane = self.setting("beta", x) * state.membrane + x
         return membrane, State(membrane, x, None)  # type: ignore[arg-type]
+
+
+_FORMS: list[dict[str, Any]] = [
+    {"reset": reset, "detach_reset": detached, "recurrent": recurrent}
+    for reset in ("subtract", "zero", "none")
+    for detached in (True, False)
+    for recurrent in (None, 0.0)
+]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence, Union
+import math
+import numbers
+from typing import Any, Callable, Sequence, TypeVar, Union
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +12,23 @@ from torch import Tensor, nn
 from snnkit import _checks
 
 Values = Union[float, Sequence[float], Tensor]
-DECAYS = ("alpha", "beta")
+T = TypeVar("T", float, Tensor)
+DECAYS = ("alpha", "beta", "rho")
 
 
-def _validated(name: str, values: Values, learn: bool) -> Tensor:
+def decay(tau: T, dt: float = 1.0) -> T:
+    """exp(-dt / tau): the share that is left after a step of `dt`, for a time constant of `tau`.
+
+    >>> round(decay(20.0), 4)
+    0.9512
+    """
+    dt = _checks.positive("dt", dt)
+    if isinstance(tau, Tensor):
+        return torch.exp(-dt / tau)
+    return math.exp(-dt / _checks.positive("tau", tau))
+
+
+def _as_values(name: str, values: Values) -> Tensor:
     if isinstance(values, nn.Parameter):
         raise TypeError(
             f"{name} must be a number or a plain tensor, got an nn.Parameter. "
@@ -30,7 +45,11 @@ def _validated(name: str, values: Values, learn: bool) -> Tensor:
             f"{name} must be one number, or one per feature or channel, got shape "
             f"{list(value.shape)}. Pass a tensor with one axis."
         )
+    return value
 
+
+def _validated(name: str, values: Values, learn: bool) -> Tensor:
+    value = _as_values(name, values)
     used = value.float()  # rounding must not take a value out of range either
     if name in DECAYS and learn:
         good = (used > 0) & (used < 1)
@@ -61,7 +80,7 @@ class Setting(nn.Module):
         super().__init__()
         self.name = name
         self.dtype = _checks.wide(torch.get_default_dtype())
-        self.register_buffer("initial", _validated(name, values, learn))
+        self.register_buffer("initial", self._validated(values, learn))
         offset = nn.Parameter(torch.zeros_like(self.initial, dtype=self.dtype))
         self.register_parameter("offset", offset if learn else None)
 
@@ -70,8 +89,13 @@ class Setting(nn.Module):
         initial = self.initial.to(dtype or self.dtype, copy=True)
         if self.offset is None:
             return initial
-        offset = self.offset.to(initial.dtype)
-        if self.name == "recurrent":
+        return self._moved(initial, self.offset.to(initial.dtype))
+
+    def _validated(self, values: Values, learn: bool) -> Tensor:
+        return _validated(self.name, values, learn)
+
+    def _moved(self, initial: Tensor, offset: Tensor) -> Tensor:
+        if self.name not in (*DECAYS, "threshold"):
             return initial + offset
         # A gain that is 1 at offset 0, always positive, and too gentle to overflow or vanish.
         gained = initial * torch.exp(torch.asinh(offset))
@@ -92,7 +116,7 @@ class Setting(nn.Module):
 
     def assign(self, values: Values) -> None:
         """Make `values` the effective value. A learned setting keeps its parameter."""
-        value = _validated(self.name, values, self.offset is not None)
+        value = self._validated(values, self.offset is not None)
         if self.offset is not None:
             if value.numel() != 1 and value.shape != self.offset.shape:
                 raise ValueError(
@@ -125,3 +149,48 @@ class Setting(nn.Module):
         if value.dim() == 0:
             return f"{value.item():.6g}"
         return f"<{len(value)} values from {value.min():.3g} to {value.max():.3g}>"
+
+
+class Bounded(Setting):
+    """A setting for your own neuron: one number, or one per channel, from `low` to `high`.
+
+    Assign it to an attribute, which then reads and assigns the value as a tensor. Training moves it
+    in proportion to its range, and it bounces back from a bound, so it never loses its gradient.
+
+    >>> class Leaky(sk.Neuron):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.tau = Bounded(20.0, 5, 100)
+    >>> Leaky().tau.item()
+    20.0
+    """
+
+    def __init__(
+        self, value: Values, low: float, high: float, *, learn: bool = True, name: str = "The value"
+    ) -> None:
+        if not all(isinstance(end, numbers.Real) for end in (low, high)) or not low < high:
+            raise ValueError(
+                f"Bounded needs two numbers with low below high, got {low!r} and {high!r}. "
+                "For no bound, pass math.inf or -math.inf."
+            )
+        self.low, self.high = float(low), float(high)
+        super().__init__(name, value, learn)
+
+    def _validated(self, values: Values, learn: bool) -> Tensor:
+        value = _as_values(self.name, values)
+        good = value.isfinite() & (value.float() >= self.low) & (value.float() <= self.high)
+        if not good.all():
+            raise ValueError(
+                f"{self.name} must be from {self.low:g} to {self.high:g}, got "
+                f"{value[~good][0].item():g}. For another range, pass Bounded(value, low, high)."
+            )
+        return value.clamp(self.low, self.high)
+
+    def _moved(self, initial: Tensor, offset: Tensor) -> Tensor:
+        low, high, span = self.low, self.high, self.high - self.low
+        value = initial + offset * (span if math.isfinite(span) else 1)
+        if math.isfinite(span):  # bouncing repeats after twice the range
+            value = value - 2 * span * torch.round((value.detach() - (low + high) / 2) / (2 * span))
+        nearest = value.detach().clamp(low, high)
+        bounced = torch.where(value == nearest, value, 2 * nearest - value)
+        return bounced + (bounced.clamp(low, high) - bounced).detach()  # against rounding

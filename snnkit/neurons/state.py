@@ -13,8 +13,13 @@ from snnkit.backends.reference import AnyState
 
 
 def map_state(state: AnyState, change: Callable[[Tensor], Tensor]) -> AnyState:
-    """Apply `change` to each tensor of a named tuple."""
-    return state._make(None if value is None else change(value) for value in state)
+    """Apply `change` to each tensor of a state."""
+    if isinstance(state, (tuple, list)):
+        values = [map_state(value, change) for value in state]
+        return state._make(values) if hasattr(state, "_make") else type(state)(values)
+    if isinstance(state, dict):
+        return type(state)({key: map_state(value, change) for key, value in state.items()})
+    return change(state) if isinstance(state, Tensor) else state
 
 
 def _to(state: AnyState, *args: Any, **kwargs: Any) -> AnyState:

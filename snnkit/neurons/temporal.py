@@ -15,9 +15,26 @@ _NO_REQUEST = Request()
 
 
 class Temporal(nn.Module):
-    """A module that takes a sequence `[T, B, ...]`, or `[B, ...]` held for `steps` steps."""
+    """The base class of layers that see time. Write `scan`; calling, `run` and `step` follow.
+
+    An ordinary layer in a network gets time folded into the batch. This one gets `[T, B, ...]`.
+
+    >>> class Previous(Temporal):  # the input of the step before
+    ...     def scan(self, x, state):
+    ...         last = torch.zeros_like(x[0]) if state is None else state
+    ...         return torch.cat([last[None], x[:-1]]), x[-1]
+    >>> Previous()(torch.tensor([1.0, 2.0, 3.0]).reshape(3, 1, 1)).flatten()
+    tensor([0., 1., 2.])
+    """
 
     _is_neuron = False
+
+    def scan(self, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]:
+        """Map a sequence and the state before it, None at rest, to a sequence and the state after.
+
+        The state is a tensor, a tuple of tensors or None.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define scan(self, x, state).")
 
     def forward(self, x: Tensor, steps: int | None = None) -> Tensor:
         """Map `[T, B, ...]`, or `[B, ...]` held for `steps`, to `[T, B, ...]`, from rest."""
@@ -35,7 +52,7 @@ class Temporal(nn.Module):
         >>> trace.membrane.shape
         torch.Size([25, 8, 100])
         """
-        neurons, outer = neurons_in(self), tape.current()
+        neurons, outer = stateful_in(self), tape.current()
         request = Request("traces", self._starting_states(state, neurons))
         output, recorded = tape.call_with(None, simulate, self, x, steps, request)
         traces = traces_by_path(recorded, neurons)
@@ -44,13 +61,14 @@ class Temporal(nn.Module):
             for (neuron, _), trace in zip(recorded, traces.values()):
                 outer.recorded.append((neuron, activity(trace) if rates else None))
 
-        if not traces:
-            return Trace(output, NetworkState())
-        last = list(traces.values())[-1]
-        if self._is_neuron:
-            return Trace(output, last.state, last.spikes, last.fields)
+        if "" in traces:
+            own = traces[""]
+            return Trace(output, own.state, own.spikes, own.fields)
         final = NetworkState({path: trace.state for path, trace in traces.items()})
-        return Trace(output, final, last.spikes, last.fields, traces)
+        modules = dict(neurons)
+        layers = {path: trace for path, trace in traces.items() if modules[path]._is_neuron}
+        last = list(layers.values())[-1] if layers else Trace(output, None)
+        return Trace(output, final, last.spikes, last.fields, layers)
 
     def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
         """Advance by one step of `[B, ...]`, and return the output and the new state.
@@ -68,14 +86,21 @@ class Temporal(nn.Module):
 
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         """The output for `forward`'s arguments, and what `request` asks to record."""
-        raise NotImplementedError(f"{type(self).__name__} must define forward(self, x, steps).")
+        x, steps = as_sequence(self, x, steps)
+        result = tape.call_with(None, self.scan, held_for(steps, x), request.take_state(self))
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], Tensor)):
+            raise TypeError(
+                f"{type(self).__name__}.scan must return (output, state), got "
+                f"{type(result).__name__}. If it remembers nothing, return (output, None)."
+            )
+        return result[0], [(self, Trace(*result))] if request.record == "traces" else []
 
     def _starting_states(
         self, state: AnyState, neurons: list[tuple[str, nn.Module]]
     ) -> dict[int, list[AnyState]]:
         if state is None:
             return {}
-        if self._is_neuron:
+        if _keeps_state(self):
             return {id(self): [state]}
         paths = [path for path, _ in neurons]
         if not isinstance(state, dict) or set(state) != set(paths):
@@ -106,15 +131,26 @@ def simulate(
     return tape.call_with(inner, module, x, **held), inner.recorded
 
 
-def neurons_in(module: nn.Module, path: str = "") -> list[tuple[str, nn.Module]]:
-    """Every neuron in `module` with its path; one that is used twice is listed twice."""
-    if getattr(module, "_is_neuron", False):
+def _keeps_state(module: nn.Module) -> bool:
+    if not isinstance(module, Temporal):
+        return False
+    return module._is_neuron or type(module).scan is not Temporal.scan
+
+
+def stateful_in(module: nn.Module, path: str = "") -> list[tuple[str, nn.Module]]:
+    """Every layer with a state in `module`, with its path. One used twice is listed twice."""
+    if _keeps_state(module):
         return [(path, module)]
     found = []
     for name, child in module._modules.items():
         if child is not None:
-            found += neurons_in(child, f"{path}.{name}" if path else name)
+            found += stateful_in(child, f"{path}.{name}" if path else name)
     return found
+
+
+def neurons_in(module: nn.Module) -> list[tuple[str, nn.Module]]:
+    """Those of them that are neurons."""
+    return [(path, layer) for path, layer in stateful_in(module) if layer._is_neuron]
 
 
 def as_sequence(
@@ -125,6 +161,12 @@ def as_sequence(
     x = _checks.tensor(f"The input of {name}", x)
     if dtype is not None:
         x = _checks.floats(f"The input of {name}", x, dtype)
+    if isinstance(steps, (Tensor, tuple, dict)):
+        raise TypeError(
+            f"The second argument of {name} is a number of steps, got a {type(steps).__name__}. "
+            "To carry a state from step to step, write `spikes, state = layer.step(x, state)`, "
+            "starting with state = None."
+        )
     if steps is not None:
         if x.dim() < 2:
             raise ValueError(

@@ -15,7 +15,8 @@ from snnkit.datasets.labels import find_classes, loose_key, number_classes
 from snnkit.functional import losses
 from snnkit.functional.population import counts, credit
 from snnkit.network import SpikeList
-from snnkit.neurons import LI, LIF, CubaLIF, Neuron
+from snnkit.neurons import LI, Neuron
+from snnkit.neurons.built_in import Spiking
 from snnkit.training.batches import Labels
 from snnkit.training.splits import DataInfo, Split
 
@@ -146,7 +147,7 @@ def choose_objective(
         )
     if classify or not (regress or _is_regression(split, first, last, trained)):
         return Classification(*_find_classes(split, first, classes, trained, learning), loss)
-    if isinstance(last, (LIF, CubaLIF, SpikeList)):
+    if isinstance(last, (Spiking, SpikeList)):
         raise ValueError(
             f"Real-valued targets call for regression, but the network ends in "
             f"{type(last).__name__}, which gives only 0 or 1. End it in LI(beta=0.9); or, to "

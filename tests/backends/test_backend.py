@@ -49,9 +49,9 @@ def test_a_choice_stays_in_its_thread(loops):
 @pytest.mark.parametrize(
     ("neuron", "reason"),
     [
-        (sk.LIF(0.9, surrogate=sk.surrogate.Custom(torch.cos)), "Custom is not a built-in"),
-        (sk.LIF(0.9, recurrent=nn.Tanh()), "recurrent through a module"),
-        (AdaptiveLIF(), "AdaptiveLIF has its own update"),
+        (sk.LIF(0.9, surrogate=sk.surrogate.Custom(torch.erf)), "erf is not among"),
+        (sk.LIF(0.9, recurrent=nn.Softmax(1)), "softmax is not among"),
+        (sk.Recurrent(AdaptiveLIF(), nn.LayerNorm(4)), "layer_norm is not among"),
     ],
 )
 def test_what_the_kernel_lacks_runs_on_the_loop_unless_it_is_forced(neuron, reason):

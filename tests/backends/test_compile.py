@@ -10,9 +10,11 @@ from torch.testing import assert_close
 import snnkit as sk
 from snnkit.backends import registered
 from snnkit.backends.cpu import library
+from snnkit.neurons import Setting
+from tests.backends.cpu.parity import exactly_summing
 from tests.network.test_networks import convolutional
 from tests.neurons.common import SURROGATES, every_neuron
-from tests.tools import require_program
+from tests.tools import require_module, require_program
 
 if not registered.AVAILABLE:
     pytest.skip("This torch cannot register operators.", allow_module_level=True)
@@ -123,7 +125,25 @@ def test_the_operator_keeps_torchs_rules_with_or_without_a_kernel(kernel, record
     arguments = (*tensors, 4, "subtract", False, 1, 2.0, record)
     torch.library.opcheck(torch.ops.snnkit.neuron.default, arguments)
 
-    inputs, steps, neuron = registered._unpacked(arguments[:-1])
+    x, *state, alpha, beta, threshold, self_weight = tensors
+    given = {"alpha": alpha, "beta": beta, "threshold": threshold, "recurrent": self_weight}
+    monkeypatch.setattr(Setting, "along_channels", lambda setting, x: given[setting.name])
+    options = {"recurrent": 0.0, "detach_reset": False, "surrogate": sk.surrogate.ATan(2)}
+    with sk.backend("reference"):
+        right = sk.CubaLIF(0.5, 0.5, **options).run(x[0], sk.State(*state), steps=4)
     found = torch.stack(torch.ops.snnkit.neuron(*arguments))
-    right = inputs.on_reference(steps, neuron, record)
-    assert_same(found, torch.stack(right[: len(found)]), tensors)
+    fields = right.spikes, right.membrane, right.current
+    assert_same(found, torch.stack(fields[: len(found)]), tensors)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("build", [sk.models.dsnn, sk.models.csnn])
+def test_onnx_runtime_gives_our_spikes(build, tmp_path):
+    onnxruntime = require_module("onnxruntime")
+    require_module("onnxscript")
+    net = exactly_summing(build(seed=0), spread=2).eval()
+    x = sk.encode.rate(sk.datasets.load("digits").train[:4][0], steps=6)
+    torch.onnx.export(net, (x,), tmp_path / "net.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    (found,) = session.run(None, {session.get_inputs()[0].name: x.numpy()})
+    assert 0 < found.mean() < 1 and torch.equal(torch.from_numpy(found), net(x))

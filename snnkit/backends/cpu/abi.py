@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ctypes import Structure, c_double, c_int64, c_void_p
-from typing import Any
+from ctypes import POINTER, Structure, c_double, c_int64, c_void_p
 
 OPERATIONS = (
     "neuron_forward",
@@ -22,37 +21,38 @@ OPERATIONS = (
     "conv_weight_gradient",
     "few_rows_forward",
     "few_rows_weight_gradient",
+    "find_step",
 )
 
 
-def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+def _fields(kind: type, names: str) -> list[tuple[str, type]]:
     return [(name, kind) for name in names.split()]
 
 
-class StateArrays(Structure):
-    _fields_ = _fields(c_void_p, "membrane current spikes")
+class FindCall(Structure):
+    _fields_ = (("digest", c_int64), ("step", c_void_p))
+
+
+class Field(Structure):
+    _fields_ = (
+        *_fields(c_void_p, "initial sequence initial_gradient"),
+        *_fields(c_int64, "held carried kept"),
+    )
+
+
+class Setting(Structure):
+    _fields_ = (("values", c_void_p), *_fields(c_int64, "count inner"), ("gradient", c_void_p))
 
 
 class Layer(Structure):
     _fields_ = (
-        *_fields(c_int64, "steps batch channels inner held reset detach_reset surrogate"),
-        ("surrogate_parameter", c_double),
-        *_fields(c_void_p, "alpha beta threshold self_weight"),
-        *_fields(c_int64, "alpha_count beta_count threshold_count self_weight_count"),
-        *_fields(c_void_p, "x membrane current spikes"),
-    )
-
-
-class LayerGradients(Structure):
-    _fields_ = _fields(c_void_p, "x membrane current spikes alpha beta threshold self_weight")
-
-
-class NeuronCall(Structure):
-    _fields_ = (
-        ("layer", Layer),
-        ("sequence", StateArrays),
-        ("spikes_held", c_int64),
-        ("gradients", LayerGradients),
+        *_fields(c_int64, "steps batch neurons held"),
+        ("step", c_void_p),
+        *_fields(c_int64, "field_count output setting_count learns traced reads_input"),
+        ("fields", POINTER(Field)),
+        ("settings", POINTER(Setting)),
+        ("numbers", POINTER(c_double)),
+        *_fields(c_void_p, "x x_gradient"),
     )
 
 
@@ -98,13 +98,16 @@ class ReadoutCall(Structure):
     _fields_ = (
         ("layer", Layer),
         ("synapses", Synapses),
-        ("gradients", LayerGradients),
         ("tally", Tally),
     )
 
 
 class RecurrentCall(Structure):
-    _fields_ = (("neuron", NeuronCall), *_fields(c_void_p, "weight bias first drive"))
+    _fields_ = (
+        ("layer", Layer),
+        *_fields(c_void_p, "weight bias first drive"),
+        ("binary", c_int64),
+    )
 
 
 class ListCall(Structure):
@@ -112,6 +115,7 @@ class ListCall(Structure):
         ("layer", Layer),
         ("capacity", c_int64),
         ("gradient_threshold", c_double),
+        ("membrane", c_int64),
         *_fields(c_void_p, "listed passed"),
         ("tally", Tally),
     )

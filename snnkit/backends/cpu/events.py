@@ -52,15 +52,26 @@ def scan(x: Tensor, width: int, limit: float) -> tuple[Events, int] | None:
     return Events(events.bits) if call.binary else events, call.count
 
 
+def of(x: Tensor, width: int) -> tuple[Events, int]:
+    """`scan`, with no limit."""
+    found = scan(x, width, limit=x.numel())
+    assert found is not None
+    return found
+
+
 def unsupported(layer: nn.Linear | nn.Conv2d, x: Tensor) -> str | None:
     """Why no synapse kernel can compute `layer(x)` as torch would, or None."""
+    if type(layer) not in (nn.Linear, nn.Conv2d) or not _checks.is_untouched(layer):
+        return "the layer has a hook, a parametrisation or its own forward"
+    return unsupported_weights(layer.weight, layer.bias, x)
+
+
+def unsupported_weights(weight: Tensor, bias: Tensor | None, x: Tensor) -> str | None:
+    """The same, for a layer's tensors."""
     if _checks.is_traced(x) or torch.autograd.forward_ad._current_level >= 0:
         return "the call is traced or transformed"
     if not x.is_cpu or x.dtype not in (torch.float32, torch.float64) or _is_autocast():
         return "the synapse kernels need float32 or float64 on a CPU, without autocast"
-    if type(layer) not in (nn.Linear, nn.Conv2d) or not _checks.is_untouched(layer):
-        return "the layer has a hook, a parametrisation or its own forward"
-    weight, bias = layer.weight, layer.bias
     for tensor in (x, weight) if bias is None else (x, weight, bias):
         plain = type(tensor) in (nn.Parameter, Tensor) and tensor.layout == torch.strided
         if not (plain and tensor.is_cpu and tensor.dtype == x.dtype and tensor.numel()):

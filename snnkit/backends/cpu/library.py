@@ -22,7 +22,8 @@ class Library:
     def __init__(self, path: Path) -> None:
         self._dll = ctypes.CDLL(str(path))
         self._dll.snn_source_digest.restype = ctypes.c_uint32
-        if self._dll.snn_source_digest() != _files.kernel_digest():
+        self.digest = self._dll.snn_source_digest()
+        if self.digest != _files.kernel_digest():
             raise OSError("they were built from other sources than those in ops/")
         self._dll.snn_run.argtypes = [*[ctypes.c_int] * 3, ctypes.c_void_p, ctypes.c_int]
         self._dll.snn_use_openmp.argtypes = [ctypes.c_void_p]

@@ -37,9 +37,7 @@ def unsupported(layer: nn.Linear, x: Tensor) -> str | None:
 
 def by_events(x: Tensor, layer: nn.Linear) -> Tensor:
     """`layer(x)` by visiting events, however many there are."""
-    found = events.scan(x, x.shape[-1], limit=x.numel())
-    assert found is not None
-    return Linear(found[0])(x, layer.weight, layer.bias)[0]
+    return Linear(events.of(x, x.shape[-1])[0])(x, layer.weight, layer.bias)[0]
 
 
 def choose(layer: nn.Linear, x: Tensor) -> Operation | None:

@@ -9,93 +9,104 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from snnkit.backends import kernel
-from snnkit.backends.cpu import abi, events, library, linear
-from snnkit.backends.cpu import neuron as cpu
+from snnkit.backends.cpu import abi, events, library, linear, neuron
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.dynamics import Dynamics
-from snnkit.backends.kernel import Gradients, Inputs
+from snnkit.backends.graph import Graph, Program
+from snnkit.backends.kernel import Layer
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty_gradients
-from snnkit.functional.surrogate import StraightThrough
+from snnkit.backends.tracer import Step
 
 NARROW = 32  # outputs, up to which tables of sums beat lists of spikes
+RELAY = Graph(Program((("x", 0),), (0,)), output=0, settings=0, numbers=0)  # passes its input on
 
 
-def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
-    """Why this neuron cannot be fused with a supported synapse, or None if it can."""
-    return kernel.unsupported(neuron, x) if neuron.fires else "its output is not spikes"
+def unsupported(step: Step) -> str | None:
+    """Why a neuron that has a kernel cannot be fused with a synapse, or None if it can."""
+    if step.feedback:
+        return "it is recurrent through a module"
+    if step.graph.output not in step.graph.differentiable:
+        return "its output has no gradient"
+    return None if step.graph.fires else "its output is not spikes"
 
 
 def by_tables(spikes: Tensor, layer: nn.Linear) -> Tensor:
-    """`layer(spikes)`, summed as `Narrow` sums it: the spikes drive neurons that repeat them."""
-    settings = None, spikes.new_zeros(()), spikes.new_full((), 0.5), None, None
-    relay = Dynamics(*settings, "none", True, StraightThrough())
-    return Narrow(len(spikes), relay)(layer.weight, layer.bias, *Inputs.of(spikes, None, relay))[0]
+    """`layer(spikes)`, summed in the order in which `Narrow` sums."""
+    relay = Layer(RELAY, (), len(spikes), spikes, [None], [])
+    return Narrow(relay)(layer.weight, layer.bias, *relay.tensors)[0]
 
 
 class Narrow(Operation):
-    """Maps (weight, bias, *Inputs) to `[T, B, outputs]`. Afterwards, `tally` counts the spikes."""
+    """Maps (weight, bias, *layer.tensors) to `[T, B, outputs]`. Then `tally` counts the spikes."""
 
     description = "fused, so that the spikes never leave the cache"
 
-    def __init__(self, steps: int, neuron: Dynamics) -> None:
-        self.steps, self.neuron, self.tally = steps, neuron, abi.Tally()
+    def __init__(self, layer: Layer) -> None:
+        self.layer, self.tally = layer.without_tensors(), abi.Tally()
 
-    def _run(self, name: str, inputs: Inputs, tensors: Any, *gradients: Any) -> abi.Tally:
-        synapses = abi.Synapses(tensors[0].shape[0], *addresses(tensors))
-        call = abi.ReadoutCall(cpu.describe(inputs, self.steps, self.neuron), synapses, *gradients)
-        library.get().run(name, inputs.x.dtype, call)
+    def _run(self, name: str, layer: abi.Layer, tensors: Any) -> abi.Tally:
+        call = abi.ReadoutCall(layer, abi.Synapses(tensors[0].shape[0], *addresses(tensors)))
+        library.get().run(name, tensors[0].dtype, call)
         return call.tally
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        weight, bias, layer = dense(inputs[0]), dense(inputs[1]), Inputs(*inputs[2:])
-        output = weight.new_empty((self.steps, layer.x.shape[1], weight.shape[0]))
-        self.tally = self._run("readout_forward", layer, (weight, bias, output))
+        weight, bias, layer = (
+            dense(inputs[0]),
+            dense(inputs[1]),
+            self.layer.with_tensors(inputs[2:]),
+        )
+        output = weight.new_empty((layer.steps, layer.x.shape[1], weight.shape[0]))
+        self.tally = self._run("readout_forward", neuron.describe(layer), (weight, bias, output))
         return [output], ()
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
-        layer = Inputs._make(map(dense, inputs[2:]))
-        of_weights, gradients = empty_gradients(inputs[:2], wanted), Gradients(layer, wanted[2:])
+        layer, of_weights = self.layer.with_tensors(inputs[2:]), empty_gradients(inputs[:2], wanted)
+        gradients = kernel.empty_gradients(layer, wanted[2:])
         tensors = (dense(inputs[0]), None, dense(arriving[0]), None, *of_weights)
-        self._run("readout_backward", layer, tensors, addresses(gradients.tensors))
-        return *of_weights, *gradients.result()
+        self._run("readout_backward", neuron.describe(layer, gradients=gradients), tensors)
+        return *of_weights, *kernel.summed(layer, gradients)
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
-        spikes = Inputs(*inputs[2:]).on_reference(self.steps, self.neuron, record=False).spikes
+        spikes = self.layer.with_tensors(inputs[2:]).plain()[self.layer.graph.output]
         return [F.linear(spikes.flatten(2), *inputs[:2])]
 
 
 class Listed(Operation):
-    """The same for a `sparse.SpikeList`, at any width: all three products follow the lists."""
+    """The same for a `sparse.SpikeList`, at any width: all three products follow the lists.
+
+    Neurons are ranked by their field number `membrane`, against `threshold`.
+    """
 
     description = "fused, and all three products follow the spike lists"
 
-    def __init__(self, steps: int, neuron: Dynamics, capacity: int, share: float) -> None:
-        self.steps, self.neuron, self.tally = steps, neuron, abi.Tally()
-        self.capacity, self.share = capacity, share
+    def __init__(
+        self, layer: Layer, capacity: int, share: float, membrane: int, threshold: Tensor
+    ) -> None:
+        self.layer, self.tally = layer.without_tensors(), abi.Tally()
+        self.options, self.threshold = (capacity, share, membrane), dense(threshold)
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        weight, bias, layer = inputs[0], inputs[1], Inputs(*inputs[2:])
-        leading = (self.steps, layer.x.shape[1])
+        weight, bias, layer = inputs[0], inputs[1], self.layer.with_tensors(inputs[2:])
+        leading = (layer.steps, layer.x.shape[1])
         listed, passed = (
             events.empty_bits(weight, math.prod(leading), weight.shape[1]) for _ in range(2)
         )
-        described = cpu.describe(layer, self.steps, self.neuron)
-        call = abi.ListCall(described, self.capacity, self.share, *addresses((listed, passed)))
+        described = neuron.describe(layer._replace(settings=[*layer.settings, self.threshold]))
+        call = abi.ListCall(described, *self.options, *addresses((listed, passed)))
         library.get().run("list_spikes", weight.dtype, call)
         self.tally = call.tally
         return [linear.product(Events(passed), weight, bias, leading)], (listed, passed)
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
-        (weight, bias), layer = inputs[:2], Inputs._make(map(dense, inputs[2:]))
+        (weight, bias), layer = inputs[:2], self.layer.with_tensors(inputs[2:])
         gradient, (listed, passed) = dense(arriving[0]), (Events(dense(bits)) for bits in kept)
         of_weights = linear.weight_gradients(passed, weight, bias, gradient, wanted[:2])
         if not any(wanted[2:]):
-            return *of_weights, *[None] * len(layer)
-        of_spikes = (linear.listed_gradient(listed, weight, gradient), None, None)
-        return *of_weights, *cpu.backward(layer, self.steps, self.neuron, of_spikes, wanted[2:])
+            return *of_weights, *[None] * len(layer.tensors)
+        of_fields: list[Tensor | None] = [None] * layer.graph.fields
+        of_fields[layer.graph.output] = linear.listed_gradient(listed, weight, gradient)
+        return *of_weights, *neuron.backward(layer, of_fields, wanted[2:])
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
-        spikes = Inputs(*inputs[2:]).on_reference(self.steps, self.neuron, record=False).spikes
-        spikes = spikes.flatten(2)
+        spikes = self.layer.with_tensors(inputs[2:]).plain()[self.layer.graph.output].flatten(2)
         listed = Events(kept[0]).matrix(spikes.shape[2], spikes.dtype).reshape(spikes.shape)
         return [F.linear(spikes * listed, *inputs[:2])]

@@ -7,28 +7,27 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.backends import dynamics
-from snnkit.backends.dynamics import Dynamics, Result, State
+from snnkit.backends.dynamics import Dynamics
 from snnkit.backends.popart import ops
-from snnkit.functional import surrogate
+from snnkit.backends.reference import AnyState
+from snnkit.functional import spike, surrogate
 
 _SETTINGS = ("alpha", "beta", "threshold", "recurrent")  # in the order of the op's inputs
 
 
-def unsupported(neuron: Dynamics, x: Tensor) -> str | None:
-    """Why the op cannot run this neuron, or None. The unrolled loop then calls the spike op."""
-    if neuron.feedback is not None or type(neuron.surrogate) not in surrogate.BUILT_IN:
-        return "the IPU's op has no recurrent module and no custom surrogate"
+def unsupported() -> str | None:
+    """Why the op cannot be used, or None. The unrolled loop then uses ordinary operations."""
     return None if ops.usable() else "the IPU's ops are not built"
 
 
-def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, record: bool) -> Result:
-    """Put the op into PopTorch's graph. `x` may be float16; the state is float32."""
+def run(x: Tensor, steps: int, state: AnyState, neuron: Dynamics, record: bool) -> list[Tensor]:
+    """Put the op into PopTorch's graph. `x` may be float16, which the op widens to save memory."""
+    x = x if neuron.fires else x.float()
     given = (neuron.alpha, neuron.beta, neuron.threshold, neuron.self_weight)
     # An op's inputs can have no gaps, so a setting that the neuron lacks gets a place-holder.
     settings = [neuron.beta.new_zeros(1) if s is None else s.reshape(-1).float() for s in given]
-    code, parameter = dynamics.surrogate_code(neuron.surrogate)
     keeps_current = record or neuron.alpha is not None
-    outputs = ops.call(
+    return ops.call(
         "Sequence",
         [x, *settings, *(state or ())],
         shape=(steps, *x.shape[1:]),
@@ -40,18 +39,17 @@ def integrate(x: Tensor, steps: int, state: State | None, neuron: Dynamics, reco
         reset=dynamics.RESETS.index(neuron.reset),
         detach_reset=int(neuron.detach_reset),
         learned=sum(1 << bit for bit, name in enumerate(_SETTINGS) if name in neuron.learned),
-        surrogate=code,
-        parameter=float(parameter),
+        surrogate=neuron.surrogate,
+        parameter=float(neuron.parameter),
     )
-    return Result(*outputs) if record else Result(outputs[0])
 
 
 def _spike(chosen: surrogate.Surrogate, v: Tensor) -> Tensor | None:
     """The paper's spike op (`ops/ipu/spike.cpp`), while PopTorch traces."""
     if not _checks.on_ipu():
         return None
-    if type(chosen) not in surrogate.BUILT_IN:
-        ops.warn_once("A custom surrogate has no C++ form; the built-in ones do.")
+    if type(chosen) not in dynamics.SURROGATES:
+        ops.warn_once("A custom surrogate has no C++ form; the built-in ones but Exponential do.")
     elif ops.usable():
         code, k = dynamics.surrogate_code(chosen)
         return ops.call("Spike", [v], shape=v.shape, dtypes=[v.dtype], surrogate=code, parameter=k)[
@@ -60,4 +58,4 @@ def _spike(chosen: surrogate.Surrogate, v: Tensor) -> Tensor | None:
     return None
 
 
-surrogate.overrides.append(_spike)
+spike.overrides.append(_spike)

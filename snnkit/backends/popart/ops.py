@@ -47,7 +47,7 @@ def sdk() -> Any:
 
 def cache() -> Path:
     """The folder for compiled ops and executables."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "snnkit" / "ipu"
+    return _files.cache() / "ipu"
 
 
 def sources() -> list[Path]:

@@ -44,7 +44,7 @@ def kernel_calls():
     names, run = [], library.get().run
 
     def noted(name, *arguments):
-        names.append(name)
+        names.extend([name] * (name != "find_step"))
         run(name, *arguments)
 
     with mock.patch.object(library.get(), "run", noted):
@@ -62,7 +62,7 @@ def events_always():
 
 @st.composite
 def neurons(draw, channels, recurrent=None):
-    """A LIF or CubaLIF with any options. Half are the usual ones, which have loops of their own."""
+    """A LIF or CubaLIF with any options."""
     generator = torch.Generator().manual_seed(draw(seeds))
 
     def setting(low, high):
@@ -77,7 +77,7 @@ def neurons(draw, channels, recurrent=None):
     learnable = st.sets(st.sampled_from(sorted(settings)))
     options = {"learn": sorted(draw(st.one_of(st.just(()), learnable)))}
     if draw(st.booleans()):
-        kind = draw(st.sampled_from(dynamics.BUILT_IN))
+        kind = draw(st.sampled_from(sk.surrogate.BUILT_IN))
         parameter = [draw(st.sampled_from([0.5, 1, 3, 25])) for _ in kind.__dataclass_fields__]
         options["surrogate"] = kind(*parameter)
         options["reset"] = draw(st.sampled_from(dynamics.RESETS))

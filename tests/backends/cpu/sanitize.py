@@ -41,6 +41,7 @@ def main():
         environment = {
             **os.environ,
             "SNNKIT_KERNELS": str(build(Path(folder))),
+            "SNNKIT_CXXFLAGS": " ".join(["-O1", "-g1", *SANITIZERS]),  # for generated neurons
             "SNNKIT_CI": "1",  # so that a library which does not load fails the tests
             # Without libstdc++ beside it, the sanitizer cannot pass on torch's exceptions.
             "LD_PRELOAD": f"{runtime('libasan.so')} {runtime('libstdc++.so')}",

@@ -9,9 +9,10 @@ import torch
 
 import snnkit as sk
 from snnkit import _files
+from snnkit.backends import tracer
 from snnkit.backends.cpu import abi, library
 from snnkit.backends.cpu import neuron as cpu
-from snnkit.backends.kernel import Inputs
+from snnkit.backends.kernel import Layer
 from tests.backends.cpu.parity import kernel_calls
 
 
@@ -49,8 +50,8 @@ def test_unknown_instructions_are_refused(reloaded, monkeypatch):
 
 def test_lengths_past_32_bits_reach_the_kernel_whole():
     x = torch.zeros(1, 1, 1)
-    dynamics = sk.LIF(0.9)._dynamics(x)
-    layer = cpu.describe(Inputs.of(x, None, dynamics), 2**32 + 5, dynamics)
+    neuron = sk.LIF(0.9)
+    layer = cpu.describe(Layer.of(neuron, tracer.trace(neuron, x), x, 2**32 + 5, None))
     assert ctypes.c_int64.from_buffer(layer).value == 2**32 + 5
 
 

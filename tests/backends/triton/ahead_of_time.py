@@ -10,12 +10,13 @@ from types import SimpleNamespace
 
 import torch
 import triton
-from snnkit.surrogate import FastSigmoid
 from triton.backends.compiler import GPUTarget
 
+import snnkit as sk
+from snnkit.backends import tracer
 from snnkit.backends import triton as launcher
-from snnkit.backends.dynamics import Dynamics
-from snnkit.backends.kernel import Inputs
+from snnkit.backends.kernel import Layer
+from tests.backends.drawn import EveryOperation
 
 
 def compile_layer(architecture, layer, **overrides):
@@ -31,26 +32,30 @@ def compile_layer(architecture, layer, **overrides):
         get_current_target=lambda: GPUTarget("cuda", architecture, 32),
     )
     triton.runtime.driver.set_active(driver)
-    inputs, steps, record = layer
-    neuron = Dynamics(*inputs[4:], None, "subtract", True, FastSigmoid())
-    wanted = [record or place == 0 for place in range(len(inputs))]
+    layer, record = layer
+    wanted = [record or place == 0 for place in range(len(layer.tensors))]
     triton.JITFunction.run = compile_only
     try:
-        result = launcher.forward(inputs, steps, neuron, record)
-        launcher.backward(inputs, steps, neuron, result, wanted)
+        result = launcher.forward(layer, record)
+        launcher.backward(layer, result, wanted)
     finally:
         triton.JITFunction.run = run
     return compiled
 
 
+def layer_of(neuron, x, steps, record):
+    state = neuron.initial_state(x[0]) if record else None
+    return Layer.of(neuron, tracer.trace(neuron, x), x, steps, state), record
+
+
 def plain(*shape, steps):
-    one = torch.ones(())
-    return Inputs(torch.ones(shape), None, None, None, None, one, one, None), steps, False
+    return layer_of(sk.LIF(0.9), torch.ones(shape), steps, False)
 
 
 def full(dtype):
-    tensors = [torch.ones(shape, dtype=dtype) for shape in [(5, 2, 3, 7), *[(2, 3, 7)] * 3]]
-    return Inputs(*tensors, *[torch.ones(3, 1, dtype=dtype)] * 4), 5, True
+    each = torch.full((3,), 0.5)
+    neuron = sk.CubaLIF(each, each, threshold=each, recurrent=each, detach_reset=False)
+    return layer_of(neuron, torch.ones(5, 2, 3, 7, dtype=dtype), 5, True)
 
 
 def describe(kernel):
@@ -78,5 +83,8 @@ if __name__ == "__main__":
         }
         for architecture in (75, 80, 90)
     }
+    for dtype in (torch.float32, torch.float64):
+        layer = layer_of(EveryOperation(), torch.ones(5, 2, 3, dtype=dtype), 5, True)
+        report[str(dtype)] = list(map(describe, compile_layer(80, layer)))
     report["fused"] = describe(compile_layer(80, layers["held"], enable_fp_fusion=True)[0])
     print(json.dumps(report))

@@ -40,3 +40,8 @@ def test_the_kernels_compile_with_no_fused_multiply_add(report, architecture, la
 
 def test_by_default_the_compiler_would_fuse(report):
     assert report["fused"]["fma"] > 0
+
+
+@pytest.mark.parametrize("dtype", ["torch.float32", "torch.float64"])
+def test_a_neuron_with_every_operation_compiles(report, dtype):
+    assert [kernel["bytes"] > 0 for kernel in report[dtype]] == [True, True]

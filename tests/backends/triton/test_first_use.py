@@ -8,17 +8,16 @@ import torch
 
 import snnkit as sk
 from snnkit import backends
-from snnkit.backends import triton
+from snnkit.backends import triton, verification
 
 
 @pytest.fixture(autouse=True)
 def _first_use_on_a_gpu(device, monkeypatch):
     """Forget earlier checks, and let the interpreter's tensors pick the back end as CUDA's do."""
     monkeypatch.setitem(backends._USUAL, device, "triton")
-    monkeypatch.setattr(triton, "_warned", set())
-    triton._first_use.cache_clear()
-    yield
-    triton._first_use.cache_clear()
+    for name, fresh in (("verdicts", {}), ("warned", set()), ("failures", {})):
+        monkeypatch.setattr(verification, name, fresh)
+    triton.kernels.cache_clear()
 
 
 @pytest.mark.parametrize("context", [torch.enable_grad, torch.no_grad, torch.inference_mode])
@@ -43,23 +42,22 @@ def test_a_sound_kernel_is_checked_once_and_silently(device, monkeypatch, contex
 
 def a_membrane_rounds_differently(monkeypatch, forward=triton.forward):
     def wrong(*arguments, **keywords):
-        result = forward(*arguments, **keywords)
-        return result._replace(membrane=result.membrane.nextafter(result.membrane + 1))
+        membrane, *others = forward(*arguments, **keywords)
+        return membrane.nextafter(membrane + 1), *others
 
     monkeypatch.setattr(triton, "forward", wrong)
 
 
 def a_gradient_is_wrong(monkeypatch, backward=triton.backward):
     def wrong(*arguments):
-        *others, last = backward(*arguments)
-        return *others, last * 1.01
+        first, *others = backward(*arguments)
+        return first * 1.01, *others
 
     monkeypatch.setattr(triton, "backward", wrong)
 
 
 def triton_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "triton", None)
-    monkeypatch.delitem(sys.modules, "snnkit.backends.triton.kernels", raising=False)
 
 
 @pytest.mark.parametrize(
@@ -75,10 +73,9 @@ def test_a_failure_warns_once_and_falls_back(device, monkeypatch, fault, reason)
     with sk.backend("reference"):
         right = neuron(x)
     fault(monkeypatch)
-    monkeypatch.setattr(triton, "integrate", None)  # so that using it would fail
     with pytest.warns(RuntimeWarning, match=reason) as caught:
         assert torch.equal(neuron(x), right) and torch.equal(neuron(x), right)
-        neuron(x.double())
+        assert [sk.explain(neuron, y)[0].backend for y in (x, x.double())] == ["reference"] * 2
     assert [warning.category for warning in caught].count(RuntimeWarning) == 1
     assert backends.default_name(device) == "reference"
     with pytest.raises(RuntimeError, match=reason), sk.backend("triton"):

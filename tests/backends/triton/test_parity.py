@@ -4,10 +4,13 @@ from random import Random
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import snnkit as sk
 from snnkit.backends import triton
+from tests.backends import drawn
 from tests.neurons.common import DTYPES, RESETS, SURROGATES
 
 # Of a gradient, as a share of its largest value. The half types round float32 results once.
@@ -124,3 +127,15 @@ def test_an_empty_batch(device):
     with sk.backend("triton"):
         neuron(torch.ones(5, 0, 3, device=device)).sum().backward()
     assert next(neuron.parameters()).grad == 0
+
+
+@settings(max_examples=40)
+@given(drawn.neurons(), st.sampled_from(DTYPES), st.booleans())
+def test_a_random_neuron(device, neuron, dtype, held):
+    drawn.assert_equals_reference(neuron.to(device), "triton", dtype, held, device)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", drawn.KNOWN)
+def test_a_known_neuron(device, name, dtype):
+    drawn.assert_equals_reference(drawn.KNOWN[name]().to(device), "triton", dtype, False, device)
