@@ -12,7 +12,7 @@ if __name__ == "__main__":
     with launch() as browser, tempfile.TemporaryDirectory() as folder:
         server = Server(folder)
         try:
-            lab = Lab(server, browser, viewport={"width": 1180, "height": 790})
+            lab = Lab(server, browser, viewport={"width": 1180, "height": 830})
             page = lab.open([CELL], name="workbench.ipynb")
             lab.command("application:toggle-left-area")
             lab.run_all()
