@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from snnkit.checkpoint import torch_layers
 from snnkit.functional import surrogate
-from snnkit.network import PerStep, Residual, Sequential, SpikeList, Standardize
+from snnkit.network import PerStep, Residual, Sequential, Sharded, SpikeList, Standardize
 from snnkit.neurons import Bounded, Recurrent, Setting
 from snnkit.neurons.built_in import KINDS, BuiltIn, other_options
 
@@ -44,6 +44,9 @@ def describe(module: nn.Module, path: str = "", seen: dict[int, str] | None = No
     if id(module) in seen:
         return {"same_as": seen[id(module)]}
     seen[id(module)] = path
+    if isinstance(module, Sharded):  # how it was spread over devices is no part of a network
+        module.require_whole()
+        module = module[:]
     kind = next((name for name, cls in TYPES.items() if cls is type(module)), OWN)
     node: Node = {"type": kind, "options": _options(module, kind)}
     layers = {name: layer for name, layer in module._modules.items() if layer is not None}

@@ -2,7 +2,17 @@
 
 from snnkit.network.explain import explain
 from snnkit.network.sequential import PerStep, Residual, Sequential, as_shape
+from snnkit.network.sharded import Sharded
 from snnkit.network.spike_list import SpikeList
 from snnkit.network.standardize import Standardize
 
-__all__ = ["PerStep", "Residual", "Sequential", "SpikeList", "Standardize", "as_shape", "explain"]
+__all__ = [
+    "PerStep",
+    "Residual",
+    "Sequential",
+    "Sharded",
+    "SpikeList",
+    "Standardize",
+    "as_shape",
+    "explain",
+]

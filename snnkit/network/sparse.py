@@ -14,11 +14,12 @@ from torch import nn
 from snnkit import _checks
 from snnkit.backends import tracer
 from snnkit.network.sequential import Sequential
+from snnkit.network.sharded import Sharded
 from snnkit.network.spike_list import SpikeList
 from snnkit.neurons import Neuron
 from snnkit.neurons.built_in import Spiking
 
-__all__ = ["SpikeList", "convert"]
+__all__ = ["Sharded", "SpikeList", "convert"]
 
 
 def convert(
