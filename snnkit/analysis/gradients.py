@@ -28,8 +28,8 @@ def with_surrogate(net: nn.Module, surrogate: Surrogate) -> nn.Module:
     neurons = [module for module in net.modules() if isinstance(module, Spiking)]
     if not neurons:
         raise ValueError(
-            f"This {type(net).__name__} has no LIF or CubaLIF, so there is no surrogate to swap. "
-            "Derive your neuron from one of them, and call self.surrogate in its update."
+            f"This {type(net).__name__} has no built-in neuron that fires, so there is no "
+            "surrogate to swap. Derive your neuron from one, and call self.surrogate in its update."
         )
     for neuron in neurons:
         neuron.surrogate = surrogate

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from snnkit.analysis import answers
-from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Setting, State, Trace, Values
+from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Recurrent, Setting, State, Trace, Values
+from snnkit.neurons.built_in import BuiltIn, Spiking
 
 if TYPE_CHECKING:
     from typing import TypeGuard
@@ -31,18 +32,23 @@ def is_built_in(neuron: nn.Module) -> TypeGuard[LIF | CubaLIF | LI]:
     return issubclass(kind, Neuron) and (kind.update, kind.initial_state) in built_in
 
 
+def threshold_of(neuron: nn.Module) -> Tensor | None:
+    """The threshold of a built-in neuron, even one inside `Recurrent`. Others have None."""
+    if isinstance(neuron, Recurrent):
+        return threshold_of(neuron.neuron)
+    return neuron.threshold.detach() if isinstance(neuron, Spiking) else None
+
+
 def settings(neuron: Neuron) -> dict[str, Any]:
     """Those settings of a built-in neuron that are one fixed value, by attribute name."""
-    if not isinstance(neuron, (LIF, CubaLIF, LI)):
+    if not isinstance(neuron, BuiltIn):
         return {}
     found = {
         name: setting.initial.item()
         for name, setting in neuron.settings.items()
         if isinstance(setting, Setting) and setting.offset is None and setting.initial.numel() == 1
     }
-    if isinstance(neuron, LI):
-        return found
-    return {**found, "reset": neuron.reset, "detach_reset": neuron.detach_reset}
+    return {**found, **{k: v for k, v in vars(neuron).items() if k in ("reset", "detach_reset")}}
 
 
 def adjusted(neuron: Neuron, **values: Values | str) -> Neuron:

@@ -14,7 +14,8 @@ from torch import nn
 from snnkit import models
 from snnkit.analysis import recording
 from snnkit.analysis.samples import Examples
-from snnkit.neurons import LIF, CubaLIF, Trace, neurons_in
+from snnkit.analysis.stepping import threshold_of
+from snnkit.neurons import Trace, neurons_in
 from snnkit.plot import activity, sources
 from snnkit.plot.classes import votes_panel
 from snnkit.plot.marks import Panel, Rule
@@ -144,9 +145,9 @@ class NetworkInspector(Widget):
             whole = activity.raster_panel(layer, key=False)
         whole.title = f"{'Output' if layer.spikes is None else 'Spikes'} of layer {path}"
         whole.marks = [*whole.marks, Rule(y=index, label=f"neuron {index}", color=INK)]
-        threshold = None
-        if isinstance(neuron, (LIF, CubaLIF)):
-            threshold = neuron.threshold.expand(shape[0])[place[0]]
+        threshold = threshold_of(neuron)
+        if threshold is not None:
+            threshold = threshold.expand(shape[0])[place[0]]
         trace, fields = self._trace, fields_to_draw(neuron)
         single = activity.membrane_panel(layer, neurons=index, threshold=threshold, fields=fields)
         single.title = f"Neuron {index}"

@@ -193,7 +193,8 @@ class MembraneStepper(Player):
             maker = "analysis.adjusted" if kind == "yours" else f"sk.{type(neuron).__name__}"
             arguments = "neuron, " * (kind == "yours") + keywords(self._settings(kind))
             options = f", fields={fields_to_draw(neuron)}" * bool(fields_to_draw(neuron))
-            options += ", threshold=cell.threshold" * isinstance(neuron, (LIF, CubaLIF))
+            if (threshold := stepping.threshold_of(neuron)) is not None:
+                options += f", threshold={threshold.flatten()[0]:g}"
             lines += [f"\ncell = {maker}({arguments.strip(', ')})", "trace = cell.run(x)"]
             lines.append(f"ax = sk.plot.membrane(trace, neurons=0{options})")
             if stepping.is_built_in(neuron):
@@ -224,10 +225,9 @@ def _over_time(neuron: Neuron, x: Tensor, trace: Trace, t: int) -> Panel:
     return Panel(marks, "", "time step", "potential", (-0.5, len(x) - 0.5), width=1.8)
 
 
-def _threshold(neuron: Neuron, label: str = "") -> list[Mark]:
-    if not isinstance(neuron, (LIF, CubaLIF)):
-        return []
-    return [Rule(y=neuron.threshold.flatten()[0], label=label, color=RED)]
+def _threshold(neuron: Neuron, label: str = "") -> list[Rule]:
+    threshold = stepping.threshold_of(neuron)
+    return [] if threshold is None else [Rule(y=threshold.flatten()[0], label=label, color=RED)]
 
 
 def _this_step(neuron: Neuron, trace: Trace, t: int) -> Panel:

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
 from snnkit import _checks, models
-from snnkit.analysis import answers, gradients, recording
+from snnkit.analysis import answers, gradients, recording, stepping
 from snnkit.analysis.samples import Examples
 from snnkit.functional.surrogate import ATan, Custom, FastSigmoid, StraightThrough, Surrogate
-from snnkit.neurons import LIF, CubaLIF, neurons_in
+from snnkit.neurons import neurons_in
 from snnkit.plot.learning import history_panel, surrogates_panel
 from snnkit.plot.marks import Dots, Line, Panel
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY
@@ -71,9 +71,10 @@ class SurrogateComparison(Player):
         self._start = copy.deepcopy(start)
         self._net = gradients.with_surrogate(start, StraightThrough())
         self._metric = examples.objective(start).metric
-        layers = ((path, n) for path, n in neurons_in(self._net) if isinstance(n, (LIF, CubaLIF)))
-        self._layer, neuron = next(layers)
-        self._threshold = neuron.threshold.mean().item()
+        levels = ((path, stepping.threshold_of(n)) for path, n in neurons_in(self._net))
+        self._layer, self._threshold = next(
+            (path, level.mean().item()) for path, level in levels if level is not None
+        )
         steps = (getattr(net, "trained_with", None) or {}).get("steps") or 6
         self._options: dict[str, Any] = {"steps": None if examples.are_sequences(net) else steps}
         self._options.update(batch_size=32, lr=0.005, schedule="constant")

@@ -5,7 +5,13 @@ import torch
 from torch import nn
 
 import snnkit as sk
-from snnkit.widgets import EncoderExplorer, GradientThroughTime, MembraneStepper
+from snnkit.widgets import (
+    EncoderExplorer,
+    GradientThroughTime,
+    MembraneStepper,
+    NetworkInspector,
+    SurrogateComparison,
+)
 from tests.plot.helpers import AdaptiveNeuron
 from tests.widgets.driving import check_code, drive, mark, marks, words
 
@@ -69,6 +75,22 @@ def test_the_stepper_starts_from_your_settings_and_shows_your_fields():
     widget = MembraneStepper(AdaptiveNeuron(), inputs=[0], weight=1.5, step=1)
     assert "voltage[1] = 0.45, fatigue[1] = 0.40" in widget.text
     assert mark(widget, "AdaptiveNeuron", "fatigue").y.tolist() == pytest.approx([0.5, 0.4])
+
+
+@pytest.mark.parametrize(
+    "neuron",
+    [
+        sk.AdLIF(10, threshold=0.75),
+        sk.ALIF(0.9, 0.9, 0.5, threshold=0.75),
+        sk.Recurrent(sk.LIF(0.9, threshold=0.75), nn.Linear(10, 10)),
+    ],
+    ids=lambda neuron: type(neuron).__name__,
+)
+def test_widgets_find_the_threshold_of_every_built_in_neuron(neuron):
+    net = sk.Sequential(nn.Flatten(), nn.Linear(784, 10), neuron)
+    assert mark(NetworkInspector(net, steps=3), "Neuron", "threshold").y.tolist() == [0.75]
+    assert mark(MembraneStepper(neuron), type(neuron).__name__, "threshold θ").y.tolist() == [0.75]
+    assert "threshold = 0.75" in SurrogateComparison(net=net).code()
 
 
 def right(u, x, z, beta, threshold):

@@ -190,7 +190,7 @@ def test_the_inspector_reaches_custom_fields_thresholds_and_read_outs():
         (lambda: NetworkInspector(data=torch.rand(2, 3)), "pass the network too"),
         (lambda: NetworkInspector("net"), "Expected a network"),
         (lambda: SurrogateComparison(torch.exp), "as derivative="),
-        (lambda: SurrogateComparison(net=sk.Sequential(AdaptiveNeuron())), "no LIF or CubaLIF"),
+        (lambda: SurrogateComparison(net=sk.Sequential(AdaptiveNeuron())), "no built-in neuron"),
         (lambda: TrainingStudio(data=own_data("regression")), "network of your own"),
         (lambda: TrainingStudio(OwnModule(), neuron="LIF"), "no control 'neuron'"),
     ],
