@@ -23,7 +23,8 @@ from snnkit.training.distributed import current_world
 from snnkit.training.optimizers import DEFAULT_LR
 
 _DATA_FLAGS = ("label", "ignore", "decimal", "regression", "temporal", "image_size", "bins",
-                "start", "duration", "sensor_size", "test_share", "seed")  # fmt: skip
+                "start", "duration", "sensor_size", "bands", "hop", "highest", "test_speaker",
+                "test_share", "seed")  # fmt: skip
 _MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device")  # on resuming
 _LEAST_UPDATES = 150
 
@@ -35,7 +36,7 @@ def train(
         "digits",
         "--data",
         "--dataset",
-        help="digits, mnist, fashion-mnist, cifar10, nmnist, shd, or your own file or folder.",
+        help=", ".join(public.NAMES) + ", or your own file or folder.",
     ),
     root: Optional[str] = Option(None, help="Where data sets are kept, if not in DATASETS_DIR."),
     neuron: str = Option("lif", help="lif, cuba (current-based) or recurrent (a self-weight)."),
@@ -66,6 +67,10 @@ def train(
     start: Optional[float] = Option(None, help="When the first bin starts, in seconds."),
     duration: Optional[float] = Option(None, help="How long all bins last, in seconds."),
     sensor_size: Optional[str] = Option(None, help="WIDTHxHEIGHTxPOLARITIES of an event sensor."),
+    bands: Optional[int] = Option(None, help="Bands of pitch to hear sound in. [default: 32]"),
+    hop: Optional[float] = Option(None, help="Seconds of sound for each step. [default: 0.01]"),
+    highest: Optional[float] = Option(None, help="The highest pitch, in hertz. [default: 4000]"),
+    test_speaker: Optional[str] = Option(None, help="A speaker of fsdd to hold out, such as theo."),
     test_share: Optional[float] = Option(
         None, help="How much to hold out, if the data has no test split. [default: 0.2]"
     ),

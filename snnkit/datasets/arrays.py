@@ -18,6 +18,7 @@ from snnkit.datasets.containers import Data, Inputs, Samples, make_data
 SUFFIXES = (".npz",)
 _INPUTS = ("x", "inputs", "input", "data", "images", "features", "samples", "spikes", "arr0")
 _LABELS = ("y", "labels", "label", "targets", "target", "arr1")
+_LENGTHS = ("lengths", "length")
 _SPLIT = re.compile("train(?:ing)?|test(?:ing)?")
 
 
@@ -133,6 +134,23 @@ def _class_labels(y: np.ndarray, source: str) -> np.ndarray:
     )
 
 
+def _lengths(arrays: dict[str, np.ndarray], x: str, path: Path) -> np.ndarray | None:
+    """The true length of each padded sequence in the array called `x`, if the file has them."""
+    split = _SPLIT.search(name_key(x))
+    key = _pick(arrays, _LENGTHS, split[0] if split else "", path)
+    if not key:
+        return None
+    lengths, (count, steps) = arrays[key], arrays[x].shape[:2]
+    if lengths.shape == (count,) and np.isin(lengths, np.arange(1, steps + 1)).all():
+        return lengths.astype(np.int64)
+    notify(f"{path}: {key!r} is passed over, as it is not {count:,} lengths of 1 to {steps} steps.")
+    return None
+
+
+def _cut(x: Tensor, lengths: np.ndarray | None) -> Tensor | list[Tensor]:
+    return x if lengths is None else [sample[:n] for sample, n in zip(x, lengths)]
+
+
 def _temporal_flag(arrays: dict[str, np.ndarray], path: Path) -> bool | None:
     flag = arrays.get("temporal")
     if flag is not None and (flag.size != 1 or flag.dtype.kind not in "biu"):
@@ -176,6 +194,11 @@ def read(
             )
         _check_shape(x, inputs[0].shape[1:], temporal, x_source)
 
+    lengths = [
+        _lengths(held, x, file) if temporal else None
+        for file, held in files
+        for x, _ in _pairs(held, label, file)
+    ]
     raw = [(y, source) for _, y, _, source in found]
     if regression:
         targets, names = _targets(raw)
@@ -186,7 +209,7 @@ def read(
             targets = [labels.index_into(y, names, source) for y, source in classes]
         else:
             targets, names = labels.number_classes(*(y for y, _ in classes), source=raw[0][1])
-    parts = [Samples(x, y, temporal=temporal) for x, y in zip(inputs, targets)]
+    parts = [Samples(_cut(x, n), y, temporal=temporal) for x, y, n in zip(inputs, targets, lengths)]
     return make_data(parts, names, regression=regression, pixels=pixels)
 
 
@@ -230,5 +253,6 @@ def read_inputs(path: Path, layout: dict[str, Any]) -> Inputs:
     if not temporal and shape == [1, *x.shape[1:]]:
         x = x.unsqueeze(1)
     _check_shape(x, shape, temporal, source)
-    samples = Samples(x, torch.zeros(len(x)), temporal=temporal)
+    lengths = _lengths(arrays, key, path) if temporal else None
+    samples = Samples(_cut(x, lengths), torch.zeros(len(x)), temporal=temporal)
     return Inputs(samples, [str(n) for n in range(len(x))])

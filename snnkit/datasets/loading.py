@@ -14,7 +14,18 @@ import numpy as np
 
 from snnkit import _checks
 from snnkit._random import derive
-from snnkit.datasets import arrays, cifar, folders, idx, images, nmnist, public, shd, tabular
+from snnkit.datasets import (
+    arrays,
+    cifar,
+    folders,
+    idx,
+    images,
+    nmnist,
+    public,
+    shd,
+    sounds,
+    tabular,
+)
 from snnkit.datasets.common import notify, option, quoted
 from snnkit.datasets.containers import Data
 
@@ -27,12 +38,13 @@ _READ_FILES: dict[tuple[str, ...], Callable[..., Data]] = {
 _READ_FOLDER: dict[tuple[str, ...], Callable[..., Data]] = {
     images.SUFFIXES: images.read,
     nmnist.SUFFIXES: nmnist.read,
+    sounds.SUFFIXES: sounds.read,
 }
 _KINDS = (
-    "snnkit reads .npz files, tables (.csv, .tsv, .txt), folders of images by class, recordings "
-    "in N-MNIST's layout or SHD's (.h5), and the files of MNIST and of CIFAR-10's binary version. "
-    "It never reads pickles, such as .pkl, .pt and CIFAR-10's Python version. Save a spreadsheet "
-    "as CSV, and unpack an archive."
+    "snnkit reads .npz files, tables (.csv, .tsv, .txt), folders of images or sounds (.wav, "
+    ".flac, .ogg, .mp3) by class, recordings in N-MNIST's layout or SHD's (.h5), and the files of "
+    "MNIST and of CIFAR-10's binary version. It never reads pickles, such as .pkl, .pt and "
+    "CIFAR-10's Python version. Save a spreadsheet as CSV, and unpack an archive."
 )
 
 
@@ -50,14 +62,19 @@ def load(
     start: float | str | None = None,
     duration: float | None = None,
     sensor_size: Sequence[int] | None = None,
+    bands: int | None = None,
+    hop: float | None = None,
+    highest: float | None = None,
+    test_speaker: str | None = None,
     test_share: float = _TEST_SHARE,
     seed: int = 0,
 ) -> Data:
     """Load a public data set by its name, or your own from a file or folder (`docs/data.md`).
 
-    "digits" is a sample of MNIST that ships with snnkit. "mnist", "fashion-mnist", "cifar10",
-    "nmnist" and "shd" are looked for in `root`, which defaults to `$DATASETS_DIR` or else the
-    user's cache folder, and downloaded if absent.
+    "digits" (a sample of MNIST) and "vowels" ship with snnkit, and "yin-yang" and "cues" are
+    generated. "mnist", "fashion-mnist", "cifar10", "nmnist", "shd", "fsdd" and "qtdb" are looked
+    for in `root`, which defaults to `$DATASETS_DIR` or else the user's cache folder, and
+    downloaded if absent.
 
     Args:
         label: the column or array to predict; for a table and `regression`, one or several.
@@ -69,6 +86,9 @@ def load(
         bins, start, duration: count events in `bins` time steps (100) from `start` (0; or
             "first" event) for `duration` seconds (0.34 for N-MNIST's layout and 1.4 for SHD's).
         sensor_size: (width, height, polarities), for recordings from another sensor.
+        bands, hop, highest: hear sound in `bands` bands (32) up to `highest` hertz (4,000), with
+            a step every `hop` seconds (0.01). See `encode.spectrogram`.
+        test_speaker: test on this speaker of "fsdd", and train on the others.
         test_share, seed: how to make a stratified test split, if the data has none.
 
     >>> images, labels = load("digits").train[:128]
@@ -84,6 +104,7 @@ def load(
         "label": label, "ignore": ignore or None, "decimal": decimal,
         "regression": regression or None, "temporal": temporal, "image_size": image_size,
         "bins": bins, "start": start, "duration": duration, "sensor_size": sensor_size,
+        "bands": bands, "hop": hop, "highest": highest, "test_speaker": test_speaker,
     }  # fmt: skip
     options = {key: value for key, value in options.items() if value is not None}
 
@@ -110,7 +131,7 @@ def load(
         notify(f"{source} has its own test split, so test_share is not used.")
     if not data.regression:  # say which classes cannot be learned, or cannot be scored
         for kind, samples in (("training", data.train), ("test", data.test)):
-            counts = samples.labels.bincount(minlength=data.classes).tolist()
+            counts = samples.labels.flatten().bincount(minlength=data.classes).tolist()
             if absent := [name for name, count in zip(data.class_names, counts) if not count]:
                 notify(f"{source} has no {kind} sample of {quoted(absent)}.")
     return data
@@ -118,10 +139,12 @@ def load(
 
 def _split(data: Data, share: float, seed: int, source: object) -> Data:
     """Move `share` of each class, at least one sample and never all, to the test set."""
-    strata = data.train.labels.numpy()
+    strata, manner = data.train.labels.numpy(), "stratified"
     if data.regression:  # in place of classes, up to ten bands of the first target
         ranks = strata[:, 0].argsort(kind="stable").argsort()
         strata = ranks * max(1, min(10, len(ranks) // 10)) // len(ranks)
+    elif strata.ndim > 1:  # with a label for each step, a sample belongs to no one class
+        strata, manner = np.zeros(len(strata), int), "at random"
     # RandomState's numbers are the same in every version of NumPy.
     order = np.random.RandomState(derive(seed, "test split") % 2**32).permutation(len(strata))
     order = order[strata[order].argsort(kind="stable")]
@@ -136,7 +159,7 @@ def _split(data: Data, share: float, seed: int, source: object) -> Data:
     train, test = (data.train.subset(np.flatnonzero(side)) for side in (~held, held))
     notify(
         f"{source} has no test split, so {len(test):,} of its {len(strata):,} samples are held "
-        f"out for testing (stratified, seed {seed})."
+        f"out for testing ({manner}, seed {seed})."
     )
     return dataclasses.replace(data, train=train, test=test)
 

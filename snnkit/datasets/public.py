@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Callable, NamedTuple
 
 from snnkit import _files
-from snnkit.datasets import cifar, hdf5, idx, nmnist, shd
+from snnkit.datasets import arrays, cifar, fsdd, generated, hdf5, idx, nmnist, qtdb, shd
 from snnkit.datasets.common import name_key
 from snnkit.datasets.containers import Data
 
@@ -63,9 +63,31 @@ SOURCES = {
             "shd_test.h5.zip": "1503a5064faa34311c398fb0a1ed0a6f",
         },
     ),
+    "fsdd": Source(
+        ("https://github.com/Jakobovski/free-spoken-digit-dataset/archive/refs/tags/{}",),
+        {fsdd.ARCHIVE: "238e40e7c43b1337f11935286d9d8e34"},
+        {fsdd.ARCHIVE: "v1.0.10.tar.gz"},
+    ),
+    "qtdb": Source(
+        (
+            "https://raw.githubusercontent.com/byin-cwi/Efficient-spiking-networks/"
+            "bfd47cff62d26b0812bb2cc24c5f220245443a32/data/{}",
+        ),
+        {
+            "QTDB_train.mat": "39790ebc28587c94a2245fae7475e6f2",
+            "QTDB_test.mat": "4deb6d02f9dae171ad99f2b372926cc0",
+        },
+    ),
 }
-NAMES = ("digits", *SOURCES)
-LAYOUTS = {"cifar10": cifar, "shd": shd, "nmnist": nmnist}  # the others are IDX files
+BUILT_IN: dict[str, Callable[..., Data]] = {
+    "digits": lambda: idx.read(_files.shipped("data") / "digits", "mnist"),
+    "vowels": lambda: arrays.read([_files.shipped("data") / "vowels" / "vowels.npz"]),
+    "yin-yang": generated.yin_yang,
+    "cues": generated.cues,
+}
+NAMES = (*BUILT_IN, *SOURCES)
+# The other downloads are IDX files.
+LAYOUTS = {"cifar10": cifar, "shd": shd, "nmnist": nmnist, "fsdd": fsdd, "qtdb": qtdb}
 
 
 def recognise(text: str) -> str | None:
@@ -82,8 +104,8 @@ def default_root() -> Path:
 
 def reader(name: str, root: Path | None) -> Callable[..., Data]:
     """A function of the data set's options that reads it."""
-    if name == "digits":
-        return partial(idx.read, _files.shipped("data") / "digits", "mnist")
+    if name in BUILT_IN:
+        return BUILT_IN[name]
     folder = _locate(name, root or default_root())
     if name in LAYOUTS:
         return partial(LAYOUTS[name].read, shd.locate(folder) if name == "shd" else folder)

@@ -1,4 +1,4 @@
-"""Turn values into spikes. Results keep the input's dtype and device."""
+"""Turn values into spikes, or into rates for them. Results keep the input's dtype and device."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from torch import Tensor
 
 from snnkit import _checks
 
-__all__ = ["delta", "latency", "rate", "tuning_curves"]
+__all__ = ["delta", "latency", "rate", "spectrogram", "tuning_curves"]
+
+_WINDOW = 0.032  # seconds of sound in one step of a spectrogram
+_DECIBELS = 70  # from its loudest value down to silence
 
 
 def _intensities(encoder: str, x: Tensor) -> Tensor:
@@ -92,3 +95,61 @@ def tuning_curves(x: Tensor, neurons: int, *, low: float = 0, high: float = 1) -
     preferred = torch.linspace(low, high, neurons, dtype=_checks.wide(x.dtype), device=x.device)
     distance = (x.unsqueeze(-1) - preferred) * (neurons - 1) / (high - low)
     return torch.exp(-(distance**2) / 2).to(x.dtype)
+
+
+def spectrogram(
+    sound: Tensor,
+    sample_rate: float,
+    *,
+    bands: int = 32,
+    hop: float = 0.01,
+    highest: float = 4000,
+) -> Tensor:
+    """How loud each band of pitch is over time. Maps `[samples]` to `[steps, bands]` in [0, 1].
+
+    There is a step every `hop` seconds, which hears the 32 ms around it (or two hops, if that is
+    more). The bands are evenly spaced on the mel scale, up to `highest` hertz. 1 is the loudest
+    value and 0 lies 70 dB or more below it, so neither the volume nor the sample rate matters.
+    The channels of a sound `[samples, channels]` are heard together.
+
+    >>> tone = torch.sin(2 * torch.pi * 1000 * torch.arange(8000) / 16000)
+    >>> levels = spectrogram(tone, 16000)
+    >>> levels.shape, int(levels[25].argmax())
+    (torch.Size([50, 32]), 14)
+    """
+    sound = _checks.floats("The input of encode.spectrogram", sound).detach()
+    sample_rate, hop = _checks.positive("sample_rate", sample_rate), _checks.positive("hop", hop)
+    bands, highest = _checks.whole_number("bands", bands), _checks.positive("highest", highest)
+    if sound.dim() not in (1, 2) or sound.numel() == 0 or sound[0].numel() > len(sound):
+        raise ValueError(
+            "encode.spectrogram expects one sound, [samples] or [samples, channels], got shape "
+            f"{list(sound.shape)}. Put time first."
+        )
+    if hop * sample_rate < 1:
+        raise ValueError(
+            f"hop is {hop:g} s, less than one sample at {sample_rate:g} Hz. Give hop in seconds "
+            "and sample_rate in hertz."
+        )
+    _checks.finite("The input of encode.spectrogram", sound)
+
+    signal = sound.to(_checks.wide(sound.dtype)).reshape(len(sound), -1).T
+    signal = signal - signal.mean(1, keepdim=True)  # a microphone's offset is not sound
+    signal = signal / signal.abs().max().clamp(min=1e-30)
+    width = max(2, round(max(_WINDOW, 2 * hop) * sample_rate))
+    frames = torch.nn.functional.pad(signal, (width // 2, width)).unfold(1, width, 1)
+    steps = max(1, round(len(sound) / (hop * sample_rate)))
+    centres = (torch.arange(steps, dtype=torch.float64) * hop * sample_rate).round().long()
+    window = torch.hann_window(width).to(signal)
+    filters = _mel_filters(torch.fft.rfftfreq(2 * width, 1 / sample_rate), bands, highest)
+    filters = filters.to(signal)
+    chunks = centres.split(256)  # so that a long sound's spectra are never all in memory
+    spectra = (torch.fft.rfft(frames[:, at] * window, 2 * width) for at in chunks)
+    power = torch.cat([spectrum.abs().square().sum(0) @ filters for spectrum in spectra])
+    decibels = 10 * torch.log10(power / power.max().clamp(min=1e-30))
+    return (1 + decibels / _DECIBELS).clamp(min=0).to(sound.dtype)
+
+
+def _mel_filters(hertz: Tensor, bands: int, highest: float) -> Tensor:
+    """`[frequencies, bands]`: triangles that each reach to their neighbours' peaks."""
+    place = torch.log1p(hertz / 700) / math.log1p(highest / 700) * (bands + 1)
+    return (1 - (place[:, None] - torch.arange(1, bands + 1)).abs()).clamp(min=0)

@@ -7,10 +7,12 @@ import tarfile
 import zipfile
 
 import numpy as np
+import soundfile
 import torch
 from PIL import Image
+from scipy.io import savemat
 
-from snnkit.datasets import cifar, idx
+from snnkit.datasets import cifar, fsdd, idx, qtdb
 from tests.tools import require_module
 
 MNIST_LABELS = [5, 0, 4, 1, 9, 2, 1, 3, 6, 7, 8]
@@ -55,14 +57,57 @@ def cifar_files():
     return files
 
 
-def cifar_archive():
+def tarred(files):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, content in cifar_files().items():
+        for name, content in files.items():
             member = tarfile.TarInfo(name)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
-    return {cifar.ARCHIVE: gzip.compress(buffer.getvalue(), mtime=0)}
+    return gzip.compress(buffer.getvalue(), mtime=0)
+
+
+def cifar_archive():
+    return {cifar.ARCHIVE: tarred(cifar_files())}
+
+
+def chirp(hertz=500, rate=8000, seconds=0.3):
+    """A tone that swells and fades while it rises by half."""
+    t = np.arange(round(rate * seconds)) / rate
+    envelope = 0.8 * np.sin(np.pi * t / seconds) ** 2
+    return envelope * np.sin(2 * np.pi * hertz * (t + t**2 / seconds / 4))
+
+
+def sound_bytes(sound, rate=8000, subtype=None, kind="WAV"):
+    buffer = io.BytesIO()
+    soundfile.write(buffer, sound, rate, subtype, format=kind)
+    return buffer.getvalue()
+
+
+def fsdd_files():
+    """Takes 4 and 5 of three digits. Speaker "ann" takes 0.1 s, and "bo" 0.2 s."""
+    return {
+        f"free-spoken-digit-dataset-1.0.10/recordings/{digit}_{speaker}_{take}.wav": sound_bytes(
+            chirp(400 * (digit + 1) + take, seconds=seconds)
+        )
+        for digit in range(3)
+        for speaker, seconds in (("ann", 0.1), ("bo", 0.2))
+        for take in (4, 5)
+    }
+
+
+def fsdd_archive():
+    return {fsdd.ARCHIVE: tarred(fsdd_files())}
+
+
+def qtdb_files():
+    """Two samples of seven steps: one step of each class, and then one without a label."""
+    buffer = io.BytesIO()
+    x = noise(2, 7, 4).astype(np.int16) % 3 - 1
+    savemat(
+        buffer, {"x": x, "y": np.stack([np.eye(7, 6, dtype=np.uint8)] * 2)}, do_compression=True
+    )
+    return dict.fromkeys(qtdb.FILES, buffer.getvalue())
 
 
 def zipped(files):

@@ -17,6 +17,8 @@ CONTENTS = {
     "cifar10": files.cifar_archive,
     "nmnist": files.nmnist_archives,
     "shd": files.shd_archives,
+    "fsdd": files.fsdd_archive,
+    "qtdb": files.qtdb_files,
 }
 
 
