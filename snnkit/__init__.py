@@ -29,7 +29,7 @@ from snnkit.neurons.adlif import AdLIF
 from snnkit.neurons.alif import ALIF
 from snnkit.neurons.izhikevich import Izhikevich
 from snnkit.neurons.resonator import Resonator
-from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit
+from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit, scores
 from snnkit.training.engine import ENGINES as _ENGINES
 
 __version__ = "0.1.0"
@@ -73,6 +73,7 @@ __all__ = [
     "models",
     "predict",
     "save",
+    "scores",
     "sparse",
     "surrogate",
 ]

@@ -1,4 +1,4 @@
-"""The two networks of the paper's Table I, with weights that make every layer fire."""
+"""The networks of the paper's Table I, and a recurrent one, with weights that make them fire."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ from torch import nn
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.network import Sequential, as_shape
-from snnkit.neurons import LIF
+from snnkit.network import Sequential, Standardize, as_shape
+from snnkit.neurons import LI, LIF, Recurrent, decay
+from snnkit.neurons.adlif import AdLIF
 from snnkit.neurons.built_in import Spiking
 
-__all__ = ["csnn", "dsnn"]
+__all__ = ["csnn", "dsnn", "rsnn"]
 
 MAX_WEIGHTS = 2**31  # in one layer; 8 GiB in float32
+_INPUT_GAIN = 4.0  # on torch's default weights, under which an AdLIF starts out silent
+_PLAIN_SIZE = 0.25  # of an AdLIF's weights, for neurons that add up their input, not average it
 
 NeuronChoice = Union[nn.Module, Callable[..., nn.Module], None]
 
@@ -100,6 +103,53 @@ def csnn(
         layers.append(nn.Flatten())
         layers += _read_out(channels * math.prod(size), classes, population, neuron)
         return _initialised(layers, scaling, shape)
+
+
+def rsnn(
+    widths: int | Sequence[int] = (128, 128),
+    *,
+    input_shape: Sequence[int],
+    classes: int,
+    population: int = 1,
+    neuron: NeuronChoice = None,
+    dropout: float = 0.15,
+    tau: float = 5.0,
+    scaling: nn.Module | None = None,
+    seed: int | None = None,
+) -> Sequential:
+    """A network for sequences: recurrent layers, and leaky integrators as its outputs.
+
+    The neurons are `AdLIF` by default. Each layer's spikes return to it through an `nn.Linear`,
+    and go on through `dropout`. An output is a moving average of its input over about `tau`
+    steps. The other arguments are those of `dsnn`.
+
+    >>> rsnn((36, 36), input_shape=(4,), classes=6)(torch.rand(100, 8, 4)).shape
+    torch.Size([100, 8, 6])
+    """
+    shape = as_shape("input_shape", input_shape)
+    if not 0 <= dropout < 1:
+        raise ValueError(f"dropout is a share, from 0 to below 1, got {dropout}. Try 0.15.")
+    beta = float(decay(_checks.positive("tau", tau)))
+    outputs = _checks.whole_number("classes", classes)
+    outputs *= _checks.whole_number("population", population)
+    with seeded(seed):
+        layers: list[nn.Module] = [nn.Flatten()] if scaling is None else [scaling, nn.Flatten()]
+        features, gain = math.prod(shape), _INPUT_GAIN
+        for width in as_shape("widths", widths):
+            _check_size(max(features, width), width)
+            cell = AdLIF(width) if neuron is None else _make_neuron(neuron, width)
+            synapse, feedback = nn.Linear(features, width), nn.Linear(width, width, bias=False)
+            if isinstance(cell, Spiking) and "gain" in cell.settings and (cell.gain == 1).all():
+                cell.gain = cell.typical_input / AdLIF.typical_input
+            size = 1.0 if isinstance(cell, Spiking) and "gain" in cell.settings else _PLAIN_SIZE
+            synapse.weight.detach().mul_(gain * size)
+            nn.init.orthogonal_(feedback.weight, gain=size)
+            layers += [synapse, Recurrent(cell, feedback)]  # type: ignore[arg-type]
+            layers += [nn.Dropout(dropout)] if dropout else []
+            features = width
+        _check_size(features, outputs)
+        layers += [nn.Linear(features, outputs), LI(beta), Standardize(0.0, 1 / (1 - beta))]
+        return Sequential(*layers, input_shape=shape)
 
 
 def _check_size(inputs: int, outputs: int) -> None:

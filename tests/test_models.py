@@ -73,3 +73,15 @@ def test_each_layer_gets_a_neuron_of_its_own():
 def test_bad_arguments_are_refused(keywords, error, message):
     with pytest.raises(error, match=message):
         sk.models.csnn(**keywords)
+
+
+@pytest.mark.parametrize("neuron", [None, sk.LIF(0.9), sk.ALIF(0.9, 0.98, 0.1)])
+def test_every_layer_of_an_rsnn_fires_and_a_file_rebuilds_it(neuron, tmp_path):
+    net = sk.models.rsnn((32, 32), input_shape=(12,), classes=3, neuron=neuron, seed=0).eval()
+    x = torch.randn(6, 8, 12).repeat_interleave(10, 0)
+    trace = net.run(x)
+    rates = [layer.spikes.mean() for layer in trace.layers.values() if layer.spikes is not None]
+    assert len(rates) == 2
+    assert all(0.001 < rate < 0.5 for rate in rates)
+    sk.save(net, tmp_path / "net")
+    assert torch.equal(sk.load(tmp_path / "net")(x), net(x))

@@ -22,6 +22,7 @@ class TrainedWith(TypedDict, total=False):
     encode: str  # "direct", "rate", "latency" or "custom"
     classes: int | None  # None in regression
     class_names: list[str] | None
+    readout: str  # one of `population.READOUTS`, or "custom"; "count" if it is absent
     each_step: bool  # whether there was a target at every step
     layout: dict[str, Any]  # how the inputs were read, as in `datasets.Data`
 

@@ -3,6 +3,7 @@
 # typer reads the annotations at run time, so they are spelled for Python 3.8.
 import csv
 import io
+import itertools
 import re
 import sys
 from contextlib import closing
@@ -14,10 +15,10 @@ from torch import Tensor, nn
 from typer import Argument, Option
 
 from snnkit import _files, checkpoint, datasets
-from snnkit.checkpoint import file, trained_with
+from snnkit.checkpoint import TrainedWith, file, trained_with
 from snnkit.cli import _limits
 from snnkit.datasets import public
-from snnkit.functional.population import predict as winners
+from snnkit.functional.population import winners
 from snnkit.training.batches import Batch
 from snnkit.training.engine import choose_device, open_engine
 from snnkit.training.evaluation import outputs
@@ -55,7 +56,7 @@ def predict(
             "--classes, and --steps for static samples."
         )
     inputs = _read(data, net, decimal)
-    split = _as_split(inputs, batch_size, trained.get("each_step", False))
+    split = _as_split(inputs, batch_size, trained)
     task = Task(net, split, choose_device(net, device), steps, classes)
     if task.world.size > 1:
         raise ValueError("snnkit predict runs in one process. Start it without torchrun.")
@@ -105,23 +106,29 @@ def _read(data: str, net: nn.Module, decimal: Optional[str]) -> datasets.Inputs:
     return datasets.load_inputs(data, layout, decimal=decimal)
 
 
-def _as_split(inputs: datasets.Inputs, batch_size: int, each_step: bool) -> IndexedSplit:
+def _as_split(inputs: datasets.Inputs, batch_size: int, trained: TrainedWith) -> IndexedSplit:
+    label_shape = [1] * (1 if trained.get("classes") else 2) if trained.get("each_step") else []
+
     def fetch(at: Tensor) -> Batch:  # the labels are placeholders, whose shape alone matters
-        return Batch(inputs[at], at.new_zeros((len(at), 1, 1) if each_step else len(at)))
+        return Batch(inputs[at], at.new_zeros(len(at), *label_shape))
 
     info = DataInfo(temporal=inputs.temporal or None)
     return IndexedSplit(info, fetch, torch.arange(len(inputs)), batch_size=batch_size)
 
 
 def _class_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> Rows:
-    chosen = winners(answers[None], classes=answers.shape[1]).tolist()
+    chosen = winners(answers).flatten().tolist()
+    what = "samples" if answers.dim() == 2 else "steps"
     if -1 in chosen:
         print(
-            f"{chosen.count(-1):,} of {len(chosen):,} samples ended in a tie, and have no class.",
+            f"{chosen.count(-1):,} of {len(chosen):,} {what} ended in a tie, and have no class.",
             file=sys.stderr,
         )
     labels = ["" if c < 0 else names[c] if names else c for c in chosen]
-    return [("sample", "class"), *zip(samples, labels)]
+    if answers.dim() == 2:
+        return [("sample", "class"), *zip(samples, labels)]
+    places = itertools.product(samples, range(answers.shape[1]))
+    return [("sample", "step", "class"), *((*at, label) for at, label in zip(places, labels))]
 
 
 def _value_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> Rows:

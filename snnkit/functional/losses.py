@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from snnkit import _checks
-from snnkit.functional.population import by_class, counts
+from snnkit.functional.population import (
+    PADDING,
+    Lengths,
+    Readout,
+    by_class,
+    counts,
+    read_out,
+    real_steps,
+    step_labels,
+)
 
-__all__ = ["count_cross_entropy", "count_mse", "firing_rate", "rate_cross_entropy"]
+__all__ = [
+    "count_cross_entropy",
+    "count_mse",
+    "firing_rate",
+    "rate_cross_entropy",
+    "readout_cross_entropy",
+    "van_rossum",
+]
+
+_FIRST_SPIKE_SCALE = 20.0  # the score of a spike at the first step; one at the last scores about 0
 
 
 def _rate(name: str, value: float) -> float:
@@ -46,6 +66,58 @@ def rate_cross_entropy(spikes: Tensor, labels: Tensor, *, classes: int) -> Tenso
     votes = by_class(spikes, classes).sum(-1)
     labels = _checks.labels_for(labels, *votes.shape[1:])
     return F.cross_entropy(votes.flatten(0, 1), labels.repeat(votes.shape[0]))
+
+
+def readout_cross_entropy(
+    outputs: Tensor, labels: Tensor, *, classes: int, readout: Readout, lengths: Lengths = None
+) -> Tensor:
+    """The loss that matches a read-out: the cross-entropy of its scores, averaged over the batch.
+
+    Counts are scaled as in `count_cross_entropy`, and first spikes by the sample's length. With
+    "each_step", `labels` is `[B, T]`, and each sample's loss is the mean over its steps.
+
+    >>> readout_cross_entropy(torch.zeros(25, 1, 2), torch.tensor([0]), classes=2, readout="max")
+    tensor(0.6931)
+    """
+    scores = read_out(outputs, classes=classes, readout=readout, lengths=lengths)
+    steps = real_steps(outputs, lengths).sum(0).unsqueeze(1).to(scores.dtype)
+    if readout == "each_step":
+        labels = step_labels(labels, scores, lengths)
+        each = F.cross_entropy(
+            scores.transpose(1, 2), labels, ignore_index=PADDING, reduction="none"
+        )
+        return (each / steps).sum(1).mean()
+    if readout == "count":
+        scores = scores * (steps * outputs.shape[2] / classes) ** -0.5
+    elif readout == "first_spike":
+        scores = scores * (_FIRST_SPIKE_SCALE / steps)
+    return F.cross_entropy(scores, _checks.labels_for(labels, *scores.shape))
+
+
+def van_rossum(spikes: Tensor, target: Tensor, *, tau: float = 10.0) -> Tensor:
+    """The squared van Rossum distance between spike trains `[T, B, ...]`, averaged over trains.
+
+    Each spike leaves a trace that decays as exp(-t / tau), past the last step too. The squared
+    difference of the two traces is integrated and divided by `tau`. So a missing spike costs 1/2,
+    and one that is d steps late costs 1 - exp(-d / tau).
+
+    >>> van_rossum(torch.tensor([[1.0], [0.0]]), torch.tensor([[0.0], [1.0]]), tau=1.0)
+    tensor(0.6321)
+    """
+    spikes, target = _checks.tensor("spikes", spikes), _checks.tensor("target", target)
+    if spikes.shape != target.shape or spikes.dim() < 2 or 0 in spikes.shape:
+        raise ValueError(
+            "spikes and target must have one shape, [time, batch, ...], with at least one of "
+            f"each; got {list(spikes.shape)} and {list(target.shape)}. Put time first in both."
+        )
+    decay, dtype = math.exp(-1 / _checks.positive("tau", tau)), _checks.wide(spikes.dtype)
+    trace = difference = spikes.to(dtype) - target.to(dtype)
+    # Each pass doubles how far back the trace reaches, so 10,000 steps take 14 passes.
+    for power in range((len(trace) - 1).bit_length()):
+        lag = 2**power
+        trace = torch.cat([trace[:lag], trace[lag:] + decay**lag * trace[:-lag]])
+    # The integral has a term exp(-|s - t| / tau) / 2 for each ordered pair of spikes s, t.
+    return (difference * (trace - difference / 2)).sum(0).mean()
 
 
 def count_mse(

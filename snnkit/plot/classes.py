@@ -19,6 +19,13 @@ from snnkit.plot.sources import Source
 from snnkit.plot.style import BLUE, GREY, INK
 
 _MOST_NAMED = 20  # classes that each get a tick and a printed count
+_SCORES = {
+    "first_spike": "steps since the first spike",
+    "max": "highest output",
+    "last": "last output",
+    "softmax_sum": "summed softmax",
+    "each_step": "steps won",
+}
 
 
 def _output(source: Source) -> torch.Tensor:
@@ -37,11 +44,13 @@ def votes_panel(
     label: int | None = None,
     class_names: Sequence[str] | None = None,
     lengths: population.Lengths = None,
+    readout: population.Readout = "count",
 ) -> Panel:
     """One sample's spike count for each class, from a `Trace` or outputs `[T, B, N]`.
 
     The leaders are blue, and a triangle marks the right answer, `label`. `lengths` has each
-    sample's number of steps, if the batch is padded.
+    sample's number of steps, if the batch is padded. With another `readout`, as in `fit`, the bars
+    are its scores; for "each_step", the number of steps that each class wins.
 
     >>> votes(torch.rand(25, 8, 500) < 0.1, classes=10, label=3).get_xlabel()
     'class'
@@ -49,7 +58,10 @@ def votes_panel(
     output = _output(source)
     output = output.flatten(2) if output.dim() > 2 else output.reshape(len(output), 1, -1)
     sample = sources.index("sample", sample, output.shape[1])
-    counts = array(population.counts(output, classes=classes, lengths=lengths)[sample])
+    scores = population.read_out(output, classes=classes, readout=readout, lengths=lengths)[sample]
+    if readout == "each_step":
+        scores = (population.winners(scores)[:, None] == torch.arange(classes)).sum(0)
+    counts = array(scores)
     names = sources.names(class_names, classes)
     leads = counts == counts.max()
     texts = [f"{count:.3g}" if count % 1 else f"{count:.0f}" for count in counts]
@@ -63,6 +75,8 @@ def votes_panel(
     title = f"Winner: {names[counts.argmax()]}" if leads.sum() == 1 else f"{leads.sum()}-way tie"
     spiking = not isinstance(source, Trace) or source.spikes is not None
     ylabel = "votes (spikes)" if spiking else "summed output"
+    if readout != "count":
+        ylabel = "score" if callable(readout) else _SCORES[readout]
     ylim = None if counts.any() else (-0.2, 1)
     return Panel(marks, title, "class", ylabel, ylim=ylim, xticks=_ticks(names))
 
@@ -74,11 +88,13 @@ def confusion_panel(
     classes: int,
     class_names: Sequence[str] | None = None,
     lengths: population.Lengths = None,
+    readout: population.Readout = "count",
 ) -> Panel:
     """How often each class is taken for each other. Ties get a column of their own.
 
     `source` is a `Trace`, outputs `[T, B, N]` or predictions `[B]`, and `labels` is `[B]`.
-    `lengths` has each sample's number of steps, if the batch is padded.
+    `lengths` has each sample's number of steps, if the batch is padded. `readout` is as in `fit`;
+    with "each_step", `labels` is `[B, T]` and every step counts.
 
     >>> ax = confusion(torch.tensor([0, 1, -1]), torch.tensor([0, 0, 1]), classes=2)
     >>> ax.images[0].get_array().tolist()
@@ -86,8 +102,13 @@ def confusion_panel(
     """
     classes = _checks.whole_number("classes", classes)
     names, answers = sources.names(class_names, classes), _output(source)
+    truth = sources.tensor(labels).cpu()
     if answers.dim() != 1:
-        answers = population.predict(answers, classes=classes, lengths=lengths)
+        scores = population.read_out(answers, classes=classes, readout=readout, lengths=lengths)
+        answers = population.winners(scores)
+        if readout == "each_step":
+            truth = population.step_labels(truth, scores, lengths)
+            answers, truth = (values[truth != population.PADDING] for values in (answers, truth))
     elif lengths is not None:
         raise ValueError(
             "lengths needs outputs [time, batch, outputs], but these are predictions [batch]. "
@@ -98,7 +119,7 @@ def confusion_panel(
             f"Predictions must be integers from 0 to {classes - 1}, or -1 for a tie; got "
             f"{answers.dtype} from {answers.min():g} to {answers.max():g}. Use sk.predict."
         )
-    truth = _checks.labels_for(sources.tensor(labels).cpu(), len(answers), classes)
+    truth = _checks.labels_for(truth, len(answers), classes)
     columns = [*names, "tie"] if (answers == -1).any() else names
     table = np.zeros((classes, len(columns)))
     np.add.at(table, (truth.numpy(), answers.long().numpy()), 1)  # -1 is the last column

@@ -4,6 +4,16 @@ from snnkit.training.diagnosis import TrainingWarning
 from snnkit.training.evaluation import Evaluation, evaluate
 from snnkit.training.fitting import fit
 from snnkit.training.history import History
+from snnkit.training.objectives import readout_of, scores
 from snnkit.training.trainer import Trainer
 
-__all__ = ["Evaluation", "History", "Trainer", "TrainingWarning", "evaluate", "fit"]
+__all__ = [
+    "Evaluation",
+    "History",
+    "Trainer",
+    "TrainingWarning",
+    "evaluate",
+    "fit",
+    "readout_of",
+    "scores",
+]

@@ -36,18 +36,41 @@ class Batch(NamedTuple):
                 f"{self.lengths[0][0]} to {self.lengths[-1][0]}. Pad or crop them to the same size."
             )
 
-    def unpadded(self, output: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """The output `[T, B, N]` without its padding, as (output, targets) for each length."""
+    def lengths_in(self, output: Tensor) -> Tensor | None:
+        """Each sample's number of steps in the output `[T, B, N]`, or None without padding."""
         if self.lengths is None:
-            return [(output, self.targets)]
+            return None
         if len(output) != self.inputs.shape[1]:
             raise ValueError(
                 f"This network turns {self.inputs.shape[1]} steps into {len(output)}, so sequences "
                 "of unequal length cannot be told from their padding. Give them all one length."
             )
+        return torch.tensor([length for length, size in self.lengths for _ in range(size)])
+
+    def unpadded(self, output: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """The output `[T, B, N]` without its padding, as (output, targets) for each length."""
+        if self.lengths is None:
+            return [(output, self.targets)]
         lengths, sizes = zip(*self.lengths)
         parts = zip(lengths, output.split(sizes, dim=1), self.targets.split(sizes))
-        return [(part[:length], targets) for length, part, targets in parts]
+        return [
+            (part[:length], targets[:, :length] if are_step_labels(targets) else targets)
+            for length, part, targets in parts
+        ]
+
+
+def are_step_labels(labels: Labels) -> bool:
+    """Whether `labels` are class numbers `[B, T]`."""
+    return isinstance(labels, Tensor) and labels.dim() == 2 and not labels.is_floating_point()
+
+
+def padded_labels(inputs: Sequence[Any], labels: Sequence[Any]) -> Labels:
+    """As `as_labels`, but class numbers for each step of unequal `inputs` are padded with zeros."""
+    if all(np.shape(y) == np.shape(x)[:1] != () for x, y in zip(inputs, labels)):
+        padded = pad_sequence([as_tensor("Labels", y) for y in labels], batch_first=True)
+        if are_step_labels(padded):
+            return padded
+    return as_labels(labels)
 
 
 def as_tensor(name: str, values: object) -> Tensor:
@@ -128,4 +151,6 @@ def collate(samples: Iterable[object]) -> Batch:
         return Batch(torch.stack([x for x, _ in pairs]), as_labels([y for _, y in pairs]))
     inputs, labels = zip(*sorted(pairs, key=lambda pair: len(pair[0])))
     lengths = [(length, len(list(run))) for length, run in itertools.groupby(map(len, inputs))]
-    return Batch(pad_sequence(list(inputs), batch_first=True), as_labels(labels), lengths)
+    return Batch(
+        pad_sequence(list(inputs), batch_first=True), padded_labels(inputs, labels), lengths
+    )

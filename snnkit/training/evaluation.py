@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit._random import derive, seeded
 from snnkit.checkpoint import trained_with
-from snnkit.functional.population import credit
+from snnkit.functional.population import PADDING, Readout, credit
 from snnkit.training.batches import Batch
 from snnkit.training.engine import Engine, choose_device, open_engine
 from snnkit.training.objectives import Loss
@@ -56,6 +56,7 @@ def evaluate(
     steps: int | None = None,
     classes: int | None = None,
     batch_size: int = 128,
+    readout: Readout | None = None,
     loss: Loss = None,
     encode: Encoding = None,
     precision: str | torch.dtype | None = None,
@@ -64,8 +65,9 @@ def evaluate(
 ) -> Evaluation:
     """Score `net` on `data.test`, or on all of any other data. The network is left as it was.
 
-    The keywords are those of `fit`. After `fit` or `load`, `steps`, `classes` and `encode` default
-    to what the network was trained with. Under torchrun, every process must make this call.
+    The keywords are those of `fit`. After `fit` or `load`, `steps`, `classes`, `encode` and
+    `readout` default to what the network was trained with. Under torchrun, every process must make
+    this call.
 
     >>> result = evaluate(sk.models.dsnn(), sk.datasets.load("digits"), steps=5)
     >>> result.accuracy < 0.3
@@ -75,7 +77,8 @@ def evaluate(
     batch_size = _checks.whole_number("batch_size", batch_size)
     seed = _checks.whole_number("seed", seed, least=0)
     split = as_split(data, "test", batch_size, trained_with(net).get("layout"))
-    task = Task(net, split, choose_device(net, device), steps, classes, loss, encode, precision)
+    where = choose_device(net, device)
+    task = Task(net, split, where, steps, classes, loss, encode, precision, readout=readout)
     with closing(open_engine(device, task, split, seed)) as engine:
         return score(task, engine, task.prepare(split), seed)
 
@@ -97,15 +100,18 @@ def score(task: Task, engine: Engine, split: Split, seed: int) -> Evaluation:
         with torch.no_grad():
             loss, answers = task.loss_and_answers(output, batch)
         silent = [(part == 0).all(0).flatten(1).all(1) for part, _ in batch.unpadded(output)]
-        parts.append((answers, batch.targets, loss.expand(len(answers)), torch.cat(silent)))
+        targets, losses = batch.targets, loss.expand(len(answers))
+        if task.objective.each_step:  # a row for each sample and step
+            answers, targets = answers.flatten(0, 1), targets.flatten(0, 1)
+        parts.append((answers, targets, losses, torch.cat(silent)))
 
-    # Answers at every step become a row for each sample and step.
-    rows = [[(v.flatten(0, 1) if v.dim() > 2 else v).cpu() for v in part] for part in parts]
+    rows = [[values.cpu() for values in part] for part in parts]
     gathered = [part for one_process in task.world.gather(rows) for part in one_process]
     answers, targets, losses, silence = (torch.cat(values) for values in zip(*gathered))
     loss_and_silence = losses.double().mean().item(), silence.double().mean().item()
     if task.objective.classes is None:
         return Evaluation(math.nan, *loss_and_silence, math.nan, *_errors(answers, targets))
+    answers, targets = answers[targets != PADDING], targets[targets != PADDING]
     tied = (answers == answers.amax(1, keepdim=True)).sum(1) > 1
     accuracy = credit(answers, targets).double().mean().item()
     return Evaluation(accuracy, *loss_and_silence, tied.double().mean().item())

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from snnkit.checkpoint.file import PathLike, check_replaceable
+from snnkit.functional.population import Readout
 from snnkit.training.history import History, describe
 from snnkit.training.monitor import Monitor
 from snnkit.training.objectives import Loss
@@ -33,6 +34,7 @@ def fit(
     batch_size: int = 128,
     lr: float | None = None,
     schedule: Schedule = "warmup-cosine",
+    readout: Readout | None = None,
     loss: Loss = None,
     optimizer: Optimizer = "adamw",
     encode: Encoding = None,
@@ -55,8 +57,11 @@ def fit(
         lr: the learning rate before the schedule: by default 0.002, or a given optimiser's own.
         schedule: "warmup-cosine", "cosine", "constant", or a function from progress (0 to 1) to
             a factor on `lr`.
+        readout: how outputs become an answer: "count", "first_spike", "max", "last",
+            "softmax_sum", "each_step" (for labels `[N, T]`), or a function from outputs
+            `[T, B, N]` to scores `[B, classes]`. By default as the network was trained, or "count".
         loss: a function `(spikes, labels, *, classes)`, or the name of one in `losses`. The
-            default is "count_cross_entropy". For regression: "mse" (the default), "mae", or a
+            default matches the read-out. For regression: "mse" (the default), "mae", or a
             function `(predictions, targets)`.
         optimizer: "adamw", "adam", "sgd", a torch optimiser, or its class.
         encode: "direct" (the default, which holds each sample), "rate", "latency", or a function

@@ -48,7 +48,7 @@ class Monitor:
         row = {"step": step, "epoch": epoch, "samples": samples, "lr": lr}
         self._unread.append((row, measured))
         self._undiagnosed += 1
-        if objective.classes and result.ends_in_spikes:
+        if objective.readout == "count" and result.ends_in_spikes:
             self._answers.append(result.answers[:samples])
 
     def read(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from typing import Callable, Iterable, Sequence, Union
 
 import torch
@@ -13,7 +14,15 @@ from snnkit import _checks
 from snnkit.checkpoint import TrainedWith, trained_with
 from snnkit.datasets.labels import find_classes, loose_key, number_classes
 from snnkit.functional import losses
-from snnkit.functional.population import counts, credit
+from snnkit.functional.population import (
+    PADDING,
+    READOUTS,
+    Lengths,
+    Readout,
+    credit,
+    read_out,
+    real_steps,
+)
 from snnkit.network import SpikeList
 from snnkit.neurons import LI, Neuron
 from snnkit.neurons.built_in import Spiking
@@ -26,26 +35,87 @@ MAX_CLASSES = 1_000_000
 CLASS_LOSSES = ("count_cross_entropy", "rate_cross_entropy", "count_mse")
 VALUE_LOSSES: dict[str, Callable[..., Tensor]] = {"mse": F.mse_loss, "mae": F.l1_loss}
 
+# A checkpoint holds no code, so a read-out function lasts only as long as its network.
+OWN_READOUTS: weakref.WeakKeyDictionary[nn.Module, Readout] = weakref.WeakKeyDictionary()
+
+
+def readout_of(net: nn.Module) -> Readout:
+    """The read-out that `net` was trained with, or "count"."""
+    name = trained_with(net).get("readout", "count")
+    if name == "custom" and net not in OWN_READOUTS:
+        raise ValueError(
+            "This network was trained with a read-out function of your own, which a file or a "
+            "copy does not hold. Pass it again as readout=, or name another read-out."
+        )
+    return OWN_READOUTS[net] if name == "custom" else name
+
+
+def scores(
+    net: nn.Module,
+    outputs: Tensor,
+    *,
+    classes: int | None = None,
+    readout: Readout | None = None,
+    lengths: Lengths = None,
+) -> Tensor:
+    """Turn `net`'s outputs `[T, B, N]` into scores `[B, classes]`, of which the highest wins.
+
+    `classes` and `readout` default to what it was trained with; if it was not, each output is a
+    class and spikes are counted. "each_step" gives `[B, T, classes]`. `lengths` is as in `counts`.
+
+    >>> net = sk.models.dsnn(100)
+    >>> scores(net, net(torch.rand(8, 1, 28, 28), steps=5)).shape
+    torch.Size([8, 10])
+    """
+    if not isinstance(net, nn.Module):
+        raise TypeError(f"scores takes a network and then its outputs, got {type(net).__name__}.")
+    if classes is None:
+        classes = trained_with(net).get("classes") or _checks.tensor("outputs", outputs).shape[-1]
+    readout = readout_of(net) if readout is None else readout
+    return read_out(outputs, classes=classes, readout=readout, lengths=lengths)
+
 
 class Classification:
-    """The class whose outputs sum highest wins."""
+    """The class with the highest score wins, for each sample or at each step."""
 
     metric = "accuracy"
-    each_step = False
 
-    def __init__(self, classes: int, names: Sequence[str] | None, loss: Loss) -> None:
+    def __init__(
+        self, classes: int, names: Sequence[str] | None, loss: Loss, readout: Readout
+    ) -> None:
+        self.readout, self.each_step = readout, readout == "each_step"
+        self.readout_name = "custom" if callable(readout) else readout
         self.classes = _checks.whole_number("classes", classes, 1, MAX_CLASSES)
         self.names = list(names) if names and len(names) == classes else None
         self._labels = self.names or [str(index) for index in range(classes)]
-        self.loss_name = "custom" if callable(loss) else loss or CLASS_LOSSES[0]
+        self.takes_lengths = loss is None and readout != "count"
+        default = "readout_cross_entropy" if self.takes_lengths else CLASS_LOSSES[0]
+        self.loss_name = "custom" if callable(loss) else loss or default
         self._loss = loss if callable(loss) else getattr(losses, self.loss_name)
 
     def targets(self, labels: Labels, info: DataInfo) -> Tensor:
-        """Labels as `[B]` class numbers, checked."""
+        """Labels as class numbers, `[B]` or with "each_step" `[B, T]`, checked."""
+        if not self.each_step:
+            return self._one_each(labels, info)
+        if not isinstance(labels, Tensor) or labels.dim() != 2:
+            got = f"shape {list(labels.shape)}" if isinstance(labels, Tensor) else "text"
+            raise ValueError(
+                f"readout='each_step' needs class numbers [samples, time], got {got}. For one "
+                "label a sample, use another read-out; for one-hot steps, labels.argmax(2)."
+            )
+        return self._one_each(labels.flatten(), info).reshape(labels.shape)
+
+    def _one_each(self, labels: Labels, info: DataInfo) -> Tensor:
         if not isinstance(labels, Tensor):
             return self._class_numbers(labels)
         if labels.shape[1:] == (1,):
             labels = labels[:, 0]
+        if labels.dim() == 2 and info.temporal is not False:
+            raise ValueError(
+                f"labels must have shape [{len(labels)}], one class number per sample, got "
+                f"{list(labels.shape)}. Use labels.argmax(1) for one-hot rows, or "
+                "readout='each_step' for a label at each step."
+            )
         if labels.is_floating_point() and _is_whole(labels):
             labels = labels.long()
         own = info.class_names
@@ -65,16 +135,25 @@ class Classification:
             )
         return torch.tensor([numbers[label] for label in labels])
 
-    def loss(self, output: Tensor, targets: Tensor) -> Tensor:
-        return self._loss(output, targets, classes=self.classes)
+    def loss(self, output: Tensor, targets: Tensor, lengths: Lengths = None) -> Tensor:
+        """The mean loss. Only one that `takes_lengths` may be given padding."""
+        matching = {"readout": self.readout, "lengths": lengths} if self.takes_lengths else {}
+        return self._loss(output, targets, classes=self.classes, **matching)
 
-    def answers(self, output: Tensor) -> Tensor:
-        """Each class's mean output, `[B, classes]`."""
-        votes = counts(output, classes=self.classes)
-        return votes / (output.shape[0] * output.shape[2] // self.classes)
+    def answers(self, output: Tensor, lengths: Lengths = None) -> Tensor:
+        """The scores, `[B, classes]` or `[B, T, classes]`. Counts become firing rates."""
+        found = read_out(output, classes=self.classes, readout=self.readout, lengths=lengths)
+        if self.readout != "count":
+            return found
+        steps = len(output) if lengths is None else real_steps(output, lengths).sum(0)[:, None]
+        return found / (steps * (output.shape[2] // self.classes))
 
     def score(self, answers: Tensor, targets: Tensor) -> Tensor:
-        return credit(answers, targets).mean()
+        if not self.each_step:
+            return credit(answers, targets).mean()
+        targets = targets.flatten()
+        real = targets != PADDING
+        return (credit(answers.flatten(0, 1), targets * real) * real).sum() / real.sum()
 
 
 class Regression:
@@ -82,9 +161,11 @@ class Regression:
 
     metric = "mae"
     classes = None
+    takes_lengths = False
 
     def __init__(self, shape: Sequence[int], names: Sequence[str] | None, loss: Loss) -> None:
         self.each_step = len(shape) > 1
+        self.readout = self.readout_name = "each_step" if self.each_step else "last"
         self.names = list(names) if names else None
         self.loss_name = "custom" if callable(loss) else loss or "mse"
         self._loss = loss if callable(loss) else VALUE_LOSSES[self.loss_name]
@@ -97,7 +178,7 @@ class Regression:
         values = labels if labels.is_floating_point() else labels.double()
         return values.unsqueeze(1) if values.dim() == 1 else values
 
-    def loss(self, output: Tensor, targets: Tensor) -> Tensor:
+    def loss(self, output: Tensor, targets: Tensor, lengths: Lengths = None) -> Tensor:
         answers = self.answers(output)
         if answers.shape != targets.shape:
             raise ValueError(
@@ -107,9 +188,10 @@ class Regression:
             )
         return self._loss(answers, targets.to(answers.dtype))
 
-    def answers(self, output: Tensor) -> Tensor:
+    def answers(self, output: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The predictions, `[B, K]` or `[B, T, K]`."""
-        values = output.transpose(0, 1) if self.each_step else output[-1]
+        last = -1 if lengths is None else (lengths - 1, torch.arange(len(lengths)))
+        values = output.transpose(0, 1) if self.each_step else output[last]
         return values.to(_checks.wide(values.dtype))
 
     def score(self, answers: Tensor, targets: Tensor) -> Tensor:
@@ -132,11 +214,19 @@ def _last_layer(net: nn.Module) -> nn.Module:
 
 
 def choose_objective(
-    net: nn.Module, split: Split, first: Labels, classes: int | None, loss: Loss, learning: bool
+    net: nn.Module,
+    split: Split,
+    first: Labels,
+    classes: int | None,
+    loss: Loss,
+    learning: bool,
+    readout: Readout | None = None,
 ) -> Objective:
     """Tell classification from regression, given the `first` labels, and find the classes."""
     if not callable(loss) and loss is not None:
         _checks.one_of("loss", loss, (*CLASS_LOSSES, *VALUE_LOSSES))
+    if not callable(readout) and readout is not None:
+        _checks.one_of("readout", readout, READOUTS)
     info, last, trained = split.info, _last_layer(net), trained_with(net)
     regress = info.regression or loss in tuple(VALUE_LOSSES)
     classify = classes is not None or loss in CLASS_LOSSES
@@ -146,7 +236,15 @@ def choose_objective(
             "classes= and use loss='mse' or 'mae'; or give class labels."
         )
     if classify or not (regress or _is_regression(split, first, last, trained)):
-        return Classification(*_find_classes(split, first, classes, trained, learning), loss)
+        if readout is None:
+            readout = _default_readout(net, info, first, loss, learning)
+        if readout == "each_step" and loss in CLASS_LOSSES:
+            raise ValueError(
+                f"loss={loss!r} takes one label a sample, and readout='each_step' has one at each "
+                "step. Leave out loss=."
+            )
+        found = _find_classes(split, first, classes, trained, learning)
+        return Classification(*found, loss, readout)
     if isinstance(last, (Spiking, SpikeList)):
         raise ValueError(
             f"Real-valued targets call for regression, but the network ends in "
@@ -154,7 +252,29 @@ def choose_objective(
             "classify, pass class numbers or names (labels.argmax(1) for one-hot rows)."
         )
     names = info.class_names if info.regression else None
-    return Regression(getattr(first, "shape", ())[1:], names, loss)
+    regression = Regression(getattr(first, "shape", ())[1:], names, loss)
+    if readout not in (None, regression.readout):
+        raise ValueError(
+            f"These targets are real values, which are read with {regression.readout!r}, but "
+            f"readout is {readout!r}. Leave it out; or, to classify, pass integer labels."
+        )
+    return regression
+
+
+def _default_readout(
+    net: nn.Module, info: DataInfo, first: Labels, loss: Loss, learning: bool
+) -> Readout:
+    """As the network was trained, unless the labels or a counting loss call for another."""
+    each_step = isinstance(first, Tensor) and first.dim() == 2 and first.shape[1] > 1
+    if each_step and info.temporal and info.class_names:
+        return "each_step"
+    if not trained_with(net).get("classes"):
+        return "count"
+    if learning and (
+        loss in CLASS_LOSSES or each_step != trained_with(net).get("each_step", False)
+    ):
+        return "count"
+    return readout_of(net)
 
 
 def _is_regression(split: Split, first: Labels, last: nn.Module, trained: TrainedWith) -> bool:

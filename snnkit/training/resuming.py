@@ -62,6 +62,7 @@ def settings(
         "optimizer": type(optimizer).__name__,
         "lr": [float(group["lr"]) for group in groups],
         "trainable_weights": sum(weight.numel() for group in groups for weight in group["params"]),
+        "readout": task.objective.readout_name,
         "loss": task.objective.loss_name,
         "schedule": "custom" if callable(schedule) else schedule or "constant",
     }

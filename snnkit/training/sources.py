@@ -13,7 +13,16 @@ from torch.utils import data as torch_data
 from snnkit._random import seeded
 from snnkit.datasets import Data, Recordings, Samples
 from snnkit.datasets.events import is_events
-from snnkit.training.batches import Batch, Labels, as_labels, as_pair, as_tensor, collate
+from snnkit.training.batches import (
+    Batch,
+    Labels,
+    are_step_labels,
+    as_labels,
+    as_pair,
+    as_tensor,
+    collate,
+    padded_labels,
+)
 from snnkit.training.splits import DataInfo, Fetch, IndexedSplit, LoaderSplit, Split, from_memory
 
 # A sequence is (inputs, labels) or a list of samples. Any other indexable data set will do too.
@@ -74,7 +83,9 @@ def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> IndexedSplit:
             f"({type(inputs).__name__}, {type(labels).__name__}). For a training and a validation "
             "set, pass the second as validation=."
         )
-    labels = as_labels(labels)
+    given = labels
+    may_differ = isinstance(labels, (list, tuple)) and len(inputs) == len(labels) > 0
+    labels = padded_labels(inputs, labels) if may_differ else as_labels(labels)
     if len(inputs) != len(labels):
         raise ValueError(
             f"Expected one label for each sample, got {len(inputs)} inputs and {len(labels)} "
@@ -85,7 +96,7 @@ def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> IndexedSplit:
     if nested or isinstance(inputs, (list, tuple)):
         if len({np.shape(x) for x in inputs}) > 1:
             info = replace(info, temporal=info.temporal is not False)
-            fetch = _collated([*zip(inputs, labels)])
+            fetch = _collated([*zip(inputs, given if are_step_labels(labels) else labels)])
             return IndexedSplit(
                 info, fetch, indices, labels, deterministic=True, equal_lengths=False
             )

@@ -9,10 +9,19 @@ from typing import Any, Callable, Iterator, Sequence, Union
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
 from snnkit._random import derive, seeded
-from snnkit.training.batches import Batch, Labels, as_labels, as_pair, as_tensor, collate
+from snnkit.training.batches import (
+    Batch,
+    Labels,
+    are_step_labels,
+    as_labels,
+    as_pair,
+    as_tensor,
+    collate,
+)
 from snnkit.training.distributed import World
 
 Fetch = Callable[[Tensor], Batch]  # from indices to the batch at them
@@ -35,6 +44,8 @@ def _shuffled(indices: Tensor, seed: int) -> Tensor:
 
 
 def _concatenate(parts: list) -> Labels:
+    if are_step_labels(parts[0]):  # batches may differ in length
+        return pad_sequence([row for part in parts for row in part], batch_first=True)
     return torch.cat(parts) if isinstance(parts[0], Tensor) else [*itertools.chain(*parts)]
 
 

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit.checkpoint import TrainedWith, trained_with
 from snnkit.functional import encode
+from snnkit.functional.population import PADDING, Readout, real_steps
 from snnkit.network import Sequential
 from snnkit.neurons import Temporal
 from snnkit.neurons.recording import Recorded, Request
 from snnkit.neurons.temporal import simulate
-from snnkit.training.batches import Batch
+from snnkit.training.batches import Batch, are_step_labels
 from snnkit.training.distributed import current_world
-from snnkit.training.objectives import Loss, choose_objective
+from snnkit.training.objectives import OWN_READOUTS, Loss, choose_objective
 from snnkit.training.precision import Precision
 from snnkit.training.splits import DataInfo, Split
 
@@ -50,6 +51,7 @@ class Task:
         encode: Encoding = None,
         precision: str | torch.dtype | None = None,
         learning: bool = False,
+        readout: Readout | None = None,
     ) -> None:
         self.net, self.device, self.learning, self.world = net, device, learning, current_world()
         self.runner: nn.Module = net if isinstance(net, Temporal) else Sequential(net)
@@ -72,16 +74,25 @@ class Task:
         self.precision = Precision(net, precision, device)
         self.check_time_axis(split.info, first)
         self.example = first.inputs[-1:].clone()  # of a padded batch, the last is the longest
-        self.objective = choose_objective(net, split, first.targets, classes, loss, learning)
+        self.objective = choose_objective(
+            net, split, first.targets, classes, loss, learning, readout
+        )
         layout = {"shape": list(first.inputs.shape[1:]), "temporal": self.steps is None}
         self.trained_with = TrainedWith(
             steps=self.steps,
             encode=self.encoding,
             classes=self.objective.classes,
             class_names=self.objective.names,
+            readout=self.objective.readout_name,
             each_step=self.objective.each_step,
             layout={**layout, **split.info.layout},
         )
+
+    def mark_trained(self) -> None:
+        """Note on the network how it is to be run and read."""
+        vars(self.net)["trained_with"] = self.trained_with
+        if callable(self.objective.readout):
+            OWN_READOUTS[self.net] = self.objective.readout
 
     def check_time_axis(self, info: DataInfo, batch: Batch) -> None:
         """Static samples need `steps`, and sequences refuse it."""
@@ -121,6 +132,8 @@ class Task:
             batch.require_one_length(f"steps={self.steps}")
         if targets.dim() > 2:
             batch.require_one_length("A target at every step")
+        if are_step_labels(targets) and batch.lengths:
+            targets = _padding_marked(targets, batch)
         if x.is_floating_point() or x.dtype == torch.uint8 or x.is_complex():
             _checks.finite("The data", _checks.floats("The data", x))
             x = x.to(self.precision.stored)
@@ -149,9 +162,9 @@ class Task:
             return simulate(runner, x, self.steps, request)
         return simulate(runner, self.encoder(x, self.steps), None, request)
 
-    def loss(self, output: Tensor, targets: Tensor) -> Tensor:
+    def loss(self, output: Tensor, targets: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The mean loss of a batch."""
-        loss = self.objective.loss(output, targets)
+        loss = self.objective.loss(output, targets, lengths)
         if not isinstance(loss, Tensor) or loss.dim() != 0:
             got = list(loss.shape) if isinstance(loss, Tensor) else type(loss).__name__
             raise TypeError(f"loss must return one number as a tensor, got {got}. Take its mean.")
@@ -159,12 +172,24 @@ class Task:
 
     def loss_and_answers(self, output: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each sequence is scored on its own steps, not on its padding."""
-        if batch.lengths is None:
-            return self.loss(output, batch.targets), self.objective.answers(output.detach())
-        pieces = batch.unpadded(output)
-        losses = torch.stack([self.loss(part, targets) * len(targets) for part, targets in pieces])
-        answers = torch.cat([self.objective.answers(part.detach()) for part, _ in pieces])
-        return losses.sum() / len(answers), answers
+        lengths = batch.lengths_in(output)
+        if lengths is None or self.objective.takes_lengths:
+            loss = self.loss(output, batch.targets, lengths)
+        else:
+            parts = [self.loss(part, y) * len(y) for part, y in batch.unpadded(output)]
+            loss = torch.stack(parts).sum() / len(lengths)
+        return loss, self.objective.answers(output.detach(), lengths)
+
+
+def _padding_marked(labels: Tensor, batch: Batch) -> Tensor:
+    """The labels `[B, T]` of a padded batch, with `PADDING` after each sample's end."""
+    x = batch.inputs.transpose(0, 1)
+    if labels.shape[1] != len(x):
+        raise ValueError(
+            f"A sequence of {len(x)} steps has {labels.shape[1]} labels. With "
+            "readout='each_step', give each sequence one label for each of its own steps."
+        )
+    return labels.masked_fill(~real_steps(x, batch.lengths_in(x)).t(), PADDING)
 
 
 def unwrapped(net: nn.Module) -> nn.Module:

@@ -14,6 +14,7 @@ from torch import nn
 from snnkit import _checks
 from snnkit._random import derive
 from snnkit.checkpoint import file, networks
+from snnkit.functional.population import Readout
 from snnkit.training import diagnosis, resuming
 from snnkit.training.batches import Batch
 from snnkit.training.engine import TorchEngine, choose_device, open_engine
@@ -50,6 +51,7 @@ class Trainer:
         batch_size: int = 128,
         lr: float | None = None,
         schedule: Schedule = "warmup-cosine",
+        readout: Readout | None = None,
         loss: Loss = None,
         optimizer: Optimizer = "adamw",
         encode: Encoding = None,
@@ -68,7 +70,18 @@ class Trainer:
 
         train = as_split(data, "train", self.batch_size)
         where = choose_device(net, device)
-        self.task = Task(net, train, where, steps, classes, loss, encode, precision, learning=True)
+        self.task = Task(
+            net,
+            train,
+            where,
+            steps,
+            classes,
+            loss,
+            encode,
+            precision,
+            learning=True,
+            readout=readout,
+        )
         held_out: Split | None = None
         if isinstance(validation, numbers.Real):
             train, held_out = train.hold_out(float(validation), self.seed)
@@ -140,6 +153,8 @@ class Trainer:
         self._engine.load_state_dict(run)
         self.monitor.load_state_dict(run)
         self.steps_done, self.notes = run["steps_done"], run["notes"]
+        if self.steps_done and callable(self.task.objective.readout):
+            self.task.mark_trained()
 
     def close(self) -> None:
         """Release an IPU. That happens by itself after the last step and after an error."""
@@ -180,7 +195,7 @@ class Trainer:
         for batch, result in zip(batches, results):
             self.steps_done += 1
             self.monitor.add(self.steps_done, epoch + 1, lr, batch, result)
-        vars(self.net)["trained_with"] = self.task.trained_with
+        self.task.mark_trained()
         self.monitor.seconds += time.perf_counter() - started
 
     def _next_batches(self, epoch: int, index: int) -> list[Batch]:
