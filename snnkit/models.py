@@ -19,7 +19,8 @@ from snnkit.neurons.built_in import Spiking
 __all__ = ["csnn", "dsnn", "rsnn"]
 
 MAX_WEIGHTS = 2**31  # in one layer; 8 GiB in float32
-_INPUT_GAIN = 4.0  # on torch's default weights, under which an AdLIF starts out silent
+# Factors on torch's default weights, under which an AdLIF starts out silent.
+_INPUT_GAIN, _SPIKE_GAIN = 4.0, 16.0
 _PLAIN_SIZE = 0.25  # of an AdLIF's weights, for neurons that add up their input, not average it
 
 NeuronChoice = Union[nn.Module, Callable[..., nn.Module], None]
@@ -146,7 +147,7 @@ def rsnn(
             nn.init.orthogonal_(feedback.weight, gain=size)
             layers += [synapse, Recurrent(cell, feedback)]  # type: ignore[arg-type]
             layers += [nn.Dropout(dropout)] if dropout else []
-            features = width
+            features, gain = width, _SPIKE_GAIN
         _check_size(features, outputs)
         layers += [nn.Linear(features, outputs), LI(beta), Standardize(0.0, 1 / (1 - beta))]
         return Sequential(*layers, input_shape=shape)
