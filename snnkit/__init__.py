@@ -11,7 +11,16 @@ from snnkit.backends import backend
 from snnkit.checkpoint import load, save
 from snnkit.functional import encode, losses, surrogate
 from snnkit.functional.population import accuracy, counts, predict
-from snnkit.network import PerStep, Residual, Sequential, Standardize, explain, sparse
+from snnkit.network import (
+    Delay,
+    DelayedLinear,
+    PerStep,
+    Residual,
+    Sequential,
+    Standardize,
+    explain,
+    sparse,
+)
 from snnkit.neurons import (
     LI,
     LIF,
@@ -42,6 +51,8 @@ __all__ = [
     "AdLIF",
     "Bounded",
     "CubaLIF",
+    "Delay",
+    "DelayedLinear",
     "Evaluation",
     "History",
     "Izhikevich",

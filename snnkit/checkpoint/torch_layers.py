@@ -1,4 +1,4 @@
-"""The `torch.nn` layers that a checkpoint can rebuild, and how to read their arguments back."""
+"""The layers that a checkpoint rebuilds from their arguments alone, and how to read those back."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import inspect
 
 import torch
 from torch import nn
+
+from snnkit.network import Delay, DelayedLinear
 
 _IN_EACH_DIMENSION = """
     Conv ConvTranspose MaxPool AvgPool LPPool AdaptiveAvgPool AdaptiveMaxPool BatchNorm InstanceNorm
@@ -22,6 +24,7 @@ _OTHERS = """
 _NAMES = [f"{name}{n}d" for name in _IN_EACH_DIMENSION.split() for n in (1, 2, 3)] + _OTHERS.split()
 
 LAYERS = {f"nn.{name}": getattr(nn, name) for name in _NAMES if hasattr(nn, name)}
+LAYERS.update(Delay=Delay, DelayedLinear=DelayedLinear)
 
 
 def arguments(layer: nn.Module) -> dict[str, object]:
