@@ -47,6 +47,7 @@ def training(sweep: Sweep, point: Point, net: Sequential, lr: float = _LR) -> It
             batch_size=point.batch_size,
             lr=lr,
             schedule="constant",
+            list_warmup=0,
             precision=point.precision,
             device=sweep.device,
             seed=sweep.seed,

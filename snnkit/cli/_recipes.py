@@ -41,6 +41,17 @@ def build(flags: Flags, data: Data) -> sk.Sequential:
     return _for_regression(net, data) if data.regression else net
 
 
+def with_lists(net: Any, flags: Flags) -> nn.Module:
+    """`net` as --capacity and --shard ask for it."""
+    capacity = flags["capacity"]
+    if capacity is None and flags["shard"]:
+        raise ValueError("--shard sends spike lists, so it needs their length: try --capacity 0.2.")
+    if capacity is not None:
+        is_number = capacity > 1 and capacity.is_integer()
+        net = sk.sparse.convert(net, capacity=int(capacity) if is_number else capacity)
+    return sk.sparse.Sharded(net) if flags["shard"] else net
+
+
 def _choice(flags: Flags, name: str, choices: Collection[str]) -> str:
     return _checks.one_of(f"--{name}", flags[name].lower().replace("_", "-"), choices)
 

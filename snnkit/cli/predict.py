@@ -20,7 +20,8 @@ from snnkit.cli import _limits
 from snnkit.datasets import public
 from snnkit.functional.population import winners
 from snnkit.training.batches import Batch
-from snnkit.training.engine import choose_device, open_engine
+from snnkit.training.dispatch import open_engine
+from snnkit.training.engine import choose_device
 from snnkit.training.evaluation import outputs
 from snnkit.training.splits import DataInfo, IndexedSplit
 from snnkit.training.task import Task

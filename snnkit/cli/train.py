@@ -25,7 +25,7 @@ from snnkit.training.optimizers import DEFAULT_LR
 _DATA_FLAGS = ("label", "ignore", "decimal", "regression", "temporal", "image_size", "bins",
                 "start", "duration", "sensor_size", "bands", "hop", "highest", "test_speaker",
                 "test_share", "seed")  # fmt: skip
-_MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device")  # on resuming
+_MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device", "shard")  # on resuming
 _LEAST_UPDATES = 150
 
 
@@ -53,6 +53,12 @@ def train(
         None, help="Samples for each update and process. [default: 128, or less for little data]"
     ),
     lr: float = Option(DEFAULT_LR, help="The learning rate, between warm-up and cosine decay."),
+    capacity: Optional[float] = Option(
+        None, help="Train on spike lists of this length: a share of each layer, or a number."
+    ),
+    shard: bool = Option(
+        False, "--shard", help="Give each process or IPU some of the layers. Needs --capacity."
+    ),
     device: str = Option("cpu", help="cpu, cuda, mps, ipu or ipu-model."),
     seed: int = Option(0, help="Fixes the weights, the order of samples and the test split."),
     out: Optional[str] = Option(None, help="A file to save in, after each epoch and on Ctrl-C."),
@@ -146,6 +152,7 @@ def _run(flags: Flags, net: Optional[nn.Module], out: Optional[str], resume: Opt
     data, name = _load_data(flags), flags["data"]
     flags = _with_defaults(flags, data)
     net = _recipes.build(flags, data) if net is None else net
+    net = _recipes.with_lists(net, flags)
     shared = {key: flags[key] for key in ("batch_size", "precision", "device", "seed")}
     training = {key: flags[key] for key in ("steps", "encode", "epochs", "lr")}
     trainer = sk.Trainer(net, data, resume=resume, **shared, **training)
@@ -172,6 +179,9 @@ def _run(flags: Flags, net: Optional[nn.Module], out: Optional[str], resume: Opt
         raise typer.Exit(130)
     if out is not None:
         print(f"Saved in {out}")
+    if isinstance(net, sk.sparse.Sharded) and processes > 1:
+        sent = sum(current_world().gather(net.bytes_sent))
+        print(f"The processes exchanged {sent:,} bytes of spike lists and their gradients")
     result = sk.evaluate(net, data, **shared)
     if data.regression:
         print(f"Test error: {result.mae:.3g} on average, R squared {result.r2:.3f}")

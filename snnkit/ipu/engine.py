@@ -65,7 +65,7 @@ class IpuEngine(Engine):
     """Trains and runs a task's network on an IPU, which it holds from a call until `close`."""
 
     def __init__(self, device: str, task: Task, split: Split, seed: int) -> None:
-        if task.world.size > 1:
+        if task.processes.size > 1:
             raise ValueError(
                 f"device={device!r} runs in one process, not under torchrun. For several IPUs, "
                 "ask for replicas with ipu.options."

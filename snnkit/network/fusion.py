@@ -89,14 +89,15 @@ class Readout(NamedTuple):
             field = ranked_field([name for name, dtype in step.dtypes._asdict().items() if dtype])
             threshold = kernel.without_gaps(lists.threshold_for(x[0]), x)
             operation = readout.Listed(layer, lists.slots(x), lists.share, field, threshold)
-        (output,) = operation(synapse.weight, synapse.bias, *layer.tensors)
+        output, *excess = operation(synapse.weight, synapse.bias, *layer.tensors)
         tally, size = operation.tally, steps * x.shape[1:].numel()
         if tally.non_finite:
             _checks.finite(f"The input of {type(neuron).__name__}", x)
         if request.record == "rates":
             dropped = x.new_tensor(tally.dropped / size) if lists else None
             rate = x.new_tensor((tally.fired - tally.dropped) / size)
-            return Outcome(output, steps, [(neuron, Activity(rate, dropped))])
+            overflow = lists.overflow(excess[0], x, steps) if lists else None
+            return Outcome(output, steps, [(neuron, Activity(rate, dropped, overflow))])
         layers = [neuron, *self.between, synapse]
         return Outcome(output, steps, _planned(layers, operation.description, request))
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit.backends import Choice
+from snnkit.backends.cpu import readout
 from snnkit.backends.reference import AnyState
 from snnkit.neurons import LI, Neuron, Recurrent, Trace, base
 from snnkit.neurons.recording import Activity, activity
@@ -22,7 +23,8 @@ class SpikeList(Neuron):
     The list holds the neurons that are furthest above `gradient_threshold * threshold`, so spikes
     come first. Only listed spikes reach the next layer, and only listed neurons get its gradient.
     A spike that finds no slot still resets its neuron and feeds its own recurrence. The trace's
-    `dropped`, `[T, B]`, counts such spikes.
+    `dropped`, `[T, B]`, counts such spikes, and its `overflow` is their number for each slot, with
+    a gradient: `fit` adds it to the loss.
 
     Your own neuron is ranked by its field `membrane`, or else its first, against its attribute
     `threshold`, or else 1.
@@ -106,7 +108,14 @@ class SpikeList(Neuron):
         spikes = full.output * listed.reshape(u.shape)
         dropped = (full.output - spikes).detach().to(u.dtype).flatten(2).sum(2)
         fields = {**full.fields, "spikes": spikes, "dropped": dropped}
-        return Trace(spikes, full.state, spikes, fields), choice, listed
+        excess = readout.excess(full.output.to(u.dtype).flatten(2), self.slots(x))
+        overflow = self.overflow(excess, x, steps)
+        return Trace(spikes, full.state, spikes, fields, overflow=overflow), choice, listed
+
+    def overflow(self, excess: Tensor, x: Tensor, steps: int) -> Tensor | None:
+        """A count of dropped spikes, for each slot. None if every neuron has a slot."""
+        slots = self.slots(x)
+        return excess / (steps * x.shape[1] * slots) if slots < math.prod(x.shape[2:]) else None
 
     def through(self, synapse: nn.Linear, x: Tensor, steps: int) -> tuple[Tensor, Activity]:
         """`synapse(self(x))` from integer lists. The gradient of each gather is a scatter_add."""

@@ -33,6 +33,7 @@ class Activity(NamedTuple):
 
     rate: Tensor | None  # None if it does not fire
     dropped: Tensor | None = None  # None unless it is a `SpikeList`
+    overflow: Tensor | None = None  # as in `Trace`; only this has a gradient
 
 
 def activity(trace: Trace) -> Activity:
@@ -42,7 +43,8 @@ def activity(trace: Trace) -> Activity:
     rate = trace.spikes.detach().to(_checks.wide(trace.spikes.dtype)).mean()
     dropped = trace.fields.get("dropped")
     counts = dropped is not None and dropped.dim() == 2  # [T, B], unlike a state's field
-    return Activity(rate, trace.dropped.sum() / trace.spikes.numel() if counts else None)
+    lost = trace.dropped.sum() / trace.spikes.numel() if counts else None
+    return Activity(rate, lost, trace.overflow)
 
 
 # Each layer in the order called. None marks a neuron that a user's module ran by `run` or `step`.
@@ -103,7 +105,7 @@ def rates_by_path(recorded: Recorded, neurons: list[tuple[str, nn.Module]]) -> R
     rate = None
     for path, (_, found) in zip(paths_of(recorded, neurons), recorded):
         assert isinstance(found, Activity)
-        rate, lost = found
+        rate, lost = found.rate, found.dropped
         if path is not None and rate is not None:
             firing.setdefault(path, []).append(rate)
             if lost is not None:

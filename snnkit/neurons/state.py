@@ -105,6 +105,7 @@ class Trace:
     spikes: Tensor | None = None
     fields: dict[str, Tensor] = field(default_factory=dict)
     layers: dict[str, Trace] = field(default_factory=dict)
+    overflow: Tensor | None = None  # of a `SpikeList`: the spikes dropped for each slot, as a loss
 
     @property
     def membrane(self) -> Tensor | None:

@@ -63,7 +63,7 @@ class Temporal(nn.Module):
 
         if "" in traces:
             own = traces[""]
-            return Trace(output, own.state, own.spikes, own.fields)
+            return Trace(output, own.state, own.spikes, own.fields, overflow=own.overflow)
         final = NetworkState({path: trace.state for path, trace in traces.items()})
         modules = dict(neurons)
         layers = {path: trace for path, trace in traces.items() if modules[path]._is_neuron}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import atexit
 import os
 import time
-from typing import Iterable, NamedTuple, TypeVar
+from contextlib import contextmanager
+from typing import Iterable, Iterator, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -36,7 +37,15 @@ class World(NamedTuple):
         """Every process's value. It also waits for them all."""
         values = [value] * self.size
         if self.size > 1:
-            dist.all_gather_object(values, value)
+            with talking():
+                dist.all_gather_object(values, value)
+        return values
+
+    def collect(self, value: T) -> list[T]:
+        """Every process's value in the first process, and nothing in the others."""
+        values = [value] * self.size if self.rank == 0 else []
+        with talking():
+            dist.gather_object(value, values or None)
         return values
 
     def data_parallel(self, net: nn.Module) -> nn.Module:
@@ -47,11 +56,25 @@ class World(NamedTuple):
         own = any(not type(m).__module__.startswith(("torch.", "snnkit.")) for m in net.modules())
         return nn.parallel.DistributedDataParallel(net, find_unused_parameters=own)
 
-    def broadcast(self, tensors: Iterable[Tensor]) -> None:
-        """Give every process the first one's values."""
+    def broadcast(self, tensors: Iterable[Tensor], source: int = 0) -> None:
+        """Give every process the values of one."""
         if self.size > 1:
             for tensor in tensors:
-                dist.broadcast(tensor.detach(), 0)
+                with talking():
+                    dist.broadcast(tensor.detach(), source)
+
+
+@contextmanager
+def talking() -> Iterator[None]:
+    """Say what it means when a message to or from another process fails."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise ConnectionError(
+            f"Process {dist.get_rank()} of {dist.get_world_size()} stops, because another has died "
+            "or cannot be reached. Look for that one's error above; if the run saved a checkpoint, "
+            f"resume from it. torch says: {error}"
+        ) from None
 
 
 def current_world() -> World:

@@ -65,12 +65,6 @@ class Engine(Protocol):
 ENGINES: dict[str, Callable[[str, Task, Split, int], Engine]] = {}
 
 
-def open_engine(device: str | torch.device | None, task: Task, split: Split, seed: int) -> Engine:
-    """The engine for the device that the user named."""
-    name = str(device)
-    return ENGINES[name](name, task, split, seed) if name in ENGINES else TorchEngine(task)
-
-
 def choose_device(net: nn.Module, device: str | torch.device | None) -> torch.device:
     """The device asked for, if this machine has it; by default, the one that `net` is on."""
     if device is None:
@@ -132,10 +126,11 @@ class TorchEngine(Engine):
             with task.precision.autocast():
                 output, recorded = task.record(batch.inputs, self._parallel, Request("rates"))
             loss, answers = task.loss_and_answers(output, batch)
+            total = loss + task.lists.penalty(recorded)
             if task.world.size > 1:  # gradients are averaged over processes, not over samples
-                self._update(loss * (batch.weight * task.world.size))
+                self._update(total * (batch.weight * task.world.size))
             elif task.on_accelerator or math.isfinite(loss.item()):
-                self._update(loss)
+                self._update(total)
             else:
                 raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
         rates = rates_by_path(recorded, self._neurons)

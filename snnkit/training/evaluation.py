@@ -15,7 +15,8 @@ from snnkit._random import derive, seeded
 from snnkit.checkpoint import trained_with
 from snnkit.functional.population import PADDING, Readout, credit
 from snnkit.training.batches import Batch
-from snnkit.training.engine import Engine, choose_device, open_engine
+from snnkit.training.dispatch import open_engine
+from snnkit.training.engine import Engine, choose_device
 from snnkit.training.objectives import Loss
 from snnkit.training.sources import DataSource, as_split
 from snnkit.training.splits import Split

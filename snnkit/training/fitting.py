@@ -40,6 +40,8 @@ def fit(
     encode: Encoding = None,
     validation: DataSource | float | None = None,
     precision: str | torch.dtype | None = None,
+    overflow: float | None = None,
+    list_warmup: float | None = None,
     device: str | torch.device | None = None,
     seed: int = 0,
     checkpoint: PathLike | None = None,
@@ -70,6 +72,10 @@ def fit(
             out for that, such as 0.1.
         precision: "float32", "float64", or "float16" or "bfloat16" for mixed precision. By
             default the network's own.
+        overflow: for each `sparse.SpikeList`, the loss gains this many times the spikes that it
+            drops for each slot. By default 3; 0 switches it off.
+        list_warmup: the share of the run over which each list's second threshold rises from -100
+            to its own, so that silent neurons learn. By default 0.1; 0 switches it off.
         device: "cpu", "cuda" or "mps", where the network moves; or "ipu" or "ipu-model". By
             default it stays where it is.
         seed: fixes the order of samples, random encoding and dropout, but not the initial weights.
@@ -93,7 +99,7 @@ def run_to_end(trainer: Trainer, checkpoint: PathLike | None, progress: bool) ->
     from tqdm.auto import tqdm  # in a notebook, this imports ipywidgets
 
     history, monitor = trainer.history, trainer.monitor
-    progress = progress and trainer.task.world.rank == 0
+    progress = progress and trainer.task.processes.rank == 0
     if checkpoint is not None:
         check_replaceable(checkpoint)
     saved = None
@@ -118,7 +124,7 @@ def run_to_end(trainer: Trainer, checkpoint: PathLike | None, progress: bool) ->
                 if checkpoint is not None and saved != trainer.steps_done:
                     trainer.save(checkpoint)
         except KeyboardInterrupt:  # perhaps in the middle of an update, so nothing is saved
-            if trainer.task.world.size == 1:
+            if trainer.task.processes.size == 1:
                 monitor.read()
             history.interrupted = True
         history.interrupted |= not trainer.done

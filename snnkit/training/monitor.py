@@ -38,7 +38,7 @@ class Monitor:
     @property
     def should_stop(self) -> bool:
         """Whether any process `wants_stop`. All of them learn it at the same step."""
-        return self._any_wants_stop if self._task.world.size > 1 else self.wants_stop
+        return self._any_wants_stop if self._task.processes.size > 1 else self.wants_stop
 
     def add(self, step: int, epoch: int, lr: float, batch: Batch, result: StepResult) -> None:
         """Note one step, without waiting for the device."""
@@ -63,6 +63,8 @@ class Monitor:
         if self._task.world.size > 1:
             all_rows, stops = zip(*self._task.world.gather((rows, self.wants_stop)))
             rows, self._any_wants_stop = [average(step) for step in zip(*all_rows)], any(stops)
+        else:
+            self._any_wants_stop = any(self._task.processes.gather(self.wants_stop))
         seconds, self.seconds = self.seconds + time.perf_counter() - started, 0.0
         speed = sum(row["samples"] for row in rows) / seconds
         for row in rows:
@@ -92,7 +94,7 @@ class Monitor:
             if key not in self._warned:
                 self._warned.add(key)
                 self._history.warnings.append(message)
-                if self._task.world.rank == 0:
+                if self._task.processes.rank == 0:
                     warnings.warn(message, diagnosis.TrainingWarning, stacklevel=_user_level())
 
     def _class_rates(self) -> dict[str, float]:

@@ -13,12 +13,13 @@ from snnkit import _checks
 from snnkit.checkpoint import TrainedWith, trained_with
 from snnkit.functional import encode
 from snnkit.functional.population import PADDING, Readout, real_steps
-from snnkit.network import Sequential
+from snnkit.network import Sequential, Sharded
 from snnkit.neurons import Temporal
 from snnkit.neurons.recording import Recorded, Request
 from snnkit.neurons.temporal import simulate
 from snnkit.training.batches import Batch, are_step_labels
-from snnkit.training.distributed import current_world
+from snnkit.training.distributed import World, current_world
+from snnkit.training.lists import ListTraining
 from snnkit.training.objectives import OWN_READOUTS, Loss, choose_objective
 from snnkit.training.precision import Precision
 from snnkit.training.splits import DataInfo, Split
@@ -40,6 +41,8 @@ class Task:
     Unless it is `learning`, what is not given is as the network was trained.
     """
 
+    lists: ListTraining  # given by the `Trainer`
+
     def __init__(
         self,
         net: nn.Module,
@@ -53,7 +56,10 @@ class Task:
         learning: bool = False,
         readout: Readout | None = None,
     ) -> None:
-        self.net, self.device, self.learning, self.world = net, device, learning, current_world()
+        self.net, self.device, self.learning = net, device, learning
+        # `world` shares out the samples. The processes of a sharded network share out its layers.
+        self.processes = current_world()
+        self.world = World() if isinstance(net, Sharded) else self.processes
         self.runner: nn.Module = net if isinstance(net, Temporal) else Sequential(net)
         self.on_accelerator = device.type != "cpu"  # so reading a result makes the host wait
         first, trained = split.first(), trained_with(net)

@@ -17,9 +17,11 @@ from snnkit.checkpoint import file, networks
 from snnkit.functional.population import Readout
 from snnkit.training import diagnosis, resuming
 from snnkit.training.batches import Batch
-from snnkit.training.engine import TorchEngine, choose_device, open_engine
+from snnkit.training.dispatch import open_engine
+from snnkit.training.engine import TorchEngine, choose_device
 from snnkit.training.evaluation import score
 from snnkit.training.history import History, Row, average
+from snnkit.training.lists import ListTraining
 from snnkit.training.mixing import mixing_faults
 from snnkit.training.monitor import Monitor
 from snnkit.training.objectives import Loss
@@ -57,6 +59,8 @@ class Trainer:
         encode: Encoding = None,
         validation: DataSource | float | None = None,
         precision: str | torch.dtype | None = None,
+        overflow: float | None = None,
+        list_warmup: float | None = None,
         device: str | torch.device | None = None,
         seed: int = 0,
         resume: file.PathLike | None = None,
@@ -92,6 +96,8 @@ class Trainer:
         self.total_steps = self.epochs * self.steps_per_epoch
         self.steps_done = 0
         self._engine = open_engine(device, self.task, train, self.seed)
+        on_ipu = not isinstance(self._engine, TorchEngine)
+        self.task.lists = ListTraining(net, overflow, list_warmup, on_ipu)
         self._train = self.task.prepare(train)
         self._validation = None if held_out is None else self.task.prepare(held_out)
         self._batches: Iterator[Batch] | None = None
@@ -108,7 +114,8 @@ class Trainer:
     def _fingerprint(self) -> dict[str, object]:
         """What a resumed run must share. It takes a pass over the data, so it is made on demand."""
         checksum = resuming.data_checksum(self._unprepared)
-        return self._settings if checksum is None else {**self._settings, "data_crc32": checksum}
+        settings = {**self._settings, **self.task.lists.settings}
+        return settings if checksum is None else {**settings, "data_crc32": checksum}
 
     @property
     def done(self) -> bool:
@@ -125,18 +132,20 @@ class Trainer:
         """Write a file that `load` reads as a network, and `resume=` as the run so far."""
         self.monitor.read()
         self._engine.sync()
-        if self.task.world.rank == 0:
+        # No other engine gives out the optimiser's state.
+        state = self._engine.state_dict() if isinstance(self._engine, TorchEngine) else None
+        if self.task.processes.rank == 0:
             contents = networks.contents(self.net)
-            if isinstance(self._engine, TorchEngine):  # no other gives out the optimiser's state
+            if state is not None:
                 contents["run"] = {
                     "settings": self._fingerprint,
                     "steps_done": self.steps_done,
                     "notes": self.notes,
-                    **self._engine.state_dict(),
+                    **state,
                     **self.monitor.state_dict(),
                 }
             file.write(path, contents)
-        self.task.world.gather(None)  # so that no process reads the file too early
+        self.task.processes.gather(None)  # so that no process reads the file too early
 
     def _resume(self, path: file.PathLike) -> None:
         if not isinstance(self._engine, TorchEngine):
@@ -148,6 +157,7 @@ class Trainer:
         run = resuming.run_in(contents, path)
         if run["steps_done"]:  # before the first step, trained_with is not this run's
             resuming.check_names(contents["trained_with"] or {}, self.task.trained_with, path)
+        self.task.lists.resume(run["settings"])
         resuming.check_settings(run["settings"], self._fingerprint, path)
         networks.restore(contents, path, self.net)
         self._engine.load_state_dict(run)
@@ -190,7 +200,8 @@ class Trainer:
         factor = self._schedule(self.steps_done % self.total_steps / self.total_steps)
         rank = self.task.world.rank
         seed = derive(self.seed, "step", self.steps_done, *([rank] if rank else []))
-        with scheduled(self.optimizer, factor) as lr:
+        thresholds = self.task.lists.thresholds_at(self.steps_done / self.total_steps)
+        with scheduled(self.optimizer, factor) as lr, thresholds:
             results = self._engine.train(batches, seed)
         for batch, result in zip(batches, results):
             self.steps_done += 1

@@ -42,7 +42,8 @@ def column(history, name):
 def assert_like_cpu(net, data, cpu=None, **keywords):
     twin, start = copy.deepcopy(net), weights(net)
     history = fit(net, data, device="ipu", **keywords)
-    wanted = fit(twin, data, **{**keywords, **(cpu or {})})
+    fixed_lists = {"overflow": 0, "list_warmup": 0}  # as on an IPU
+    wanted = fit(twin, data, **{**fixed_lists, **keywords, **(cpu or {})})
     assert (weights(twin) - start).abs().max() > 1e-3
     torch.testing.assert_close(weights(net), weights(twin), rtol=0, atol=2e-5)
     return history, wanted

@@ -25,6 +25,11 @@ class Events(NamedTuple):
         values = None if self.values is None else self.values.data_ptr()
         return abi.Events(self.bits.shape[0], width, self.bits.data_ptr(), values)
 
+    def counts(self) -> Tensor:
+        """The number of events in each row."""
+        ones = torch.tensor([bin(byte).count("1") for byte in range(256)], device="cpu")
+        return ones[self.bits.view(torch.uint8).long()].sum(1)
+
     def matrix(self, width: int, dtype: torch.dtype) -> Tensor:
         """The matrix again, `[rows, width]`."""
         if self.values is not None:

@@ -70,10 +70,17 @@ class Narrow(Operation):
         return [F.linear(spikes.flatten(2), *inputs[:2])]
 
 
+def excess(spikes: Tensor, capacity: int) -> Tensor:
+    """How many of `[T, B, N]` spikes find no slot. All neurons of a full step get a gradient."""
+    over = spikes.sum(2) - capacity
+    return (over * (over >= 0).to(over.dtype)).sum()
+
+
 class Listed(Operation):
     """The same for a `sparse.SpikeList`, at any width: all three products follow the lists.
 
-    Neurons are ranked by their field number `membrane`, against `threshold`.
+    Neurons are ranked by their field number `membrane`, against `threshold`. A second output is
+    the `excess` of spikes.
     """
 
     description = "fused, and all three products follow the spike lists"
@@ -94,19 +101,26 @@ class Listed(Operation):
         call = abi.ListCall(described, *self.options, *addresses((listed, passed)))
         library.get().run("list_spikes", weight.dtype, call)
         self.tally = call.tally
-        return [linear.product(Events(passed), weight, bias, leading)], (listed, passed)
+        output = linear.product(Events(passed), weight, bias, leading)
+        return [output, weight.new_tensor(call.tally.dropped)], (listed, passed)
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
         (weight, bias), layer = inputs[:2], self.layer.with_tensors(inputs[2:])
-        gradient, (listed, passed) = dense(arriving[0]), (Events(dense(bits)) for bits in kept)
+        (gradient, of_excess), (listed, passed) = arriving, (Events(dense(bits)) for bits in kept)
+        if gradient is None:
+            gradient = weight.new_zeros((layer.steps, layer.x.shape[1], weight.shape[0]))
+        gradient = dense(gradient)
         of_weights = linear.weight_gradients(passed, weight, bias, gradient, wanted[:2])
         if not any(wanted[2:]):
             return *of_weights, *[None] * len(layer.tensors)
         of_fields: list[Tensor | None] = [None] * layer.graph.fields
-        of_fields[layer.graph.output] = linear.listed_gradient(listed, weight, gradient)
+        of_spikes = of_fields[layer.graph.output] = linear.listed_gradient(listed, weight, gradient)
+        if of_excess is not None:
+            full = passed.counts() == self.options[0]
+            of_spikes += full.reshape(layer.steps, -1, 1) * of_excess
         return *of_weights, *neuron.backward(layer, of_fields, wanted[2:])
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
         spikes = self.layer.with_tensors(inputs[2:]).plain()[self.layer.graph.output].flatten(2)
         listed = Events(kept[0]).matrix(spikes.shape[2], spikes.dtype).reshape(spikes.shape)
-        return [F.linear(spikes * listed, *inputs[:2])]
+        return [F.linear(spikes * listed, *inputs[:2]), excess(spikes, self.options[0])]

@@ -1,0 +1,70 @@
+"""Train a network to keep within its spike lists, and to learn while it is still silent."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from typing import Any, Iterator
+
+from torch import Tensor, nn
+
+from snnkit import _checks
+from snnkit.network import SpikeList
+from snnkit.neurons import Trace
+from snnkit.neurons.recording import Activity, Recorded
+
+DEFAULTS = {"overflow": 3.0, "list_warmup": 0.1}
+_START = -100.0  # the second threshold at the first step, as Finkbeiner and Neftci have it
+_HALVINGS = 10  # of its distance from the final value, which leaves a tenth of the threshold
+
+
+class ListTraining:
+    """What `fit` adds for each `SpikeList`: a loss on overflow, and a rising second threshold.
+
+    An option that is None takes its default, or on resuming the saved run's value.
+    """
+
+    def __init__(
+        self, net: nn.Module, overflow: float | None, warmup: float | None, on_ipu: bool = False
+    ) -> None:
+        self._layers = [layer for layer in net.modules() if isinstance(layer, SpikeList)]
+        options = {"overflow": overflow, "list_warmup": warmup}
+        self._given = {
+            name: 0.0 if value == 0 else _checks.positive(f"{name}, unless it is 0,", value)
+            for name, value in options.items()
+            if value is not None
+        }
+        if self._given.get("list_warmup", 0) > 1:
+            raise ValueError(f"list_warmup is a share of the run, from 0 to 1; got {warmup}.")
+        if on_ipu and any(self._given.values()):
+            raise ValueError(
+                "overflow and list_warmup are not available on an IPU, whose compiled step has "
+                "fixed lists. Leave them out, or train on 'cpu' or 'cuda'."
+            )
+        self.settings = {**DEFAULTS, **self._given} if self._layers and not on_ipu else {}
+
+    def resume(self, saved: dict[str, Any]) -> None:
+        """Go on as a run with these settings began. Release 0.1.0 had neither option."""
+        for name in self.settings:
+            self.settings[name] = self._given.get(name, saved.setdefault(name, 0.0))
+
+    def penalty(self, recorded: Recorded) -> Tensor | float:
+        """`overflow` times the spikes dropped for each slot, summed over the layers."""
+        weight = self.settings.get("overflow")
+        found = [each.overflow for _, each in recorded if isinstance(each, (Activity, Trace))]
+        return weight * sum(each for each in found if each is not None) if weight else 0.0
+
+    @contextmanager
+    def thresholds_at(self, progress: float) -> Iterator[None]:
+        """Lower the second thresholds for one update, when this share of the run is done."""
+        warmup, final = self.settings.get("list_warmup", 0), {}
+        if progress < warmup:
+            final = {layer: layer.gradient_threshold for layer in self._layers}
+        try:
+            for layer, share in final.items():
+                if share is not None and share > _START:
+                    halvings = int(_HALVINGS * progress / warmup)
+                    layer.gradient_threshold = share - (share - _START) / 2**halvings
+            yield
+        finally:
+            for layer, share in final.items():
+                layer.gradient_threshold = share

@@ -1,0 +1,208 @@
+"""The engine of a `sparse.Sharded` network under torchrun: one stage in each process.
+
+Every process reads the same batch. Its micro-batches all go forwards through the stages, and then
+all backwards, as in GPipe. torch's own pipelining does not serve: it sends tensors of one fixed
+shape and gradients of the same shape, and torch 2.0 lacks it.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit._random import seeded
+from snnkit.network import Sequential, Sharded, SpikeList
+from snnkit.neurons import Temporal, neurons_in
+from snnkit.neurons.recording import Activity, Recorded, Request, activity, rates_by_path
+from snnkit.neurons.temporal import simulate
+from snnkit.training import diagnosis
+from snnkit.training.batches import Batch
+from snnkit.training.engine import StepResult, TorchEngine, layer_columns
+from snnkit.training.exchange import Link, Lists
+from snnkit.training.optimizers import Optimizer
+from snnkit.training.precision import HALVES
+from snnkit.training.task import Task, in_mode
+
+
+class _Pass(NamedTuple):
+    """What a micro-batch's forward pass leaves for its backward pass."""
+
+    share: float  # of the batch
+    received: tuple[Tensor, Tensor] | None  # the spikes that came in, and the listed places
+    output: Tensor  # the listed neurons' spikes; in the last stage, the network's output
+    recorded: Recorded
+
+
+class _Stage(Temporal):
+    """This process's layers, called as the whole network is. Only the last has an output."""
+
+    def __init__(self, net: Sharded, task: Task) -> None:
+        super().__init__()
+        rank, size = task.processes
+        self.layers, self.micro_batches = net.stages(size)[rank], net.micro_batches
+        self.before = Link(rank - 1, task.device) if rank > 0 else None
+        self.after = Link(rank + 1, task.device) if rank < size - 1 else None
+        self.dtype = task.precision.stored
+        self.passes: list[_Pass] = []
+
+    def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
+        axis = 1 if steps is None else 0
+        parts = x.tensor_split(min(self.micro_batches, x.shape[axis]), axis)
+        self.passes = [
+            self._forward(part, steps, request, part.shape[axis] / x.shape[axis]) for part in parts
+        ]
+        outputs = [each.output.detach() for each in self.passes]
+        output = x.new_empty(0) if self.after else torch.cat(outputs, 1)
+        return output, self._mean_activity()
+
+    def _forward(self, x: Tensor, steps: int | None, request: Request, share: float) -> _Pass:
+        received = None
+        if self.before:
+            lists = self.before.receive_lists()
+            x, steps = lists.spikes(self.dtype).requires_grad_(torch.is_grad_enabled()), None
+            received = x, lists.places()
+        if not self.after:
+            return _Pass(share, received, *simulate(self.layers, x, steps, request))
+        *layers, last = self.layers
+        assert isinstance(last, SpikeList)
+        body = Sequential(*layers, input_shape=self.layers.input_shape)
+        x, recorded = simulate(body, x, steps, request)
+        _checks.finite("The input of SpikeList", x)
+        trace, _, listed = last._listing(x, len(x), None)
+        lists = Lists.of(trace.output, listed)
+        self.after.send_lists(lists)
+        output = trace.output.flatten().index_select(0, lists.places())
+        return _Pass(share, received, output, [*recorded, (last, activity(trace))])
+
+    def _mean_activity(self) -> Recorded:
+        """Each layer's activity over the whole batch."""
+        mean: Recorded = []
+        for calls in zip(*(each.recorded for each in self.passes)):
+            parts: Any = [(each.share, found) for each, (_, found) in zip(self.passes, calls)]
+            values: Any = [
+                None if first is None else sum(share * found[field] for share, found in parts)
+                for field, first in enumerate(parts[0][1][:2])  # the rate, and what was dropped
+            ]
+            mean.append((calls[0][0], Activity(*values)))
+        return mean
+
+    def backward(self, of_output: Tensor | None, task: Task) -> None:
+        """Add up the weights' gradients. The last stage starts from that of its output."""
+        start = 0
+        for share, received, output, recorded in self.passes:
+            if self.after:
+                gradient = self.after.receive(len(output), output.dtype)
+            else:
+                assert of_output is not None
+                gradient = of_output.narrow(1, start, output.shape[1])
+                start += output.shape[1]
+            total = (output * gradient).sum() + share * task.lists.penalty(recorded)
+            if total.requires_grad:
+                total.backward()
+            if self.before and received:
+                x, places = received
+                of_spikes = torch.zeros_like(x) if x.grad is None else x.grad
+                self.before.send(of_spikes.flatten().index_select(0, places))
+                x.grad = None
+
+    def finish(self) -> int:
+        """Wait for the neighbours to take what was sent, and return how many bytes that was."""
+        self.passes = []
+        return sum(link.finish() for link in (self.before, self.after) if link)
+
+
+class PipelineEngine(TorchEngine):
+    """While it trains, the other stages' weights are empty here, and have no optimiser state."""
+
+    def __init__(self, task: Task) -> None:
+        assert isinstance(task.net, Sharded)
+        task.net.require_whole()
+        if task.precision.dtype in HALVES:
+            raise ValueError(
+                f"A sharded network runs in float32 or float64, not {task.precision.name}. Pass "
+                "precision='float32'."
+            )
+        self._net, self._processes = task.net, task.processes
+        self._stages = task.net.stages(task.processes.size)
+        task.processes.connect(task.device)
+        super().__init__(task)
+        assert isinstance(self._runner, Sharded)
+        self._stage = _Stage(self._runner, task)
+        self._shapes: dict[Tensor, torch.Size] = {}  # of the weights that were released
+        self._failed = False
+
+    def start_training(self, optimizer: Optimizer, lr: float | None) -> torch.optim.Optimizer:
+        made = super().start_training(optimizer, lr)
+        self._processes.broadcast([*self._net.parameters(), *self._net.buffers()])
+        return made
+
+    def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
+        (batch,), task, stage = batches, self._task, self._stage
+        self._release()
+        self._net.zero_grad()
+        loss = answers = of_output = None
+        with in_mode(task.net, training=True), seeded(seed, task.device):
+            output, recorded = task.record(batch.inputs, stage, Request("rates"))
+            if not stage.after:  # on the whole batch, so that any loss is as in one process
+                loss, answers = task.loss_and_answers(output.requires_grad_(), batch)
+                loss.backward()
+                loss, answers, of_output = loss.detach().cpu(), answers.cpu(), output.grad
+            stage.backward(of_output, task)
+        self._net.bytes_sent += stage.finish()
+
+        rates = rates_by_path(recorded, neurons_in(stage.layers))
+        columns = {name: value.cpu() for name, value in layer_columns(rates).items()}
+        results = self._processes.gather((loss, answers, columns, rates.ends_in_spikes))
+        loss, answers, _, ends_in_spikes = results[-1]
+        assert loss is not None and answers is not None
+        if not math.isfinite(loss.item()):
+            raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
+        self._optimizer.step()
+        columns = {k: v.to(task.device) for _, _, own, _ in results for k, v in own.items()}
+        return [StepResult(loss.to(task.device), answers.to(task.device), columns, ends_in_spikes)]
+
+    def infer(self, batch: Batch) -> Tensor:
+        with in_mode(self._runner, training=False):
+            output = self._task.run(batch.inputs, self._stage)
+        self._net.bytes_sent += self._stage.finish()
+        return self._processes.gather(output.cpu())[-1].to(self._task.device)
+
+    def _release(self) -> None:
+        """Free the weights of the other stages."""
+        if self._net.is_whole:
+            own = set(self._stage.parameters())
+            self._shapes = {p: p.shape for p in self._net.parameters() if p not in own}
+            for weight in self._shapes:
+                weight.data, weight.grad = weight.new_empty(0), None
+                self._optimizer.state.pop(weight, None)
+            self._net.is_whole = False
+
+    def sync(self) -> None:
+        if not self._net.is_whole:
+            for weight, shape in self._shapes.items():
+                weight.data = weight.new_empty(shape)
+            for rank, stage in enumerate(self._stages):
+                self._processes.broadcast([*stage.parameters(), *stage.buffers()], rank)
+            self._net.is_whole = True
+
+    def close(self) -> None:
+        # After an error the processes are out of step, and would wait for each other for ever.
+        self._failed |= sys.exc_info()[0] is not None and not self._net.is_whole
+        if not self._failed:
+            self.sync()
+
+    def state_dict(self) -> dict[str, Any]:
+        """In the first process, the state of all: the file is the one that one process writes."""
+        state = super().state_dict()
+        own = [
+            (index, {k: v.cpu() if torch.is_tensor(v) else v for k, v in moments.items()})
+            for index, moments in state["optimizer"]["state"]
+        ]
+        merged = dict(pair for part in self._processes.collect(own) for pair in part)
+        state["optimizer"]["state"] = sorted(merged.items())
+        return state
