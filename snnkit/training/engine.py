@@ -17,7 +17,7 @@ from snnkit.neurons.recording import Rates, Request, rates_by_path
 from snnkit.training import diagnosis
 from snnkit.training.batches import Batch
 from snnkit.training.history import DROPPED, RATE
-from snnkit.training.optimizers import Optimizer, make_optimizer
+from snnkit.training.optimizers import Optimizer, delays_in, make_optimizer, separate
 from snnkit.training.precision import HALVES, weights_dtype
 from snnkit.training.splits import Split
 from snnkit.training.task import Task, in_mode
@@ -116,6 +116,10 @@ class TorchEngine(Engine):
             self._scaler = torch.amp.GradScaler(kind) if modern else torch.cuda.amp.GradScaler()
         optimized = [self._masters.get(p, p) for p in self._weights]
         self._optimizer = make_optimizer(optimizer, optimized, lr)
+        delay_lr = task.update.delay_lr
+        if delay_lr or not isinstance(optimizer, torch.optim.Optimizer):  # a built one has its own
+            delays = [self._masters.get(p, p) for p in delays_in(task.net, delay_lr)]
+            separate(self._optimizer, delays, delay_lr)
         return self._optimizer
 
     def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
@@ -123,18 +127,24 @@ class TorchEngine(Engine):
         if self._parallel is None:
             self._parallel = task.world.data_parallel(self._runner)
         with in_mode(task.net, training=True), seeded(seed, task.device):
+            request = Request("traces" if task.update.regularizer else "rates")
             with task.precision.autocast():
-                output, recorded = task.record(batch.inputs, self._parallel, Request("rates"))
+                output, recorded = task.record(batch.inputs, self._parallel, request)
             loss, answers = task.loss_and_answers(output, batch)
-            total = loss + task.lists.penalty(recorded)
+            total, columns = loss, {}
+            if task.update.regularizer:
+                penalty, recorded = task.penalty(output, recorded)
+                total, columns = loss + penalty, {"penalty": penalty.detach().to(loss)}
+            total = total + task.lists.penalty(recorded)
             if task.world.size > 1:  # gradients are averaged over processes, not over samples
                 self._update(total * (batch.weight * task.world.size))
-            elif task.on_accelerator or math.isfinite(loss.item()):
+            elif task.on_accelerator or math.isfinite(total.item()):
                 self._update(total)
             else:
-                raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
+                raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(total.item()))
         rates = rates_by_path(recorded, self._neurons)
-        return [StepResult(loss.detach(), answers, layer_columns(rates), rates.ends_in_spikes)]
+        columns.update(layer_columns(rates))
+        return [StepResult(loss.detach(), answers, columns, rates.ends_in_spikes)]
 
     def _update(self, loss: Tensor) -> None:
         """Take one step down the gradient of `loss`."""
@@ -144,6 +154,10 @@ class TorchEngine(Engine):
         (self._scaler.scale(loss) if self._scaler else loss).backward()
         for weight, master in self._masters.items():
             master.grad = None if weight.grad is None else weight.grad.float()
+        if self._task.update.clip:
+            if self._scaler:
+                self._scaler.unscale_(self._optimizer)
+            self._clip(self._task.update.clip)
         if self._scaler:
             self._scaler.step(self._optimizer)
             self._scaler.update()
@@ -151,6 +165,11 @@ class TorchEngine(Engine):
             self._optimizer.step()
         for weight, master in self._masters.items():
             weight.detach().copy_(master.detach())
+
+    def _clip(self, most: float) -> None:
+        """Scale the gradients down so that their joint norm is at most `most`."""
+        weights = [weight for group in self._optimizer.param_groups for weight in group["params"]]
+        nn.utils.clip_grad_norm_(weights, most)
 
     def infer(self, batch: Batch) -> Tensor:
         with in_mode(self._runner, training=False), self._task.precision.autocast():

@@ -13,9 +13,9 @@ from torch import nn
 from snnkit.checkpoint.file import PathLike, check_replaceable
 from snnkit.functional.population import Readout
 from snnkit.training.history import History, describe
-from snnkit.training.monitor import Monitor
+from snnkit.training.monitor import Callbacks, Monitor
 from snnkit.training.objectives import Loss
-from snnkit.training.optimizers import Optimizer, Schedule
+from snnkit.training.optimizers import Optimizer, Regularizer, Schedule
 from snnkit.training.sources import DataSource
 from snnkit.training.task import Encoding
 from snnkit.training.trainer import Trainer
@@ -39,6 +39,11 @@ def fit(
     optimizer: Optimizer = "adamw",
     encode: Encoding = None,
     validation: DataSource | float | None = None,
+    delay_lr: float | None = None,
+    clip: float | None = None,
+    regularizer: Regularizer | None = None,
+    patience: int | None = None,
+    callbacks: Callbacks = (),
     precision: str | torch.dtype | None = None,
     overflow: float | None = None,
     list_warmup: float | None = None,
@@ -70,6 +75,12 @@ def fit(
             `(x, steps)`.
         validation: a data set to score after each epoch, or a share of the training set to hold
             out for that, such as 0.1.
+        delay_lr: the learning rate of parameters called `delay`: 0.1 for snnkit's own layers.
+        clip: the largest norm of all gradients together. Larger ones are scaled down to it.
+        regularizer: a function from the batch's `Trace` to a number that is added to the loss.
+        patience: stop after this many epochs without a lower validation loss. However the run
+            finishes, the network then gets the weights of its best epoch.
+        callbacks: functions that are called with each step's row of the history.
         precision: "float32", "float64", or "float16" or "bfloat16" for mixed precision. By
             default the network's own.
         overflow: for each `sparse.SpikeList`, the loss gains this many times the spikes that it
@@ -121,6 +132,7 @@ def run_to_end(trainer: Trainer, checkpoint: PathLike | None, progress: bool) ->
                         trainer.save(checkpoint)
                         saved = trainer.steps_done
                 monitor.read()
+                monitor.report()
                 if checkpoint is not None and saved != trainer.steps_done:
                     trainer.save(checkpoint)
         except KeyboardInterrupt:  # perhaps in the middle of an update, so nothing is saved
@@ -130,6 +142,8 @@ def run_to_end(trainer: Trainer, checkpoint: PathLike | None, progress: bool) ->
         history.interrupted |= not trainer.done
         if progress and history.interrupted:
             bar.write(f"Interrupted after {trainer.steps_done} of {trainer.total_steps} steps.")
+        elif progress and trainer.patience:
+            bar.write(f"Keeping epoch {history.best_epoch}, which had the lowest validation loss.")
     return history
 
 

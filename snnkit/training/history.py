@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Dict, Sequence
 
@@ -17,6 +18,7 @@ DROPPED = "dropped."
 
 _FORMATS = {
     "loss": "loss {:.3f}",
+    "penalty": "penalty {:.3g}",
     "accuracy": "accuracy {:.1%}",
     "mae": "mean error {:.3g}",
     "validation_accuracy": "validation {:.1%}",
@@ -32,6 +34,7 @@ class History:
     `firing_rate.<path>` for each spiking layer. A `sparse.SpikeList` adds `dropped.<path>`, the
     share of its spikes that did not fit. With validation data, an epoch's row also has
     `validation_loss` and `validation_accuracy`. In regression, `mae` stands in for `accuracy`.
+    A `regularizer` adds `penalty`, which `loss` does not include.
 
     >>> net, data = sk.models.dsnn(20), sk.datasets.load("digits")
     >>> history = sk.fit(net, data, steps=2, epochs=1, progress=False)
@@ -69,6 +72,12 @@ class History:
             if column.startswith(RATE)
         }
 
+    @property
+    def best_epoch(self) -> int | None:
+        """The first epoch with the lowest validation loss, or None without validation."""
+        scored = [row for row in self.epochs if math.isfinite(row.get("validation_loss", math.nan))]
+        return int(min(scored, key=lambda row: row["validation_loss"])["epoch"]) if scored else None
+
     def to_frame(self, per: str = "step") -> pd.DataFrame:
         """A pandas table with one row per "step" or per "epoch"."""
         import pandas as pd
@@ -89,7 +98,7 @@ def average(rows: Sequence[Row]) -> Row:
     samples = sum(row["samples"] for row in rows)
     mean = dict(rows[-1], samples=samples)
     for column in mean:
-        if column in ("loss", "accuracy", "mae") or column.startswith((RATE, DROPPED)):
+        if column in ("loss", "penalty", "accuracy", "mae") or column.startswith((RATE, DROPPED)):
             mean[column] = sum(row.get(column, 0) * row["samples"] for row in rows) / samples
         elif column == "images_per_second":
             mean[column] = samples / sum(row["samples"] / row[column] for row in rows)

@@ -6,7 +6,7 @@ import math
 import sys
 import time
 import warnings
-from typing import Any
+from typing import Any, Callable, Iterable, Union
 
 import torch
 from torch import Tensor
@@ -18,6 +18,8 @@ from snnkit.training.engine import StepResult
 from snnkit.training.history import History, Row, average
 from snnkit.training.task import Task
 
+Callbacks = Union[Callable[[Row], object], Iterable[Callable[[Row], object]]]
+
 _READ_EVERY = 20  # steps between reads from an accelerator, each of which makes the host wait
 _DIAGNOSE_EVERY = 100  # steps; also at the end of each epoch
 
@@ -25,8 +27,14 @@ _DIAGNOSE_EVERY = 100  # steps; also at the end of each epoch
 class Monitor:
     """Keeps measurements on their device until `read`, and shares them among processes."""
 
-    def __init__(self, task: Task, history: History) -> None:
+    def __init__(self, task: Task, history: History, callbacks: Callbacks = ()) -> None:
         self._task, self._history = task, history
+        self._callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+        if not all(map(callable, self._callbacks)):
+            raise TypeError(
+                f"callbacks must be functions of a row, such as [print]; got {callbacks!r}."
+            )
+        self._reported = 0  # the steps that the callbacks have had
         self._unread: list[tuple[Row, dict[str, Tensor]]] = []
         self._answers: list[Tensor] = []
         self._undiagnosed = 0
@@ -88,6 +96,15 @@ class Monitor:
         self._answers, self._undiagnosed = [], 0
         self.warn(diagnosis.activity_faults(summary, class_rates))
 
+    def report(self) -> None:
+        """Give the callbacks each new step's row. An epoch's last has its validation scores too."""
+        rows, self._reported = self._history.steps[self._reported :], len(self._history.steps)
+        for row in rows if self._callbacks and self._task.processes.rank == 0 else ():
+            ended = [epoch for epoch in self._history.epochs[-1:] if epoch["step"] == row["step"]]
+            scores = {k: v for epoch in ended for k, v in epoch.items() if k.startswith("valid")}
+            for callback in self._callbacks:
+                callback({**row, **scores})
+
     def warn(self, faults: dict[str, str]) -> None:
         """Give each message as a warning, unless its key has had one."""
         for key, message in faults.items():
@@ -116,6 +133,7 @@ class Monitor:
         self._history.steps[:] = resuming.as_rows(state["history"]["steps"])
         self._history.epochs[:] = resuming.as_rows(state["history"]["epochs"])
         self._history.warnings[:] = state["history"]["warnings"]
+        self._reported = len(self._history.steps)
         self._warned.update(state["warned"])
 
     def non_finite_error(self, step: int, symptom: str) -> _checks.NonFiniteError:

@@ -5,23 +5,46 @@ from __future__ import annotations
 import functools
 import math
 from contextlib import contextmanager
-from typing import Callable, Iterator, Union
+from typing import Callable, Iterator, NamedTuple, Union
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from snnkit import _checks
+from snnkit.neurons import Trace
 
 Optimizer = Union[str, torch.optim.Optimizer, Callable[..., torch.optim.Optimizer]]
 Schedule = Union[str, Callable[[float], float], None]
+Regularizer = Callable[[Trace], Tensor]
 
 DEFAULT_LR = 2e-3
+DEFAULT_DELAY_LR = 0.1  # a delay is in steps, and has far to move
 
 _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": torch.optim.AdamW,
     "adam": torch.optim.Adam,
     "sgd": functools.partial(torch.optim.SGD, momentum=0.9),
 }
+
+
+class Update(NamedTuple):
+    """What `fit` adds to a plain step down the loss's gradient."""
+
+    clip: float | None = None
+    regularizer: Regularizer | None = None
+    delay_lr: float | None = None
+
+    def checked(self) -> Update:
+        if not (self.regularizer is None or callable(self.regularizer)):
+            raise TypeError(
+                "regularizer must be a function from a Trace to one number, such as lambda trace: "
+                f"trace.layers['1'].spikes.mean(); got {self.regularizer!r}."
+            )
+        clip, delay_lr = (
+            None if value is None else _checks.positive(name, value)
+            for name, value in (("clip", self.clip), ("delay_lr", self.delay_lr))
+        )
+        return Update(clip, self.regularizer, delay_lr)
 
 
 def _cosine(progress: float) -> float:
@@ -84,3 +107,36 @@ def make_optimizer(
         return kind(weights, lr=rate, fused=True)
     except (RuntimeError, TypeError):  # older versions of torch fuse only on CUDA
         return kind(weights, lr=rate)
+
+
+def delays_in(net: nn.Module, delay_lr: float | None) -> list[nn.Parameter]:
+    """The parameters called `delay` that learn. A user's own count only if `delay_lr` is given."""
+    found = [
+        weight
+        for module in net.modules()
+        if delay_lr
+        or any(kind.__module__ == "snnkit.network.delay" for kind in type(module).__mro__)
+        for name, weight in module.named_parameters(recurse=False)
+        if name == "delay" and weight.requires_grad
+    ]
+    if delay_lr and not found:
+        raise ValueError(
+            f"delay_lr is {delay_lr}, but the network has no parameter called 'delay' that learns. "
+            "Add a Delay or a DelayedLinear, or leave delay_lr out."
+        )
+    return found
+
+
+def separate(
+    optimizer: torch.optim.Optimizer, delays: list[nn.Parameter], lr: float | None
+) -> None:
+    """Move `delays` into a group with its own rate, and no weight decay to pull them to 0."""
+    ids = set(map(id, delays))
+    for group in list(optimizer.param_groups):
+        moved = [weight for weight in group["params"] if id(weight) in ids]
+        if moved and len(moved) < len(group["params"]):
+            group["params"] = [weight for weight in group["params"] if id(weight) not in ids]
+            optimizer.add_param_group({"params": moved})
+            group = optimizer.param_groups[-1]
+        if moved:
+            group.update(lr=lr or DEFAULT_DELAY_LR, weight_decay=0.0)

@@ -127,6 +127,11 @@ class PipelineEngine(TorchEngine):
                 f"A sharded network runs in float32 or float64, not {task.precision.name}. Pass "
                 "precision='float32'."
             )
+        if task.update.regularizer:
+            raise ValueError(
+                "A regularizer needs every layer's trace, but each process of a sharded network "
+                "has only its own. Leave it out, or train the network without Sharded."
+            )
         self._net, self._processes = task.net, task.processes
         self._stages = task.net.stages(task.processes.size)
         task.processes.connect(task.device)
@@ -162,9 +167,18 @@ class PipelineEngine(TorchEngine):
         assert loss is not None and answers is not None
         if not math.isfinite(loss.item()):
             raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
+        if task.update.clip:
+            self._clip(task.update.clip)
         self._optimizer.step()
         columns = {k: v.to(task.device) for _, _, own, _ in results for k, v in own.items()}
         return [StepResult(loss.to(task.device), answers.to(task.device), columns, ends_in_spikes)]
+
+    def _clip(self, most: float) -> None:
+        """The norm is that of every stage's gradients."""
+        gradients = [weight.grad for weight in self._stage.parameters() if weight.grad is not None]
+        squares = self._processes.gather(sum(each.square().sum().item() for each in gradients))
+        for gradient in gradients:
+            gradient.mul_(min(1.0, most / (math.sqrt(sum(squares)) + 1e-6)))  # as torch clips
 
     def infer(self, batch: Batch) -> Tensor:
         with in_mode(self._runner, training=False):

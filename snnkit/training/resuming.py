@@ -42,7 +42,12 @@ _OLD_KEYS = {
 
 
 def settings(
-    task: Task, train: Split, optimizer: torch.optim.Optimizer, schedule: Schedule, seed: int
+    task: Task,
+    train: Split,
+    optimizer: torch.optim.Optimizer,
+    schedule: Schedule,
+    seed: int,
+    patience: int | None,
 ) -> dict[str, object]:
     """What a resumed run must share with the saved one. Functions cannot be compared."""
     data, groups = {}, optimizer.param_groups
@@ -62,6 +67,9 @@ def settings(
         "optimizer": type(optimizer).__name__,
         "lr": [float(group["lr"]) for group in groups],
         "trainable_weights": sum(weight.numel() for group in groups for weight in group["params"]),
+        "clip": task.update.clip,
+        "patience": patience,
+        "regularizer": "custom" if task.update.regularizer else None,
         "readout": task.objective.readout_name,
         "loss": task.objective.loss_name,
         "schedule": "custom" if callable(schedule) else schedule or "constant",

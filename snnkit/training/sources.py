@@ -124,6 +124,8 @@ def _from_dataset(dataset: Any, info: DataInfo, window: dict) -> IndexedSplit:
     labels = dataset.labels
     if dataset.lengths is not None:
         info, fetch = replace(info, temporal=True), _collated(dataset)
+        if are_step_labels(labels) and labels.shape[1] >= dataset.lengths.max():  # padded ones
+            fetch = _collated([(x, y[: len(x)]) for x, y in map(dataset.__getitem__, indices)])
         return IndexedSplit(info, fetch, indices, labels, deterministic=True, equal_lengths=False)
     return IndexedSplit(info, lambda at: Batch(*dataset[at]), indices, labels, deterministic=True)
 

@@ -14,13 +14,14 @@ from snnkit.checkpoint import TrainedWith, trained_with
 from snnkit.functional import encode
 from snnkit.functional.population import PADDING, Readout, real_steps
 from snnkit.network import Sequential, Sharded
-from snnkit.neurons import Temporal
-from snnkit.neurons.recording import Recorded, Request
+from snnkit.neurons import NetworkState, Neuron, Temporal, Trace, stateful_in
+from snnkit.neurons.recording import Recorded, Request, activity, traces_by_path
 from snnkit.neurons.temporal import simulate
 from snnkit.training.batches import Batch, are_step_labels
 from snnkit.training.distributed import World, current_world
 from snnkit.training.lists import ListTraining
 from snnkit.training.objectives import OWN_READOUTS, Loss, choose_objective
+from snnkit.training.optimizers import Update
 from snnkit.training.precision import Precision
 from snnkit.training.splits import DataInfo, Split
 
@@ -55,11 +56,13 @@ class Task:
         precision: str | torch.dtype | None = None,
         learning: bool = False,
         readout: Readout | None = None,
+        update: Update | None = None,
     ) -> None:
         self.net, self.device, self.learning = net, device, learning
         # `world` shares out the samples. The processes of a sharded network share out its layers.
         self.processes = current_world()
         self.world = World() if isinstance(net, Sharded) else self.processes
+        self.update = (update or Update()).checked()
         self.runner: nn.Module = net if isinstance(net, Temporal) else Sequential(net)
         self.on_accelerator = device.type != "cpu"  # so reading a result makes the host wait
         first, trained = split.first(), trained_with(net)
@@ -168,13 +171,22 @@ class Task:
             return simulate(runner, x, self.steps, request)
         return simulate(runner, self.encoder(x, self.steps), None, request)
 
+    def penalty(self, output: Tensor, recorded: Recorded) -> tuple[Tensor, Recorded]:
+        """The regularizer's value on the `recorded` traces, and the neurons' activity in them."""
+        assert self.update.regularizer is not None
+        modules = stateful_in(self.net)
+        traces = traces_by_path(recorded, modules)
+        state = NetworkState({path: trace.state for path, trace in traces.items()})
+        neurons = {path: module for path, module in modules if isinstance(module, Neuron)}
+        layers = {path: trace for path, trace in traces.items() if path in neurons}
+        last = [Trace(output, None), *layers.values()][-1]
+        penalty = self.update.regularizer(Trace(output, state, last.spikes, last.fields, layers))
+        rates: Recorded = [(neurons[path], activity(trace)) for path, trace in layers.items()]
+        return _one_number("regularizer", penalty), rates
+
     def loss(self, output: Tensor, targets: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The mean loss of a batch."""
-        loss = self.objective.loss(output, targets, lengths)
-        if not isinstance(loss, Tensor) or loss.dim() != 0:
-            got = list(loss.shape) if isinstance(loss, Tensor) else type(loss).__name__
-            raise TypeError(f"loss must return one number as a tensor, got {got}. Take its mean.")
-        return loss
+        return _one_number("loss", self.objective.loss(output, targets, lengths))
 
     def loss_and_answers(self, output: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each sequence is scored on its own steps, not on its padding."""
@@ -185,6 +197,13 @@ class Task:
             parts = [self.loss(part, y) * len(y) for part, y in batch.unpadded(output)]
             loss = torch.stack(parts).sum() / len(lengths)
         return loss, self.objective.answers(output.detach(), lengths)
+
+
+def _one_number(name: str, value: object) -> Tensor:
+    if not isinstance(value, Tensor) or value.dim() != 0:
+        got = list(value.shape) if isinstance(value, Tensor) else type(value).__name__
+        raise TypeError(f"{name} must return one number as a tensor, got {got}. Take its mean.")
+    return value
 
 
 def _padding_marked(labels: Tensor, batch: Batch) -> Tensor:

@@ -23,11 +23,19 @@ from snnkit.training.evaluation import score
 from snnkit.training.history import History, Row, average
 from snnkit.training.lists import ListTraining
 from snnkit.training.mixing import mixing_faults
-from snnkit.training.monitor import Monitor
+from snnkit.training.monitor import Callbacks, Monitor
 from snnkit.training.objectives import Loss
-from snnkit.training.optimizers import Optimizer, Schedule, make_schedule, scheduled
+from snnkit.training.optimizers import (
+    Optimizer,
+    Regularizer,
+    Schedule,
+    Update,
+    make_schedule,
+    scheduled,
+)
 from snnkit.training.sources import DataSource, as_split
 from snnkit.training.splits import Split
+from snnkit.training.stopping import EarlyStopping
 from snnkit.training.task import Encoding, Task, unwrapped
 
 
@@ -58,6 +66,11 @@ class Trainer:
         optimizer: Optimizer = "adamw",
         encode: Encoding = None,
         validation: DataSource | float | None = None,
+        delay_lr: float | None = None,
+        clip: float | None = None,
+        regularizer: Regularizer | None = None,
+        patience: int | None = None,
+        callbacks: Callbacks = (),
         precision: str | torch.dtype | None = None,
         overflow: float | None = None,
         list_warmup: float | None = None,
@@ -71,6 +84,15 @@ class Trainer:
         self.batch_size = _checks.whole_number("batch_size", batch_size)
         self.seed = _checks.whole_number("seed", seed, least=0)
         self._schedule = make_schedule(schedule)
+        if patience is not None:
+            patience = _checks.whole_number("patience", patience)
+            if validation is None:
+                raise ValueError(
+                    f"patience={patience} watches the validation loss, but there is no validation "
+                    "data. Pass validation=0.1, say, to hold out a tenth of the training set."
+                )
+        self.patience = patience
+        self._stopping = EarlyStopping(net, self.history, patience)
 
         train = as_split(data, "train", self.batch_size)
         where = choose_device(net, device)
@@ -85,6 +107,7 @@ class Trainer:
             precision,
             learning=True,
             readout=readout,
+            update=Update(clip, regularizer, delay_lr),
         )
         held_out: Split | None = None
         if isinstance(validation, numbers.Real):
@@ -98,17 +121,26 @@ class Trainer:
         self._engine = open_engine(device, self.task, train, self.seed)
         on_ipu = not isinstance(self._engine, TorchEngine)
         self.task.lists = ListTraining(net, overflow, list_warmup, on_ipu)
+        if any(self.task.update) and on_ipu:
+            raise ValueError(
+                f"clip, regularizer and delay_lr are not available on device={device!r}. Leave "
+                "them out, or train on a CPU or GPU."
+            )
         self._train = self.task.prepare(train)
         self._validation = None if held_out is None else self.task.prepare(held_out)
         self._batches: Iterator[Batch] | None = None
-        self.monitor = Monitor(self.task, self.history)
+        self.monitor = Monitor(self.task, self.history, callbacks)
         self.optimizer = self._engine.start_training(optimizer, lr)
-        self._settings = resuming.settings(self.task, train, self.optimizer, schedule, self.seed)
+        self._settings = resuming.settings(
+            self.task, train, self.optimizer, schedule, self.seed, patience
+        )
         self._unprepared = train
         self.notes: dict[str, object] = {}  # saved with the run, such as a command's flags
         if resume is not None:
             self._resume(resume)
         self.monitor.warn(mixing_faults(self.task))
+        if callable(loss) and readout is None and self.task.objective.readout == "count":
+            self.monitor.warn({"still counting": diagnosis.STILL_COUNTING})
 
     @functools.cached_property
     def _fingerprint(self) -> dict[str, object]:
@@ -119,13 +151,14 @@ class Trainer:
 
     @property
     def done(self) -> bool:
-        """Whether all `epochs` are finished."""
-        return self.steps_done >= self.total_steps
+        """Whether all `epochs` are finished, or `patience` has run out."""
+        return self.steps_done >= self.total_steps or self._stopping.stopped
 
     def step(self) -> Row:
         """Train on one batch, and return its row of the `history`. An IPU may take several."""
         self.advance()
         self.monitor.read()
+        self.monitor.report()
         return self.history.steps[-1]
 
     def save(self, path: file.PathLike) -> None:
@@ -143,6 +176,7 @@ class Trainer:
                     "notes": self.notes,
                     **state,
                     **self.monitor.state_dict(),
+                    **self._stopping.state_dict(),
                 }
             file.write(path, contents)
         self.task.processes.gather(None)  # so that no process reads the file too early
@@ -162,6 +196,7 @@ class Trainer:
         networks.restore(contents, path, self.net)
         self._engine.load_state_dict(run)
         self.monitor.load_state_dict(run)
+        self._stopping.load_state_dict(run)
         self.steps_done, self.notes = run["steps_done"], run["notes"]
         if self.steps_done and callable(self.task.objective.readout):
             self.task.mark_trained()
@@ -181,17 +216,21 @@ class Trainer:
         """Like `step`, but do not wait for an accelerator: its rows are read later."""
         number, monitor = self.steps_done + 1, self.monitor
         try:
+            self._stopping.use_last()
             self._train_once()
             if self.steps_done % self.steps_per_epoch == 0:
                 self._end_epoch()
             monitor.poll(self.steps_done, self.steps_per_epoch)
+            monitor.report()
         except BaseException as error:
             self.close()
             if isinstance(error, _checks.NonFiniteError) and error.history is None:
                 raise monitor.non_finite_error(number, str(error)) from None
             raise
-        if self.steps_done == self.total_steps:
+        stops = self._stopping.stopped and self.steps_done % self.steps_per_epoch == 0
+        if self.steps_done == self.total_steps or stops:
             self.close()
+            self._stopping.use_best()
 
     def _train_once(self) -> None:
         started = time.perf_counter()
@@ -234,3 +273,4 @@ class Trainer:
             metric = self.task.objective.metric
             row["validation_loss"] = result.loss
             row[f"validation_{metric}"] = getattr(result, metric)
+            self._stopping.end_epoch()

@@ -35,6 +35,17 @@ def compared(batch_size):
             "epochs": history.epochs,
             "scores": [vars(sk.evaluate(net, blobs(n, seed=2), batch_size=4)) for n in (1, 33)],
         }
+    net, (x, y) = network(), blobs(17, seed=1)
+    options.update(validation=(x, y.roll(1)), lr=0.02, patience=1, clip=0.1, steps=6, epochs=30)
+    with_hidden = {"regularizer": lambda trace: next(iter(trace.layers.values())).spikes.mean()}
+    history = sk.fit(net, blobs(53), progress=False, **options, **with_hidden)
+    assert len(history.epochs) < 30
+    results["clipped, regularised and stopped early"] = {
+        "weights": net.state_dict(),
+        "steps": history.steps,
+        "epochs": history.epochs,
+        "scores": [vars(sk.evaluate(net, (x, y)))],
+    }
     trainer = sk.Trainer(network(), blobs(), steps=6, batch_size=batch_size)
     trainer.step()
     results["gradients"] = [weight.grad for weight in trainer.net.parameters()]
