@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import numbers
+import sys
 import time
 from typing import Iterator
 
@@ -139,8 +140,9 @@ class Trainer:
         if resume is not None:
             self._resume(resume)
         self.monitor.warn(mixing_faults(self.task))
-        if callable(loss) and readout is None and self.task.objective.readout == "count":
-            self.monitor.warn({"still counting": diagnosis.STILL_COUNTING})
+        counts = readout is None and self.task.objective.readout == "count"
+        if counts and callable(loss) and self.task.world.rank == 0:
+            print(diagnosis.STILL_COUNTING, file=sys.stderr)  # no fault, so no warning
 
     @functools.cached_property
     def _fingerprint(self) -> dict[str, object]:

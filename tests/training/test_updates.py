@@ -78,11 +78,12 @@ def test_delays_have_their_own_rate_and_no_decay(delay_lr, expected):
     assert (net[0].weight - before).abs().max().item() == pytest.approx(0.01, rel=0.02)
 
 
-def test_a_loss_of_ones_own_gets_a_note_unless_a_read_out_is_named():
+def test_a_loss_of_ones_own_gets_a_note_unless_a_read_out_is_named(capsys):
     options = {"steps": 6, "loss": lambda spikes, labels, *, classes: spikes.mean()}
-    with pytest.warns(sk.TrainingWarning, match="accuracy still counts spikes"):
-        sk.Trainer(network(), blobs(), **options)
-    assert sk.Trainer(network(), blobs(), readout="count", **options).history.warnings == []
+    sk.Trainer(network(), blobs(), **options)
+    assert "accuracy still counts spikes" in capsys.readouterr().err
+    sk.Trainer(network(), blobs(), readout="count", **options)
+    assert capsys.readouterr().err == ""
 
 
 @pytest.mark.parametrize(
