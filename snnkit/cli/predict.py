@@ -3,12 +3,11 @@
 # typer reads the annotations at run time, so they are spelled for Python 3.8.
 import csv
 import io
-import itertools
 import re
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import List, Optional, Sequence, Union
+from typing import Dict, List, Optional, Sequence, Tuple, Union
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +34,8 @@ def predict(
     network: str = Argument(..., help="A file from `snnkit train --out` or snnkit.save."),
     data: str = Argument(
         ...,
-        help="A table, .npz, image, recording or folder; or a data set's name, for its test set.",
+        help="A table, .npz, image, sound, recording or folder; or a data set's name, for its test "
+        "set.",
     ),
     out: Optional[str] = Option(None, help="A CSV file to write, in place of printing."),
     decimal: Optional[str] = Option(None, help="'.' or ',', if a table could be read either way."),
@@ -44,6 +44,7 @@ def predict(
     batch_size: int = Option(128, help="Samples to run at once."),
     device: str = Option("cpu", help="cpu, cuda, mps, ipu or ipu-model."),
     seed: int = Option(0, help="Fixes random encoding."),
+    root: Optional[str] = Option(None, help="Where data sets are kept, if not in DATASETS_DIR."),
 ) -> None:
     """Apply a saved network to new data, and print its answers as CSV."""
     _limits.check({"steps": steps, "classes": classes, "batch_size": batch_size})
@@ -56,14 +57,18 @@ def predict(
             f"{network} was not trained with fit, so it does not say how to run it. Pass "
             "--classes, and --steps for static samples."
         )
-    inputs = _read(data, net, decimal)
-    split = _as_split(inputs, batch_size, trained)
-    task = Task(net, split, choose_device(net, device), steps, classes)
+    inputs = _read(data, root, net, decimal)
+    splits = _by_length(inputs, batch_size, trained)
+    task = Task(net, splits[0], choose_device(net, device), steps, classes)
     if task.world.size > 1:
         raise ValueError("snnkit predict runs in one process. Start it without torchrun.")
-    with closing(open_engine(device, task, split, seed)) as engine:
-        batches = outputs(task, engine, task.prepare(split), seed)
-        answers = torch.cat([task.objective.answers(output).cpu() for _, output in batches])
+    found: Dict[int, Tensor] = {}
+    with closing(open_engine(device, task, splits[0], seed)) as engine:
+        for split in splits:
+            batches = outputs(task, engine, task.prepare(split), seed)
+            scores = torch.cat([task.objective.answers(output).cpu() for _, output in batches])
+            found.update(zip(split.indices.tolist(), scores))
+    answers = [found[index] for index in range(len(inputs))]
     names = trained.get("class_names")
     if trained.get("classes") or classes:
         rows = _class_rows(inputs.names, answers, names if names and not classes else None)
@@ -96,49 +101,61 @@ def _check_replaceable(out: str, header: str) -> None:
             )
 
 
-def _read(data: str, net: nn.Module, decimal: Optional[str]) -> datasets.Inputs:
+def _read(
+    data: str, root: Optional[str], net: nn.Module, decimal: Optional[str]
+) -> datasets.Inputs:
     layout = trained_with(net).get("layout") or {}
     if public.recognise(data) and not Path(data).exists():
         window = {k: v for k, v in layout.get("window", {}).items() if k != "sensor_size"}
-        test = datasets.load(data, **window).test
+        options = {**window, **layout.get("sound", {}), "test_speaker": layout.get("test_speaker")}
+        test = datasets.load(data, root, **options).test
         return datasets.Inputs(test, [str(index) for index in range(len(test))])
     if not layout and getattr(net, "input_shape", None):
         layout = {"shape": list(net.input_shape)}  # type: ignore[arg-type]
     return datasets.load_inputs(data, layout, decimal=decimal)
 
 
-def _as_split(inputs: datasets.Inputs, batch_size: int, trained: TrainedWith) -> IndexedSplit:
+def _by_length(
+    inputs: datasets.Inputs, batch_size: int, trained: TrainedWith
+) -> List[IndexedSplit]:
+    """The inputs in groups of one length, so that no answer depends on padding."""
     label_shape = [1] * (1 if trained.get("classes") else 2) if trained.get("each_step") else []
 
     def fetch(at: Tensor) -> Batch:  # the labels are placeholders, whose shape alone matters
         return Batch(inputs[at], at.new_zeros(len(at), *label_shape))
 
     info = DataInfo(temporal=inputs.temporal or None)
-    return IndexedSplit(info, fetch, torch.arange(len(inputs)), batch_size=batch_size)
+    lengths = torch.zeros(len(inputs)) if inputs.lengths is None else inputs.lengths
+    groups = (torch.where(lengths == length)[0] for length in lengths.unique())
+    return [IndexedSplit(info, fetch, group, batch_size=batch_size) for group in groups]
 
 
-def _class_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> Rows:
-    chosen = winners(answers).flatten().tolist()
-    what = "samples" if answers.dim() == 2 else "steps"
+def _class_rows(samples: List[str], answers: List[Tensor], names: Optional[List[str]]) -> Rows:
+    header, places = _places(samples, answers)
+    chosen = winners(torch.vstack(answers)).tolist()
     if -1 in chosen:
         print(
-            f"{chosen.count(-1):,} of {len(chosen):,} {what} ended in a tie, and have no class.",
+            f"{chosen.count(-1):,} of {len(chosen):,} {header[-1]}s ended in a tie, and have no "
+            "class.",
             file=sys.stderr,
         )
     labels = ["" if c < 0 else names[c] if names else c for c in chosen]
-    if answers.dim() == 2:
-        return [("sample", "class"), *zip(samples, labels)]
-    places = itertools.product(samples, range(answers.shape[1]))
-    return [("sample", "step", "class"), *((*at, label) for at, label in zip(places, labels))]
+    return [(*header, "class"), *((*place, label) for place, label in zip(places, labels))]
 
 
-def _value_rows(samples: List[str], answers: Tensor, names: Optional[List[str]]) -> Rows:
-    names = names or [f"output {index}" for index in range(answers.shape[-1])]
-    values = zip(samples, answers.tolist())
-    if answers.dim() == 2:
-        return [("sample", *names), *((sample, *row) for sample, row in values)]
-    rows: Rows = [(sample, step, *row) for sample, rows in values for step, row in enumerate(rows)]
-    return [("sample", "step", *names), *rows]
+def _value_rows(samples: List[str], answers: List[Tensor], names: Optional[List[str]]) -> Rows:
+    header, places = _places(samples, answers)
+    names = names or [f"output {index}" for index in range(answers[0].shape[-1])]
+    values = torch.vstack(answers).tolist()
+    return [(*header, *names), *((*place, *row) for place, row in zip(places, values))]
+
+
+def _places(samples: List[str], answers: List[Tensor]) -> Tuple[List[str], Rows]:
+    """The first columns' names and cells: a row for each sample, or for each of its steps."""
+    if answers[0].dim() == 1:
+        return ["sample"], [(sample,) for sample in samples]
+    steps = zip(samples, map(len, answers))
+    return ["sample", "step"], [(sample, step) for sample, count in steps for step in range(count)]
 
 
 def _as_text(value: Union[str, float]) -> str:

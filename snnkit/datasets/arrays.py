@@ -119,19 +119,55 @@ def _inputs(x: np.ndarray, pixels: bool, temporal: bool, source: str) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(x))
 
 
+def _is_one_hot(y: np.ndarray) -> bool:
+    numeric_rows = y.ndim == 2 and y.dtype.kind not in "SU"
+    return bool(numeric_rows and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all())
+
+
+def _labels_each_step(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether `y` is `[samples, time]` or `[samples, time, classes]` for the sequences `x`."""
+    return y.ndim in (2, 3) and y.shape[:2] == x.shape[:2] and y.shape[1] > 1 and not _is_one_hot(y)
+
+
 def _class_labels(y: np.ndarray, source: str) -> np.ndarray:
-    """One label a sample, from a row, a column or one-hot rows."""
+    """One label for each row of `y`, which is a vector, a column or one-hot rows."""
     if y.dtype.kind not in "SU":
         _as_float32(y, source)
     if y.size == len(y):
         return y.reshape(-1)
-    numeric_rows = y.ndim == 2 and y.dtype.kind not in "SU"
-    if numeric_rows and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+    if _is_one_hot(y):
         return y.argmax(1)
     raise ValueError(
         f"{source} has the shape {y.shape}, but classes are one label, or one one-hot row, for "
-        f"each sample. To predict real values, pass {option('regression')}."
+        "each sample, or for each step of sequences [samples, time, ...]. To predict real values, "
+        f"pass {option('regression')}."
     )
+
+
+def _step_labels(y: np.ndarray, real: np.ndarray, source: str) -> np.ndarray:
+    """The labels of the steps that are `real` and not padding, one sample after another."""
+    if y.shape[:2] != real.shape or y.ndim > 3:
+        raise ValueError(
+            f"{source} has the shape {y.shape}, but a label for each step takes {real.shape}."
+        )
+    if y.ndim == 3 and y.shape[2] > 1 and not _is_one_hot(y[real]):
+        raise ValueError(
+            f"{source} has the shape {y.shape}, but is not one-hot at every step. Give steps "
+            "without a label a class of their own, and save the lengths of padded sequences."
+        )
+    return _class_labels(y[real], source)
+
+
+def _real_steps(x: Tensor, lengths: np.ndarray | None) -> np.ndarray:
+    """`[samples, time]`: False where `x` is padding."""
+    lengths = np.full(len(x), x.shape[1]) if lengths is None else lengths
+    return np.arange(x.shape[1]) < lengths[:, None]
+
+
+def _by_step(numbers: Tensor, real: np.ndarray) -> Tensor:
+    """The reverse of `_step_labels`: `[samples, longest]`, padded with zeros."""
+    steps = torch.from_numpy(real[:, real.any(0)])
+    return numbers.new_zeros(steps.shape).masked_scatter(steps, numbers)
 
 
 def _lengths(arrays: dict[str, np.ndarray], x: str, path: Path) -> np.ndarray | None:
@@ -176,11 +212,18 @@ def read(
         raise ValueError(f"{paths[0]} or {paths[1].name} has a test split itself. Load it alone.")
     path, arrays = files[0]
     stated = _temporal_flag(arrays, path) if temporal is None else temporal
-    temporal, train = bool(stated), found[0][0]
+    train = found[0][0]
+    each_step = stated is not False and not regression and _labels_each_step(*found[0][:2])
+    if each_step and stated is None:
+        if train.ndim == 3 and not _is_pixels(train, False):
+            notify(f"{found[0][3]} has a label for each step, so the inputs are sequences.")
+        else:  # a table with as many labels as columns, or images with masks
+            each_step = False
+    temporal = bool(stated) or each_step
     pixels = _is_pixels(train, temporal)
     if pixels:
         notify(f"{found[0][2]} is uint8, so it is taken as pixels and divided by 255.")
-    if stated is None and train.ndim == 3 and not pixels:
+    if stated is None and train.ndim == 3 and not pixels and not temporal:
         notify(
             f"{found[0][2]}, of shape {train.shape}, is taken as static. If its axes are "
             f"[samples, time, features], pass {option('temporal')}."
@@ -203,12 +246,18 @@ def read(
     if regression:
         targets, names = _targets(raw)
     else:
-        classes = [(_class_labels(y, source), source) for y, source in raw]
+        if each_step:
+            real = [_real_steps(x, n) for x, n in zip(inputs, lengths)]
+            classes = [(_step_labels(y, at, source), source) for (y, source), at in zip(raw, real)]
+        else:
+            classes = [(_class_labels(y, source), source) for y, source in raw]
         if "class_names" in arrays and raw[0][0].dtype.kind not in "SU":
             names = [labels.label_text(name) for name in arrays["class_names"].ravel().tolist()]
             targets = [labels.index_into(y, names, source) for y, source in classes]
         else:
             targets, names = labels.number_classes(*(y for y, _ in classes), source=raw[0][1])
+        if each_step:
+            targets = [_by_step(numbers, at) for numbers, at in zip(targets, real)]
     parts = [Samples(_cut(x, n), y, temporal=temporal) for x, y, n in zip(inputs, targets, lengths)]
     return make_data(parts, names, regression=regression, pixels=pixels)
 

@@ -24,13 +24,15 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
     A slice, list or tensor of indices gives a whole batch: `images, labels = samples[:128]`.
     Inputs stored as uint8 are pixels, and come back as float32 in [0, 1]; booleans are spikes.
     `inputs` is `[N, ...]`, or `[N, T, ...]` with `temporal=True`. It may also be a list of
-    sequences of unequal `lengths`, whose batches are padded with zeros at the end.
+    sequences of unequal `lengths`, whose batches are padded with zeros at the end. Class numbers
+    `[N, T]`, where `T` is the longest length, label each step and are cut with their sequences.
 
     >>> Samples(torch.rand(100, 4), torch.arange(100) % 2)[:8][0].shape
     torch.Size([8, 4])
     """
 
     lengths: Tensor | None = None  # of each sequence, if they differ
+    _cuts_labels = False
 
     def __init__(
         self, inputs: ArrayLike | Sequence[ArrayLike], labels: ArrayLike, *, temporal: bool = False
@@ -39,6 +41,8 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
         self.temporal = temporal
         if isinstance(self._inputs, list):
             self.lengths, self.temporal = torch.tensor([len(x) for x in self._inputs]), True
+            each_step = self.labels.shape[1:] == (int(self.lengths.max()),)
+            self._cuts_labels = each_step and not self.labels.is_floating_point()
         if not self.sample_shape or self.labels.shape[:1] != (len(self._inputs),):
             raise ValueError(
                 "Samples needs inputs [samples, ...] and one label for each, got inputs "
@@ -55,14 +59,20 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
 
     def subset(self, indices: Index) -> Samples:
         """The samples at a slice, list or tensor of indices, as a data set."""
-        return Samples(self._stored(indices), self.labels[indices], temporal=self.temporal)
+        return Samples(self._stored(indices), self._labels_at(indices), temporal=self.temporal)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: Index) -> tuple[Tensor, Any]:
-        labels = self.labels[index]
+        labels = self._labels_at(index)
         return self._inputs_at(index), labels.item() if labels.dim() == 0 else labels
+
+    def _labels_at(self, index: Index) -> Tensor:
+        labels = self.labels[index]
+        if self.lengths is None or not self._cuts_labels or not labels.numel():
+            return labels
+        return labels[..., : int(self.lengths[index].max())]
 
     def _stored(self, index: Index) -> Tensor | list[Tensor]:
         if isinstance(self._inputs, Tensor):
@@ -140,6 +150,8 @@ class Data:
 class Inputs:
     """Inputs without labels. `inputs[:128]` is a batch, and `names` says where each came from.
 
+    Sequences of unequal `lengths` are padded as in `Samples`.
+
     >>> import numpy as np
     >>> np.save("new.npy", np.zeros((3, 4)))
     >>> inputs = sk.datasets.load_inputs("new.npy")
@@ -150,6 +162,11 @@ class Inputs:
     def __init__(self, samples: Samples, names: Sequence[str]) -> None:
         self._samples, self.names = samples, list(names)
         self.sample_shape, self.temporal = samples.sample_shape, samples.temporal
+
+    @property
+    def lengths(self) -> Tensor | None:
+        """The length of each sequence, if they differ."""
+        return self._samples.lengths
 
     def __len__(self) -> int:
         return len(self.names)

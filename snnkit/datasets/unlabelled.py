@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from snnkit.datasets import arrays, folders, images, nmnist, shd, tabular
+from snnkit.datasets import arrays, folders, images, nmnist, shd, sounds, tabular
 from snnkit.datasets.common import option
 from snnkit.datasets.containers import Inputs, Samples
 from snnkit.datasets.events import Window
@@ -25,9 +25,9 @@ def load_inputs(
 ) -> Inputs:
     """Read inputs that need no labels, to match the data set whose `.layout` is given.
 
-    `path` is a table, an .npz or .npy file, an .h5 file, or one image or recording or a folder
-    of them. Columns are matched by name, images get the training size and channels, and events
-    its window. `inputs[:]` is float32 `[N, ...]`.
+    `path` is a table, an .npz or .npy file, an .h5 file, or one image, sound or recording or a
+    folder of them. Columns are matched by name, images get the training size and channels, sounds
+    its bands and hop, and events its window. `inputs[:]` is float32 `[N, ...]`.
 
     >>> from PIL import Image
     >>> Image.new("RGB", (300, 200)).save("photo.png")
@@ -56,15 +56,19 @@ def load_inputs(
 
 def _from_files(path: Path, layout: dict[str, Any]) -> Inputs:
     found = Counter(file.suffix.lower() for file in folders.walk(path))
-    pictures, recordings = (sum(found[s] for s in kind.SUFFIXES) for kind in (images, nmnist))
-    if not pictures and not recordings:
+    kind = max((images, nmnist, sounds), key=lambda kind: sum(found[s] for s in kind.SUFFIXES))
+    if not any(found[suffix] for suffix in kind.SUFFIXES):
         raise ValueError(
             f"{path} is not a table (.csv, .tsv, .txt), an .npz, .npy or .h5 file, an image, a "
-            ".bin recording, or a folder of images or recordings."
+            f"sound ({', '.join(sounds.SUFFIXES)}), a .bin recording, or a folder of such files."
         )
-    files = folders.files_in([path], (images if pictures >= recordings else nmnist).SUFFIXES, path)
+    files = folders.files_in([path], kind.SUFFIXES, path)
     names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
-    if recordings > pictures:
+    if kind is sounds:
+        _require("sound" in layout, path, "sound", layout)
+        heard = sounds.hear_files(files, sounds.checked(**layout["sound"]), path)
+        return Inputs(Samples(heard, torch.zeros(len(files)), temporal=True), names)
+    if kind is nmnist:
         window = _window(path, layout)
         binned = nmnist.bin_files(files, window, path)
         return Inputs(Recordings(binned, torch.zeros(len(files)), window), names)
@@ -86,6 +90,7 @@ def _require(fits: bool, path: Path, kind: str, layout: dict[str, Any]) -> None:
         kinds = {
             "columns": "a table",
             "window": "event recordings",
+            "sound": "sound",
             "shape": f"arrays of shape {layout.get('shape')}",
         }
         trained = next((kinds[key] for key in kinds if key in layout), "of an unknown layout")

@@ -133,3 +133,56 @@ def test_a_header_that_misstates_what_the_file_holds(rows, message, tmp_path):
     liar = npy_bytes(X).replace(b"(10, 3), }" + b" " * 12, f"({rows}, 3), }}".encode().ljust(22))
     with pytest.raises(ValueError, match=rf"d\.npz{message}"):
         load(write(tmp_path / "d.npz", zipped({"x.npy": liar, "y.npy": npy_bytes(Y)})))
+
+
+STEP_X, STEP_Y = np.arange(60.0).reshape(5, 6, 2), np.arange(30).reshape(5, 6) // 2 % 3
+
+
+@pytest.mark.parametrize(
+    "y, names",
+    [
+        (STEP_Y, "012"),
+        (STEP_Y[..., None] + 1.0, "123"),
+        (np.eye(3)[STEP_Y], "012"),
+        (np.array(list("PQR"))[STEP_Y], "PQR"),
+    ],
+    ids=["numbers", "a column of floats", "one-hot", "text"],
+)
+def test_a_label_for_each_step(y, names, tmp_path):
+    np.savez(tmp_path / "d.npz", x=STEP_X, y=y)
+    data = load(tmp_path / "d.npz")
+    assert data.temporal and data.class_names == list(names)
+    assert (len(data.train), len(data.test)) == (4, 1)
+    assert data.train.labels.tolist() == [[0, 0, 1, 1, 2, 2]] * 4
+
+
+def test_padding_is_neither_input_nor_label(tmp_path):
+    lengths = np.array([5, 2, 3, 4, 3])
+    y = np.where(np.arange(6) < lengths[:, None], STEP_Y, -100)
+    arrays = {"x": STEP_X, "y": y, "lengths": lengths}
+    both = {f"{name}_{split}": it for name, it in arrays.items() for split in ("train", "test")}
+    np.savez(tmp_path / "d.npz", temporal=True, **both)
+    data = load(tmp_path / "d.npz")
+    assert data.class_names == list("012") and data.test.lengths.tolist() == lengths.tolist()
+    assert data.test[2][0].tolist() == STEP_X[2, :3].tolist()
+    assert data.test[2][1].tolist() == [0, 0, 1]
+    assert data.test[1:3][1].tolist() == [[0, 0, 0], [0, 0, 1]]
+    assert data.test.subset([2, 4]).labels.tolist() == [[0, 0, 1]] * 2
+    assert load_inputs(tmp_path / "d.npz", data.layout).lengths.tolist() == lengths.tolist()
+
+
+@pytest.mark.parametrize(
+    "y, message",
+    [(STEP_Y[:, 1:], "or for each step"), (np.eye(3, 2)[STEP_Y], "not one-hot at every step")],
+    ids=range(2),
+)
+def test_step_labels_that_do_not_fit(y, message, tmp_path):
+    np.savez(tmp_path / "d.npz", x=STEP_X, y=y, temporal=True)
+    with pytest.raises(ValueError, match=f"d.npz: 'y' has the shape .*{message}"):
+        load(tmp_path / "d.npz")
+
+
+def test_lengths_that_are_not_steps_are_passed_over(tmp_path, capsys):
+    np.savez(tmp_path / "d.npz", x=STEP_X, y=[0, 1, 0, 1, 0], lengths=[0.5] * 5, temporal=True)
+    assert load(tmp_path / "d.npz").train.lengths is None
+    assert "'lengths' is passed over" in capsys.readouterr().err

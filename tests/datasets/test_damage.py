@@ -24,6 +24,10 @@ def images(kind):
     return {f"{name}/{n}.{kind}": content for name in "ab" for n in range(2)}
 
 
+def sound(n):
+    return files.sound_bytes(files.chirp(500 + n, seconds=0.05))
+
+
 # The files of each format, of which the first is damaged, and the path to load.
 FORMATS = {
     "idx": (lambda: {n[:-3]: gzip.decompress(c) for n, c in files.mnist_files().items()}, ""),
@@ -34,6 +38,8 @@ FORMATS = {
     "nmnist.zip": (files.nmnist_archives, ""),
     "shd": (lambda: {"d.h5": files.shd_bytes()}, "d.h5"),
     "shd.zip": (files.shd_archives, ""),
+    "wav": (lambda: {f"{n % 2}/{n}.wav": sound(n) for n in range(4)}, ""),
+    "fsdd.tar.gz": (files.fsdd_archive, ""),
     "npz": (lambda: {"d.npz": npz_bytes(x=X, y=Y)}, "d.npz"),
     "csv": (lambda: {"d.csv": CLEAN.encode()}, "d.csv"),
     "csv, German": (lambda: {"d.csv": f"Title\n{GERMAN}".encode("utf-16")}, "d.csv"),
@@ -41,7 +47,7 @@ FORMATS = {
         kind: (lambda kind=kind: images(kind), "") for kind in ("png", "jpeg", "bmp", "gif", "tiff")
     },
 }
-CHECKSUMMED = ("idx.gz", "cifar.tar.gz", "shd.zip", "npz")
+CHECKSUMMED = ("idx.gz", "cifar.tar.gz", "shd.zip", "fsdd.tar.gz", "npz")
 
 
 def data_or_clear_error(path, culprit):
@@ -151,6 +157,7 @@ GROWING = {
     },
     "npz": lambda n: {"d.npz": npz_bytes(x=noise(20 * n, 30) / 3, y=np.arange(20 * n) % 2)},
     "images": lambda n: {f"d/{i % 2}/{i}.png": image_bytes(noise(20, 20)) for i in range(n)},
+    "sounds": lambda n: {f"d/{i % 2}/{i}.wav": sound(i) for i in range(n)},
     "events": lambda n: {
         f"d/{i % 2}/{i}.bin": files.recording([(1, 2, 1, 3)]) * 999 for i in range(n)
     },

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from hypothesis import given
@@ -101,3 +103,32 @@ def test_tuning_curves_peak_at_evenly_spaced_values():
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(torch.ones(3))
+
+
+@pytest.mark.parametrize("sample_rate", [8000, 22050])
+def test_a_spectrogram_shows_pitch_time_and_loudness(sample_rate):
+    top = 2595 * math.log10(1 + 4000 / 700)
+    low, high = (700 * (10 ** (top * (band + 1) / 33 / 2595) - 1) for band in (10, 25))
+    t = torch.arange(3 * sample_rate, dtype=torch.float64) / sample_rate
+    volume = torch.where(t < 1, 1.0, 0.1)  # 20 dB down
+    sound = volume * torch.sin(2 * math.pi * torch.where(t < 2.8, low, high) * t)
+    levels = sk.encode.spectrogram(sound, sample_rate)
+    assert levels.shape == (300, 32) and levels.dtype == torch.float64
+    assert (levels[:279].argmax(1) == 10).all() and (levels[282:].argmax(1) == 25).all()
+    assert levels[[50, 150], 10].tolist() == pytest.approx([1, 1 - 20 / 70], abs=1e-3)
+    assert not sk.encode.spectrogram(0 * sound, sample_rate).any()
+
+
+@pytest.mark.parametrize(
+    "sound, sample_rate, message",
+    [
+        (torch.ones(2, 800), 8000, "Put time first"),
+        (torch.ones(0), 8000, "expects one sound"),
+        (torch.ones(800), 8, "sample_rate in hertz"),
+        (torch.full((800,), math.nan), 8000, "NaN"),
+    ],
+    ids=range(4),
+)
+def test_a_spectrogram_refuses_what_is_no_sound(sound, sample_rate, message):
+    with pytest.raises(ValueError, match=message):
+        sk.encode.spectrogram(sound, sample_rate)

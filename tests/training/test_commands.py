@@ -13,6 +13,7 @@ import torch
 import snnkit as sk
 from snnkit import cli
 from snnkit.training import fitting
+from tests.datasets import files
 from tests.release import cases
 from tests.tools import ROOT
 from tests.training.tools import QUICK, blobs, network, regressor, same_weights
@@ -239,3 +240,52 @@ def test_mistakes_get_one_plain_error(snnkit, arguments, message):
     sk.save(network(), "bare")
     sk.fit(network(), blobs(), checkpoint="python", **QUICK)
     assert re.search(message, snnkit(*arguments.split(), status="error"))
+
+
+def rows_of(out):
+    return list(csv.reader(io.StringIO(out)))
+
+
+def test_from_a_folder_of_sounds_to_answers_for_new_ones(snnkit):
+    for name, hertz in (("high", 1500), ("low", 400)):
+        for n in range(10):
+            sound = files.chirp(hertz + 10 * n, seconds=0.1 + 0.01 * n)
+            files.write(Path(f"calls/{name}/{n}.wav"), files.sound_bytes(sound))
+    out = snnkit(
+        "train", "--data", "calls", "--bands", 16, "--epochs", 10, "--out", "n.safetensors"
+    )
+    assert accuracy(out) == 100
+    for name, hertz, seconds in (("a", 420, 0.3), ("b", 1550, 0.1), ("c", 450, 0.15)):
+        stereo = np.stack([files.chirp(hertz, 44100, seconds) / 9] * 2, 1)
+        files.write(Path(f"new/{name}.wav"), files.sound_bytes(stereo, 44100, "PCM_24"))
+    rows = rows_of(snnkit("predict", "n.safetensors", "new"))
+    assert rows[1:] == [["a.wav", "low"], ["b.wav", "high"], ["c.wav", "low"]]
+    files.write(Path("new/d.wav"), b"")
+    assert "d.wav is empty" in snnkit("predict", "n.safetensors", "new", status="error")
+
+
+@pytest.mark.parametrize("readout", ["last", "each_step"])
+def test_predict_gives_each_sequence_its_own_length(readout, snnkit):
+    x, lengths = torch.randn(24, 9, 3), 9 - torch.arange(24) % 7
+    y = x.argmax(2) if readout == "each_step" else torch.arange(24) % 3
+    np.savez("d.npz", x=x, y=y, lengths=lengths, temporal=True)
+    net = sk.Sequential(torch.nn.Linear(3, 3), sk.LI(0.1))
+    sk.fit(net, sk.datasets.load("d.npz"), readout=readout, epochs=1, progress=False)
+    sk.save(net, "n.safetensors")
+    steps = [net(one[:n, None])[:, 0].argmax(1).tolist() for one, n in zip(x, lengths)]
+    expected = [[n, answers[-1]] for n, answers in enumerate(steps)]
+    if readout == "each_step":
+        expected = [[n, t, c] for n, answers in enumerate(steps) for t, c in enumerate(answers)]
+    rows = rows_of(snnkit("predict", "n.safetensors", "d.npz"))[1:]
+    assert [[*map(int, row)] for row in rows] == expected
+
+
+def test_a_held_out_speaker_is_also_the_one_predicted(snnkit):
+    recordings = files.fsdd_files()
+    recordings["free-spoken-digit-dataset-1.0.10/recordings/9_bo_9.wav"] = next(
+        iter(recordings.values())
+    )
+    root = files.write_all(Path("sets/fsdd"), recordings).parent
+    flags = ("--test-speaker", "bo", "--bands", 8, "--epochs", 1, "--out", "n.safetensors")
+    assert "(6 samples)" in snnkit("train", "--data", "fsdd", "--root", root, *flags)
+    assert len(rows_of(snnkit("predict", "n.safetensors", "fsdd", "--root", root))) == 1 + 7
