@@ -21,6 +21,7 @@ SUFFIXES = (".wav", ".wave", ".flac", ".ogg", ".mp3")
 _SILENCE = 1e-4  # of full scale: the dither in a silent 16-bit file stays below it
 # libsndfile reads what is left of a cut WAV file, and says so only in its log.
 _CUT = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_PERHAPS_CUT = re.compile("end-of-stream bit|Junk after the last page|from 'ds64' chunk")
 _UNKNOWN_SIZE = 0x7FFF0000  # a program that writes to a pipe puts this or more in the header
 
 
@@ -34,11 +35,11 @@ def decode(content: bytes, source: object) -> tuple[Tensor, int]:
         with soundfile.SoundFile(io.BytesIO(content)) as file:
             check_size(4 * file.frames * file.channels, source)
             sound = file.read(file.frames, "float32", always_2d=True)
-            rate, kind, cut = file.samplerate, file.format, _CUT.search(file.extra_info)
+            rate, kind, promised, log = file.samplerate, file.format, file.frames, file.extra_info
     except soundfile.LibsndfileError as error:
         cause = error.error_string.rstrip(".")
         raise ValueError(f"{source} is damaged, or is not a sound file ({cause}).") from None
-    if cut and int(cut[2]) + 1 < int(cut[1]) < _UNKNOWN_SIZE:
+    if (cut := _CUT.search(log)) and int(cut[2]) + 1 < int(cut[1]) < _UNKNOWN_SIZE:
         raise ValueError(
             f"{source} is cut short: it holds {int(cut[2]):,} of {int(cut[1]):,} bytes of sound."
         )
@@ -48,6 +49,8 @@ def decode(content: bytes, source: object) -> tuple[Tensor, int]:
         raise ValueError(f"{source} is damaged: it holds values that are NaN or infinite.")
     if np.ptp(sound, axis=0).max() < _SILENCE:
         raise ValueError(f"{source} is silent.")
+    if len(sound) < 0.99 * promised or _PERHAPS_CUT.search(log):  # an MP3's length is an estimate
+        notify(f"{source} seems cut short, and is read as far as it goes: {len(sound) / rate:g} s.")
     if str(source).lower().endswith(".wav") and kind not in ("WAV", "WAVEX", "RF64"):
         notify(f"{source} is named as a WAV file, but holds {kind}, and is read as that.")
     return torch.from_numpy(sound), rate

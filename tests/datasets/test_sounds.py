@@ -123,12 +123,15 @@ def test_all_bad_files_are_named_at_once(tmp_path):
         ("low/odd.wav", clean_files()["high/2.wav"], "2.wav are the same sound in two classes"),
         ("low/odd.wav", sound_bytes(chirp(rate=4000), 4000), "has a sample rate of 4,000 Hz"),
         ("odd.wav", CLEAN, "in no class's folder"),
+        ("low/odd.wav", sound_bytes(chirp(), kind="RF64")[:2000], "seems cut short"),
+        ("low/odd.ogg", sound_bytes(chirp(seconds=9), kind="OGG")[:-99], "seems cut short"),
+        ("low/odd.mp3", sound_bytes(chirp(seconds=2), kind="MP3")[:-900], "seems cut short"),
     ],
-    ids=range(4),
+    ids=range(7),
 )
 def test_a_doubtful_file_gets_a_note(name, content, note, tmp_path, capsys):
     load(write_all(tmp_path, {**clean_files(), name: content}))
-    (line,) = [line for line in capsys.readouterr().err.splitlines() if "odd.wav" in line]
+    (line,) = [line for line in capsys.readouterr().err.splitlines() if "odd." in line]
     assert note in line
 
 
