@@ -9,8 +9,8 @@ from snnkit.analysis.gradients import (
     staircase,
     with_surrogate,
 )
-from snnkit.analysis.recording import record, scaled, silent_fraction
-from snnkit.analysis.samples import examples
+from snnkit.analysis.recording import record, scaled, silent_fraction, unpadded
+from snnkit.analysis.samples import example_labels, example_lengths, examples, sequence_scaling
 from snnkit.analysis.stepping import adjusted, follow, terms
 
 __all__ = [
@@ -21,15 +21,19 @@ __all__ = [
     "decoded",
     "descend",
     "encoded",
+    "example_labels",
+    "example_lengths",
     "examples",
     "follow",
     "gradient_reach",
     "record",
     "saved_bytes",
     "scaled",
+    "sequence_scaling",
     "silent_fraction",
     "staircase",
     "synaptic_cost",
     "terms",
+    "unpadded",
     "with_surrogate",
 ]

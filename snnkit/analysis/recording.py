@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import zlib
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.network import Sequential
+from snnkit.functional.population import Lengths, real_steps
+from snnkit.network import DelayedLinear, Sequential
 from snnkit.neurons import Temporal, Trace
 from snnkit.training.engine import choose_device
 from snnkit.training.precision import weights_dtype
@@ -38,6 +40,30 @@ def record(net: nn.Module, inputs: Tensor, *, steps: int | None, encode: Encodin
     if runner is not net:  # name the layers as the user's own module does
         trace.layers = {path.partition(".")[2]: layer for path, layer in trace.layers.items()}
     return trace
+
+
+def unpadded(trace: Trace, lengths: Lengths) -> Trace:
+    """The trace of a padded batch as one long sample: each sample's own steps, one after another.
+
+    Firing rates and `silent_fraction` then leave the padding out. None leaves the trace as it is.
+
+    >>> unpadded(sk.LIF(0.9).run(torch.ones(5, 2, 3)), lengths=[5, 2]).spikes.shape
+    torch.Size([7, 1, 3])
+    """
+    if lengths is None:
+        return trace
+    real = real_steps(trace.output, lengths).t()
+
+    def joined(values: Tensor) -> Tensor:
+        return values.transpose(0, 1)[real].unsqueeze(1)
+
+    return replace(
+        trace,
+        output=joined(trace.output),
+        spikes=None if trace.spikes is None else joined(trace.spikes),
+        fields={name: joined(it) for name, it in trace.fields.items() if it.dim() > 1},
+        layers={path: unpadded(layer, lengths) for path, layer in trace.layers.items()},
+    )
 
 
 def silent_fraction(trace: Trace) -> dict[str, float]:
@@ -80,8 +106,9 @@ def scaled(net: nn.Module, factor: float) -> nn.Module:
     True
     """
     net = copy.deepcopy(net)
-    kinds = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+    kinds = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, DelayedLinear)
     synapses = nn.ModuleList(module for module in net.modules() if isinstance(module, kinds))
-    for weights in synapses.parameters():
-        weights.detach().mul_(factor)
+    for name, weights in synapses.named_parameters():
+        if not name.endswith(".delay"):
+            weights.detach().mul_(factor)
     return net

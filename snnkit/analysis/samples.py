@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Iterable, Sequence
+import math
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
-from snnkit.training.batches import collate
+from snnkit.datasets import Inputs
+from snnkit.functional.population import Readout
+from snnkit.network import Standardize
+from snnkit.training.batches import Batch, are_step_labels, collate
 from snnkit.training.distributed import World
-from snnkit.training.objectives import Objective, choose_objective
+from snnkit.training.objectives import Objective, choose_objective, readout_of
 from snnkit.training.sources import as_split
-from snnkit.training.splits import IndexedSplit
+from snnkit.training.splits import DataInfo, IndexedSplit, Split
 
 _STREAMED = 256  # the samples that are read from a DataLoader, which cannot be indexed
 
@@ -20,33 +25,96 @@ _STREAMED = 256  # the samples that are read from a DataLoader, which cannot be 
 def examples(data: Any, positions: Iterable[int]) -> Tensor:
     """The inputs `[B, ...]` at some positions in a data set's test part, or in plain inputs.
 
+    Sequences are padded with zeros to the longest of them.
+
     >>> examples(sk.datasets.load("digits"), range(4)).shape
     torch.Size([4, 1, 28, 28])
     """
     return Examples(data).inputs(positions)
 
 
-class Examples:
-    """The test part of a data set, all of any other data, or inputs `[samples, ...]` alone."""
+def example_lengths(data: Any, positions: Iterable[int]) -> list[int] | None:
+    """The true length of each of those `examples`, or None if none of them is padded.
 
-    def __init__(self, data: Any) -> None:
-        self._labelled = not hasattr(data, "__array__")
-        data = data if self._labelled else (data, torch.zeros(len(data), dtype=torch.long))
-        self._whole = split = as_split(data, "test", 32, None)
+    >>> example_lengths(sk.datasets.load("vowels"), range(3))
+    [19, 17, 19]
+    """
+    return Examples(data).lengths(positions)
+
+
+def example_labels(net: nn.Module, data: Any, position: int) -> Tensor:
+    """The class of one of those `examples` as `net` numbers them, or its class at each step.
+
+    >>> example_labels(sk.models.dsnn(), sk.datasets.load("digits"), 3)
+    tensor(3)
+    """
+    label = Examples(data).label(position, net)
+    if label is None:
+        raise ValueError("This data has no class labels. Pass a data set, or (inputs, labels).")
+    return label
+
+
+def sequence_scaling(data: Any) -> Standardize:
+    """A quick `Standardize` for sequences, from 128 training samples that are spread evenly.
+
+    >>> sequence_scaling(sk.datasets.load("vowels")).mean.shape
+    torch.Size([12])
+    """
+    train = Examples(data, "train")
+    chosen = train.each(range(0, len(train), math.ceil(len(train) / 128)))
+    return Standardize.from_data(torch.cat(chosen).float())
+
+
+class Examples:
+    """One part of a data set, all of any other data, or inputs alone."""
+
+    def __init__(self, data: Any, part: str = "test", readout: Readout | None = None) -> None:
+        self._labelled = not (hasattr(data, "__array__") or isinstance(data, Inputs))
+        self._readout = readout
+        if isinstance(data, Inputs):
+            info = DataInfo(data.temporal)
+            self._whole: Split = _indexed(info, lambda at: (data[at], 0), len(data))
+        else:
+            zeros = None if self._labelled else torch.zeros(len(data), dtype=torch.long)
+            self._whole = as_split(data if zeros is None else (data, zeros), part, 32, None)
+        split = self._whole
         if not isinstance(split, IndexedSplit):
-            pairs = (p for b in split.batches(World(), 0) for p in zip(b.inputs, b.targets))
+            pairs = (pair for batch in split.batches(World(), 0) for pair in _pairs(batch))
             kept = list(itertools.islice(pairs, _STREAMED))
-            split = IndexedSplit(
-                split.info, lambda at: collate([kept[i] for i in at]), torch.arange(len(kept))
-            )
+            split = _indexed(split.info, kept.__getitem__, len(kept))
         self._split = split
 
     def __len__(self) -> int:
         return len(self._split.indices)
 
+    def _fetch(self, position: int) -> Batch:
+        return self._split.fetch(self._split.indices[[position]])
+
+    def each(self, positions: Iterable[int]) -> list[Tensor]:
+        """The inputs at these positions, each at its own length."""
+        return [self._fetch(position).inputs[0] for position in positions]
+
     def inputs(self, positions: Iterable[int]) -> Tensor:
-        """The inputs at these positions."""
-        return self._split.fetch(self._split.indices[list(positions)]).inputs
+        """The inputs at these positions, in this order, padded to the longest."""
+        return pad_sequence(self.each(positions), batch_first=True)
+
+    def lengths(self, positions: Iterable[int]) -> list[int] | None:
+        """Their lengths, if they differ."""
+        lengths = [len(x) for x in self.each(positions)]
+        return lengths if len(set(lengths)) > 1 else None
+
+    @property
+    def are_sounds(self) -> bool:
+        """Whether the samples are spectrograms of sound files."""
+        return "sound" in self._split.info.layout
+
+    @property
+    def have_step_labels(self) -> bool:
+        """Whether the samples are sequences with a class at each step."""
+        first = self._fetch(0)
+        return (
+            are_step_labels(first.targets) and first.targets.shape[1] == first.inputs.shape[1] > 1
+        )
 
     def are_sequences(self, net: nn.Module | None = None, has_steps: bool = False) -> bool:
         """Whether samples have a time axis. Data that does not say is judged by `net`."""
@@ -60,7 +128,13 @@ class Examples:
 
     def objective(self, net: nn.Module) -> Objective:
         """What `fit` would train `net` to do with this data."""
-        return choose_objective(net, self._whole, self._split.first().targets, None, None, False)
+        first = self._split.first().targets
+        readout = self._readout or ("each_step" if self.have_step_labels else None)
+        return choose_objective(net, self._whole, first, None, None, False, readout)
+
+    def readout(self, net: nn.Module) -> Readout:
+        """How `net`'s outputs become its answer for this data."""
+        return self.objective(net).readout if self._labelled else self._readout or readout_of(net)
 
     def classes(self, net: nn.Module) -> tuple[int | None, Sequence[str] | None]:
         """How many classes `net` tells apart in this data, and their names; None where unknown."""
@@ -70,13 +144,12 @@ class Examples:
         objective = self.objective(net)
         return objective.classes, objective.names
 
-    def label(self, position: int, net: nn.Module) -> int | None:
-        """The class of one sample, as `net` numbers them, or None if it has none."""
+    def label(self, position: int, net: nn.Module) -> Tensor | None:
+        """The class of one sample or of its steps, as `net` numbers them; None if it has none."""
         objective = self.objective(net) if self._labelled else None
         if objective is None or objective.classes is None:
             return None
-        targets = self._split.fetch(self._split.indices[[position]]).targets
-        return int(objective.targets(targets, self._split.info)[0])
+        return objective.targets(self._fetch(position).targets, self._split.info)[0]
 
     def sizes(self) -> dict[str, Any]:
         """The `input_shape` and `classes` of a ready-made model for these samples."""
@@ -88,3 +161,14 @@ class Examples:
             )
         shape = self.inputs([0]).shape[1 + self.are_sequences() :]
         return {"input_shape": tuple(shape), "classes": classes}
+
+
+def _indexed(info: DataInfo, sample: Callable[[int], object], size: int) -> IndexedSplit:
+    return IndexedSplit(info, lambda at: collate(map(sample, at.tolist())), torch.arange(size))
+
+
+def _pairs(batch: Batch) -> Iterator[tuple[Tensor, Any]]:
+    """A batch's samples without their padding."""
+    lengths = [length for length, count in batch.lengths or () for _ in range(count)]
+    for x, y, length in itertools.zip_longest(batch.inputs, batch.targets, lengths):
+        yield x[:length], y[:length] if are_step_labels(batch.targets) else y

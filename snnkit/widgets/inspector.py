@@ -9,18 +9,19 @@ import math
 from typing import Any
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from snnkit import models
 from snnkit.analysis import recording
 from snnkit.analysis.samples import Examples
 from snnkit.analysis.stepping import threshold_of
+from snnkit.functional import population
 from snnkit.neurons import Trace, neurons_in
 from snnkit.plot import activity, sources
 from snnkit.plot.classes import votes_panel
-from snnkit.plot.marks import Panel, Rule
+from snnkit.plot.marks import Line, Mark, Panel, Rule
 from snnkit.plot.sources import counted
-from snnkit.plot.style import INK
+from snnkit.plot.style import BLUE, GREY, INK
 from snnkit.training import fit
 from snnkit.training.task import Encoding, unwrapped
 from snnkit.widgets.base import View, Widget, keywords
@@ -42,9 +43,9 @@ class NetworkInspector(Widget):
 
     Args:
         net: the network, which is only read. By default, a small one trained on the digits.
-        data: a data set (its test part is shown), a pair (inputs, labels), or inputs
-            `[samples, ...]`. By default, the digits.
-        encode: as in `fit`. Like `steps`, it defaults to what the network was trained with.
+        data: a data set (its test part is shown), a pair (inputs, labels), inputs
+            `[samples, ...]`, or what `datasets.load_inputs` gives. By default, the digits.
+        encode, readout: as in `fit`. Like `steps`, they default to those of its training.
         values: where the controls start: `sample`, `layer`, `neuron` and, for static samples,
             `steps`.
 
@@ -62,12 +63,14 @@ class NetworkInspector(Widget):
         data: Any = None,
         *,
         encode: Encoding = None,
+        readout: population.Readout | None = None,
         **values: Any,
     ) -> None:
         if net is None and data is not None:
             raise ValueError("To inspect your own data, pass the network too: (net, data).")
         self._net = copy.deepcopy(_default_network()) if net is None else unwrapped(net)
-        self._examples, self._own_encode = Examples(digits() if data is None else data), encode
+        self._examples = Examples(digits() if data is None else data, readout=readout)
+        self._own_encode = encode
         self._read_network()
         controls = {
             "sample": slider("sample", 0, 0, len(self._examples) - 1),
@@ -79,6 +82,7 @@ class NetworkInspector(Widget):
             controls["steps"] = slider("time steps", steps, 1, max(100, steps))
         self._unchosen = {"layer", "neuron"} - set(values)
         objects = {"net": net, "data": data, "encode": encode if callable(encode) else None}
+        objects["readout"] = self._readout if callable(self._readout) else None
         buttons = {"Busiest neuron": self._pick_neuron}
         super().__init__(controls, values, buttons=buttons, objects=objects)
 
@@ -97,6 +101,7 @@ class NetworkInspector(Widget):
                 "too, or pass encode='direct' for none."
             )
         self._classes, self._class_names = self._examples.classes(self._net)
+        self._readout = self._examples.readout(self._net)
 
     def _modules_changed(self) -> None:
         self._read_network()
@@ -158,8 +163,7 @@ class NetworkInspector(Widget):
             rows[0].append(rates)
         whole.width = single.width = 1.7
         if self._classes and self._has_votes:
-            names = self._class_names
-            votes = votes_panel(trace, classes=self._classes, label=self._label, class_names=names)
+            votes = self._answer(self._classes)
             votes.width = sum(panel.width for panel in rows[0][1:])
             rows[1].append(votes)
         for panel in (*rows[0], *rows[1]):
@@ -167,6 +171,7 @@ class NetworkInspector(Widget):
 
         line = f"Layer {path} ({type(neuron).__name__}, {' × '.join(map(str, shape))})"
         dead = [f"Layer {name} has no spikes for this sample." for name in self._dead_layers()]
+        dead += self._step_accuracy()
         if layer.spikes is None:
             return View(rows, [f"{line} never fires: its output is its state.", *dead])
         fired = layer.spikes[:, 0].reshape(len(layer.spikes), -1) != 0
@@ -179,12 +184,40 @@ class NetworkInspector(Widget):
         )
         return View(rows, [line, *dead])
 
+    def _answer(self, classes: int) -> Panel:
+        """The scores of the classes, or the answer at each step."""
+        if self._readout != "each_step":
+            return votes_panel(self._trace, **self._votes(), readout=self._readout)
+        answers = self._step_answers(classes)
+        steps, names = range(len(answers)), sources.names(self._class_names, classes)
+        marks: list[Mark] = [Line(steps, answers, "answer", BLUE, width=1.4)]
+        if self._label is not None:
+            marks.insert(0, Line(steps, self._label, "label", GREY, width=5, opacity=0.5))
+        ticks = dict(enumerate(names)) if classes <= 12 else None
+        limits = (-0.5, len(steps) - 0.5), (-0.5, classes - 0.5)
+        return Panel(marks, "Class at each step", "time step", "class", *limits, yticks=ticks)
+
+    def _votes(self) -> dict[str, Any]:
+        names = self._class_names and list(map(str, self._class_names))
+        label = None if self._label is None else int(self._label)
+        return {"classes": self._classes, "label": label, "class_names": names}
+
+    def _step_answers(self, classes: int) -> Tensor:
+        return population.predict(self._trace.output, classes=classes, readout="each_step")[0].cpu()
+
+    def _step_accuracy(self) -> list[str]:
+        if self._readout != "each_step" or self._label is None or not self._has_votes:
+            return []
+        right = self._step_answers(self._classes or 1) == self._label
+        return [f"The answer is right on {int(right.sum()):,} of {counted(len(right), 'step')}."]
+
     def _input(self) -> Panel:
         x = self._x[0]
         if "steps" in self.controls:
             return dataclasses.replace(image_panel(x, "Input", INK), width=0.65)
         raster = activity.raster_panel(x.reshape(len(x), -1), key=False)
-        return dataclasses.replace(raster, title="Input", ylabel="channel")
+        rows = "pitch band" if self._examples.are_sounds else "channel"
+        return dataclasses.replace(raster, title="Input", ylabel=rows)
 
     def _code(self) -> str:
         values, lines = self.values, []
@@ -211,8 +244,13 @@ class NetworkInspector(Widget):
         )
         if recording.silent_fraction(self._trace):
             lines.append("sk.plot.firing_rates(trace)")
-        if self._classes and self._has_votes:
-            names = self._class_names and list(map(str, self._class_names))
-            classes = {"classes": self._classes, "label": self._label, "class_names": names}
-            lines.append(f"sk.plot.votes(trace, {keywords(classes)})")
+        if self._has_votes and self._readout == "each_step":
+            read = keywords({"classes": self._classes, "readout": "each_step"})
+            lines.append("_, ax = sk.plot.subplots()")
+            if self._label is not None:
+                lines.append(f"ax.plot(analysis.example_labels(net, data, {values['sample']}))")
+            lines.append(f"ax.plot(sk.predict(trace.output, {read})[0].cpu())")
+        elif self._classes and self._has_votes:
+            votes = keywords({**self._votes(), "readout": self._readout}, self._objects)
+            lines.append(f"sk.plot.votes(trace, {votes})")
         return "\n".join(lines)

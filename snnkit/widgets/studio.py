@@ -11,14 +11,17 @@ from torch import nn
 
 from snnkit import models
 from snnkit.analysis import recording
-from snnkit.analysis.samples import Examples
+from snnkit.analysis.samples import Examples, sequence_scaling
 from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
+from snnkit.neurons.adlif import AdLIF
+from snnkit.plot import sources
 from snnkit.plot.activity import raster_panel, rates_panel
 from snnkit.plot.learning import history_panel
 from snnkit.plot.marks import Line, Mark, Panel
 from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREY, INK, PURPLE, color
 from snnkit.training import History, Trainer
+from snnkit.training.objectives import OWN_READOUTS
 from snnkit.training.precision import Precision
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords
@@ -29,12 +32,14 @@ from snnkit.widgets.player import Player
 _ARCHITECTURES: dict[str, tuple[Callable[..., nn.Module], int | tuple[int, int]]] = {
     "dense": (models.dsnn, 128),
     "convolutional": (models.csnn, (6, 12)),
+    "recurrent": (models.rsnn, 64),
 }
 _NEURONS: dict[str, tuple[type[Neuron], dict[str, Value]]] = {
     "LIF": (LIF, {"beta": 0.9}),
     "current-based": (CubaLIF, {"alpha": 0.5, "beta": 0.9}),
     "recurrent": (LIF, {"beta": 0.9, "recurrent": 0.3, "learn": "recurrent"}),
 }
+_ADAPTIVE = "adaptive"  # an AdLIF, which is made to each layer's width
 _CONTROLS = ("architecture", "neuron", "scale", "lr", "precision", "steps")
 _PIN_COLORS = (INK, PURPLE, GREY)  # one for each run that can stay pinned
 _PROBE, _PROBE_EVERY, _SMOOTH = 16, 5, 5  # samples looked at, steps between looks, steps averaged
@@ -46,10 +51,12 @@ class TrainingStudio(Player):
     Moving a control starts a new run. Pin keeps the present one on the charts, to compare.
 
     Args:
-        net: your own network, which is copied. By default, a small one chosen by the controls.
+        net: your own network, which is copied. By default, a small one chosen by the controls,
+            which for sequences starts out recurrent, with adaptive neurons.
         data: anything that `fit` takes. By default, the digits.
         options: where the controls start: `architecture`, `neuron`, `scale` (a factor on the
-            initial weights), `lr`, `precision` and `steps`. Other keywords go to `Trainer`.
+            initial weights), `lr`, `precision` and `steps`. Others, such as `readout`, go to
+            `Trainer`.
 
     >>> studio = TrainingStudio(lr=0.005)
     >>> studio.step(10)
@@ -61,25 +68,36 @@ class TrainingStudio(Player):
 
     def __init__(self, net: nn.Module | None = None, data: Any = None, **options: Any) -> None:
         self._data = digits() if data is None else data
-        examples = Examples(self._data)
-        self._probe = examples.inputs(range(min(_PROBE, len(examples))))
+        if net is not None and unwrapped(net) in OWN_READOUTS:  # which a copy would not have
+            options.setdefault("readout", OWN_READOUTS[unwrapped(net)])
+        examples = Examples(self._data, readout=options.get("readout"))
+        probed = range(min(_PROBE, len(examples)))
+        self._probe, self._lengths = examples.inputs(probed), examples.lengths(probed)
         self._own = None if net is None else copy.deepcopy(unwrapped(net))
         self._pinned: list[tuple[dict[str, Value], History]] = []  # each run's controls too
         values = {name: options.pop(name) for name in _CONTROLS if name in options}
         self._options = {"epochs": 3, "batch_size": 32, "schedule": "constant", **options}
         self._metric = "accuracy" if net is None else examples.objective(net).metric
 
-        controls = {}
-        if net is None:
+        sequences = examples.are_sequences(net, has_steps="steps" in values)
+        if examples.have_step_labels and self._metric == "accuracy":
+            self._options.setdefault("readout", "each_step")
+
+        controls, self._scaling = {}, None
+        if net is None and sequences:
+            self._sizes, self._scaling = examples.sizes(), sequence_scaling(self._data)
+            controls["architecture"] = choice(
+                "network", ["recurrent", *_architectures(self._sizes)]
+            )
+            controls["neuron"] = choice("neuron", [_ADAPTIVE, *_NEURONS])
+        elif net is None:
             self._sizes = examples.sizes()
-            shape = self._sizes["input_shape"]
-            images = len(shape) == 3 and min(shape[1:]) >= 16  # what two stages need
-            controls["architecture"] = choice("network", list(_ARCHITECTURES)[: 1 + images])
+            controls["architecture"] = choice("network", _architectures(self._sizes))
             controls["neuron"] = choice("neuron", _NEURONS)
         controls["scale"] = log_slider("initial scale", 1, 0.01, 100)
-        controls["lr"] = log_slider("learning rate", 0.002, 1e-5, 1)
+        controls["lr"] = log_slider("learning rate", 0.01 if self._scaling else 0.002, 1e-5, 1)
         controls["precision"] = choice("precision", _precisions())
-        if not examples.are_sequences(net, has_steps="steps" in values):
+        if not sequences:
             controls["steps"] = slider("time steps", 8, 1, max(25, int(values.get("steps", 0))))
         buttons = {"Reset": self._reset, "Pin": self._pin, "Unpin": self._pinned.clear}
         own = {name: it for name, it in options.items() if not isinstance(it, (str, int, float))}
@@ -105,18 +123,20 @@ class TrainingStudio(Player):
 
     def _trainer_options(self, values: Mapping[str, Value]) -> dict[str, Any]:
         chosen = {name: values.get(name) for name in ("steps", "lr", "precision")}
+        if values.get("architecture") == "recurrent":  # it ends in membranes, not in spikes
+            chosen["readout"] = "softmax_sum"
         return {**chosen, **self._options}
 
     def _reset(self) -> None:
         values, net = self.values, self._own
         if net is None:
             build, widths = _ARCHITECTURES[values["architecture"]]
-            kind, settings = _NEURONS[values["neuron"]]
-            net = build(widths, **self._sizes, neuron=kind(**settings), seed=0)
+            neuron, _ = _neuron(values["neuron"])
+            net = build(widths, **self._sizes, neuron=neuron, scaling=self._scaling, seed=0)
         net = recording.scaled(net, values["scale"])
         self._training = self._trainer_options(values)
         self._trainer = Trainer(net, self._data, **self._training)
-        self._silent = {0: recording.silent_fraction(self._trace())}  # by step, then by layer
+        self._silent = {0: self._silence(self._trace())}  # by step, then by layer
         paths = list(self._silent[0])
         self._layers = paths if len(paths) <= 3 else [*paths[:2], paths[-1]]  # those with rasters
 
@@ -125,11 +145,14 @@ class TrainingStudio(Player):
         steps, encode = self._training["steps"], self._training.get("encode")
         return recording.record(self.net, self._probe, steps=steps, encode=encode)
 
+    def _silence(self, trace: Trace) -> dict[str, float]:
+        return recording.silent_fraction(recording.unpadded(trace, self._lengths))
+
     def _advance(self) -> bool:
         if not self._trainer.done:
             step_without_warnings(self._trainer)
             if self._trainer.steps_done % _PROBE_EVERY == 0:
-                self._silent[self._trainer.steps_done] = recording.silent_fraction(self._trace())
+                self._silent[self._trainer.steps_done] = self._silence(self._trace())
         return not self._trainer.done
 
     def _pin(self) -> None:
@@ -164,9 +187,9 @@ class TrainingStudio(Player):
         for mark in rates.marks:
             mark.label = ""  # the Silent panel's legend has the same colours
 
-        rasters = []
+        rasters, length = [], self._lengths and self._lengths[0]
         for path in self._layers:
-            raster = raster_panel(trace, layer=path, key=False)
+            raster = raster_panel(sources.spikes(trace, path)[:length], key=False)
             raster.title = f"Spikes of layer {path}"
             for mark in raster.marks:
                 mark.color = color(list(silent[0]).index(path))
@@ -174,7 +197,7 @@ class TrainingStudio(Player):
         rows = [[loss, score, silence], [*rasters, rates]]
         for panel in (*rows[0], *rows[1]):
             panel.height = 175
-        return View(rows, self._lines(recording.silent_fraction(trace)))
+        return View(rows, self._lines(self._silence(trace)))
 
     def _lines(self, silent: dict[str, float]) -> list[str]:
         trainer, metric = self._trainer, self._metric
@@ -202,8 +225,8 @@ class TrainingStudio(Player):
         net = "net"
         if self._own is None:
             build, widths = _ARCHITECTURES[values["architecture"]]
-            kind, settings = _NEURONS[values["neuron"]]
-            neuron = f"neuron=sk.{kind.__name__}({keywords(settings)})"
+            neuron = f"neuron={_neuron(values['neuron'])[1]}"
+            neuron += ", scaling=analysis.sequence_scaling(data)" * bool(self._scaling)
             net = f"sk.models.{build.__name__}({widths}, {keywords(self._sizes)}, {neuron}, seed=0)"
         return f"""model = {net}
 model = analysis.scaled(model, {values["scale"]})
@@ -217,16 +240,20 @@ trainer = sk.Trainer(model, data, {keywords(self._trainer_options(values), self.
         )
         shown = {name: it for name, it in self._training.items() if name in ("steps", "encode")}
         look = f"analysis.record(model, inputs, {keywords(shown, self._objects)})"
+        probed, whole, first = f"data, range({len(self._probe)})", look, f"{look}, layer=layer"
+        if self._lengths:
+            whole = f"analysis.unpadded({look}, analysis.example_lengths({probed}))"
+            first = f"{look}.layers[layer].spikes[:{self._lengths[0]}]"
         return f"""
 runs = {{}}
 {pins}{self._trainer_code(self.values)}
 runs["now"] = trainer.history
-inputs = analysis.examples(data, range({len(self._probe)}))
-silent = {{0: analysis.silent_fraction({look})}}
+inputs = analysis.examples({probed})
+silent = {{0: analysis.silent_fraction({whole})}}
 for step in range(1, {self._trainer.steps_done} + 1):
     trainer.step()
     if step % {_PROBE_EVERY} == 0:
-        silent[step] = analysis.silent_fraction({look})
+        silent[step] = analysis.silent_fraction({whole})
 
 _, ((loss, score), (silence, rates)) = sk.plot.subplots(2, 2)
 sk.plot.history(runs, smooth={_SMOOTH}, ax=loss)
@@ -234,8 +261,23 @@ sk.plot.history(runs, metric={self._metric!r}, smooth={_SMOOTH}, ax=score)
 sk.plot.firing_rates(trainer.history, ax=rates)
 silence.plot(list(silent), [list(row.values()) for row in silent.values()])
 for layer in {self._layers}:
-    sk.plot.raster({look}, layer=layer)
+    sk.plot.raster({first})
 """
+
+
+def _architectures(sizes: Mapping[str, Any]) -> list[str]:
+    """The feed-forward networks that fit these inputs."""
+    shape = sizes["input_shape"]
+    images = len(shape) == 3 and min(shape[1:]) >= 16  # what two stages need
+    return ["dense", "convolutional"] if images else ["dense"]
+
+
+def _neuron(name: str) -> tuple[models.NeuronChoice, str]:
+    """What a model takes as `neuron=`, and the same as code."""
+    if name == _ADAPTIVE:
+        return lambda width: AdLIF(width), "lambda width: sk.AdLIF(width)"
+    kind, settings = _NEURONS[name]
+    return kind(**settings), f"sk.{kind.__name__}({keywords(settings)})"
 
 
 def _precisions() -> list[str]:

@@ -9,6 +9,7 @@ import pytest
 import snnkit as sk
 from snnkit.course import source
 from tests.course.answers import run
+from tests.datasets import files
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")]
 
@@ -54,3 +55,20 @@ def test_it_takes_sequences(tmp_path):
     np.savez(tmp_path / "d.npz", x=x, y=x.sum(1).argmax(1), temporal=True)
     scope = project(tmp_path / "d.npz", "## A second", network_path=tmp_path / "n", epochs=1)
     assert scope["trace"].output.shape[:2] == (6, len(scope["data"].train))
+
+
+def test_it_takes_sounds_of_unequal_length(tmp_path):
+    for n in range(40):
+        sound = files.chirp(400 + 1000 * (n % 2) + n, seconds=0.05 + 0.005 * n)
+        files.write(tmp_path / "calls" / "ab"[n % 2] / f"{n}.wav", files.sound_bytes(sound))
+    scope = project(tmp_path / "calls", "## A second", network_path=tmp_path / "n", epochs=6)
+    score = sk.evaluate(sk.load(tmp_path / "n"), scope["data"].train).accuracy
+    assert diagnosed(scope)[0] == score > 0.9
+
+
+def test_it_takes_a_label_for_each_step(tmp_path):
+    x, lengths = np.random.default_rng(0).normal(size=(60, 8, 3)), 3 + np.arange(60) % 6
+    np.savez(tmp_path / "d.npz", x=x, y=x.argmax(2), lengths=lengths)
+    scope = project(tmp_path / "d.npz", "## A second", network_path=tmp_path / "n", epochs=1)
+    score = sk.evaluate(scope["net"], scope["data"].train).accuracy
+    assert diagnosed(scope)[0] == pytest.approx(score)
