@@ -196,7 +196,12 @@ def _initialised(
     for module in nn.ModuleList(layers).modules():
         # Its input is amplified in the neuron: a learning rate would hardly move large weights.
         if isinstance(module, Spiking) and "gain" in module.settings and (module.gain == 1).all():
-            module.gain = 3 * module.typical_input
+            module.gain = gain = 3 * module.typical_input
+            if isinstance(module.recurrent, nn.Module):  # which keeps the strength that it had
+                for weight in module.recurrent.parameters():
+                    weight.detach().div_(gain)
+            elif module.recurrent is not None:
+                module.recurrent = module.recurrent / gain
     synapses = [layer for layer in layers if isinstance(layer, (nn.Linear, nn.Conv2d))]
     for layer in synapses:
         # The typical size of an input: 1 if standardised, and 1/3 for pixels and sparse spikes.

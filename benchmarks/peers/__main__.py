@@ -7,27 +7,34 @@ import json
 import os
 import tempfile
 
-from benchmarks.peers import race, report
+from benchmarks.peers import comparison, report
+from benchmarks.peers.report import NEURON_ROWS
 from benchmarks.peers.workloads import WORKLOADS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
-    parser.add_argument("--rows", nargs="*", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--peers", nargs="*", choices=race.PEERS, default=list(race.PEERS))
+    rows = [*WORKLOADS, *NEURON_ROWS]
+    parser.add_argument("--rows", nargs="*", choices=rows, default=rows)
+    parser.add_argument("--peers", nargs="*", choices=comparison.PEERS, default=list(comparison.PEERS))
     parser.add_argument("--steps", type=int, default=30, help="the least timed steps of each")
     parser.add_argument("--root", help="where MNIST and N-MNIST are, if not in DATASETS_DIR")
     options = parser.parse_args()
 
-    complete = set(options.peers) == set(race.PEERS)
+    complete = set(options.peers) == set(comparison.PEERS)
     results = json.loads(report.RESULTS.read_text()) if report.RESULTS.exists() else {}
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)  # so that compiling is timed
         for row in options.rows:
-            title, build = WORKLOADS[row]
-            work = build(options.root)
-            peers = [] if work.capacity else options.peers  # that row compares our own paths
-            results[row] = {**race.race(work, peers, options.steps), "machine": report.machine()}
+            if row in NEURON_ROWS:
+                title, measure = NEURON_ROWS[row]
+                found = measure(options.steps)
+            else:
+                title, build = WORKLOADS[row]
+                work = build(options.root)
+                peers = [] if work.capacity else options.peers  # that row compares our own paths
+                found = comparison.compare(work, peers, options.steps)
+            results[row] = {**found, "machine": report.machine()}
             print(report.summary(title, results[row]), flush=True)
             if complete:
                 report.RESULTS.write_text(json.dumps(results, indent=1) + "\n")

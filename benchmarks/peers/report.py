@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from benchmarks.page import DOCS, replace_section, table
-from benchmarks.peers.race import PEERS
+from benchmarks.peers import adaptive, own_neuron
+from benchmarks.peers.comparison import PEERS
 from benchmarks.peers.workloads import WORKLOADS
 from snnkit.backends.cpu import library
 from snnkit.bench.machine import describe
 from snnkit.plot import style
 
 RESULTS = Path(__file__).with_name("results.json")
+# The rows about generated neurons. Each measures itself, given the least number of timed steps.
+NEURON_ROWS: dict[str, tuple[str, Callable[[int], dict[str, Any]]]] = {
+    "own-wide": ("25 x 128 x 1000", partial(own_neuron.compare, 25, 128, 1000)),
+    "own-long": ("250 x 32 x 128", partial(own_neuron.compare, 250, 32, 128)),
+    "adlif-long": ("4-36-36-6, 1,301 steps", partial(adaptive.compare, 4, 36, 6, 1301)),
+    "adlif-wide": ("32-128-128-10, 100 steps", partial(adaptive.compare, 32, 128, 10, 100)),
+    "first-use": ("First use", own_neuron.first_uses),
+}
 
 
 def machine() -> str:
@@ -40,7 +50,7 @@ def summary(title: str, result: dict[str, Any]) -> str:
     for name, found in result["contestants"].items():
         lines.append(
             f"  {name:<18} {found['seconds'] * 1e3:9.2f} ms {found['seconds'] / ours:6.2f}x"
-            f"   first call {found['first_seconds']:.1f} s"
+            + (f"   first call {found['first_seconds']:.1f} s" if "first_seconds" in found else "")
         )
     return "\n".join(lines)
 
@@ -60,10 +70,10 @@ def _ratio(a: Any, b: Any) -> str:
 def rewrite(results: dict[str, Any]) -> None:
     rows = {WORKLOADS[row][0]: results[row] for row in WORKLOADS if row in results}
     best = {title: _best_forms(result) for title, result in rows.items()}
-    raced = {title: found for title, found in best.items() if "JAX" in found}
+    compared = {title: found for title, found in best.items() if "JAX" in found}
     names = ("snnkit", "dense products", *PEERS, "ReLU")
     ratios, times = [], []
-    for title, found in raced.items():
+    for title, found in compared.items():
         fastest = min(PEERS, key=lambda peer: found[peer]["seconds"])
         ours, compiled = found["snnkit"], (found[name] for name in ("snnTorch compiled", "JAX"))
         leads = _ratio(found[fastest], ours), _ratio(found["snnTorch loop"], ours)
@@ -73,7 +83,7 @@ def rewrite(results: dict[str, Any]) -> None:
         waits = " / ".join(f"{figures['first_seconds']:.0f}" for figures in compiled)
         times.append([title, *(_ms(found.get(name)) for name in names), waits])
 
-    checked = [x for found in raced.values() for x in found.values() if "gradient_error" in x]
+    checked = [x for found in compared.values() for x in found.values() if "gradient_error" in x]
     headings = ["Work", "Firing", "Fastest peer", "Lead over it", "Over snnTorch's loop"]
     parts = [
         f"Measured on {'; and on '.join(sorted({r['machine'] for r in rows.values()}))}.",
@@ -103,14 +113,41 @@ def rewrite(results: dict[str, Any]) -> None:
             )
         ]
         replace_section("lists", table(["Synapses", "Step, ms (measured)", "Speed"], lines))
-    _draw(raced)
+    if all(row in results for row in NEURON_ROWS):
+        replace_section("neurons", _about_neurons(results))
+    _draw(compared)
 
 
-def _draw(raced: dict[str, Any]) -> None:
+def _about_neurons(results: dict[str, Any]) -> str:
+    own, adlif = [], []
+    for row, (title, _) in NEURON_ROWS.items():
+        found = _best_forms(results[row])
+        ours, times = found["snnkit"], [_ms(figures) for _, figures in sorted(found.items())]
+        if row.startswith("own"):
+            own.append([title, *times, _ratio(found["own"], ours)])
+        elif row.startswith("adlif"):
+            fastest = min(found["JAX"], found["torch.compile"], key=lambda x: x["seconds"])
+            adlif.append([title, _rates(results[row]), *times, _ratio(fastest, ours)])
+    first, cached = (results["first-use"]["contestants"][n]["seconds"] for n in ("snnkit", "cached"))
+    parts = [
+        "A user's own copy of LIF, forwards and backwards, in milliseconds:",
+        table(
+            ["Steps x batch x neurons", "Own", "Own, on the reference loop", "Built-in", "Own / built-in"],
+            own,
+        ),
+        f"Its first call takes {first:.2f} s with an empty cache, and {cached:.2f} s in a later "
+        "process, which was given no compiler.",
+        "A training step of two `AdLIF` layers, each recurrent through an `nn.Linear`, at batch 64:",
+        table(["Network", "Firing", "JAX", "snnkit", "`torch.compile`", "Lead over the faster"], adlif),
+    ]
+    return "\n\n".join(parts)
+
+
+def _draw(compared: dict[str, Any]) -> None:
     figure, ax = style.subplots(figsize=(8.5, 4.6))
     for number, (peer, marker) in enumerate(zip(PEERS, "osD^v")):
-        ratios = [found[peer]["seconds"] / found["snnkit"]["seconds"] for found in raced.values()]
-        ax.plot(ratios, list(raced), marker, color=style.color(number), label=peer)
+        ratios = [found[peer]["seconds"] / found["snnkit"]["seconds"] for found in compared.values()]
+        ax.plot(ratios, list(compared), marker, color=style.color(number), label=peer)
     ax.axvline(1, color=style.DARK_INK, label="snnkit")
     ax.set(xscale="log", xlabel="Time of a training step, in multiples of snnkit's (measured)")
     ticks = [1, 2, 3, 5, 10, 20, 30]

@@ -49,7 +49,7 @@ def _disagreement(name: str, found: Any, right: Any) -> dict[str, float]:
     return {"spikes_different": spikes, "gradient_error": gradient}
 
 
-def race(work: Workload, peers: list[str], least: int) -> dict[str, Any]:
+def compare(work: Workload, peers: list[str], least: int) -> dict[str, Any]:
     """Each contestant's median step, its start-up time and its disagreement with snnkit."""
     field = entrants(work, peers)
     right, results = field["snnkit"].evidence(), {}
