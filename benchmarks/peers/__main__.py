@@ -16,7 +16,9 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     rows = [*WORKLOADS, *NEURON_ROWS]
     parser.add_argument("--rows", nargs="*", choices=rows, default=rows)
-    parser.add_argument("--peers", nargs="*", choices=comparison.PEERS, default=list(comparison.PEERS))
+    parser.add_argument(
+        "--peers", nargs="*", choices=comparison.PEERS, default=list(comparison.PEERS)
+    )
     parser.add_argument("--steps", type=int, default=30, help="the least timed steps of each")
     parser.add_argument("--root", help="where MNIST and N-MNIST are, if not in DATASETS_DIR")
     options = parser.parse_args()

@@ -31,7 +31,10 @@ class OwnLIF(sk.Neuron):
 def compare(steps: int, batch: int, width: int, least: int) -> dict[str, Any]:
     """The median time of a forward and backward pass of the neurons alone."""
     torch.manual_seed(0)
-    x, arriving = (0.4 * torch.rand(steps, batch, width)).requires_grad_(), torch.rand(steps, batch, width)
+    x, arriving = (
+        (0.4 * torch.rand(steps, batch, width)).requires_grad_(),
+        torch.rand(steps, batch, width),
+    )
 
     def passes(neuron: nn.Module, backend: str, _: int = 0) -> tuple[Tensor, Tensor]:
         with sk.backend(backend):

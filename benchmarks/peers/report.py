@@ -128,17 +128,27 @@ def _about_neurons(results: dict[str, Any]) -> str:
         elif row.startswith("adlif"):
             fastest = min(found["JAX"], found["torch.compile"], key=lambda x: x["seconds"])
             adlif.append([title, _rates(results[row]), *times, _ratio(fastest, ours)])
-    first, cached = (results["first-use"]["contestants"][n]["seconds"] for n in ("snnkit", "cached"))
+    first, cached = (
+        results["first-use"]["contestants"][n]["seconds"] for n in ("snnkit", "cached")
+    )
     parts = [
         "A user's own copy of LIF, forwards and backwards, in milliseconds:",
         table(
-            ["Steps x batch x neurons", "Own", "Own, on the reference loop", "Built-in", "Own / built-in"],
+            [
+                "Steps x batch x neurons",
+                "Own",
+                "Own, on the reference loop",
+                "Built-in",
+                "Own / built-in",
+            ],
             own,
         ),
         f"Its first call takes {first:.2f} s with an empty cache, and {cached:.2f} s in a later "
         "process, which was given no compiler.",
         "A training step of two `AdLIF` layers, each recurrent through an `nn.Linear`, at batch 64:",
-        table(["Network", "Firing", "JAX", "snnkit", "`torch.compile`", "Lead over the faster"], adlif),
+        table(
+            ["Network", "Firing", "JAX", "snnkit", "`torch.compile`", "Lead over the faster"], adlif
+        ),
     ]
     return "\n\n".join(parts)
 
@@ -146,7 +156,9 @@ def _about_neurons(results: dict[str, Any]) -> str:
 def _draw(compared: dict[str, Any]) -> None:
     figure, ax = style.subplots(figsize=(8.5, 4.6))
     for number, (peer, marker) in enumerate(zip(PEERS, "osD^v")):
-        ratios = [found[peer]["seconds"] / found["snnkit"]["seconds"] for found in compared.values()]
+        ratios = [
+            found[peer]["seconds"] / found["snnkit"]["seconds"] for found in compared.values()
+        ]
         ax.plot(ratios, list(compared), marker, color=style.color(number), label=peer)
     ax.axvline(1, color=style.DARK_INK, label="snnkit")
     ax.set(xscale="log", xlabel="Time of a training step, in multiples of snnkit's (measured)")

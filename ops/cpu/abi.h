@@ -14,11 +14,13 @@ struct RowsOf {
 // Some steps of some neurons, for a neuron's compiled loops (step.h). Python never sees this.
 struct Pass {
   bool backward, learns, traced;
-  int64_t width, steps;  // the width is a whole number of vectors
+  int64_t width, steps;  // the width is a whole number of strips
   const double* numbers;
   void* const* settings;  // a row for each
   RowsOf x;
-  // For each field. Going forwards, only row 0 of `before` is read, and `after` is filled in.
+  // For each field. Going forwards, row 0 of `before` is read and `after` is filled in; if its
+  // stride is 0, only with the last step. Going backwards, row t of `before` is the state before
+  // step t, and it has one row more than there are steps.
   const RowsOf *before, *after;
   const RowsOf* arriving;  // the gradients of the fields
   RowsOf x_gradient;       // summed over the steps if its stride is 0

@@ -97,7 +97,8 @@ SNN_INLINE V exp(V x) {
   const V shifted = within * T(1.4426950408889634) + ROUNDER<V>, n = shifted - ROUNDER<V>;
   const V r = within - n * T(LN2_HIGH) - n * T(LN2_LOW);
   const Bits<V> whole = Bits<V>(shifted) - Bits<V>(V{} + ROUNDER<V>), half = whole >> 1;
-  return choose(x == x, (1 + small_expm1(r)) * power_of_two<V>(half) * power_of_two<V>(whole - half), x);
+  return choose(x == x,
+                (1 + small_expm1(r)) * power_of_two<V>(half) * power_of_two<V>(whole - half), x);
 }
 
 // log(x) = n ln(2) + log(m), where m is near 1 and log(m) = 2 atanh((m - 1) / (m + 1)).
@@ -129,7 +130,7 @@ template <bool COSINE, class V>
 SNN_INLINE V wave(V x) {
   using T = Number<V>;
   const V shifted = (x * T(0.3183098861837907) + T(COSINE ? 0.5 : 0)) + ROUNDER<V>;
-  const V n = (shifted - ROUNDER<V>) - T(COSINE ? 0.5 : 0);
+  const V n = (shifted - ROUNDER<V>)-T(COSINE ? 0.5 : 0);
   // Pi in three parts, of which the first two give exact products.
   const V r = x - n * T(3.140625) - n * T(9.67502593994140625e-4) - n * T(1.509957990978376432e-7);
   const V sine = r + r * (r * r) * series<sine_term, 1, SINGLE<V> ? 6 : 11>(r * r);

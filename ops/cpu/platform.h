@@ -24,16 +24,18 @@
 #if defined(__GNUC__) && !defined(SNN_NO_VECTORS)
 #define SNN_VECTORS 1
 #define SNN_INLINE inline __attribute__((always_inline))
-#define SNN_BODY __attribute__((always_inline))
-#define SNN_APART __attribute__((noinline))
+#define SNN_INLINE_LAMBDA __attribute__((always_inline))
+#define SNN_NOINLINE __attribute__((noinline))
+#define SNN_LIKELY(condition) __builtin_expect(condition, 1)
 // Ask for the cache line `bytes` after `address`, which need not exist.
 #define SNN_PREFETCH(address, bytes) \
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + (bytes)))
 #else
 #define SNN_VECTORS 0
 #define SNN_INLINE inline
-#define SNN_BODY
-#define SNN_APART
+#define SNN_INLINE_LAMBDA
+#define SNN_NOINLINE
+#define SNN_LIKELY(condition) (condition)
 #define SNN_PREFETCH(address, bytes)
 #endif
 

@@ -84,7 +84,7 @@ constexpr int64_t ROW_BLOCK = 5;  // rows of a dense product that stay in regist
 // The dense product c = a b, or c += a b. `a` is rows x depth, and `width` is whole pairs of
 // vectors. Inlined into a large caller, its sums lose their registers and it takes twice as long.
 template <class T>
-SNN_APART void multiply(int64_t rows, int64_t depth, int64_t width, const Factors<T> a,
+SNN_NOINLINE void multiply(int64_t rows, int64_t depth, int64_t width, const Factors<T> a,
                         const Rows<T> b, const Rows<T> c, bool add) {
   constexpr int64_t L = LANES<T>;
   for (int64_t row = 0; row < rows; row += ROW_BLOCK) {

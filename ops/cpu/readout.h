@@ -15,7 +15,7 @@ void readout_forward(ReadoutCall& call, int threads) {
     Tile<T> tile(layer, least(TILE, neurons), CHUNK);
     const int64_t most_strips = tile.capacity / STRIP_WIDTH<T>,
                   sequence = layer.steps * pieces * PIECE;
-    uint64_t* bits = scratch<uint64_t>(most_strips);
+    const Rows<uint64_t> bits{scratch<uint64_t>(tile.chunk * most_strips), most_strips};
     const Rows<T> tables{scratch<T>(pieces * tile.capacity / 4 * TABLE), tile.capacity / 4 * TABLE};
     const Rows<T> sums{zeroed_scratch<T>((samples.end - samples.begin) * sequence), sequence};
     int64_t fired = 0;
@@ -37,11 +37,13 @@ void readout_forward(ReadoutCall& call, int threads) {
           const Rows<T> x = tile.input(t, steps);
           tile.forward(t, steps, x, layer.output);
           if ((t == 0 || !layer.held) && !tile.is_finite(x, steps)) tally.non_finite = 1;
+          const Rows<T> spikes = tile.last_steps(layer.output);
+          for (int64_t row = 0; row < steps; ++row) mark_strips(spikes[row], strips, bits[row]);
           for (int64_t row = 0; row < steps; ++row) {
             T* sum = sums[sample - samples.begin] + (t + row) * pieces * PIECE;
-            mark_strips(tile.last_steps(layer.output)[row], strips, bits);
-            fired += count_bits(bits, strips);
-            for (int64_t p = 0; p < pieces; ++p) add_marked(bits, strips, tables[p], sum + p * PIECE);
+            fired += count_bits(bits[row], strips);
+            for (int64_t p = 0; p < pieces; ++p)
+              add_marked(bits[row], strips, tables[p], sum + p * PIECE);
           }
         }
       }

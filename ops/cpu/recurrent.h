@@ -16,8 +16,8 @@ void for_each_group(const Layer& layer, int threads, Body body) {
 
 constexpr int64_t DEPTH = 200;  // rows of a packed weight that stay in the first-level cache
 
-// c = a b for a square b, which is packed as panels of `panel` columns, one after another. `workspace`
-// holds DEPTH columns of `a`, rearranged into the order in which they are read.
+// c = a b for a square b, which is packed as panels of `panel` columns, one after another.
+// `workspace` holds DEPTH columns of `a`, rearranged into the order in which they are read.
 template <class T>
 void multiply_packed(int64_t rows, int64_t n, const T* a, T* workspace, T* b, int64_t panel,
                      const Rows<T> c) {
@@ -90,7 +90,7 @@ void recurrent_forward(RecurrentCall& call, int threads) {
     int64_t* starts = scratch<int64_t>(samples * ceil_div(n, HOT_ROWS<T>) + 1);
 
     for (int64_t t = 0; t < layer.steps; ++t) {
-      const T *x = tile.part(layer.x, layer.held ? 0 : t).data;
+      const T* x = tile.part(layer.x, layer.held ? 0 : t).data;
       if (t == 0) {
         const T* first = tile.part(call.first, 0).data;
         for (int64_t j = 0; j < tile.size; ++j) drive[j] = x[j] + first[j];

@@ -44,7 +44,8 @@ template <class T>
 SNN_INLINE void mark_strips(const T* spikes, int64_t strips, uint64_t* bits) {
   for (int64_t strip = 0; strip < strips; ++strip, spikes += STRIP_WIDTH<T>) {
     uint64_t word = 0;
-    for (int k = 0; k < STRIP; ++k) word |= lane_bits(load(spikes + k * LANES<T>) > 0) << k * LANES<T>;
+    for (int k = 0; k < STRIP; ++k)
+      word |= positive_bits(load(spikes + k * LANES<T>)) << k * LANES<T>;
     bits[strip] = word;
   }
 }

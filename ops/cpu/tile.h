@@ -118,16 +118,25 @@ class Tile {
   // Undo `steps` steps, back to step t, given the gradient of their output.
   void backward(int64_t t, int64_t steps, Rows<T> of_output) {
     for (int64_t k = 0; k < fields; ++k) {
-      const Rows<T> past = layer.fields[k].kept ? histories[k].from(t) : Rows<T>{state[k], 0};
-      before[k] = plain(past), after[k] = plain(past.from(1));
+      before[k] = plain(layer.fields[k].kept ? histories[k].from(t) : Rows<T>{state[k], 0});
       arriving[k] = plain(k == layer.output || !layer.traced ? of_output : given(k, t, steps));
     }
     void* of_x = layer.held ? nullptr : layer.x_gradient;
     const RowsOf x = layer.reads_input ? plain(input(t, steps)) : RowsOf{sums[0], 0};
-    const Pass pass{true, layer.learns != 0, layer.traced != 0, width, steps, layer.numbers,
-                    settings, x, before, after, arriving,
+    const Pass pass{true,
+                    layer.learns != 0,
+                    layer.traced != 0,
+                    width,
+                    steps,
+                    layer.numbers,
+                    settings,
+                    x,
+                    before,
+                    after,
+                    arriving,
                     of_x ? plain(writing(of_x, t, fields + 1)) : RowsOf{sums[0], 0},
-                    sums + 1, sums + 1 + fields};
+                    sums + 1,
+                    sums + 1 + fields};
     layer.step(&pass);
     flush(of_x, t, steps, fields + 1);
   }
@@ -166,7 +175,8 @@ class Tile {
   Rows<T> in_place(int64_t k) const { return {layer.fields[k].carried ? state[k] : nullptr, 0}; }
 
   void advance(int64_t steps, Rows<T> x) {
-    const Pass pass{false, false, false, width, steps, layer.numbers, settings, plain(x), before, after};
+    const Pass pass{false,         false,    false,    width,  steps,
+                    layer.numbers, settings, plain(x), before, after};
     layer.step(&pass);
     for (int64_t k = 0; k < fields; ++k) before[k] = {last_steps(k).from(steps - 1).data, 0};
   }

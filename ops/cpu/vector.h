@@ -91,6 +91,16 @@ SNN_INLINE Vec<double> multiply_add(Vec<double> a, Vec<double> b, Vec<double> c)
 #endif
 // clang-format on
 
+template <class V>
+SNN_INLINE uint64_t positive_bits(V v) {
+  return lane_bits(v > 0);
+}
+#if SNN_AVX == 512
+SNN_INLINE uint64_t positive_bits(Vec<float> v) {
+  return _mm512_cmp_ps_mask(v, _mm512_setzero_ps(), _CMP_GT_OQ);
+}
+#endif
+
 template <class T>
 SNN_INLINE Vec<T> splat(T value) {
   return value - Vec<T>{};  // unlike adding zero, subtracting it compiles to nothing

@@ -98,6 +98,8 @@ def saved_bytes(neuron: Neuron, x: Tensor) -> int:
     kept: dict[int, torch.UntypedStorage] = {}
 
     def keep(tensor: Tensor) -> None:
+        if tensor.dim() == 0:  # a setting's one number
+            return
         storage = tensor.untyped_storage()
         kept[storage.data_ptr()] = storage  # held, so that its address is not used again
 

@@ -64,7 +64,10 @@ class Symbol(Tensor):
             slope = v.apply("slope", *map(recorder.number, code[:3]))
         else:
             slope = recorder.operand(shape.derivative(self))
-        return recorder.result((v > 0).where(1, 0).with_slopes(v, slope), self.dtype)
+        operation, *operands = list(recorder.builder.places)[v.place]
+        # a - b > 0 is a > b, which is known one operation sooner.
+        fires = recorder.builder.node("gt", *operands) if operation == "sub" else v > 0
+        return recorder.result(fires.where(1, 0).with_slopes(v, slope), self.dtype)
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -25,7 +25,7 @@ struct Step_1a9df8253101bb9 {
 };
 
 // ALIF
-struct Step_6c941f58593434d {
+struct Step_3aa1f97747a6b95 {
   static constexpr int FIELDS = 4, OUTPUT = 3;
   static constexpr int SETTINGS = 4, NUMBERS = 4;
   static constexpr bool CARRIED[] = {1, 1, 1, 1};
@@ -66,16 +66,15 @@ struct Step_6c941f58593434d {
     const auto v29 = setting[3];
     const auto v30 = v7 * v29;
     const auto v31 = v30 + v11;
-    const auto v32 = v13 - v31;
-    const auto v33 = v32 > v16;
-    const auto v34 = choose(v33, v14, v16);
-    const auto v35 = v28 == v16;
-    const auto v36 = choose(v35, v14, v16);
-    const auto v37 = v34 * v36;
+    const auto v32 = v13 > v31;
+    const auto v33 = choose(v32, v14, v16);
+    const auto v34 = v28 == v16;
+    const auto v35 = choose(v34, v14, v16);
+    const auto v36 = v33 * v35;
     after[0] = v13;
     after[1] = v7;
     after[2] = v28;
-    after[3] = v37;
+    after[3] = v36;
   }
 
   template <class V>
@@ -146,7 +145,7 @@ struct Step_6c941f58593434d {
 };
 
 // ALIF, self-recurrent
-struct Step_d19d3c884de1235 {
+struct Step_0a33d8d8a2399fe {
   static constexpr int FIELDS = 4, OUTPUT = 3;
   static constexpr int SETTINGS = 5, NUMBERS = 4;
   static constexpr bool CARRIED[] = {1, 1, 1, 1};
@@ -190,16 +189,15 @@ struct Step_d19d3c884de1235 {
     const auto v32 = setting[4];
     const auto v33 = v7 * v32;
     const auto v34 = v33 + v14;
-    const auto v35 = v16 - v34;
-    const auto v36 = v35 > v19;
-    const auto v37 = choose(v36, v17, v19);
-    const auto v38 = v31 == v19;
-    const auto v39 = choose(v38, v17, v19);
-    const auto v40 = v37 * v39;
+    const auto v35 = v16 > v34;
+    const auto v36 = choose(v35, v17, v19);
+    const auto v37 = v31 == v19;
+    const auto v38 = choose(v37, v17, v19);
+    const auto v39 = v36 * v38;
     after[0] = v16;
     after[1] = v7;
     after[2] = v31;
-    after[3] = v40;
+    after[3] = v39;
   }
 
   template <class V>
@@ -275,7 +273,7 @@ struct Step_d19d3c884de1235 {
 };
 
 // AdLIF
-struct Step_03d5f34187121e3 {
+struct Step_6eb3514a158e83e {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 8, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -300,25 +298,24 @@ struct Step_03d5f34187121e3 {
     const auto v13 = v6 * v12;
     const auto v14 = v11 + v13;
     const auto v15 = setting[3];
-    const auto v16 = v14 - v15;
+    const auto v16 = v14 > v15;
     const auto v17 = math::constant<V>(0.0);
-    const auto v18 = v16 > v17;
-    const auto v19 = choose(v18, v7, v17);
-    const auto v20 = v7 - v19;
-    const auto v21 = v14 * v20;
-    const auto v22 = setting[4];
-    const auto v23 = v21 * v22;
-    const auto v24 = setting[5];
-    const auto v25 = v19 * v24;
-    const auto v26 = v23 + v25;
-    const auto v27 = setting[6];
-    const auto v28 = v2 * v27;
-    const auto v29 = setting[7];
-    const auto v30 = v26 * v29;
-    const auto v31 = v28 + v30;
+    const auto v18 = choose(v16, v7, v17);
+    const auto v19 = v7 - v18;
+    const auto v20 = v14 * v19;
+    const auto v21 = setting[4];
+    const auto v22 = v20 * v21;
+    const auto v23 = setting[5];
+    const auto v24 = v18 * v23;
+    const auto v25 = v22 + v24;
+    const auto v26 = setting[6];
+    const auto v27 = v2 * v26;
+    const auto v28 = setting[7];
+    const auto v29 = v25 * v28;
+    const auto v30 = v27 + v29;
     after[0] = v14;
-    after[1] = v31;
-    after[2] = v19;
+    after[1] = v30;
+    after[2] = v18;
   }
 
   template <class V>
@@ -396,7 +393,7 @@ struct Step_03d5f34187121e3 {
 };
 
 // AdLIF, self-recurrent
-struct Step_51266f2adbfebcd {
+struct Step_bc38338c083ff84 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 9, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -424,25 +421,24 @@ struct Step_51266f2adbfebcd {
     const auto v16 = v9 * v15;
     const auto v17 = v14 + v16;
     const auto v18 = setting[4];
-    const auto v19 = v17 - v18;
+    const auto v19 = v17 > v18;
     const auto v20 = math::constant<V>(0.0);
-    const auto v21 = v19 > v20;
-    const auto v22 = choose(v21, v10, v20);
-    const auto v23 = v10 - v22;
-    const auto v24 = v17 * v23;
-    const auto v25 = setting[5];
-    const auto v26 = v24 * v25;
-    const auto v27 = setting[6];
-    const auto v28 = v22 * v27;
-    const auto v29 = v26 + v28;
-    const auto v30 = setting[7];
-    const auto v31 = v2 * v30;
-    const auto v32 = setting[8];
-    const auto v33 = v29 * v32;
-    const auto v34 = v31 + v33;
+    const auto v21 = choose(v19, v10, v20);
+    const auto v22 = v10 - v21;
+    const auto v23 = v17 * v22;
+    const auto v24 = setting[5];
+    const auto v25 = v23 * v24;
+    const auto v26 = setting[6];
+    const auto v27 = v21 * v26;
+    const auto v28 = v25 + v27;
+    const auto v29 = setting[7];
+    const auto v30 = v2 * v29;
+    const auto v31 = setting[8];
+    const auto v32 = v28 * v31;
+    const auto v33 = v30 + v32;
     after[0] = v17;
-    after[1] = v34;
-    after[2] = v22;
+    after[1] = v33;
+    after[2] = v21;
   }
 
   template <class V>
@@ -526,7 +522,7 @@ struct Step_51266f2adbfebcd {
 };
 
 // CubaLIF, reset subtract
-struct Step_ce3ac34a86e4cb1 {
+struct Step_3e94ac53f37add5 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -548,14 +544,13 @@ struct Step_ce3ac34a86e4cb1 {
     const auto v10 = setting[2];
     const auto v11 = v3 * v10;
     const auto v12 = v9 - v11;
-    const auto v13 = v12 - v10;
-    const auto v14 = math::constant<V>(0.0);
-    const auto v15 = v13 > v14;
-    const auto v16 = math::constant<V>(1.0);
-    const auto v17 = choose(v15, v16, v14);
+    const auto v13 = v12 > v10;
+    const auto v14 = math::constant<V>(1.0);
+    const auto v15 = math::constant<V>(0.0);
+    const auto v16 = choose(v13, v14, v15);
     after[0] = v12;
     after[1] = v6;
-    after[2] = v17;
+    after[2] = v16;
   }
 
   template <class V>
@@ -599,7 +594,7 @@ struct Step_ce3ac34a86e4cb1 {
 };
 
 // CubaLIF, self-recurrent, reset subtract
-struct Step_610f7dab1cbb797 {
+struct Step_e816a9b99d90c8b {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 4, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -624,14 +619,13 @@ struct Step_610f7dab1cbb797 {
     const auto v13 = setting[3];
     const auto v14 = v3 * v13;
     const auto v15 = v12 - v14;
-    const auto v16 = v15 - v13;
-    const auto v17 = math::constant<V>(0.0);
-    const auto v18 = v16 > v17;
-    const auto v19 = math::constant<V>(1.0);
-    const auto v20 = choose(v18, v19, v17);
+    const auto v16 = v15 > v13;
+    const auto v17 = math::constant<V>(1.0);
+    const auto v18 = math::constant<V>(0.0);
+    const auto v19 = choose(v16, v17, v18);
     after[0] = v15;
     after[1] = v9;
-    after[2] = v20;
+    after[2] = v19;
   }
 
   template <class V>
@@ -679,7 +673,7 @@ struct Step_610f7dab1cbb797 {
 };
 
 // CubaLIF, reset subtract, not detached
-struct Step_10bcd1faa525b55 {
+struct Step_bf531ca8b5cad07 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -701,14 +695,13 @@ struct Step_10bcd1faa525b55 {
     const auto v10 = setting[2];
     const auto v11 = v3 * v10;
     const auto v12 = v9 - v11;
-    const auto v13 = v12 - v10;
-    const auto v14 = math::constant<V>(0.0);
-    const auto v15 = v13 > v14;
-    const auto v16 = math::constant<V>(1.0);
-    const auto v17 = choose(v15, v16, v14);
+    const auto v13 = v12 > v10;
+    const auto v14 = math::constant<V>(1.0);
+    const auto v15 = math::constant<V>(0.0);
+    const auto v16 = choose(v13, v14, v15);
     after[0] = v12;
     after[1] = v6;
-    after[2] = v17;
+    after[2] = v16;
   }
 
   template <class V>
@@ -753,7 +746,7 @@ struct Step_10bcd1faa525b55 {
 };
 
 // CubaLIF, self-recurrent, reset subtract, not detached
-struct Step_f6661c3814630ea {
+struct Step_c47e2bd0fa8ab8e {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 4, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -778,14 +771,13 @@ struct Step_f6661c3814630ea {
     const auto v13 = setting[3];
     const auto v14 = v3 * v13;
     const auto v15 = v12 - v14;
-    const auto v16 = v15 - v13;
-    const auto v17 = math::constant<V>(0.0);
-    const auto v18 = v16 > v17;
-    const auto v19 = math::constant<V>(1.0);
-    const auto v20 = choose(v18, v19, v17);
+    const auto v16 = v15 > v13;
+    const auto v17 = math::constant<V>(1.0);
+    const auto v18 = math::constant<V>(0.0);
+    const auto v19 = choose(v16, v17, v18);
     after[0] = v15;
     after[1] = v9;
-    after[2] = v20;
+    after[2] = v19;
   }
 
   template <class V>
@@ -835,7 +827,7 @@ struct Step_f6661c3814630ea {
 };
 
 // CubaLIF, reset zero
-struct Step_c40d566d9106e8c {
+struct Step_7ae36d15fec2c81 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -858,13 +850,12 @@ struct Step_c40d566d9106e8c {
     const auto v11 = v8 * v10;
     const auto v12 = v11 + v6;
     const auto v13 = setting[2];
-    const auto v14 = v12 - v13;
+    const auto v14 = v12 > v13;
     const auto v15 = math::constant<V>(0.0);
-    const auto v16 = v14 > v15;
-    const auto v17 = choose(v16, v9, v15);
+    const auto v16 = choose(v14, v9, v15);
     after[0] = v12;
     after[1] = v6;
-    after[2] = v17;
+    after[2] = v16;
   }
 
   template <class V>
@@ -908,7 +899,7 @@ struct Step_c40d566d9106e8c {
 };
 
 // CubaLIF, self-recurrent, reset zero
-struct Step_04452921a2fa602 {
+struct Step_3812f293e1d4eb0 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 4, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -934,13 +925,12 @@ struct Step_04452921a2fa602 {
     const auto v14 = v11 * v13;
     const auto v15 = v14 + v9;
     const auto v16 = setting[3];
-    const auto v17 = v15 - v16;
+    const auto v17 = v15 > v16;
     const auto v18 = math::constant<V>(0.0);
-    const auto v19 = v17 > v18;
-    const auto v20 = choose(v19, v12, v18);
+    const auto v19 = choose(v17, v12, v18);
     after[0] = v15;
     after[1] = v9;
-    after[2] = v20;
+    after[2] = v19;
   }
 
   template <class V>
@@ -988,7 +978,7 @@ struct Step_04452921a2fa602 {
 };
 
 // CubaLIF, reset zero, not detached
-struct Step_64104db16c0d499 {
+struct Step_2c3c143c163f22f {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -1011,13 +1001,12 @@ struct Step_64104db16c0d499 {
     const auto v11 = v8 * v10;
     const auto v12 = v11 + v6;
     const auto v13 = setting[2];
-    const auto v14 = v12 - v13;
+    const auto v14 = v12 > v13;
     const auto v15 = math::constant<V>(0.0);
-    const auto v16 = v14 > v15;
-    const auto v17 = choose(v16, v9, v15);
+    const auto v16 = choose(v14, v9, v15);
     after[0] = v12;
     after[1] = v6;
-    after[2] = v17;
+    after[2] = v16;
   }
 
   template <class V>
@@ -1064,7 +1053,7 @@ struct Step_64104db16c0d499 {
 };
 
 // CubaLIF, self-recurrent, reset zero, not detached
-struct Step_768a6d3c0751b1c {
+struct Step_9ab8fbcd2102ddb {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 4, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -1090,13 +1079,12 @@ struct Step_768a6d3c0751b1c {
     const auto v14 = v11 * v13;
     const auto v15 = v14 + v9;
     const auto v16 = setting[3];
-    const auto v17 = v15 - v16;
+    const auto v17 = v15 > v16;
     const auto v18 = math::constant<V>(0.0);
-    const auto v19 = v17 > v18;
-    const auto v20 = choose(v19, v12, v18);
+    const auto v19 = choose(v17, v12, v18);
     after[0] = v15;
     after[1] = v9;
-    after[2] = v20;
+    after[2] = v19;
   }
 
   template <class V>
@@ -1148,7 +1136,7 @@ struct Step_768a6d3c0751b1c {
 };
 
 // CubaLIF
-struct Step_7a5c1f88c7f74a2 {
+struct Step_c726381d2aa6d03 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 0};
@@ -1167,14 +1155,13 @@ struct Step_7a5c1f88c7f74a2 {
     const auto v7 = v1 * v6;
     const auto v8 = v7 + v5;
     const auto v9 = setting[2];
-    const auto v10 = v8 - v9;
-    const auto v11 = math::constant<V>(0.0);
-    const auto v12 = v10 > v11;
-    const auto v13 = math::constant<V>(1.0);
-    const auto v14 = choose(v12, v13, v11);
+    const auto v10 = v8 > v9;
+    const auto v11 = math::constant<V>(1.0);
+    const auto v12 = math::constant<V>(0.0);
+    const auto v13 = choose(v10, v11, v12);
     after[0] = v8;
     after[1] = v5;
-    after[2] = v14;
+    after[2] = v13;
   }
 
   template <class V>
@@ -1214,7 +1201,7 @@ struct Step_7a5c1f88c7f74a2 {
 };
 
 // CubaLIF, self-recurrent
-struct Step_6c30ebb76f7e12d {
+struct Step_7117f9a2ae6e604 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 4, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -1237,14 +1224,13 @@ struct Step_6c30ebb76f7e12d {
     const auto v11 = v1 * v10;
     const auto v12 = v11 + v9;
     const auto v13 = setting[3];
-    const auto v14 = v12 - v13;
-    const auto v15 = math::constant<V>(0.0);
-    const auto v16 = v14 > v15;
-    const auto v17 = math::constant<V>(1.0);
-    const auto v18 = choose(v16, v17, v15);
+    const auto v14 = v12 > v13;
+    const auto v15 = math::constant<V>(1.0);
+    const auto v16 = math::constant<V>(0.0);
+    const auto v17 = choose(v14, v15, v16);
     after[0] = v12;
     after[1] = v9;
-    after[2] = v18;
+    after[2] = v17;
   }
 
   template <class V>
@@ -1289,7 +1275,7 @@ struct Step_6c30ebb76f7e12d {
 };
 
 // Izhikevich
-struct Step_aa047dffba0fb77 {
+struct Step_dd16f46b10eeb6b {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 6, NUMBERS = 7;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -1331,15 +1317,13 @@ struct Step_aa047dffba0fb77 {
     const auto v30 = v28 * v29;
     const auto v31 = v10 + v30;
     const auto v32 = setting[5];
-    const auto v33 = v25 - v32;
-    const auto v34 = v33 > v4;
-    const auto v35 = math::constant<V>(1.0);
-    const auto v36 = choose(v34, v35, v4);
-    const auto v37 = v25 > v32;
-    const auto v38 = choose(v37, v32, v25);
-    after[0] = v38;
+    const auto v33 = v25 > v32;
+    const auto v34 = math::constant<V>(1.0);
+    const auto v35 = choose(v33, v34, v4);
+    const auto v36 = choose(v33, v32, v25);
+    after[0] = v36;
     after[1] = v31;
-    after[2] = v36;
+    after[2] = v35;
   }
 
   template <class V>
@@ -1428,7 +1412,7 @@ struct Step_aa047dffba0fb77 {
 };
 
 // Izhikevich, self-recurrent
-struct Step_7cc186c55efbd58 {
+struct Step_d75c2cd11af2324 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 7, NUMBERS = 7;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -1473,15 +1457,13 @@ struct Step_7cc186c55efbd58 {
     const auto v33 = v31 * v32;
     const auto v34 = v10 + v33;
     const auto v35 = setting[6];
-    const auto v36 = v28 - v35;
-    const auto v37 = v36 > v4;
-    const auto v38 = math::constant<V>(1.0);
-    const auto v39 = choose(v37, v38, v4);
-    const auto v40 = v28 > v35;
-    const auto v41 = choose(v40, v35, v28);
-    after[0] = v41;
+    const auto v36 = v28 > v35;
+    const auto v37 = math::constant<V>(1.0);
+    const auto v38 = choose(v36, v37, v4);
+    const auto v39 = choose(v36, v35, v28);
+    after[0] = v39;
     after[1] = v34;
-    after[2] = v39;
+    after[2] = v38;
   }
 
   template <class V>
@@ -1613,7 +1595,7 @@ struct Step_126d17b22610731 {
 };
 
 // LIF, reset subtract
-struct Step_33db6f861e07a1e {
+struct Step_dfd7a4436534bad {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 2, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -1631,14 +1613,13 @@ struct Step_33db6f861e07a1e {
     const auto v6 = setting[1];
     const auto v7 = v2 * v6;
     const auto v8 = v5 - v7;
-    const auto v9 = v8 - v6;
-    const auto v10 = math::constant<V>(0.0);
-    const auto v11 = v9 > v10;
-    const auto v12 = math::constant<V>(1.0);
-    const auto v13 = choose(v11, v12, v10);
+    const auto v9 = v8 > v6;
+    const auto v10 = math::constant<V>(1.0);
+    const auto v11 = math::constant<V>(0.0);
+    const auto v12 = choose(v9, v10, v11);
     after[0] = v8;
     after[1] = v0;
-    after[2] = v13;
+    after[2] = v12;
   }
 
   template <class V>
@@ -1677,7 +1658,7 @@ struct Step_33db6f861e07a1e {
 };
 
 // LIF, self-recurrent, reset subtract
-struct Step_edba0c0bdd76dca {
+struct Step_bd7153449e819a3 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -1698,14 +1679,13 @@ struct Step_edba0c0bdd76dca {
     const auto v9 = setting[2];
     const auto v10 = v2 * v9;
     const auto v11 = v8 - v10;
-    const auto v12 = v11 - v9;
-    const auto v13 = math::constant<V>(0.0);
-    const auto v14 = v12 > v13;
-    const auto v15 = math::constant<V>(1.0);
-    const auto v16 = choose(v14, v15, v13);
+    const auto v12 = v11 > v9;
+    const auto v13 = math::constant<V>(1.0);
+    const auto v14 = math::constant<V>(0.0);
+    const auto v15 = choose(v12, v13, v14);
     after[0] = v11;
     after[1] = v5;
-    after[2] = v16;
+    after[2] = v15;
   }
 
   template <class V>
@@ -1748,7 +1728,7 @@ struct Step_edba0c0bdd76dca {
 };
 
 // LIF, reset subtract, not detached
-struct Step_40140590a78d89e {
+struct Step_965b6d73ea50434 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 2, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -1766,14 +1746,13 @@ struct Step_40140590a78d89e {
     const auto v6 = setting[1];
     const auto v7 = v2 * v6;
     const auto v8 = v5 - v7;
-    const auto v9 = v8 - v6;
-    const auto v10 = math::constant<V>(0.0);
-    const auto v11 = v9 > v10;
-    const auto v12 = math::constant<V>(1.0);
-    const auto v13 = choose(v11, v12, v10);
+    const auto v9 = v8 > v6;
+    const auto v10 = math::constant<V>(1.0);
+    const auto v11 = math::constant<V>(0.0);
+    const auto v12 = choose(v9, v10, v11);
     after[0] = v8;
     after[1] = v0;
-    after[2] = v13;
+    after[2] = v12;
   }
 
   template <class V>
@@ -1813,7 +1792,7 @@ struct Step_40140590a78d89e {
 };
 
 // LIF, self-recurrent, reset subtract, not detached
-struct Step_4dfdd33dc5fe248 {
+struct Step_6c5ab1a5012f229 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -1834,14 +1813,13 @@ struct Step_4dfdd33dc5fe248 {
     const auto v9 = setting[2];
     const auto v10 = v2 * v9;
     const auto v11 = v8 - v10;
-    const auto v12 = v11 - v9;
-    const auto v13 = math::constant<V>(0.0);
-    const auto v14 = v12 > v13;
-    const auto v15 = math::constant<V>(1.0);
-    const auto v16 = choose(v14, v15, v13);
+    const auto v12 = v11 > v9;
+    const auto v13 = math::constant<V>(1.0);
+    const auto v14 = math::constant<V>(0.0);
+    const auto v15 = choose(v12, v13, v14);
     after[0] = v11;
     after[1] = v5;
-    after[2] = v16;
+    after[2] = v15;
   }
 
   template <class V>
@@ -1886,7 +1864,7 @@ struct Step_4dfdd33dc5fe248 {
 };
 
 // LIF, reset zero
-struct Step_009489556a512a0 {
+struct Step_fd79a8eca80c3a0 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 2, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -1905,13 +1883,12 @@ struct Step_009489556a512a0 {
     const auto v7 = v4 * v6;
     const auto v8 = v7 + v0;
     const auto v9 = setting[1];
-    const auto v10 = v8 - v9;
+    const auto v10 = v8 > v9;
     const auto v11 = math::constant<V>(0.0);
-    const auto v12 = v10 > v11;
-    const auto v13 = choose(v12, v5, v11);
+    const auto v12 = choose(v10, v5, v11);
     after[0] = v8;
     after[1] = v0;
-    after[2] = v13;
+    after[2] = v12;
   }
 
   template <class V>
@@ -1950,7 +1927,7 @@ struct Step_009489556a512a0 {
 };
 
 // LIF, self-recurrent, reset zero
-struct Step_1182569c5897ded {
+struct Step_a9592ae2b1c8adf {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -1972,13 +1949,12 @@ struct Step_1182569c5897ded {
     const auto v10 = v7 * v9;
     const auto v11 = v10 + v5;
     const auto v12 = setting[2];
-    const auto v13 = v11 - v12;
+    const auto v13 = v11 > v12;
     const auto v14 = math::constant<V>(0.0);
-    const auto v15 = v13 > v14;
-    const auto v16 = choose(v15, v8, v14);
+    const auto v15 = choose(v13, v8, v14);
     after[0] = v11;
     after[1] = v5;
-    after[2] = v16;
+    after[2] = v15;
   }
 
   template <class V>
@@ -2021,7 +1997,7 @@ struct Step_1182569c5897ded {
 };
 
 // LIF, reset zero, not detached
-struct Step_3cec013b4d0e91e {
+struct Step_3409b475a376ddb {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 2, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -2040,13 +2016,12 @@ struct Step_3cec013b4d0e91e {
     const auto v7 = v4 * v6;
     const auto v8 = v7 + v0;
     const auto v9 = setting[1];
-    const auto v10 = v8 - v9;
+    const auto v10 = v8 > v9;
     const auto v11 = math::constant<V>(0.0);
-    const auto v12 = v10 > v11;
-    const auto v13 = choose(v12, v5, v11);
+    const auto v12 = choose(v10, v5, v11);
     after[0] = v8;
     after[1] = v0;
-    after[2] = v13;
+    after[2] = v12;
   }
 
   template <class V>
@@ -2088,7 +2063,7 @@ struct Step_3cec013b4d0e91e {
 };
 
 // LIF, self-recurrent, reset zero, not detached
-struct Step_df79a2422791f95 {
+struct Step_e7ad35b59c4e13f {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -2110,13 +2085,12 @@ struct Step_df79a2422791f95 {
     const auto v10 = v7 * v9;
     const auto v11 = v10 + v5;
     const auto v12 = setting[2];
-    const auto v13 = v11 - v12;
+    const auto v13 = v11 > v12;
     const auto v14 = math::constant<V>(0.0);
-    const auto v15 = v13 > v14;
-    const auto v16 = choose(v15, v8, v14);
+    const auto v15 = choose(v13, v8, v14);
     after[0] = v11;
     after[1] = v5;
-    after[2] = v16;
+    after[2] = v15;
   }
 
   template <class V>
@@ -2163,7 +2137,7 @@ struct Step_df79a2422791f95 {
 };
 
 // LIF
-struct Step_071ee657b26ba7e {
+struct Step_fbcecf46f39f702 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 2, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 0};
@@ -2178,14 +2152,13 @@ struct Step_071ee657b26ba7e {
     const auto v3 = v1 * v2;
     const auto v4 = v3 + v0;
     const auto v5 = setting[1];
-    const auto v6 = v4 - v5;
-    const auto v7 = math::constant<V>(0.0);
-    const auto v8 = v6 > v7;
-    const auto v9 = math::constant<V>(1.0);
-    const auto v10 = choose(v8, v9, v7);
+    const auto v6 = v4 > v5;
+    const auto v7 = math::constant<V>(1.0);
+    const auto v8 = math::constant<V>(0.0);
+    const auto v9 = choose(v6, v7, v8);
     after[0] = v4;
     after[1] = v0;
-    after[2] = v10;
+    after[2] = v9;
   }
 
   template <class V>
@@ -2220,7 +2193,7 @@ struct Step_071ee657b26ba7e {
 };
 
 // LIF, self-recurrent
-struct Step_d9bf5ecab8bc256 {
+struct Step_1a870f0680f190e {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 0, 1};
@@ -2239,14 +2212,13 @@ struct Step_d9bf5ecab8bc256 {
     const auto v7 = v1 * v6;
     const auto v8 = v7 + v5;
     const auto v9 = setting[2];
-    const auto v10 = v8 - v9;
-    const auto v11 = math::constant<V>(0.0);
-    const auto v12 = v10 > v11;
-    const auto v13 = math::constant<V>(1.0);
-    const auto v14 = choose(v12, v13, v11);
+    const auto v10 = v8 > v9;
+    const auto v11 = math::constant<V>(1.0);
+    const auto v12 = math::constant<V>(0.0);
+    const auto v13 = choose(v10, v11, v12);
     after[0] = v8;
     after[1] = v5;
-    after[2] = v14;
+    after[2] = v13;
   }
 
   template <class V>
@@ -2286,7 +2258,7 @@ struct Step_d9bf5ecab8bc256 {
 };
 
 // Resonator
-struct Step_afdd1603de42a47 {
+struct Step_344ffd1edafaad8 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 3, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -2308,17 +2280,16 @@ struct Step_afdd1603de42a47 {
     const auto v10 = v2 * v9;
     const auto v11 = v8 - v10;
     const auto v12 = v11 + v0;
-    const auto v13 = v12 - v4;
-    const auto v14 = math::constant<V>(0.0);
-    const auto v15 = v13 > v14;
-    const auto v16 = math::constant<V>(1.0);
-    const auto v17 = choose(v15, v16, v14);
-    const auto v18 = v6 * v9;
-    const auto v19 = v2 * v7;
-    const auto v20 = v18 + v19;
+    const auto v13 = v12 > v4;
+    const auto v14 = math::constant<V>(1.0);
+    const auto v15 = math::constant<V>(0.0);
+    const auto v16 = choose(v13, v14, v15);
+    const auto v17 = v6 * v9;
+    const auto v18 = v2 * v7;
+    const auto v19 = v17 + v18;
     after[0] = v12;
-    after[1] = v20;
-    after[2] = v17;
+    after[1] = v19;
+    after[2] = v16;
   }
 
   template <class V>
@@ -2372,7 +2343,7 @@ struct Step_afdd1603de42a47 {
 };
 
 // Resonator, self-recurrent
-struct Step_f6b8bad01dcd743 {
+struct Step_03207c531139f50 {
   static constexpr int FIELDS = 3, OUTPUT = 2;
   static constexpr int SETTINGS = 4, NUMBERS = 3;
   static constexpr bool CARRIED[] = {1, 1, 1};
@@ -2397,17 +2368,16 @@ struct Step_f6b8bad01dcd743 {
     const auto v13 = v3 * v12;
     const auto v14 = v0 + v13;
     const auto v15 = v11 + v14;
-    const auto v16 = v15 - v4;
-    const auto v17 = math::constant<V>(0.0);
-    const auto v18 = v16 > v17;
-    const auto v19 = math::constant<V>(1.0);
-    const auto v20 = choose(v18, v19, v17);
-    const auto v21 = v6 * v9;
-    const auto v22 = v2 * v7;
-    const auto v23 = v21 + v22;
+    const auto v16 = v15 > v4;
+    const auto v17 = math::constant<V>(1.0);
+    const auto v18 = math::constant<V>(0.0);
+    const auto v19 = choose(v16, v17, v18);
+    const auto v20 = v6 * v9;
+    const auto v21 = v2 * v7;
+    const auto v22 = v20 + v21;
     after[0] = v15;
-    after[1] = v23;
-    after[2] = v20;
+    after[1] = v22;
+    after[2] = v19;
   }
 
   template <class V>
@@ -2467,33 +2437,33 @@ struct Step_f6b8bad01dcd743 {
 template <class T>
 void find_step(FindCall& call, int) {
   if (call.digest == 0x1a9df8253101bb9) call.step = run_pass<Step_1a9df8253101bb9, T>;
-  if (call.digest == 0x6c941f58593434d) call.step = run_pass<Step_6c941f58593434d, T>;
-  if (call.digest == 0xd19d3c884de1235) call.step = run_pass<Step_d19d3c884de1235, T>;
-  if (call.digest == 0x03d5f34187121e3) call.step = run_pass<Step_03d5f34187121e3, T>;
-  if (call.digest == 0x51266f2adbfebcd) call.step = run_pass<Step_51266f2adbfebcd, T>;
-  if (call.digest == 0xce3ac34a86e4cb1) call.step = run_pass<Step_ce3ac34a86e4cb1, T>;
-  if (call.digest == 0x610f7dab1cbb797) call.step = run_pass<Step_610f7dab1cbb797, T>;
-  if (call.digest == 0x10bcd1faa525b55) call.step = run_pass<Step_10bcd1faa525b55, T>;
-  if (call.digest == 0xf6661c3814630ea) call.step = run_pass<Step_f6661c3814630ea, T>;
-  if (call.digest == 0xc40d566d9106e8c) call.step = run_pass<Step_c40d566d9106e8c, T>;
-  if (call.digest == 0x04452921a2fa602) call.step = run_pass<Step_04452921a2fa602, T>;
-  if (call.digest == 0x64104db16c0d499) call.step = run_pass<Step_64104db16c0d499, T>;
-  if (call.digest == 0x768a6d3c0751b1c) call.step = run_pass<Step_768a6d3c0751b1c, T>;
-  if (call.digest == 0x7a5c1f88c7f74a2) call.step = run_pass<Step_7a5c1f88c7f74a2, T>;
-  if (call.digest == 0x6c30ebb76f7e12d) call.step = run_pass<Step_6c30ebb76f7e12d, T>;
-  if (call.digest == 0xaa047dffba0fb77) call.step = run_pass<Step_aa047dffba0fb77, T>;
-  if (call.digest == 0x7cc186c55efbd58) call.step = run_pass<Step_7cc186c55efbd58, T>;
+  if (call.digest == 0x3aa1f97747a6b95) call.step = run_pass<Step_3aa1f97747a6b95, T>;
+  if (call.digest == 0x0a33d8d8a2399fe) call.step = run_pass<Step_0a33d8d8a2399fe, T>;
+  if (call.digest == 0x6eb3514a158e83e) call.step = run_pass<Step_6eb3514a158e83e, T>;
+  if (call.digest == 0xbc38338c083ff84) call.step = run_pass<Step_bc38338c083ff84, T>;
+  if (call.digest == 0x3e94ac53f37add5) call.step = run_pass<Step_3e94ac53f37add5, T>;
+  if (call.digest == 0xe816a9b99d90c8b) call.step = run_pass<Step_e816a9b99d90c8b, T>;
+  if (call.digest == 0xbf531ca8b5cad07) call.step = run_pass<Step_bf531ca8b5cad07, T>;
+  if (call.digest == 0xc47e2bd0fa8ab8e) call.step = run_pass<Step_c47e2bd0fa8ab8e, T>;
+  if (call.digest == 0x7ae36d15fec2c81) call.step = run_pass<Step_7ae36d15fec2c81, T>;
+  if (call.digest == 0x3812f293e1d4eb0) call.step = run_pass<Step_3812f293e1d4eb0, T>;
+  if (call.digest == 0x2c3c143c163f22f) call.step = run_pass<Step_2c3c143c163f22f, T>;
+  if (call.digest == 0x9ab8fbcd2102ddb) call.step = run_pass<Step_9ab8fbcd2102ddb, T>;
+  if (call.digest == 0xc726381d2aa6d03) call.step = run_pass<Step_c726381d2aa6d03, T>;
+  if (call.digest == 0x7117f9a2ae6e604) call.step = run_pass<Step_7117f9a2ae6e604, T>;
+  if (call.digest == 0xdd16f46b10eeb6b) call.step = run_pass<Step_dd16f46b10eeb6b, T>;
+  if (call.digest == 0xd75c2cd11af2324) call.step = run_pass<Step_d75c2cd11af2324, T>;
   if (call.digest == 0x126d17b22610731) call.step = run_pass<Step_126d17b22610731, T>;
-  if (call.digest == 0x33db6f861e07a1e) call.step = run_pass<Step_33db6f861e07a1e, T>;
-  if (call.digest == 0xedba0c0bdd76dca) call.step = run_pass<Step_edba0c0bdd76dca, T>;
-  if (call.digest == 0x40140590a78d89e) call.step = run_pass<Step_40140590a78d89e, T>;
-  if (call.digest == 0x4dfdd33dc5fe248) call.step = run_pass<Step_4dfdd33dc5fe248, T>;
-  if (call.digest == 0x009489556a512a0) call.step = run_pass<Step_009489556a512a0, T>;
-  if (call.digest == 0x1182569c5897ded) call.step = run_pass<Step_1182569c5897ded, T>;
-  if (call.digest == 0x3cec013b4d0e91e) call.step = run_pass<Step_3cec013b4d0e91e, T>;
-  if (call.digest == 0xdf79a2422791f95) call.step = run_pass<Step_df79a2422791f95, T>;
-  if (call.digest == 0x071ee657b26ba7e) call.step = run_pass<Step_071ee657b26ba7e, T>;
-  if (call.digest == 0xd9bf5ecab8bc256) call.step = run_pass<Step_d9bf5ecab8bc256, T>;
-  if (call.digest == 0xafdd1603de42a47) call.step = run_pass<Step_afdd1603de42a47, T>;
-  if (call.digest == 0xf6b8bad01dcd743) call.step = run_pass<Step_f6b8bad01dcd743, T>;
+  if (call.digest == 0xdfd7a4436534bad) call.step = run_pass<Step_dfd7a4436534bad, T>;
+  if (call.digest == 0xbd7153449e819a3) call.step = run_pass<Step_bd7153449e819a3, T>;
+  if (call.digest == 0x965b6d73ea50434) call.step = run_pass<Step_965b6d73ea50434, T>;
+  if (call.digest == 0x6c5ab1a5012f229) call.step = run_pass<Step_6c5ab1a5012f229, T>;
+  if (call.digest == 0xfd79a8eca80c3a0) call.step = run_pass<Step_fd79a8eca80c3a0, T>;
+  if (call.digest == 0xa9592ae2b1c8adf) call.step = run_pass<Step_a9592ae2b1c8adf, T>;
+  if (call.digest == 0x3409b475a376ddb) call.step = run_pass<Step_3409b475a376ddb, T>;
+  if (call.digest == 0xe7ad35b59c4e13f) call.step = run_pass<Step_e7ad35b59c4e13f, T>;
+  if (call.digest == 0xfbcecf46f39f702) call.step = run_pass<Step_fbcecf46f39f702, T>;
+  if (call.digest == 0x1a870f0680f190e) call.step = run_pass<Step_1a870f0680f190e, T>;
+  if (call.digest == 0x344ffd1edafaad8) call.step = run_pass<Step_344ffd1edafaad8, T>;
+  if (call.digest == 0x03207c531139f50) call.step = run_pass<Step_03207c531139f50, T>;
 }

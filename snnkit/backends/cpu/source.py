@@ -57,13 +57,20 @@ def step(graph: Graph, name: str = "Step") -> str:
 
 def surrogates() -> str:
     """The derivatives of the built-in surrogates, as one function."""
-    cases = "".join(
-        f"  if (math::first(kind) == {code}) {{\n{_body(curve, ['return'], '    ')}  }}\n"
+    cases = [
+        f"  if (SNN_LIKELY(math::first(kind) == {code})) {{\n{_body(curve, ['return'], '    ')}  }}\n"
         for code, curve in enumerate(tracer.surrogate_curves())
-    )
+    ]
+    # Only the first two are copied into every loop, since that takes long to compile.
     return f"""template <class V>
+SNN_NOINLINE V other_slope(V x, V kind, V first, V second) {{
+  const V setting[] = {{first, second}};
+{"".join(cases[2:])}  return V{{}};
+}}
+
+template <class V>
 SNN_INLINE V surrogate_slope(V x, V kind, V first, V second) {{
   const V setting[] = {{first, second}};
-{cases}  return V{{}};
+{"".join(cases[:2])}  return other_slope(x, kind, first, second);
 }}
 """
