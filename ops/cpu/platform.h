@@ -10,7 +10,6 @@
 #include <limits>
 #include <new>
 #include <type_traits>
-#include <utility>
 
 #include "abi.h"
 #include "parallel.h"
@@ -24,7 +23,8 @@
 #if defined(__GNUC__) && !defined(SNN_NO_VECTORS)
 #define SNN_VECTORS 1
 #define SNN_INLINE inline __attribute__((always_inline))
-#define SNN_INLINE_LAMBDA __attribute__((always_inline))
+// A loop that is unrolled, so that the small arrays which it indexes stay in registers.
+#define SNN_EACH(k, count) _Pragma("GCC unroll 64") for (int k = 0; k < (count); ++k)
 #define SNN_NOINLINE __attribute__((noinline))
 #define SNN_LIKELY(condition) __builtin_expect(condition, 1)
 // Ask for the cache line `bytes` after `address`, which need not exist.
@@ -33,7 +33,7 @@
 #else
 #define SNN_VECTORS 0
 #define SNN_INLINE inline
-#define SNN_INLINE_LAMBDA
+#define SNN_EACH(k, count) for (int k = 0; k < (count); ++k)
 #define SNN_NOINLINE
 #define SNN_LIKELY(condition) (condition)
 #define SNN_PREFETCH(address, bytes)

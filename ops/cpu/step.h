@@ -4,17 +4,6 @@
 // Compile without fused multiply-add contraction: a membrane must round exactly as PyTorch's does,
 // or spikes at the threshold would differ.
 
-template <class Body, int... K>
-SNN_INLINE void each_of(std::integer_sequence<int, K...>, Body body) {
-  (body(std::integral_constant<int, K>{}), ...);
-}
-
-// Call body(0) to body(COUNT - 1) with constants, so that small arrays stay in registers.
-template <int COUNT, class Body>
-SNN_INLINE void each(Body body) {
-  each_of(std::make_integer_sequence<int, COUNT>{}, body);
-}
-
 template <class T>
 SNN_INLINE Rows<T> typed(const RowsOf& rows) {
   return {static_cast<T*>(rows.data), rows.stride};
@@ -30,38 +19,35 @@ void steps_forward(const Pass& pass) {
   const Rows<T> x = typed<T>(pass.x);
   V number[Step::NUMBERS + 1];
   Rows<T> to[F];
-  each<Step::NUMBERS>([&](auto k) SNN_INLINE_LAMBDA { number[k] = splat(T(pass.numbers[k])); });
-  each<F>([&](auto k) SNN_INLINE_LAMBDA { to[k] = typed<T>(pass.after[k]); });
+  SNN_EACH(k, Step::NUMBERS) number[k] = splat(T(pass.numbers[k]));
+  SNN_EACH(k, F) to[k] = typed<T>(pass.after[k]);
 
   for (int64_t j = 0; j < width; j += N * L) {
     V state[N][F], setting[N][S + 1];
-    each<N * F>([&](auto i) SNN_INLINE_LAMBDA {
-      constexpr int n = i / F, k = i % F;
-      if constexpr (Step::CARRIED[k]) state[n][k] = load(typed<T>(pass.before[k])[0] + j + n * L);
-    });
-    each<N * S>([&](auto i) SNN_INLINE_LAMBDA {
-      setting[i % N][i / N] = load(static_cast<T*>(pass.settings[i / N]) + j + i % N * L);
-    });
+    SNN_EACH(n, N) {
+      const int64_t at = j + n * L;
+      SNN_EACH(k, F) state[n][k] = Step::CARRIED[k] ? load(typed<T>(pass.before[k])[0] + at) : V{};
+      SNN_EACH(k, S) setting[n][k] = load(static_cast<T*>(pass.settings[k]) + at);
+    }
     // Ask for the input a little further on, or at the end of the row for that of the next call.
     const int64_t ahead = ((j + 8 * L < width ? 0 : steps * x.stride - width) + 8 * L) * sizeof(T);
     for (int64_t t = 0; t < steps; ++t) {
       SNN_PREFETCH(x[t] + j, ahead);
       SNN_PREFETCH(x[t] + j, ahead + 64);
-      each<N>([&](auto n) SNN_INLINE_LAMBDA {
+      SNN_EACH(n, N) {
         V after[F];
         Step::forward(load(x[t] + j + n * L), state[n], setting[n], number, after);
-        each<F>([&](auto k) SNN_INLINE_LAMBDA { state[n][k] = after[k]; });
-      });
-      each<F>([&](auto k) SNN_INLINE_LAMBDA {
-        if (to[k].stride)
-          each<N>([&](auto n) SNN_INLINE_LAMBDA { store(to[k][t] + j + n * L, state[n][k]); });
-      });
-    }
-    each<F>([&](auto k) SNN_INLINE_LAMBDA {
-      if (Step::CARRIED[k] && !to[k].stride) {
-        each<N>([&](auto n) SNN_INLINE_LAMBDA { store(to[k][0] + j + n * L, state[n][k]); });
+        SNN_EACH(k, F) state[n][k] = after[k];
       }
-    });
+      SNN_EACH(k, F) {
+        if (!to[k].stride) continue;
+        SNN_EACH(n, N) store(to[k][t] + j + n * L, state[n][k]);
+      }
+    }
+    SNN_EACH(k, F) {
+      if (!Step::CARRIED[k] || to[k].stride) continue;
+      SNN_EACH(n, N) store(to[k][0] + j + n * L, state[n][k]);
+    }
   }
 }
 
@@ -69,63 +55,59 @@ void steps_forward(const Pass& pass) {
 template <class Step, class T, int N, bool LEARNS, bool TRACED>
 void steps_backward(const Pass& pass) {
   using V = Vec<T>;
-  constexpr int F = Step::FIELDS, S = Step::SETTINGS, L = LANES<T>;
+  constexpr int F = Step::FIELDS, S = Step::SETTINGS, L = LANES<T>, LEARNED = LEARNS ? S : 0;
   const int64_t width = pass.width, steps = pass.steps;
   const Rows<T> x = typed<T>(pass.x), x_gradient = typed<T>(pass.x_gradient);
   V number[Step::NUMBERS + 1];
   Rows<T> past[F], given[F];
-  each<Step::NUMBERS>([&](auto k) SNN_INLINE_LAMBDA { number[k] = splat(T(pass.numbers[k])); });
-  each<F>([&](auto k) SNN_INLINE_LAMBDA {
-    past[k] = typed<T>(pass.before[k]), given[k] = typed<T>(pass.arriving[k]);
-  });
+  SNN_EACH(k, Step::NUMBERS) number[k] = splat(T(pass.numbers[k]));
+  SNN_EACH(k, F) past[k] = typed<T>(pass.before[k]), given[k] = typed<T>(pass.arriving[k]);
 
   for (int64_t j = 0; j < width; j += N * L) {
-    V carried[N][F], setting[N][S + 1], learned[N][S + 1], total[N] = {};
-    const auto each_sum = [&](auto move) SNN_INLINE_LAMBDA {
-      each<N>([&](auto n) SNN_INLINE_LAMBDA {
-        const auto at = [&](void* row)
-                            SNN_INLINE_LAMBDA { return static_cast<T*>(row) + j + n * L; };
-        each<F>([&](auto k) SNN_INLINE_LAMBDA {
-          if constexpr (Step::GETS_GRADIENT[k]) move(carried[n][k], at(pass.carried[k]));
-        });
-        each<LEARNS ? S : 0>([&](auto k)
-                                 SNN_INLINE_LAMBDA { move(learned[n][k], at(pass.learned[k])); });
-        if (!x_gradient.stride) move(total[n], at(x_gradient.data));
-      });
-    };
-    each_sum([](V& sum, T* memory) SNN_INLINE_LAMBDA { sum = load(memory); });
-    each<N * S>([&](auto i) SNN_INLINE_LAMBDA {
-      setting[i % N][i / N] = load(static_cast<T*>(pass.settings[i / N]) + j + i % N * L);
-    });
-
+    V carried[N][F], setting[N][S + 1], learned[N][S + 1], total[N];
+    SNN_EACH(n, N) {
+      const int64_t at = j + n * L;
+      SNN_EACH(k, F) carried[n][k] = load(static_cast<T*>(pass.carried[k]) + at);
+      SNN_EACH(k, S) setting[n][k] = load(static_cast<T*>(pass.settings[k]) + at);
+      SNN_EACH(k, LEARNED) learned[n][k] = load(static_cast<T*>(pass.learned[k]) + at);
+      total[n] = x_gradient.stride ? V{} : load(x_gradient[0] + at);
+    }
     for (int64_t t = steps; t-- > 0;) {
       SNN_PREFETCH(given[Step::OUTPUT][t] + j, 256);
       if (N > 1) SNN_PREFETCH(given[Step::OUTPUT][t] + j, 320);
       V of_x[N];
-      each<N>([&](auto n) SNN_INLINE_LAMBDA {
+      SNN_EACH(n, N) {
         const int64_t at = j + n * L;
         V before[F], after[F], arriving[F], of_setting[S + 1];
-        each<F>([&](auto k) SNN_INLINE_LAMBDA {
-          before[k] = load(past[k][t] + at), after[k] = load(past[k][t + 1] + at);  // if needed
-          arriving[k] = -V{};  // adding minus zero compiles to nothing
-          if constexpr (Step::GETS_GRADIENT[k]) arriving[k] += carried[n][k];
-          if constexpr (TRACED || k == Step::OUTPUT) arriving[k] += load(given[k][t] + at);
-        });
+        SNN_EACH(k, F) {
+          // What the step does not read, the compiler does not load. Nor does it add minus zero.
+          before[k] = load(past[k][t] + at), after[k] = load(past[k][t + 1] + at);
+          arriving[k] = Step::GETS_GRADIENT[k] ? carried[n][k] : -V{};
+          if (TRACED || k == Step::OUTPUT) arriving[k] += load(given[k][t] + at);
+        }
         Step::backward(load(x[t] + at), before, setting[n], number, after, arriving, of_x[n],
                        carried[n], of_setting);
         total[n] += of_x[n];
-        each<LEARNS ? S : 0>([&](auto k) SNN_INLINE_LAMBDA { learned[n][k] += of_setting[k]; });
-      });
-      if (x_gradient.stride)
-        each<N>([&](auto n) SNN_INLINE_LAMBDA { store(x_gradient[t] + j + n * L, of_x[n]); });
+        SNN_EACH(k, LEARNED) learned[n][k] += of_setting[k];
+      }
+      if (!x_gradient.stride) continue;
+      SNN_EACH(n, N) store(x_gradient[t] + j + n * L, of_x[n]);
     }
-    each_sum([](V& sum, T* memory) SNN_INLINE_LAMBDA { store(memory, sum); });
+    SNN_EACH(n, N) {
+      const int64_t at = j + n * L;
+      SNN_EACH(k, F) {
+        if (Step::GETS_GRADIENT[k]) store(static_cast<T*>(pass.carried[k]) + at, carried[n][k]);
+      }
+      SNN_EACH(k, LEARNED) store(static_cast<T*>(pass.learned[k]) + at, learned[n][k]);
+      if (!x_gradient.stride) store(x_gradient[0] + at, total[n]);
+    }
   }
 }
 
+// Each further copy of the step takes time to compile, so float64 gets fewer.
 template <class Step, class T>
 void run_pass(const Pass* pass) {
-  constexpr int N = sizeof(T) == 4 ? 2 : 1;  // float64 is for checking, and compiles sooner so
+  constexpr int N = sizeof(T) == 4 ? 2 : 1;
   if (!pass->backward) return steps_forward<Step, T, 2 * N>(*pass);
   if (pass->traced) return steps_backward<Step, T, 1, true, true>(*pass);
   if (pass->learns) return steps_backward<Step, T, N, true, false>(*pass);
