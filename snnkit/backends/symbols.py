@@ -77,6 +77,8 @@ class Symbol(Tensor):
         name = getattr(func, "__name__", "")
         if name == "__get__":
             name = func.__self__.__name__
+        if func is Tensor.where and len(args) > 1:  # a.where(mask, b) is torch.where(mask, a, b)
+            args = (args[1], args[0], *args[2:])
         if symbol is None:  # it is in a list, as for stack
             raise Untraceable(f"{name} is not element-wise")
         return symbol.recorder.call(name, args, kwargs)
@@ -328,6 +330,9 @@ class Recorder:
     def _clone(self, x: Symbol) -> Symbol:
         return self.result(self.operand(x), x.dtype)
 
+    def _expand_as(self, x: Tensor, like: Symbol) -> Symbol:
+        return self.symbol(self.result(self.operand(x), x.dtype).value, x.dtype, shared=True)
+
     def _contiguous(self, x: Symbol) -> Symbol:
         return x
 
@@ -356,6 +361,7 @@ _SPECIAL = frozenset(
         "data",
         "clone",
         "contiguous",
+        "expand_as",
         "ndim",
         "linear",
     ]

@@ -25,6 +25,7 @@ EXACT = {
     "rdiv": lambda a, b: 0.7 / (1 + a * a) - b,
     "neg": lambda a, b: -a + 0.3 * b,
     "where": lambda a, b: torch.where(a > 0.1, a, 0.5 * b),
+    "methods": lambda a, b: a.where(b > 0.1, torch.tensor(0.3).to(a).expand_as(b)).sub(b.neg()),
     "logic": lambda a, b: ((a >= 0.2) & ~(b < -0.3) | (a <= -0.9)) * b,
     "relu": lambda a, b: torch.relu(a) - F.relu(b),
     "clamp": lambda a, b: a.clamp(min=-0.4) + torch.clamp(b, max=0.6),

@@ -246,3 +246,13 @@ def test_nothing_but_structure_reaches_the_source():
     step = tracer.trace(type(text, (sk.Neuron,), members)(), torch.zeros(1, 1, 1))
     assert step.numbers == (0.31337,)
     assert not re.search("secret|31337", compiler.unit(step.graph), re.IGNORECASE)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_first_use_without_gradients_serves_training_later(mode, monkeypatch):
+    monkeypatch.setattr(verification, "verdicts", {})
+    neuron = Leaky(lambda self, u: self.gain.tanh() * u)
+    neuron.gain = nn.Parameter(torch.tensor(0.05))
+    with mode(), sk.backend("cpu"):
+        spikes = neuron(long_input())
+    assert torch.equal(spikes, checked(neuron)[0]) and neuron.gain.grad is None
