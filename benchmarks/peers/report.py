@@ -145,7 +145,7 @@ def _about_neurons(results: dict[str, Any]) -> str:
         ),
         f"Its first call takes {first:.2f} s with an empty cache, and {cached:.2f} s in a later "
         "process, which was given no compiler.",
-        "A training step of two `AdLIF` layers, each recurrent through an `nn.Linear`, at batch 64:",
+        "A training step of two `AdLIF` layers, recurrent through `nn.Linear`, at batch 64:",
         table(
             ["Network", "Firing", "JAX", "snnkit", "`torch.compile`", "Lead over the faster"], adlif
         ),

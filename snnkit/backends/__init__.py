@@ -39,6 +39,8 @@ class _Override(threading.local):
 
 
 _override = _Override()
+# A call is worth a second of compiling if it has this many neurons in the batch, and in all steps.
+_LEAST_NEURONS, _LEAST_UPDATES = 32, 2048
 _USUAL = {"cpu": "cpu", "cuda": "triton"}  # by kind of device; any other gets the reference loop
 
 
@@ -112,6 +114,7 @@ class Choice(NamedTuple):
 def choose(
     neuron: Steppable,
     x: Tensor,
+    steps: int,
     trace: Callable[[Tensor], Step | str],
     describe: Callable[[Tensor], Dynamics | None] = lambda x: None,
 ) -> Choice:
@@ -134,7 +137,7 @@ def choose(
         )
     else:
         found = _untraceable(name, x) or trace(x)
-        reason = found if isinstance(found, str) else _unsupported(name, neuron, found, x)
+        reason = found if isinstance(found, str) else _unsupported(name, neuron, found, x, steps)
     if reason is None and not isinstance(found, str):
         return Choice(name, "one kernel runs all the steps", found)
     if forced:
@@ -154,10 +157,13 @@ def _untraceable(name: str, x: Tensor) -> str | None:
     return library.problem() if x.is_cpu else f"the input is on {x.device}"
 
 
-def _unsupported(name: str, neuron: Steppable, step: Step, x: Tensor) -> str | None:
+def _unsupported(name: str, neuron: Steppable, step: Step, x: Tensor, steps: int) -> str | None:
     if step.feedback and _override.dense:
         return "dense products were asked for"
-    return (cpu if name == "cpu" else triton).unsupported(neuron, step, x, bool(_override.forced))
+    neurons = x.shape[1:].numel()
+    short = neurons < _LEAST_NEURONS or neurons * steps < _LEAST_UPDATES
+    may_compile = not short or _override.forced is not None
+    return (cpu if name == "cpu" else triton).unsupported(neuron, step, x, may_compile)
 
 
 def integrate(

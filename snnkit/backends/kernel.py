@@ -104,7 +104,7 @@ def summed(layer: Layer, gradients: Tensors) -> list[Tensor | None]:
 
 
 def compact(gradient: Tensor | None) -> Tensor | None:
-    """A sequence's gradient as a kernel reads it. After a sum over time, one step stands for all."""
+    """A sequence's gradient for a kernel. After a sum over time, one step stands for all."""
     return dense(gradient[:1] if gradient is not None and gradient.stride(0) == 0 else gradient)
 
 

@@ -348,24 +348,9 @@ class Recorder:
 
 
 MIXES = "it mixes neurons, which compiles only as x + nn.Linear(the last output); see Recurrent"
-_SPECIAL = frozenset(
-    [
-        "to",
-        "type",
-        "type_as",
-        "where",
-        "masked_fill",
-        "setitem",
-        "full_like",
-        "detach",
-        "data",
-        "clone",
-        "contiguous",
-        "expand_as",
-        "ndim",
-        "linear",
-    ]
-)
+# These each have a method of Recorder.
+_SPECIAL = {"to", "type", "type_as", "where", "masked_fill", "setitem", "full_like", "linear"}
+_SPECIAL |= {"detach", "data", "clone", "contiguous", "expand_as", "ndim"}
 
 
 def _truth(value: Value) -> Value:

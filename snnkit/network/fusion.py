@@ -72,7 +72,7 @@ class Readout(NamedTuple):
         if backends.synapses_unsupported() or linear.unsupported(synapse, x.flatten(2)):
             return self._apart(x, steps, request)
         inner = lists.neuron if lists else neuron
-        step = base.choose(inner, x).step
+        step = base.choose(inner, x, steps).step
         if not isinstance(step, Step) or readout.unsupported(step):
             return self._apart(x, steps, request)
 

@@ -103,9 +103,9 @@ class Neuron(Temporal):
         return None
 
 
-def choose(neuron: Neuron, x: Tensor) -> Choice:
+def choose(neuron: Neuron, x: Tensor, steps: int) -> Choice:
     """The back end that runs `neuron` on a sequence in float32 or float64."""
-    return backends.choose(neuron, x, neuron._trace, neuron._dynamics)
+    return backends.choose(neuron, x, steps, neuron._trace, neuron._dynamics)
 
 
 def integrate(
@@ -113,7 +113,7 @@ def integrate(
 ) -> tuple[Trace, Choice]:
     """Run `neuron` over a sequence that may be held, on the back end that suits it."""
     wide = x if _checks.on_ipu() else x.to(_checks.wide(x.dtype))
-    choice = choose(neuron, wide)
+    choice = choose(neuron, wide, steps)
     result = backends.integrate(neuron, choice, wide, steps, state, record)
     output, fields = result.output.to(x.dtype), result.fields
     if fields.get("spikes") is result.output:

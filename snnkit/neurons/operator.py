@@ -31,7 +31,7 @@ def _layer(arguments: Sequence[Any]) -> tuple[Layer, Any, list[int]]:
     neuron, step, order = traced_example(kind, names, reset, detach_reset, surrogate, x.dtype)
     places = [0, 1, 2, 3, *(4 + _SETTINGS.index(name) for name in order)]
     layer = Layer(step.graph, step.numbers, steps, x, (), ())
-    passes = backends.PASSES.get(backends.choose(neuron, x, lambda _: step).backend)
+    passes = backends.PASSES.get(backends.choose(neuron, x, steps, lambda _: step).backend)
     return layer.with_tensors([arguments[place] for place in places]), passes, places
 
 

@@ -214,6 +214,11 @@ def test_a_short_call_never_waits_for_a_compiler(no_compiling):
         assert row.backend == "reference" and "too short" in row.reason
 
 
+def test_a_held_input_counts_all_its_steps():
+    neuron = Leaky(lambda self, u: 0.125 * u.tanh().tanh())
+    assert sk.explain(neuron, torch.rand(4, 100), steps=25)[0].backend == "cpu"
+
+
 def test_without_a_compiler_a_new_neuron_runs_and_doctor_says_what_is_lost(monkeypatch, capsys):
     monkeypatch.setenv("CXX", "no-such-compiler")
     neuron = Leaky(lambda self, u: 0.125 * u.cos().sin().tanh())

@@ -12,11 +12,8 @@ from snnkit.backends.operation import Tensors
 from snnkit.backends.reference import Steppable
 from snnkit.backends.tracer import Step
 
-# A call is worth a second of compiling if it has this many neurons in the batch, and in all steps.
-LEAST_NEURONS, LEAST_UPDATES = 32, 2048
 
-
-def unsupported(neuron: Steppable, step: Step, x: Tensor, forced: bool) -> str | None:
+def unsupported(neuron: Steppable, step: Step, x: Tensor, may_compile: bool) -> str | None:
     """Why no kernel can run this neuron on `[T, B, ...]`, or None if one can."""
     reason = step.feedback and recurrent.unsupported(step.feedback, x)
     if reason:
@@ -24,7 +21,7 @@ def unsupported(neuron: Steppable, step: Step, x: Tensor, forced: bool) -> str |
     if compiler.address(step.graph, x.dtype) is None:
         if compiler.command() is None:
             return "a new neuron needs a C++ compiler, and none was found"
-        if not forced and (x.shape[1:].numel() < LEAST_NEURONS or x.numel() < LEAST_UPDATES):
+        if not may_compile:
             return "this call is too short to wait for a compiler; a longer one compiles it"
     elif step.graph.digest in compiler.built_in and neuron.update.__module__.startswith("snnkit."):
         return None  # the package's tests have compared these with the reference loop

@@ -58,7 +58,8 @@ def step(graph: Graph, name: str = "Step") -> str:
 def surrogates() -> str:
     """The derivatives of the built-in surrogates, as one function."""
     cases = [
-        f"  if (SNN_LIKELY(math::first(kind) == {code})) {{\n{_body(curve, ['return'], '    ')}  }}\n"
+        f"  if (SNN_LIKELY(math::first(kind) == {code})) {{\n"
+        f"{_body(curve, ['return'], '    ')}  }}\n"
         for code, curve in enumerate(tracer.surrogate_curves())
     ]
     # Only the first two are copied into every loop, since that takes long to compile.

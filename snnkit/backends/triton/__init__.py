@@ -33,7 +33,7 @@ def problem(device: torch.device) -> str | None:
     return None
 
 
-def unsupported(neuron: Steppable, step: Step, x: Tensor, forced: bool) -> str | None:
+def unsupported(neuron: Steppable, step: Step, x: Tensor, may_compile: bool) -> str | None:
     """Why no kernel can run this neuron on `[T, B, ...]`, or None if one can."""
     if step.feedback:
         return "the neuron is recurrent through a module, for which Triton has no kernel"
