@@ -79,7 +79,7 @@ PAUSE = """async widget => {
 def random_value(control: ipywidgets.Widget, chance: random.Random) -> controls.Value:
     """A random value that `control` can take."""
     if isinstance(control, controls.SpikeStrip):
-        return chance.choice([(), tuple(range(len(control.children)))])
+        return chance.choice([(), tuple(range(control.steps))])
     if isinstance(control, controls.NumberSlider):
         return chance.choice(control.stops)
     if hasattr(control, "max"):

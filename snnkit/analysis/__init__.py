@@ -9,7 +9,9 @@ from snnkit.analysis.gradients import (
     staircase,
     with_surrogate,
 )
+from snnkit.analysis.kernels import kernel_source
 from snnkit.analysis.recording import record, scaled, silent_fraction, unpadded
+from snnkit.analysis.responses import f_i_curve, nullclines, response, stimulus
 from snnkit.analysis.samples import example_labels, example_lengths, examples, sequence_scaling
 from snnkit.analysis.stepping import adjusted, follow, terms
 
@@ -24,14 +26,19 @@ __all__ = [
     "example_labels",
     "example_lengths",
     "examples",
+    "f_i_curve",
     "follow",
     "gradient_reach",
+    "kernel_source",
+    "nullclines",
     "record",
+    "response",
     "saved_bytes",
     "scaled",
     "sequence_scaling",
     "silent_fraction",
     "staircase",
+    "stimulus",
     "synaptic_cost",
     "terms",
     "unpadded",

@@ -52,14 +52,22 @@ def settings(neuron: Neuron) -> dict[str, Any]:
 
 
 def adjusted(neuron: Neuron, **values: Values | str) -> Neuron:
-    """A copy of `neuron` on the CPU, with other settings.
+    """A copy of `neuron` on the CPU, with other settings, parameters or plain attributes.
+
+    A name may also be that of a neuron inside it, as in `Recurrent`.
 
     >>> adjusted(sk.LIF(0.9), beta=0.5).beta
     tensor(0.5000)
     """
     neuron = copy.deepcopy(neuron).cpu()
     for name, value in values.items():
-        setattr(neuron, name, value)
+        parts = (part for part in neuron.modules() if isinstance(part, Neuron))
+        owner = next((part for part in parts if hasattr(part, name)), neuron)
+        held = getattr(owner, name, None)
+        if isinstance(held, Tensor) and owner._setting(name) is None:
+            held.detach().copy_(torch.as_tensor(value))
+        else:
+            setattr(owner, name, value)
     return neuron
 
 
@@ -67,8 +75,10 @@ def channels(neuron: Neuron) -> int:
     """How wide an input `neuron` needs: 1, unless it has a value or a weight for each channel."""
     sizes = [m.initial.numel() for m in neuron.modules() if isinstance(m, Setting)]
     sizes += [m.in_features for m in neuron.modules() if isinstance(m, nn.Linear)][:1]
-    own = [*neuron.parameters(recurse=False), *neuron.buffers(recurse=False)]
-    return max([1, *sizes, *(len(values) for values in own if values.dim() == 1)])
+    for part in (module for module in neuron.modules() if isinstance(module, Neuron)):
+        own = [*part.parameters(False), *part.buffers(False), *vars(part).values()]
+        sizes += [len(it) for it in own if isinstance(it, Tensor) and it.dim() == 1]
+    return max([1, *sizes])
 
 
 def delayed(sequence: Tensor) -> Tensor:

@@ -98,13 +98,18 @@ def checkbox(label: str, value: bool) -> ipywidgets.Checkbox:
 
 
 class SpikeStrip(ipywidgets.HBox):
-    """A row of cells to click, one for each step. Its value is the steps that are on."""
+    """A row of cells to click. Its value is the steps that are on.
+
+    Each cell is one step, or several if there would otherwise be more than 100 cells.
+    """
 
     value = traitlets.Tuple()
 
     def __init__(self, steps: int, value: Iterable[int]) -> None:
-        layout = ipywidgets.Layout()
-        cells = [ipywidgets.ToggleButton(layout=layout, tooltip=f"step {t}") for t in range(steps)]
+        self.steps, each, layout = steps, math.ceil(steps / 100), ipywidgets.Layout()
+        self._spans = [range(t, min(t + each, steps)) for t in range(0, steps, each)]
+        names = (f"steps {s[0]} to {s[-1]}" if s[1:] else f"step {s[0]}" for s in self._spans)
+        cells = [ipywidgets.ToggleButton(layout=layout, tooltip=name) for name in names]
         super().__init__(cells)
         self.add_class("snnkit-strip")
         for cell in cells:
@@ -113,18 +118,20 @@ class SpikeStrip(ipywidgets.HBox):
 
     @traitlets.observe("value")
     def _update_cells(self, change: traitlets.Bunch) -> None:
-        for step, cell in enumerate(self.children):
-            cell.value = step in change.new
+        on = set(change.new)
+        for span, cell in zip(self._spans, self.children):
+            cell.value = not on.isdisjoint(span)
 
     def _clicked(self, change: traitlets.Bunch) -> None:
-        on, step = set(self.value), self.children.index(change.owner)
-        self.value = tuple(sorted(on | {step} if change.new else on - {step}))
+        on, span = set(self.value), set(self._spans[self.children.index(change.owner)])
+        if change.new == on.isdisjoint(span):  # otherwise the cell is only following `value`
+            self.value = tuple(sorted(on | span if change.new else on - span))
 
 
 def checked(name: str, control: ipywidgets.Widget, value: Any) -> Any:
     """`value`, if `control` can take it. A slider would otherwise clip it without a word."""
     if isinstance(control, SpikeStrip):
-        last = len(control.children) - 1
+        last = control.steps - 1
         given = value.tolist() if hasattr(value, "tolist") else value
         if not isinstance(given, Iterable) or not all(step in range(last + 1) for step in given):
             raise ValueError(f"{name} must be a list of steps from 0 to {last}, got {value!r}.")

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.analysis import answers, stepping
+from snnkit.analysis import answers, responses, stepping
+from snnkit.analysis.kernels import without_compiling
 from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 from snnkit.plot import svg
 from snnkit.plot.activity import state_fields
@@ -41,7 +42,7 @@ class MembraneStepper(Player):
         update: your function for one step, to draw over the reference. It takes the arguments of
             lesson 1 or 2 in order, or names what it needs among u, i, z, x, beta, alpha, threshold
             and v. It returns u, (u, z) or (u, i, z).
-        steps: the length of the run, up to 100.
+        steps: the length of the run, up to 1,000.
         values: where the controls start: `kind` ("LIF", "current-based", "recurrent" or "side by
             side"), `inputs`, `step`, `weight`, `beta`, `threshold`, `reset`, `alpha` and `v`.
 
@@ -62,24 +63,27 @@ class MembraneStepper(Player):
         **values: Value,
     ) -> None:
         check_neuron(neuron)
-        if _checks.whole_number("steps", steps, least=2) > 100:
-            raise ValueError(f"steps must be at most 100, got {steps}. Try plot.membrane.")
+        if _checks.whole_number("steps", steps, least=2) > 1000:
+            raise ValueError(f"steps must be at most 1000, got {steps}. Try plot.membrane.")
         self._neuron, self._steps, self._student = neuron, steps, Student("update", update)
         own = {} if neuron is None else stepping.settings(neuron)
         yours = [name for name in _SETTINGS if _ATTRIBUTES.get(name, name) in own]
         self._reads = {"yours": tuple(yours), **_KINDS}
         threshold, v = own.get("threshold", 1.0), own.get("recurrent", 0.8)
+        inputs = [t for t in (2, 10, 18, 20) if t < steps]
+        weight = 0.6 if neuron is None else _firing_weight(neuron, inputs, steps)
         reach = max(2.0, 2 * threshold, abs(v))
+        strongest = max(reach, 2 * weight)
         controls = {
             "kind": choice("neuron", ["yours"] * (neuron is not None) + [*_KINDS, "side by side"]),
             "step": slider("step t", min(20, steps - 1), 0, steps - 1),
-            "weight": slider("input weight", 0.6, -1.0, reach),
+            "weight": slider("input weight", weight, min(-1.0, -weight), strongest),
             "beta": slider("decay β", own.get("beta", 0.8), 0.0, 1.0),
             "threshold": slider("threshold θ", threshold, min(0.1, threshold), reach),
             "reset": choice("reset", ["subtract", "zero", "none"], own.get("reset")),
             "alpha": slider("current decay α", own.get("alpha", 0.6), 0.0, 1.0),
             "v": slider("self-weight v", v, -reach, reach),
-            "inputs": SpikeStrip(steps, [t for t in (2, 10, 18, 20) if t < steps]),
+            "inputs": SpikeStrip(steps, inputs),
         }
         buttons = {
             "Back": lambda: self.set(step=max(self.values["step"] - 1, 0)),
@@ -133,7 +137,8 @@ class MembraneStepper(Player):
             neuron, t = self._build(kind), values["step"]
             x = torch.zeros(self._steps, 1, stepping.channels(neuron))
             x[list(values["inputs"])] = values["weight"]
-            trace = neuron.run(x)
+            with without_compiling(neuron, x):
+                trace = neuron.run(x)
             over_time = _over_time(neuron, x, trace, t)
             over_time.title = type(neuron).__name__ if kind == "yours" else kind
             prefix = f"{kind}:  " if len(kinds) > 1 else ""
@@ -207,6 +212,15 @@ class MembraneStepper(Player):
         return "\n".join(lines)
 
 
+def _firing_weight(neuron: Neuron, inputs: list[int], steps: int) -> float:
+    """A weight at which these input spikes fire `neuron`. The LIF family keeps the lessons' own."""
+    if stepping.is_built_in(neuron):
+        return 0.6
+    x = torch.zeros(steps)
+    x[inputs] = weight = 0.6 * neuron.typical_input
+    return round(weight * responses.firing_scale(stepping.adjusted(neuron), x), 9)
+
+
 def _over_time(neuron: Neuron, x: Tensor, trace: Trace, t: int) -> Panel:
     """The whole run, with the steps after `t` faint."""
     steps = torch.arange(len(x))
@@ -217,7 +231,7 @@ def _over_time(neuron: Neuron, x: Tensor, trace: Trace, t: int) -> Panel:
         y = first_neuron(sequence)
         label = {"membrane": "membrane u", "current": "current i"}.get(name, name)
         marks.append(Line(steps, y, color=hue, opacity=0.5))
-        marks.append(Line(steps[: t + 1], y[: t + 1], label, hue, dots=True))
+        marks.append(Line(steps[: t + 1], y[: t + 1], label, hue, dots=len(x) <= 100))
     if trace.spikes is not None:
         fired, y = first_neuron(trace.spikes) != 0, first_neuron(next(iter(fields.values())))
         marks.append(Dots(steps[fired], y[fired], "spike", INK, hollow=True, size=11))

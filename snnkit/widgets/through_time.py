@@ -9,6 +9,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.analysis import answers, gradients, stepping
+from snnkit.analysis.kernels import without_compiling
 from snnkit.neurons import LIF, Neuron
 from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
@@ -58,12 +59,13 @@ class GradientThroughTime(Widget):
         own = stepping.settings(self._neuron)
         self._settings = [name for name in ("beta", "detach_reset") if name in own]
         self._longest = max(_LONGEST, _checks.whole_number("steps", values.get("steps", 2)))
+        typical = self._neuron.typical_input
         controls = {
             "beta": slider("decay β", own.get("beta", 0.9), 0.0, 1.0),
             "steps": slider("length T", 50, 2, self._longest),
             "loss_step": slider("loss at step", 49, 0, 49),
             "truncation": slider("truncate (0: no)", 0, 0, self._longest),
-            "drive": slider("input", 0.2, 0.0, 2.0),
+            "drive": slider("input", round(0.2 * typical, 9), 0.0, 2.0 * typical),
             "axis": choice("gradient axis", ["linear", "logarithmic"]),
             "detach_reset": checkbox("detach the reset", own.get("detach_reset", True)),
         }
@@ -85,14 +87,15 @@ class GradientThroughTime(Widget):
         values = self.values
         steps, last, window = values["steps"], values["loss_step"], values["truncation"]
         x = torch.full((steps, 1, stepping.channels(self._cell)), values["drive"])
-        with torch.no_grad():
-            trace = self._cell.run(x)
+        with without_compiling(self._cell, x):
+            with torch.no_grad():
+                trace = self._cell.run(x)
+            reach = gradients.gradient_reach(self._cell, x, last, window).abs()
         threshold = stepping.settings(self._cell).get("threshold")
         forward = membrane_panel(trace, neurons=0, threshold=threshold)
         forward.marks = [*forward.marks, Rule(x=last, label="loss", color=ORANGE)]
         forward.title, forward.xlabel, forward.height = "Forwards", "", 125
 
-        reach = gradients.gradient_reach(self._cell, x, last, window).abs()
         marks: list[Mark] = [Bars(range(steps), reach, color=BLUE), Rule(x=last, color=ORANGE)]
         if 0 < window <= last:
             marks.append(Rule(x=last - window + 0.5, label="truncation", color=INK))

@@ -22,7 +22,7 @@ PRINTED = ("Step ", "State at", "Tiles filled", "All 1,472")  # panels whose cod
 def extremes(control):
     """The values that take a control to its limits, or through all its options."""
     if isinstance(control, controls.SpikeStrip):
-        return [(), tuple(range(len(control.children)))]
+        return [(), tuple(range(control.steps))]
     if hasattr(control, "max"):
         return [control.min, control.max]
     return list(getattr(control, "options", (False, True)))

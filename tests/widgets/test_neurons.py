@@ -186,7 +186,7 @@ def test_a_students_gradient_is_compared_with_autograd():
     [
         (lambda: MembraneStepper(sk.models.dsnn(4)), "use NetworkInspector"),
         (lambda: MembraneStepper(update=3), "update must be a function"),
-        (lambda: MembraneStepper(steps=500), "at most 100"),
+        (lambda: MembraneStepper(steps=5000), "at most 1000"),
         (lambda: EncoderExplorer(torch.full((1, 4), 255.0)), "x / 255"),
         (lambda: GradientThroughTime(steps=10, loss_step=10), "from 0 to 9"),
     ],

@@ -1,0 +1,51 @@
+"""The code that is generated from a neuron's `update`, and how not to wait for its compiler."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import ContextManager
+
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit.analysis.stepping import channels
+from snnkit.backends import backend, cpu, tracer
+from snnkit.backends.cpu import source as cpp
+from snnkit.backends.triton import source as triton
+from snnkit.network.explain import explain
+from snnkit.neurons import Neuron, as_sequence
+
+_PRINTERS = {"c++": cpp.step, "triton": triton.module}
+
+
+def kernel_source(neuron: Neuron, x: Tensor | None = None, language: str = "c++") -> str:
+    """The "c++" or "triton" code of one step of `neuron` and its gradient. It needs no compiler.
+
+    Pass an input `x`, `[T, B, ...]`, if the step depends on its shape or dtype. For a neuron that
+    cannot be compiled, a ValueError names the line.
+
+    >>> print(kernel_source(sk.LI(0.9)))
+    struct Step {...
+    """
+    if not isinstance(neuron, Neuron):
+        got = f"the class {neuron.__name__}" if isinstance(neuron, type) else type(neuron).__name__
+        raise TypeError(f"neuron must be one neuron, such as sk.LIF(0.9), got {got}.")
+    printer = _PRINTERS[_checks.one_of("language", language, _PRINTERS)]
+    if x is None:
+        held = next(iter([*neuron.parameters(), *neuron.buffers()]), torch.empty(0))
+        x = torch.zeros(1, 1, channels(neuron), device=held.device)
+    x, _ = as_sequence(neuron, x, None, torch.get_default_dtype())
+    step = tracer.trace(neuron, x.to(_checks.wide(x.dtype)))
+    if isinstance(step, str):
+        raise ValueError(f"{type(neuron).__name__} has no kernel: {step}.")
+    return printer(step.graph)
+
+
+def without_compiling(neuron: Neuron, x: Tensor) -> ContextManager[None]:
+    """A block in which `neuron` runs on `x` with a kernel only if it has one already."""
+    if x[0].numel() < cpu.LEAST_NEURONS:
+        return nullcontext()
+    probe = x[:1, :1]
+    has_kernel = probe.numel() < cpu.LEAST_UPDATES and explain(neuron, probe)[0].backend == "cpu"
+    return nullcontext() if has_kernel else backend("reference")

@@ -1,0 +1,129 @@
+"""How any neuron responds to a current: in time, as a rate, and in its phase plane.
+
+Of a layer with a value for each channel, these functions report the first neuron.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Mapping, NamedTuple, Sequence
+
+import contourpy
+import numpy as np
+import torch
+from torch import Tensor
+
+from snnkit import _checks
+from snnkit._random import seeded
+from snnkit.analysis.kernels import without_compiling
+from snnkit.analysis.stepping import channels
+from snnkit.backends import reference
+from snnkit.neurons import Neuron, Trace
+
+_GRID = 48  # points along each axis of a phase plane
+
+
+class Rates(NamedTuple):
+    """Spikes per step for each current: in the first interval, and in the run's second half."""
+
+    first: Tensor
+    settled: Tensor
+
+
+def stimulus(current: float, steps: int, period: int | None = None) -> Tensor:
+    """An input `[steps]` that starts a tenth of the way in: held, or one pulse in each `period`.
+
+    >>> stimulus(2.0, 10, period=4)
+    tensor([0., 2., 0., 0., 0., 2., 0., 0., 0., 2.])
+    """
+    x = torch.zeros(_checks.whole_number("steps", steps))
+    x[steps // 10 :: 1 if period is None else _checks.whole_number("period", period)] = current
+    return x
+
+
+@torch.no_grad()
+def response(neuron: Neuron, x: Tensor) -> Trace:
+    """One neuron's trace for the input `[T]`, or for several inputs `[T, B]`, in that shape.
+
+    It never waits for a compiler, and a noisy neuron gets the same noise each time.
+
+    >>> response(sk.LIF(0.5), torch.ones(3)).membrane
+    tensor([1.0000, 1.5000, 0.7500])
+    """
+    x = _checks.tensor("x", x)
+    if x.dim() not in (1, 2):
+        raise ValueError(f"x must be [time] or [time, inputs], got shape {list(x.shape)}.")
+    layer = x.reshape(len(x), -1, 1).expand(-1, -1, channels(neuron))
+    with without_compiling(neuron, layer), seeded(0):
+        trace = neuron.run(layer)
+
+    def first(values: Tensor) -> Tensor:  # a field may be one number for the whole batch
+        batch = values.shape[1] if values.dim() > 1 else 1
+        return values.reshape(len(x), batch, -1)[..., 0].expand(layer.shape[:2]).reshape(x.shape)
+
+    output = first(trace.output)
+    fields = {k: output if v is trace.output else first(v) for k, v in trace.fields.items()}
+    return Trace(output, None, None if trace.spikes is None else output, fields)
+
+
+def f_i_curve(neuron: Neuron, currents: Tensor | Sequence[float], steps: int = 300) -> Rates:
+    """The firing rate under each held current. A neuron that never fires gives its mean output.
+
+    >>> f_i_curve(sk.LIF(1.0, reset="zero"), [0.0, 0.3], steps=80)
+    Rates(first=tensor([0.0000, 0.2500]), settled=tensor([0.0000, 0.2500]))
+    """
+    steps = _checks.whole_number("steps", steps, least=2)
+    trace = response(neuron, torch.as_tensor(currents).flatten().expand(steps, -1))
+    if trace.spikes is None:
+        return Rates(torch.zeros(trace.output.shape[1]), trace.output[steps // 2 :].mean(0))
+    fired = trace.spikes != 0
+    so_far = fired.cumsum(0)
+    first = torch.where(so_far[-1] >= 2, 1 / (so_far == 1).sum(0), 0.0)
+    # Timing whole intervals gives a smooth curve, where a count in a fixed window would jump.
+    half, latest = steps // 2, (fired * torch.arange(steps)[:, None]).cummax(0).values
+    span = torch.maximum(latest[-1] - latest[half - 1], steps - latest[-1])
+    return Rates(first, fired[half:].sum(0) / span)
+
+
+def firing_scale(neuron: Neuron, x: Tensor, after: int = 0) -> float:
+    """The least of 1, 2, 4, ... 4096 times the input `[T]` that fires from step `after`, or 1."""
+    scales = 2.0 ** torch.arange(13)
+    fired = response(neuron, x[:, None] * scales).spikes
+    enough = [] if fired is None else scales[(fired[after:] != 0).any(0)].tolist()
+    return min(enough, default=1.0)
+
+
+@torch.no_grad()
+def nullclines(
+    neuron: Neuron, current: float, limits: Mapping[str, tuple[float, float]]
+) -> dict[str, np.ndarray]:
+    """For each of two state fields, the points `[n, 2]` at which a step leaves it unchanged.
+
+    `limits` gives each its (low, high). Other fields are at rest, and states that fire are left
+    out. A row of NaN separates the branches of a curve.
+
+    >>> lines = nullclines(sk.Izhikevich(), 0.0, {"membrane": (-80, -40), "recovery": (-20, 0)})
+    >>> v, u = lines["recovery"][0]
+    >>> round(float(u / v), 3)  # u = b v
+    0.2
+    """
+    x = torch.full((_GRID**2, channels(neuron)), float(current))
+    with seeded(0):
+        rest = reference.resting_state(neuron, x)
+        names = [name for name, it in zip(rest._fields, rest) if it is not None]
+        if len(limits) != 2 or not set(limits) <= set(names):
+            raise ValueError(f"Give (low, high) for two of the fields {names}; got {list(limits)}.")
+        axes = [torch.linspace(low, high, _GRID) for low, high in limits.values()]
+        points = dict(zip(limits, torch.cartesian_prod(*axes).T))
+        state = rest._replace(**{k: v[:, None].expand_as(x).clone() for k, v in points.items()})
+        output, after = reference.checked_update(neuron, x, state)
+    fires = (output[:, 0] != 0) & (getattr(after, "spikes", output) is not None)
+
+    found = {}
+    for name, before in points.items():
+        change = (getattr(after, name)[:, 0] - before).masked_fill(fires, math.nan)
+        heights = np.ma.masked_invalid(change.reshape(_GRID, _GRID).T.numpy())
+        branches = contourpy.contour_generator(axes[0].numpy(), axes[1].numpy(), heights).lines(0)
+        gap = np.full((1, 2), math.nan)
+        found[name] = np.vstack([gap, *(np.r_[line, gap] for line in branches)])[1:-1]
+    return found
