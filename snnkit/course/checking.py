@@ -132,7 +132,8 @@ def _results(exercise: Exercise, answer: Any) -> list[object]:
 
 def _describe_error(error: Exception, answer: object) -> str:
     """The error, with the student's own line if it has one."""
-    file = getattr(getattr(answer, "__code__", None), "co_filename", None)
+    function = getattr(answer, "update", answer)  # a neuron's class, or a function
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
     lines = [f.line for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
     where = f" It came from the line: {lines[-1]}" if lines and lines[-1] else ""
     return describe(error) + where

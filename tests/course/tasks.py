@@ -124,7 +124,39 @@ def _revives(surrogate):
     return weight > 1
 
 
+def _follows(kind, settings, step):
+    """Whether a layer of `kind` runs from rest as `step` does, and passes a gradient back."""
+    for _ in range(3):
+        given, x = settings(), 3 * torch.rand(12, 2, 5, dtype=torch.float64) - 1
+        x[0, 0, 0], state = 1, dict.fromkeys(["membrane", "adaptation", "spikes"], 0 * x[0])
+        trace = kind(*given).run(x.requires_grad_())
+        for t, now in enumerate(x.detach()):
+            new = step(now, *state.values(), *given)
+            state.update(new, spikes=(new["membrane"] > 1).double())
+            if not all(torch.allclose(trace.fields[k][t], state[k]) for k in [*new, "spikes"]):
+                return False
+    return trace.output.equal(trace.fields["spikes"]) and trace.output.requires_grad
+
+
+def _adapts(kind):
+    def step(x, u, w, z, beta, rho, strength):
+        w = rho * w + strength * z
+        return {"membrane": beta * u + x - w - z, "adaptation": w}
+
+    return _follows(kind, lambda: torch.rand(3).tolist(), step)
+
+
+def _restarts(kind):
+    def step(x, u, _, z, beta, restart):
+        return {"membrane": beta * (z * restart + (1 - z) * u) + x}
+
+    right = _follows(kind, lambda: (random.random(), random.uniform(-1, 1)), step)
+    return right and sk.analysis.kernel_source(kind(0.5, 0.5))
+
+
 JUDGES = {
+    "Adapting": _adapts,
+    "Restarting": _restarts,
     "rate_code": _is_a_rate_code,
     "time_step": _times_one_step,
     "reviver": _revives,

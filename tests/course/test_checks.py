@@ -75,12 +75,31 @@ def test_each_known_mistake_gets_its_own_message(name, number):
         ("gather_and_sum", "ids[:count]", "ids", "unused slots"),
         ("dropped_spikes", ".clamp(min=0)", "", "cancel"),
         ("lost_beta", "0.9999", "0.9997", "Go closer"),
+        ("Adapting", "x - adaptation", "x - state.adaptation", "previous step's"),
+        ("Adapting", "fire(membrane - 1)", "membrane > 1", "no gradient"),
+        ("Adapting", "fire(membrane - 1)", "float(membrane > 1)", "one plain number"),
+        ("Adapting", "self.rho * ", "rho * ", "NameError"),
+        ("settled_rate", " / (1 - rho)", "", "one step only"),
+        ("Restarting", "self.restart, state.membrane", "state.membrane, self.restart", "swapped"),
     ],
 )
 def test_a_slip_is_named(name, right, wrong, words):
     code = source.solution(CELLS[name])
     assert right in code
     assert words in check(name, code.replace(right, wrong)).message
+
+
+@pytest.mark.parametrize("test", ["state.spikes.any()", "(state.spikes > 0).all()"])
+def test_an_if_on_the_whole_layer_is_no_repair(test):
+    code = source.starter(CELLS["Restarting"]).replace("if state.spikes > 0", f"if {test}")
+    assert test in code and "one choice for the whole layer" in check("Restarting", code).message
+
+
+def test_a_choice_by_arithmetic_is_a_repair():
+    where = "torch.where(state.spikes > 0, self.restart, state.membrane)"
+    mixed = "state.membrane + state.spikes * (self.restart - state.membrane)"
+    code = source.solution(CELLS["Restarting"])
+    assert where in code and check("Restarting", code.replace(where, mixed))
 
 
 def test_an_early_reset_is_named():

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import snnkit as sk
 from snnkit.course import source
 from tests.course.answers import run
 from tests.widgets.driving import mark
@@ -154,3 +155,45 @@ def test_lesson_10():
     assert reader.number("drops #%") > 5 and reader.number("takes # times") < 1
     reader.do("Raise the density, and the capacity with it", density=0.06, capacity=80)
     assert reader.number("takes # times") > 1
+
+
+def test_lesson_11():
+    reader = Reader("11")
+
+    def intervals():
+        times = reader.spikes("Membrane")
+        return [later - earlier for earlier, later in zip(times, times[1:])]
+
+    reader.do("The first interval is half as long")
+    assert intervals() == [23, 46, 46, 46]
+    reader.do("Lower d to 2", d=2)
+    assert len(intervals()) > 8 and max(intervals()) < 25
+    reader.do("raise c to −50", c=-50)
+    assert sum(gap > 40 for gap in intervals()) >= 2 and sum(gap < 7 for gap in intervals()) > 10
+    reader.do("Return c to −65, and lower the current to 3", c=-65, current=3)
+    assert len(reader.spikes("Membrane")) <= 1
+    reader.do("raise it to 5", current=5)
+    assert len(intervals()) > 1
+
+
+def test_lesson_11_resonance():
+    cell = next(c for c in source.read("11-invent-a-neuron") if c.name == "lab-resonance")
+    lab, fired = run(cell.text)["ringing"], {}
+    for period in (10, 15, 20, 30):
+        lab.set(period=period)
+        fired[period] = len(mark(lab, "Membrane", "spike").x) > 0
+    assert fired == {10: False, 15: False, 20: True, 30: False}
+    lab.set(frequency=0.1, period=10)
+    assert len(mark(lab, "Membrane", "spike").x)
+
+
+def test_lesson_11_coupling_makes_the_students_neuron_resonate():
+    (cell,) = (c for c in source.read("11-invent-a-neuron") if c.name == "Adapting")
+    code = source.solution(cell.text).replace(
+        "adaptation = ", "adaptation = 0.1 * state.membrane + "
+    )
+    assert "`0.1 * state.membrane`" in "".join(c.text for c in source.read("11-invent-a-neuron"))
+    lab = sk.widgets.NeuronLab(run(code)["Adapting"](), input="pulses", current=0.7, period=10)
+    assert lab.text.startswith("0 spikes")
+    lab.set(period=20)
+    assert len(mark(lab, "Membrane", "spike").x) > 2
