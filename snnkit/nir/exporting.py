@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from snnkit import _checks, _files
 from snnkit.network import PerStep, Residual, Sequential, as_shape
 from snnkit.neurons import LI, LIF, CubaLIF
-from snnkit.nir import neurons, synapses
+from snnkit.nir import delays, neurons, synapses
 from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
 
 if TYPE_CHECKING:
@@ -64,6 +64,9 @@ class _GraphBuilder:
                     self.add(name, inner.finish())
             elif kind in synapses.LAYERS:
                 node, self.shape = synapses.to_node(layer, self.shape)
+                self.add(name, node)
+            elif isinstance(layer, delays.LAYERS) and kind in delays.LAYERS:
+                node, self.shape = delays.to_node(layer, self.shape, self.dt)
                 self.add(name, node)
             elif kind not in _IDENTITY_IN_EVAL:
                 raise Unsupported(_why_not(layer))
@@ -126,7 +129,8 @@ def _check(layer: nn.Module) -> None:
 def _why_not(layer: nn.Module) -> str:
     if "MaxPool" in type(layer).__name__:
         return "NIR has no max pooling. Train with nn.AvgPool2d or a strided convolution instead."
-    known = ", ".join(kind.__name__ for kind in (LIF, CubaLIF, LI, Residual, *synapses.LAYERS))
+    kinds = (LIF, CubaLIF, LI, Residual, *delays.LAYERS, *synapses.LAYERS)
+    known = ", ".join(kind.__name__ for kind in kinds)
     return f"NIR has no node known to do the same. In a Sequential, these are exported: {known}."
 
 
@@ -137,6 +141,8 @@ def _input_shape(net: nn.Module, stated: Sequence[int] | None) -> Shape:
     first = next((m for m in net.modules() if not isinstance(m, nn.Sequential)), None)
     if isinstance(first, nn.Linear):
         return (first.in_features,)
+    if isinstance(first, delays.LAYERS):
+        return (first.delay.shape[-1],)
     raise ValueError(
         "NIR needs the shape of one sample at one step, and this network does not state it. "
         "Pass input_shape=, such as (1, 28, 28)."

@@ -15,7 +15,7 @@ from snnkit import _checks
 from snnkit.datasets import hdf5
 from snnkit.datasets.common import quoted
 from snnkit.network import Residual, Sequential, as_shape
-from snnkit.nir import neurons, synapses
+from snnkit.nir import delays, neurons, synapses
 from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
 from snnkit.nir.neurons import FIRING, INTEGRATORS
 
@@ -105,7 +105,7 @@ class _GraphReader:
             )
         if self.residual and shape != start:
             raise Unsupported(f"it adds its input, {list(start)}, to its output, {list(shape)}.")
-        return [Residual(*layers)] if self.residual else layers, shape
+        return [Residual(*layers)] if self.residual else delays.joined(layers), shape
 
     def _synapse(self, name: str, shape: Shape) -> tuple[list[nn.Module], Shape]:
         node = self.nodes[name]
@@ -114,6 +114,8 @@ class _GraphReader:
         if self.kind(name) == "Scale":
             factor = neurons.per_channel(node.scale, shape, "scale")
             return neurons.scaling(factor, self.dtype), shape
+        if self.kind(name) == "Delay":
+            return delays.to_layers(node, shape, self._time_step(), self.dtype), shape
         if self.kind(name) == "Identity":
             return [], shape
         layer, shape = synapses.to_layer(node, shape, self.dtype)
@@ -152,14 +154,17 @@ class _GraphReader:
         with self.errors_at(chain[-1]):
             return neurons.subtracts(self.nodes[name], self.nodes[chain[-1]], membrane, shape)
 
+    def _time_step(self) -> float:
+        if self.dt is None:
+            raise Unsupported(
+                "NIR runs in continuous time, and this graph states no time step. "
+                "Pass the one that it was made with: dt=1e-4 for snnTorch."
+            )
+        return self.dt
+
     def _stages(self, name: str, shape: Shape) -> list[neurons.Stage]:
         with self.errors_at(name):
-            if self.dt is None:
-                raise Unsupported(
-                    "NIR's neurons run in continuous time, and this graph states no time step. "
-                    "Pass the one that it was made with: dt=1e-4 for snnTorch."
-                )
-            return neurons.stages_of(self.nodes[name], shape, self.dt)
+            return neurons.stages_of(self.nodes[name], shape, self._time_step())
 
     def _neuron(self, neuron: _NeuronNodes, shape: Shape) -> list[nn.Module]:
         last = neuron.chain[-1]
@@ -180,6 +185,8 @@ class _GraphReader:
         with self.errors_at(name):
             if self.kind(name) == "Scale":
                 return torch.tensor(neurons.per_channel(node.scale, shape, "scale"))
+            if self.kind(name) == "Delay":
+                raise Unsupported("snnkit's feedback takes one step, and cannot be delayed more.")
             layer, after = synapses.to_layer(node, shape, self.dtype)
             if after != shape:
                 raise Unsupported(

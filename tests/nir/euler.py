@@ -54,6 +54,9 @@ class Simulator:
             return mean * (np.prod(node.kernel_size) if kind == "SumPool2d" else 1)
         if kind == "Flatten":
             return torch.stack([sample.flatten(node.start_dim, node.end_dim) for sample in x])
+        if kind == "Delay":
+            past = self.state[name] = [x, *self.state.get(name, [])]
+            return sum(old * _t(np.isclose(node.delay, n * self.dt)) for n, old in enumerate(past))
         if kind == "Scale":
             return x * _t(node.scale)
         if kind == "Threshold":

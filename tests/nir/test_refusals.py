@@ -137,7 +137,9 @@ def test_graphs_whose_input_is_scaled(nodes):
 @pytest.mark.parametrize(
     "graph, message",
     [
-        (chain(nir.Delay(ONES)), "'n0' (Delay): snnkit has no layer"),
+        (chain(nir.Delay(0.0015 * ONES)), "'n0' (Delay): its delays must be 0 or more whole steps"),
+        (chain(nir.Delay(1e9 * ONES)), "The history of this delay"),
+        (chain(nir.Threshold(ONES)), "'n0' (Threshold): snnkit has no layer"),
         (chain(lif(v_leak=np.nan)), "'n0' (LIF): v_leak has values that are NaN"),
         (looped(cuba(v_leak=0.5)), "'n0' (CubaLIF): its membrane's v_leak is not 0"),
         (chain(lif(v_reset=-1)), "'n0' (LIF): its v_reset is not 0"),
@@ -149,7 +151,7 @@ def test_graphs_whose_input_is_scaled(nodes):
         (chain(nir.Linear(np.ones((3, 4)))), "'n0' (Linear): its input has the shape [3]"),
         (chain(lif(), lif(), more=[("n1", "n0")]), "'n0' (LIF): it is also fed by 'n1'"),
         (chain(lif(), lif(), lif(), more=[("n0", "n2")]), "'n0' (LIF): it feeds 'n1', 'n2'"),
-        (chain(chain(nir.Delay(ONES))), "'n0.n0' (Delay)"),
+        (chain(chain(nir.Delay(-ONES))), "'n0.n0' (Delay)"),
     ],
 )
 def test_import_names_the_node(graph, message):

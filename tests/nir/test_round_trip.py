@@ -151,3 +151,27 @@ def test_an_imported_network_trains_like_the_original():
     back = sk.nir.load(sk.nir.export(net))
     first, second = (sk.fit(n, data, steps=4, epochs=1, progress=False).loss for n in (net, back))
     assert first == second and second[-1] < second[0]
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_delays(bias, tmp_path):
+    torch.manual_seed(0)
+    net = sk.Sequential(sk.Delay(5, 4), sk.DelayedLinear(5, 6, 7, bias=bias), sk.LIF(0.9))
+    check(net, (5,), tmp_path / "net.nir", dt=1e-3)
+    back = sk.nir.load(sk.nir.export(net))
+    assert all(torch.equal(back[n].lags, net[n].lags) for n in (0, 1))
+    check(sk.Sequential(sk.Delay(2, 3), nn.Flatten()), (2, 3, 3), tmp_path / "net.nir")
+
+
+def test_delay_lines_with_two_taps_on_a_synapse_stay_three_layers():
+    graph = sk.nir.export(sk.DelayedLinear(2, 3, 4).double())
+    graph.nodes["layer001_delayedlinear"].nodes["layer003_taps"].weight[0] = 1
+    back, x = sk.nir.load(graph), torch.rand(12, 2, 2).double()
+    assert [type(layer) for layer in back] == [nn.Linear, sk.Delay, nn.Linear]
+    torch.testing.assert_close(back(x), Simulator(graph, 1e-4).run(x))
+
+
+def test_another_librarys_delay_is_read_in_seconds():
+    graph = nir.NIRGraph.from_list(nir.Delay(torch.tensor([0.0, 0.003, 0.001]).numpy()))
+    output = sk.nir.load(graph, dt=1e-3)(torch.eye(5)[0].reshape(5, 1, 1).expand(5, 1, 3))
+    assert output.argmax(0).tolist() == [[0, 3, 1]]
