@@ -22,12 +22,17 @@ from snnkit.neurons import Temporal
 def slopes(lags: Tensor, longest: int, dtype: torch.dtype) -> Tensor:
     """`[*lags.shape, longest + 1]`: the surrogate derivative of picking one lag out of all.
 
-    It weighs all the later lags against all the earlier ones, so a better lag is felt from any
-    distance. A loss that is a straight line in the lag gets its exact slope.
+    It is a mean over the later lags less a mean over the earlier ones. Near lags count most, which
+    holds a delay at its best, but none counts for nothing, so a better one is felt from afar. A
+    loss that is a straight line in the lag gets its exact slope.
     """
     distance = torch.arange(longest + 1, device=lags.device) - lags.unsqueeze(-1)
-    pull = distance.sign().to(_checks.wide(dtype))
-    pull = pull - pull.mean(-1, keepdim=True)
+    apart = distance.abs().to(_checks.wide(dtype))
+    share = 0.5 + apart.sign() / apart.clamp(min=1)
+    later, earlier = (
+        F.normalize(share * side, p=1, dim=-1) for side in (distance >= 0, distance <= 0)
+    )
+    pull = later - earlier
     return (pull / (pull * distance).sum(-1, keepdim=True)).to(dtype)
 
 

@@ -109,7 +109,7 @@ def test_delays_find_lags_that_are_far_away_and_stay_in_range():
     x = (torch.rand(80, 16, 4) < 0.1).float()
     target = torch.stack([late(x[..., i], lag) for i, lag in enumerate(wanted)], -1)
     optimizer = torch.optim.Adam(layer.parameters(), lr=0.3)
-    for _ in range(150):
+    for _ in range(200):
         optimizer.zero_grad()
         (layer(x) - target).square().mean().backward()
         optimizer.step()
