@@ -10,7 +10,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.analysis.stepping import channels
-from snnkit.backends import backend, cpu, tracer
+from snnkit.backends import _LEAST_NEURONS, _LEAST_UPDATES, backend, tracer
 from snnkit.backends.cpu import source as cpp
 from snnkit.backends.triton import source as triton
 from snnkit.network.explain import explain
@@ -44,8 +44,8 @@ def kernel_source(neuron: Neuron, x: Tensor | None = None, language: str = "c++"
 
 def without_compiling(neuron: Neuron, x: Tensor) -> ContextManager[None]:
     """A block in which `neuron` runs on `x` with a kernel only if it has one already."""
-    if x[0].numel() < cpu.LEAST_NEURONS:
+    if x[0].numel() < _LEAST_NEURONS:
         return nullcontext()
     probe = x[:1, :1]
-    has_kernel = probe.numel() < cpu.LEAST_UPDATES and explain(neuron, probe)[0].backend == "cpu"
+    has_kernel = probe.numel() < _LEAST_UPDATES and explain(neuron, probe)[0].backend == "cpu"
     return nullcontext() if has_kernel else backend("reference")
