@@ -19,6 +19,7 @@ from snnkit.functional.encode import spectrogram
 
 SUFFIXES = (".wav", ".wave", ".flac", ".ogg", ".mp3")
 _SILENCE = 1e-4  # of full scale: the dither in a silent 16-bit file stays below it
+_PADDING = 0.02  # seconds of zeros, which no microphone gives
 # libsndfile reads what is left of a cut WAV file, and says so only in its log.
 _CUT = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _PERHAPS_CUT = re.compile("end-of-stream bit|Junk after the last page|from 'ds64' chunk")
@@ -68,7 +69,7 @@ def hear_all(
             faults.append(str(error))
             continue
         with parsing(name, "a sound at a usable sample rate"):
-            heard.append(_trimmed(spectrogram(sound, rate, **settings)))
+            heard.append(_trimmed(spectrogram(_unpadded(sound, rate), rate, **settings)))
         if rate < 2 * settings["highest"]:
             narrow.append(f"{name} has a sample rate of {rate:,} Hz")
         size += 4 * heard[-1].numel()
@@ -84,6 +85,14 @@ def hear_all(
         others = f", and {len(narrow) - 1:,} more files have one" if narrow[1:] else ""
         notify(f"{narrow[0]}{others}, too low to fill the bands up to {settings['highest']:g} Hz.")
     return heard
+
+
+def _unpadded(sound: Tensor, rate: int) -> Tensor:
+    """A sound without the long runs of zeros that an editor leaves at its ends."""
+    filled = sound.any(1).nonzero()[:, 0]
+    start, end, long = int(filled[0]), int(filled[-1]) + 1, _PADDING * rate
+    kept = sound[start if start > long else 0 : end if len(sound) - end > long else None]
+    return kept if len(kept) > long else sound
 
 
 def _trimmed(levels: Tensor) -> Tensor:

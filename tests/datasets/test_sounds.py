@@ -78,7 +78,11 @@ def test_however_it_was_saved_a_sound_is_heard_alike(name, tmp_path):
 
 def test_silence_at_the_ends_is_left_out(tmp_path):
     clean = hear(tmp_path / "a.wav", CLEAN)
-    padded = hear(tmp_path / "b.wav", sound_bytes(np.pad(chirp(), (8000, 16000))))
+    hum = chirp()[500:-500] + 0.1  # its offset must not make the padding heard
+    plain, edited = (hear(tmp_path / "c.wav", sound_bytes(np.pad(hum, n))) for n in (0, 4321))
+    assert torch.equal(edited, plain)
+    dithered = np.pad(chirp(), (8000, 16000)) + np.resize([1, -1, 0], 26400) / 2**15
+    padded = hear(tmp_path / "b.wav", sound_bytes(dithered))
     assert 30 <= len(padded) <= 32 and abs(padded.sum() / clean.sum() - 1) < 0.02
 
 
