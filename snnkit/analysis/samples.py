@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from snnkit.checkpoint import trained_with
 from snnkit.datasets import Inputs
 from snnkit.functional.population import Readout
 from snnkit.network import Standardize
@@ -71,6 +72,7 @@ class Examples:
     def __init__(self, data: Any, part: str = "test", readout: Readout | None = None) -> None:
         self._labelled = not (hasattr(data, "__array__") or isinstance(data, Inputs))
         self._readout = readout
+        self.names = data.names if isinstance(data, Inputs) else None  # where each came from
         if isinstance(data, Inputs):
             info = DataInfo(data.temporal)
             self._whole: Split = _indexed(info, lambda at: (data[at], 0), len(data))
@@ -103,10 +105,9 @@ class Examples:
         lengths = [len(x) for x in self.each(positions)]
         return lengths if len(set(lengths)) > 1 else None
 
-    @property
-    def are_sounds(self) -> bool:
-        """Whether the samples are spectrograms of sound files."""
-        return "sound" in self._split.info.layout
+    def are_sounds(self, net: nn.Module) -> bool:
+        """Whether the samples are spectrograms. Data that does not say is judged by `net`."""
+        return "sound" in (self._split.info.layout or trained_with(net).get("layout", {}))
 
     @property
     def have_step_labels(self) -> bool:

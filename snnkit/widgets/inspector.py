@@ -16,7 +16,7 @@ from snnkit.analysis import recording
 from snnkit.analysis.samples import Examples
 from snnkit.analysis.stepping import threshold_of
 from snnkit.functional import population
-from snnkit.neurons import Trace, neurons_in
+from snnkit.neurons import Recurrent, Trace, neurons_in
 from snnkit.plot import activity, sources
 from snnkit.plot.classes import votes_panel
 from snnkit.plot.marks import Line, Mark, Panel, Rule
@@ -169,11 +169,16 @@ class NetworkInspector(Widget):
         for panel in (*rows[0], *rows[1]):
             panel.height = 190
 
-        line = f"Layer {path} ({type(neuron).__name__}, {' × '.join(map(str, shape))})"
-        dead = [f"Layer {name} has no spikes for this sample." for name in self._dead_layers()]
-        dead += self._step_accuracy()
+        kind = type(neuron).__name__
+        if isinstance(neuron, Recurrent):
+            kind = f"recurrent {type(neuron.neuron).__name__}"
+        line = f"Layer {path} ({kind}, {' × '.join(map(str, shape))})"
+        notes = [f"Layer {name} has no spikes for this sample." for name in self._dead_layers()]
+        notes += self._step_accuracy()
+        if self._examples.names:
+            notes.append(f"This sample is {self._examples.names[self.values['sample']]}.")
         if layer.spikes is None:
-            return View(rows, [f"{line} never fires: its output is its state.", *dead])
+            return View(rows, [f"{line} never fires: its output is its state.", *notes])
         fired = layer.spikes[:, 0].reshape(len(layer.spikes), -1) != 0
         silent = recording.silent_fraction(layer)[""]
         at = f", at {place}," if len(shape) > 1 else ""
@@ -182,7 +187,7 @@ class NetworkInspector(Widget):
             f"for this sample. Neuron {index}{at} fires on {int(fired[:, index].sum())} of "
             f"{counted(len(fired), 'step')}."
         )
-        return View(rows, [line, *dead])
+        return View(rows, [line, *notes])
 
     def _answer(self, classes: int) -> Panel:
         """The scores of the classes, or the answer at each step."""
@@ -216,8 +221,9 @@ class NetworkInspector(Widget):
         if "steps" in self.controls:
             return dataclasses.replace(image_panel(x, "Input", INK), width=0.65)
         raster = activity.raster_panel(x.reshape(len(x), -1), key=False)
-        rows = "pitch band" if self._examples.are_sounds else "channel"
-        return dataclasses.replace(raster, title="Input", ylabel=rows)
+        ends = {step: str(step) for step in (0, len(x) - 1)}  # all that a narrow panel has room for
+        rows = "pitch band" if self._examples.are_sounds(self._net) else "channel"
+        return dataclasses.replace(raster, title="Input", ylabel=rows, xticks=ends)
 
     def _code(self) -> str:
         values, lines = self.values, []

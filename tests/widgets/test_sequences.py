@@ -98,4 +98,6 @@ def test_from_a_folder_of_sounds_to_a_look_at_a_new_one(tmp_path):
     new = files.write(tmp_path / "new.wav", files.sound_bytes(files.chirp(rate=16000), 16000))
     inspector = NetworkInspector(studio.net, sk.datasets.load_inputs(new, data.layout))
     assert "of 30 steps" in inspector.text and "summed softmax" in words(inspector)
+    assert "recurrent AdLIF" in inspector.text and "This sample is new.wav." in inspector.text
+    assert "pitch band" in words(inspector)
     check_code(inspector)
