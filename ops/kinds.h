@@ -1,5 +1,11 @@
-// The numbers by which Python names resets and surrogates (snnkit/backends/kinds.py).
+// The numbers by which Python names things to the IPU's ops.
 #pragma once
 
-enum Reset { RESET_SUBTRACT, RESET_ZERO, RESET_NONE };
+// As in snnkit/backends/dynamics.py.
 enum Surrogate { FAST_SIGMOID, ATAN, SIGMOID, TRIANGLE, BOXCAR, STRAIGHT_THROUGH };
+
+// The operations of a traced step, as in snnkit/backends/popart/code.py.
+enum class Instruction {
+  ADD, SUB, MUL, DIV, AND, OR, GT, GE, EQ, WHERE, NOT, NEG, ABS, FLOOR, EXP, LOG, SQRT, TANH,
+  SIGMOID, SIN, COS
+};

@@ -1,8 +1,7 @@
-// Element-wise arithmetic on Poplar tensors, written as ordinary equations.
+// Element-wise arithmetic on Poplar tensors, written as ordinary equations, for the spike op.
 //
 // `beta * u + x` only builds a Formula. `Program::compute` turns it into one `popops::map`, which
-// writes a new tensor, so no input is ever overwritten. An empty Formula is zero and drops out of
-// sums and products: a term that a neuron does not have costs nothing.
+// writes a new tensor, so no input is ever overwritten.
 #pragma once
 
 #include <algorithm>
@@ -40,8 +39,6 @@ struct Formula {
       return pe::Any(pe::Cast(read, poplar::FLOAT));
     };
   }
-
-  bool isZero() const { return !expression; }
 };
 
 template <class Operation, class... Formulas>
@@ -53,21 +50,10 @@ Formula apply(const Formulas&... arguments) {
   return result;
 }
 
-inline Formula operator+(const Formula& a, const Formula& b) {
-  return a.isZero() ? b : b.isZero() ? a : apply<pe::Add>(a, b);
-}
-
-inline Formula operator-(const Formula& a, const Formula& b) {
-  return b.isZero() ? a : a.isZero() ? apply<pe::Neg>(b) : apply<pe::Sub>(a, b);
-}
-
-inline Formula operator*(const Formula& a, const Formula& b) {
-  return a.isZero() || b.isZero() ? Formula() : apply<pe::Mul>(a, b);
-}
-
-inline Formula operator/(const Formula& a, const Formula& b) {
-  return a.isZero() ? a : apply<pe::Divide>(a, b);
-}
+inline Formula operator+(const Formula& a, const Formula& b) { return apply<pe::Add>(a, b); }
+inline Formula operator-(const Formula& a, const Formula& b) { return apply<pe::Sub>(a, b); }
+inline Formula operator*(const Formula& a, const Formula& b) { return apply<pe::Mul>(a, b); }
+inline Formula operator/(const Formula& a, const Formula& b) { return apply<pe::Divide>(a, b); }
 
 inline Formula cast(const Formula& a, poplar::Type type) {
   Formula result;
@@ -92,9 +78,8 @@ struct Program {
   const popart::popx::Opx& opx;
   poplar::program::Sequence& sequence;
 
-  // A new tensor with the formula's values. Zero stays zero, with no tensor.
+  // A new tensor with the formula's values.
   Formula compute(const Formula& formula, poplar::Type type = poplar::FLOAT) const {
-    if (formula.isZero()) return formula;
     Operands operands;
     const Formula typed = type == poplar::FLOAT ? formula : cast(formula, type);
     const pe::Any expression = typed.expression(operands);

@@ -1,170 +1,111 @@
-// What PopART needs to know of the fused op: its attributes, shapes and gradient's wiring.
+// The fused op: any element-wise neuron over its whole sequence, in one compute set. Its step
+// arrives as attributes, from snnkit/backends/popart/code.py.
+//
+// x is [steps, cells], or [1, cells] to be held. `given` is [fields + settings, cells]. The fields
+// in `stored` are kept for every step: the first `shown` as output 0, and any others as output 1.
 
-#include "sequence.h"
-
-#include <popart/opmanager.hpp>
-#include <popart/shapeinference.hpp>
+#include "operation.h"
 
 namespace snnkit {
-
-Model::Model(const popart::Attributes& attributes)
-    : steps(intAttribute(attributes, "steps")),
-      hasCurrent(intAttribute(attributes, "has_current")),
-      hasSelfWeight(intAttribute(attributes, "has_self_weight")),
-      keepsCurrent(intAttribute(attributes, "keeps_current")),
-      reset(intAttribute(attributes, "reset")),
-      detachReset(intAttribute(attributes, "detach_reset")),
-      learned(intAttribute(attributes, "learned")),
-      surrogate(attributes) {
-  if (steps < 1) throw popart::error("steps must be an int of at least 1, got {}", steps);
-  if (reset < RESET_SUBTRACT || reset > RESET_NONE)
-    throw popart::error("snnkit has no reset number {}", reset);
-  if (hasCurrent && !keepsCurrent) throw popart::error("has_current needs keeps_current");
-}
-
-void Model::appendTo(popart::OpSerialiserBase& os) const {
-  os.appendAttribute("steps", steps);
-  os.appendAttribute("has_current", hasCurrent);
-  os.appendAttribute("has_self_weight", hasSelfWeight);
-  os.appendAttribute("keeps_current", keepsCurrent);
-  os.appendAttribute("reset", reset);
-  os.appendAttribute("detach_reset", detachReset);
-  os.appendAttribute("learned", learned);
-  surrogate.appendTo(os);
-}
-
-void ModelOp::appendOutlineAttributes(popart::OpSerialiserBase& os) const {
-  Op::appendOutlineAttributes(os);
-  model.appendTo(os);
-}
-
 namespace {
 
-// `node` is the op, or PopART's context for shape inference: both have `inInfo` and `outInfo`.
-template <class Node>
-void describeOutputs(Node& node, const Model& model) {
-  popart::Shape shape = node.inInfo(X).shape();
-  if (shape.size() < 3 || (shape[0] != 1 && shape[0] != model.steps))
-    throw popart::error("The input must be [steps or 1, batch, channels, ...]");
-  for (int setting = ALPHA; setting <= SELF_WEIGHT; ++setting) {
-    const popart::TensorInfo& info = node.inInfo(setting);
-    const bool fits = info.shape() == popart::Shape{1} || info.shape() == popart::Shape{shape[2]};
-    if (!fits || info.dataType() != popart::DataType::FLOAT)
-      throw popart::error("Input {} must be float32, [1] or [channels]", setting);
+enum Input { X, GIVEN, CONSTANTS };
+
+Infos outputs(const Infos& in, const Attributes& attributes) {
+  for (const auto& attribute : attributes)
+    if (attribute.second.empty()) throw popart::error("{} must be a list of ints", attribute.first);
+  const std::int64_t steps = attributes.at("steps")[0], shown = attributes.at("shown")[0];
+  const std::int64_t hidden = attributes.at("stored").size() - shown;
+  const popart::Shape x = in[X].shape(), given = in[GIVEN].shape();
+  if (x.size() != 2 || (x[0] != 1 && x[0] != steps))
+    throw popart::error("x must be [steps or 1, cells]");
+  if (given.size() != 2 || given[0] < attributes.at("fields")[0] || given[1] != x[1])
+    throw popart::error("given must be [fields + settings, cells]");
+  Infos infos = {{popart::DataType::FLOAT, popart::Shape{shown, steps, x[1]}}};
+  if (hidden) infos.push_back({popart::DataType::FLOAT, popart::Shape{hidden, steps, x[1]}});
+  return infos;
+}
+
+bool hidesFields(const Attributes& attributes) {
+  return std::int64_t(attributes.at("stored").size()) > attributes.at("shown")[0];
+}
+
+poplar::Tensor table(const Call& call, const std::string& name) {
+  const std::vector<int> values(call.attributes.at(name).begin(), call.attributes.at(name).end());
+  poplar::Graph& graph = call.tiles.graph;
+  const poplar::Tensor t = graph.addConstant(poplar::INT, {values.size()}, values.data(), name);
+  graph.setTileMapping(t, 0);
+  return t;
+}
+
+// Runs the "forward" or "backward" code on every tile, with that tile's cells of each of `byCell`.
+void run(const Call& call, const std::string& vertex, const std::string& pass,
+         const poplar::Tensor& constants, const std::map<std::string, poplar::Tensor>& byCell) {
+  const Tiles& tiles = call.tiles;
+  const std::size_t fields = call.number("fields");
+  std::map<std::string, poplar::Tensor> connected = {{"constants", constants},
+                                                     {"code", table(call, pass)},
+                                                     {"results", table(call, pass + "_results")},
+                                                     {"stored", table(call, "stored")}};
+  const std::size_t registers = 1 + call.infos[GIVEN].dim(0) + 2 * fields +
+                                constants.numElements() + call.attributes.at(pass).size() / 4;
+  const std::vector<Share> shares = tiles.share(call.infos[X].dim(1), tiles.workers());
+  const poplar::Tensor scratch =
+      tiles.variable(poplar::FLOAT, {shares.size(), tiles.workers() * registers}, 0);
+
+  const poplar::ComputeSet set = tiles.graph.addComputeSet(vertex);
+  for (std::size_t k = 0; k < shares.size(); ++k) {
+    const Share& own = shares[k];
+    for (const auto& t : byCell) connected[t.first] = own.of(t.second, t.second.rank() - 1);
+    connected["scratch"] = scratch[k];
+    tiles.addVertex(set, own.tile, vertex, connected,
+                    {{"steps", call.number("steps")}, {"cells", own.size()}, {"fields", fields}});
   }
-  shape[0] = model.steps;
-  node.outInfo(SPIKES) = popart::TensorInfo(node.inInfo(X).dataType(), shape);
-  node.outInfo(MEMBRANE) = popart::TensorInfo(popart::DataType::FLOAT, shape);
-  if (model.keepsCurrent) node.outInfo(CURRENT) = node.outInfo(MEMBRANE);
+  call.program.add(poplar::program::Execute(set));
 }
 
-}  // namespace
-
-std::unique_ptr<popart::Op> SequenceOp::clone() const {
-  return std::make_unique<SequenceOp>(*this);
+Tensors forward(const Call& call) {
+  const Tensors& in = call.inputs;
+  const std::size_t steps = call.number("steps"), stored = call.attributes.at("stored").size();
+  const poplar::Tensor history = call.tiles.byCell(stored * steps, in[X].dim(1));
+  run(call, "Steps", "forward", in[CONSTANTS],
+      {{"x", in[X]}, {"given", in[GIVEN]}, {"history", history}});
+  if (!hidesFields(call.attributes)) return {history};
+  const std::size_t shown = call.number("shown") * steps;
+  return {history.slice(0, shown, 0), history.slice(shown, stored * steps, 0)};
 }
 
-void SequenceOp::setup() { describeOutputs(*this, model); }
-
-std::set<popart::InIndex> SequenceOp::optionalInputs() const {
-  return {START_MEMBRANE, START_CURRENT, START_SPIKES};
+Saved saved(const Attributes& attributes) {
+  Saved found = {{From::In, GIVEN}, {From::In, CONSTANTS}, {From::Out, 0}};
+  if (hidesFields(attributes)) found.push_back({From::Out, 1});
+  if (attributes.at("reads_x")[0]) found.push_back({From::In, X});
+  return found;
 }
 
-std::vector<std::unique_ptr<popart::Op>> SequenceOp::getGradOps() {
-  std::vector<std::unique_ptr<Op>> ops;
-  ops.push_back(std::make_unique<SequenceGradOp>(*this));
-  return ops;
+Tensors backward(const Call& call) {
+  const Tensors& in = call.inputs;
+  const poplar::Tensor &gradient = in[0], &given = in[1], &constants = in[2];
+  const poplar::Tensor history =
+      hidesFields(call.attributes) ? poplar::concat(in[3], in[4]) : in[3];
+  // Most gradients do not depend on x, which then need not be kept. Any row will do in its place.
+  const poplar::Tensor x = call.number("reads_x") ? in.back() : given.slice(0, 1, 0);
+  const poplar::Tensor ofX = call.tiles.byCell(call.infos[X].dim(0), given.dim(1));
+  const poplar::Tensor ofGiven = call.tiles.byCell(given.dim(0), given.dim(1));
+  run(call, "StepsGradient", "backward", constants,
+      {{"x", x}, {"given", given}, {"history", history}, {"gradient", gradient}, {"ofX", ofX},
+       {"ofGiven", ofGiven}});
+  return {ofX, ofGiven};
 }
 
-SequenceGradOp::SequenceGradOp(const SequenceOp& forward)
-    : ModelOp(sequenceGradId(), forward.model, forward.settings), xInfo(forward.inInfo(X)) {
-  using From = popart::GradOpInType;
-  sources.push_back({GRAD_SPIKES, SPIKES, From::GradOut});
-  for (int input = ALPHA; input <= START_SPIKES; ++input)
-    sources.push_back({input, input, From::In});
-  sources.push_back({SAVED_SPIKES, SPIKES, From::Out});
-  sources.push_back({SAVED_MEMBRANE, MEMBRANE, From::Out});
-  sources.push_back({GRAD_MEMBRANE, MEMBRANE, From::GradOut});
-  if (model.keepsCurrent) {
-    sources.push_back({SAVED_CURRENT, CURRENT, From::Out});
-    sources.push_back({GRAD_CURRENT, CURRENT, From::GradOut});
-  }
+const popart::OpDefinition::DataTypes WIDE = {popart::DataType::FLOAT};
 
-  targets[X] = X;
-  for (int setting = ALPHA; setting <= SELF_WEIGHT; ++setting)
-    if (model.learns(setting)) targets[setting] = setting;
-  for (int state = START_MEMBRANE; state <= START_SPIKES; ++state)
-    if (forward.hasInput(state)) targets[state] = state;
-}
-
-std::unique_ptr<popart::Op> SequenceGradOp::clone() const {
-  return std::make_unique<SequenceGradOp>(*this);
-}
-
-void SequenceGradOp::setup() {
-  for (const auto& target : targets)
-    outInfo(target.first) = target.first == X ? xInfo : inInfo(target.first);
-}
-
-// An output that never reaches the loss has no gradient.
-std::set<popart::InIndex> SequenceGradOp::optionalInputs() const {
-  return {GRAD_SPIKES, GRAD_MEMBRANE, GRAD_CURRENT, START_MEMBRANE, START_CURRENT, START_SPIKES};
-}
-
-Neuron::Neuron(const popart::popx::Opx& opx, const Model& model, const poplar::Tensor& step) {
-  // One value is left as it is: PopLibs fuses a formula only if no operand is a broadcast view.
-  auto setting = [&](int input) -> poplar::Tensor {
-    const poplar::Tensor values = inputOf(opx, input);
-    if (values.numElements() == 1) return values;
-    std::vector<std::size_t> column(step.rank(), 1);
-    column[1] = values.numElements();
-    const std::vector<std::size_t> shape = step.shape();
-    return opx.broadcast(popart::Shape(shape.begin(), shape.end()), values.reshape(column));
-  };
-  if (model.hasCurrent) alpha = setting(ALPHA);
-  beta = setting(BETA);
-  threshold = setting(THRESHOLD);
-  if (model.hasSelfWeight) selfWeight = setting(SELF_WEIGHT);
-  if (opx.hasInput(START_MEMBRANE)) {
-    startMembrane = inputOf(opx, START_MEMBRANE);
-    startCurrent = inputOf(opx, START_CURRENT);
-    startSpikes = inputOf(opx, START_SPIKES);
-  }
-}
-
-poplar::Tensor stack(const std::vector<Formula>& steps) {
-  std::vector<poplar::Tensor> slices;
-  for (const Formula& step : steps) slices.push_back(step.tensor->expand({0}));
-  return poplar::concat(slices);
-}
-
-namespace {
-
-using Definition = popart::OpDefinition;
-const Definition::DataTypes WIDE = {popart::DataType::FLOAT};
-const Definition::DataTypes FLOATS = {popart::DataType::FLOAT16, popart::DataType::FLOAT};
-
-const Definition DEFINITION(
-    Definition::Inputs({{"x", FLOATS}, {"alpha", WIDE}, {"beta", WIDE}, {"threshold", WIDE},
-                        {"self_weight", WIDE}, {"start_membrane", WIDE}, {"start_current", WIDE},
-                        {"start_spikes", WIDE}}),
-    Definition::Outputs({{"spikes", FLOATS}, {"membrane", WIDE}, {"current", WIDE}}),
-    Definition::Attributes({{"steps", {"*"}}, {"has_current", {"*"}}, {"has_self_weight", {"*"}},
-                            {"keeps_current", {"*"}}, {"reset", {"*"}}, {"detach_reset", {"*"}},
-                            {"learned", {"*"}}, {"surrogate", {"*"}}, {"parameter", {"*"}}}));
-
-const popart::OpCreator<SequenceOp> creator(
-    popart::OpDefinitions({{sequenceId(), DEFINITION}}),
-    [](const popart::OpCreatorInfo& info) -> std::unique_ptr<popart::Op> {
-      return std::make_unique<SequenceOp>(info.opid, Model(info.attributes), info.settings);
-    },
-    true);
-
-const popart::RegisterShapeInferenceFunction shapes(
-    sequenceId(), [](popart::ShapeInferenceContext& context) {
-      if (!context.hasNInputShapes(SELF_WEIGHT + 1)) return;  // `setup` will know them
-      describeOutputs(context, Model(context.getAttributes()));
-    });
+const Operation SEQUENCE{
+    "Sequence",
+    {{"x", WIDE}, {"given", WIDE}, {"constants", WIDE}},
+    {"steps", "fields", "stored", "shown", "reads_x", "forward", "forward_results", "backward",
+     "backward_results"},
+    /*differentiable=*/2, outputs, forward, saved, backward, /*weights=*/-1};
+const Registration sequence(SEQUENCE);
 
 }  // namespace
 }  // namespace snnkit

@@ -30,6 +30,7 @@ from snnkit.backends.reference import AnyState, Result, Steppable
 from snnkit.backends.tracer import Step
 
 PASSES: dict[str, ModuleType] = {"cpu": cpu, "triton": triton}  # outside autograd
+_FUSED: dict[str, ModuleType] = {**PASSES, "popart": popart}
 
 
 class _Override(threading.local):
@@ -120,8 +121,8 @@ def choose(
 ) -> Choice:
     """The back end for a neuron on the sequence `x`. A forced one that cannot run it raises.
 
-    `x` is in float32 or float64, except on an IPU.
-    `trace` gives the neuron's step, and `describe` its options if an op can take them.
+    `x` is in float32 or float64. `trace` gives the neuron's step, and `describe` its options if
+    the op for traced programs can take them.
     """
     on_ipu, forced = _checks.on_ipu(), _override.forced
     usual = "popart" if on_ipu else _USUAL.get(x.device.type, "reference")
@@ -130,11 +131,9 @@ def choose(
         return Choice(name, "forced" if forced else f"{x.device.type} has no kernels")
 
     found: Step | Dynamics | str
-    if name == usual and (on_ipu or _checks.is_compiling()):
+    if name == usual and _checks.is_compiling():
         found = describe(x) or "the op for traced programs knows only LIF, CubaLIF and LI"
-        reason = (
-            found if isinstance(found, str) else (popart if on_ipu else registered).unsupported()
-        )
+        reason = found if isinstance(found, str) else registered.unsupported()
     else:
         found = _untraceable(name, x) or trace(x)
         reason = found if isinstance(found, str) else _unsupported(name, neuron, found, x, steps)
@@ -146,6 +145,8 @@ def choose(
 
 
 def _untraceable(name: str, x: Tensor) -> str | None:
+    if name == "popart":
+        return None if popart.ops.usable() else "the IPU's ops are not built"
     if _checks.on_ipu():
         return "the network is running under PopTorch"
     if _checks.is_traced(x):
@@ -163,7 +164,7 @@ def _unsupported(name: str, neuron: Steppable, step: Step, x: Tensor, steps: int
     neurons = x.shape[1:].numel()
     short = neurons < _LEAST_NEURONS or neurons * steps < _LEAST_UPDATES
     may_compile = not short or _override.forced is not None
-    return (cpu if name == "cpu" else triton).unsupported(neuron, step, x, may_compile)
+    return _FUSED[name].unsupported(neuron, step, x, may_compile)
 
 
 def integrate(
@@ -174,8 +175,7 @@ def integrate(
     if step is None:
         return reference.integrate(neuron, x, steps, state, record)
     if isinstance(step, Dynamics):
-        op = popart.run if choice.backend == "popart" else registered.run
-        return dynamics.integrate(op, neuron, step, x, steps, state, record)
+        return dynamics.integrate(registered.run, neuron, step, x, steps, state, record)
     layer = kernel.Layer.of(neuron, step, x, steps, state)
-    fields = (cpu if choice.backend == "cpu" else triton).run(step, layer, record)
+    fields = _FUSED[choice.backend].run(step, layer, record)
     return kernel.as_result(step, fields, record)

@@ -1,6 +1,6 @@
-"""LIF, CubaLIF and LI as a fixed set of options, for the two ops that cannot take a graph.
+"""LIF, CubaLIF and LI as a fixed set of options, for the op that cannot take a graph.
 
-They are the IPU's, and `snnkit::neuron`, which programs from `torch.export` contain.
+That is `snnkit::neuron`, which programs from `torch.export` contain.
 """
 
 from __future__ import annotations
@@ -13,9 +13,8 @@ from torch import Tensor
 from snnkit.backends.reference import AnyState, Result, Steppable
 from snnkit.functional import surrogate
 
-# In the order of ops/kinds.h.
 RESETS = ("subtract", "zero", "none")
-SURROGATES = surrogate.BUILT_IN[:6]
+SURROGATES = surrogate.BUILT_IN[:6]  # in the order of ops/kinds.h
 
 
 class Dynamics(NamedTuple):
@@ -29,7 +28,6 @@ class Dynamics(NamedTuple):
     detach_reset: bool
     surrogate: int
     parameter: float  # the surrogate's slope, alpha or width
-    learned: tuple[str, ...]  # for the IPU, where tensors cannot say if they need gradients
     fires: bool
 
 

@@ -9,12 +9,14 @@ from snnkit.ipu.engine import IpuEngine as IpuEngine
 from snnkit.ipu.machine import available, problem, sdk_version, simulated
 from snnkit.ipu.report import Report
 from snnkit.ipu.settings import options
+from snnkit.ipu.tiles import neurons_by_tile
 
 __all__ = [
     "Report",
     "available",
     "build",
     "check",
+    "neurons_by_tile",
     "options",
     "problem",
     "sdk_version",

@@ -7,12 +7,13 @@ import functools
 import platform
 import warnings
 from contextlib import closing
-from typing import Callable, Iterator
+from typing import Callable, Iterator, cast
 
 import torch
 from torch import Tensor, nn
 
 import snnkit
+from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.backends import backend, dynamics
 from snnkit.backends.popart import ops
@@ -23,6 +24,7 @@ from snnkit.ipu.session import Session
 from snnkit.ipu.settings import options
 from snnkit.network import Sequential, SpikeList
 from snnkit.neurons import LI, LIF, CubaLIF, Temporal
+from snnkit.neurons.adlif import AdLIF
 from snnkit.training import TrainingWarning, fit
 
 _SHAPE = (5, 3, 4)  # steps, batch, features
@@ -58,6 +60,22 @@ class _Case(nn.Module):
         return output.float(), (output.float() * self.weights).sum() + extra
 
 
+class _ListedSynapse(nn.Module):
+    """A spike list and a linear layer, whose weights are eighths too."""
+
+    def __init__(self, listed: SpikeList, dtype: torch.dtype) -> None:
+        super().__init__()
+        synapse = nn.Linear(_SHAPE[-1], _SHAPE[-1], bias=False)
+        synapse.weight.data = torch.randint(-8, 9, synapse.weight.shape) / 8
+        self.net = Sequential(listed, synapse.to(dtype))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not _checks.on_ipu():  # old versions of torch have no float16 products on a CPU
+            listed, synapse = self.net
+            return listed(x).float() @ cast(Tensor, synapse.weight).float().t()
+        return self.net(x)
+
+
 class _AllCases(nn.ModuleList):
     """Cases in one program: that saves compiling, and shows if PopART confuses similar ops."""
 
@@ -86,6 +104,14 @@ def _op_cases(dtype: torch.dtype) -> dict[str, _Case]:
         cases[f"CubaLIF, learned, in chunks, reset {reset}"] = case(neuron, mode="chunks")
     cases["LIF, held input"] = case(LIF(0.75), mode="held")
     cases["LI"] = case(LI(0.5))
+    cases["AdLIF"] = case(AdLIF(_SHAPE[-1]))
+    for capacity, share, name in [
+        (1, 0.9, "overflowing"),
+        (3, 0.5, "partly full"),
+        (4, None, "full"),
+    ]:
+        listed = SpikeList(LIF(0.5), capacity=capacity, gradient_threshold=share)
+        cases[f"sparse codelets, {name}"] = case(_ListedSynapse(listed, dtype))
     return {f"{name}, {str(dtype).replace('torch.', '')}": case for name, case in cases.items()}
 
 
@@ -102,6 +128,7 @@ def _other_cases() -> dict[str, _Case]:
 
 def _error(got: Tensor, expected: Tensor) -> float:
     """The largest difference, as a share of the largest expected value."""
+    got, expected = got.float(), expected.float()
     return float((got - expected).detach().abs().max() / expected.abs().max().clamp(min=1e-30))
 
 

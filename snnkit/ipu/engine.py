@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import sys
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from snnkit.backends.popart import ops
 from snnkit.ipu import machine, settings
 from snnkit.ipu.session import Session, check_optimizer, translate
+from snnkit.network import Sequential, Sharded, SpikeList
 from snnkit.neurons import neurons_in
 from snnkit.neurons.recording import Request, rates_by_path
 from snnkit.training.batches import Batch
@@ -24,24 +26,29 @@ from snnkit.training.task import Task
 class _Inference(nn.Module):
     """A copy of the task's network, since PopTorch rewrites the model that it is given."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, shards: int) -> None:
         super().__init__()
         self.task = task
         self.runner = copy.deepcopy(task.runner).to("cpu", task.precision.dtype)
+        self.first_ipu = 0 if shards > 1 else None
+        for ipu, stage in enumerate(_stages(self.runner, shards)[:-1], 1):
+            cast(SpikeList, stage[-1])._next_ipu = ipu
 
     def forward(self, x: Tensor) -> Tensor:
+        ops.continue_on(self.first_ipu)
         return self.task.run(x, self.runner).transpose(0, 1)
 
 
 class _Training(_Inference):
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
+    def __init__(self, task: Task, shards: int) -> None:
+        super().__init__(task, shards)
         # The names of the measured columns, and whether the network ends in spikes. Tracing
         # appends them to a list, because it runs on a shallow copy of this module.
         self.traced: list[tuple[list[str], bool]] = []
 
     def forward(self, x: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
         """`weights` is each sample's share of the update, and 0 for the padding at the end."""
+        ops.continue_on(self.first_ipu)
         task = self.task
         net = self.runner if task.runner is task.net else next(self.runner.children())
         output, recorded = task.record(x, self.runner, Request("rates"))
@@ -73,7 +80,9 @@ class IpuEngine(Engine):
         self._task, self._device, self._split, self._seed = task, device, split, seed
         self._batch_size = split.batch_size
         self._settings = settings.current() if task.learning else settings.Settings()
-        machine.require(self._device, self._settings.replicas)
+        self._shards = settings.current().shards if isinstance(task.net, Sharded) else 1
+        _stages(task.net, self._shards)  # refuses more than the network can fill
+        machine.require(self._device, self._settings.replicas, self._shards)
         if task.precision.name not in ("float32", "float16"):
             raise ValueError(
                 f"An IPU computes in float32 or float16, not {task.precision.name}. "
@@ -131,7 +140,8 @@ class IpuEngine(Engine):
         if self._training:
             self._training.release()  # so that one IPU is enough
         if self._inference is None:
-            self._inference = Session(_Inference(self._task), self._device, seed=self._seed)
+            model = _Inference(self._task, self._shards)
+            self._inference = Session(model, self._device, seed=self._seed, shards=self._shards)
         elif self._stale:
             _copy_changes(self._task.runner, self._inference.model)
             self._inference.upload()
@@ -159,7 +169,7 @@ class IpuEngine(Engine):
 
     def _open_training(self, seed: int) -> Session:
         optimizer = self._optimizer
-        model = self._model = _Training(self._task)
+        model = self._model = _Training(self._task, self._shards)
         half = self._task.precision.name == "float16"
         copies = dict(zip(map(id, self._task.runner.parameters()), model.parameters()))
         chosen = {id(weight) for group in optimizer.param_groups for weight in group["params"]}
@@ -175,6 +185,7 @@ class IpuEngine(Engine):
             optimizer=translated,
             iterations=self._iterations,
             replicas=self._settings.replicas,
+            shards=self._shards,
             half=half,
         )
 
@@ -196,6 +207,10 @@ class IpuEngine(Engine):
         places = torch.arange(self._batch_size)
         targets = batch.targets.cpu()[places * (places < len(batch.targets))]
         return targets.float() if targets.is_floating_point() else targets
+
+
+def _stages(net: nn.Module, shards: int) -> list[Sequential]:
+    return net.stages(shards) if isinstance(net, Sharded) else []
 
 
 def _copy_changes(source: nn.Module, target: nn.Module) -> None:

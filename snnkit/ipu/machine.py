@@ -33,15 +33,23 @@ def simulated(device: str = "ipu") -> bool:
     return device == "ipu-model" or any(switch not in ("", "0") for switch in switches)
 
 
-def require(device: str, ipus: int = 1) -> None:
+def require(device: str, replicas: int = 1, shards: int = 1) -> None:
     """Raise an error in two lines unless `device` is there. It may still be busy."""
     on_simulator, poptorch = simulated(device), ops.sdk()
+    if on_simulator and replicas > 1:
+        raise ValueError(
+            f"The simulator does not support replicas, and {replicas} were asked for.\n"
+            "Ask for one, or choose IPU hardware."
+        )
+    ipus = replicas * shards
     if on_simulator or poptorch.ipuHardwareIsAvailable(ipus):
         return
     if poptorch.ipuHardwareIsAvailable():
+        counts = {"replicas": replicas, "shards": shards}
+        asked = " of ".join(f"{count} {name}" for name, count in counts.items() if count > 1)
         raise OSError(
-            f"{ipus} replicas need {ipus} IPUs, and this machine has fewer.\n"
-            "Ask for fewer replicas; `gc-monitor` lists the IPUs."
+            f"{asked} need {ipus} IPUs, and this machine has fewer.\n"
+            "Ask for fewer with ipu.options; `gc-monitor` lists the IPUs."
         )
     raise OSError(
         "The Poplar SDK is installed, but it finds no IPU.\n"

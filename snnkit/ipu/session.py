@@ -32,15 +32,18 @@ class Session:
         optimizer: Any = None,
         iterations: int = 1,
         replicas: int = 1,
+        shards: int = 1,
         half: bool = False,
     ) -> None:
         poptorch = ops.sdk()
         self.model, self.optimizer = model, optimizer
-        self._simulated, self._replicas = machine.simulated(device), replicas
+        self._simulated, self._ipus = machine.simulated(device), replicas * shards
 
         options = poptorch.Options()
         options.deviceIterations(iterations)
         options.replicationFactor(replicas)
+        if shards > 1:  # the default is a pipeline, which needs gradient accumulation
+            options.setExecutionStrategy(poptorch.ShardedExecution())
         options.outputMode(poptorch.OutputMode.All)
         options.useIpuModel(self._simulated)
         # Name scopes put a hook on every layer, and a hooked layer must run for each held step.
@@ -66,7 +69,7 @@ class Session:
             if "Failed to acquire" not in str(error):
                 raise
             raise OSError(
-                f"The IPUs are busy: {self._replicas} could not be acquired.\n"
+                f"The IPUs are busy: {self._ipus} could not be acquired.\n"
                 "Shut down the kernels of other notebooks, or close() a Trainer that is still "
                 "open; `gc-monitor` shows who holds them. POPTORCH_WAIT_FOR_IPU=1 waits instead."
             ) from error

@@ -14,6 +14,7 @@ class Settings(NamedTuple):
     iterations: int = 10
     replicas: int = 1
     loss_scale: float = 256.0
+    shards: int = 2
 
 
 _chosen: ContextVar[dict[str, Any]] = ContextVar("ipu_options")
@@ -28,7 +29,7 @@ def _from_environment(variable: str) -> float | str | None:
         return text or None
 
 
-def _replicas(name: str, value: object) -> int:
+def _ipus(name: str, value: object) -> int:
     limit = _from_environment("NUM_AVAILABLE_IPU")
     if value == "all":
         if limit is None:
@@ -44,7 +45,8 @@ def _replicas(name: str, value: object) -> int:
 
 _CHECKS = {
     "iterations": _checks.whole_number,
-    "replicas": _replicas,
+    "replicas": _ipus,
+    "shards": _ipus,
     "loss_scale": _checks.positive,
 }
 
@@ -55,6 +57,7 @@ def options(
     iterations: int | None = None,
     replicas: int | str | None = None,
     loss_scale: float | None = None,
+    shards: int | str | None = None,
 ) -> Iterator[None]:
     """Set how `fit`, or a `Trainer` made inside this block, uses IPUs.
 
@@ -64,9 +67,10 @@ def options(
         replicas: how many IPUs share each update, each with a batch of its own (1). A power of
             two, or "all" for NUM_AVAILABLE_IPU.
         loss_scale: the factor that keeps small gradients above zero in float16 (256).
+        shards: how many IPUs a `sparse.Sharded` network is spread over, in `evaluate` too (2).
+            A power of two, or "all".
 
-    The variables SNNKIT_IPU_ITERATIONS, SNNKIT_IPU_REPLICAS and SNNKIT_IPU_LOSS_SCALE change the
-    defaults, for `snnkit train` too.
+    Variables such as SNNKIT_IPU_REPLICAS change the defaults, for `snnkit train` too.
 
     >>> with options(iterations=25):
     ...     if sk.ipu.available():
@@ -74,6 +78,7 @@ def options(
     ...         history = sk.fit(sk.models.dsnn(), data, steps=5, device="ipu")
     """
     given = {"iterations": iterations, "replicas": replicas, "loss_scale": loss_scale}
+    given["shards"] = shards
     checked = {name: _CHECKS[name](name, v) for name, v in given.items() if v is not None}
     token = _chosen.set({**_chosen.get({}), **checked})
     try:

@@ -12,8 +12,11 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit.backends import Choice
 from snnkit.backends.cpu import readout
+from snnkit.backends.popart import ops, sparse
 from snnkit.backends.reference import AnyState
+from snnkit.backends.tracer import Step
 from snnkit.neurons import LI, Neuron, Recurrent, Trace, base
+from snnkit.neurons.built_in import Spiking
 from snnkit.neurons.recording import Activity, activity
 
 
@@ -37,6 +40,8 @@ class SpikeList(Neuron):
     >>> trace.output, trace.dropped
     (tensor([[[0., 1., 0., 1.]]]), tensor([[1.]]))
     """
+
+    _next_ipu: int | None = None  # where the layers after it run, if that is another IPU
 
     def __init__(
         self, neuron: nn.Module, *, capacity: int | float, gradient_threshold: float | None = 0.9
@@ -92,8 +97,8 @@ class SpikeList(Neuron):
     ) -> tuple[Trace, Choice]:
         return self._listing(x, steps, state)[:2]
 
-    def _listing(self, x: Tensor, steps: int, state: AnyState) -> tuple[Trace, Choice, Tensor]:
-        """The trace, its back end, and `[T, B, N]` with 1 for each listed neuron."""
+    def _margins(self, x: Tensor, steps: int, state: AnyState) -> tuple[Trace, Choice, Tensor]:
+        """The neuron's own trace, its back end, and the margins by which neurons are ranked."""
         full, choice = base.integrate(self.neuron, x, steps, state, record=True)
         u = list(full.fields.values())[ranked_field(list(full.fields))].detach()
         u = u.to(_checks.wide(x.dtype))
@@ -104,12 +109,22 @@ class SpikeList(Neuron):
             silent = torch.where(u > self.gradient_threshold * threshold, silent, _LOWEST)
         # A neuron that fires comes before any that does not, whatever its membrane says.
         margins = torch.where(full.output > 0, margins.clamp(min=torch.finfo(u.dtype).tiny), silent)
+        return full, choice, margins
+
+    def _listing(self, x: Tensor, steps: int, state: AnyState) -> tuple[Trace, Choice, Tensor]:
+        """The trace, its back end, and `[T, B, N]` with 1 for each listed neuron."""
+        return self._masked(x, steps, *self._margins(x, steps, state))
+
+    def _masked(
+        self, x: Tensor, steps: int, full: Trace, choice: Choice, margins: Tensor
+    ) -> tuple[Trace, Choice, Tensor]:
         listed = _largest(margins.flatten(2), self.slots(x)).to(full.output.dtype)
-        spikes = full.output * listed.reshape(u.shape)
-        dropped = (full.output - spikes).detach().to(u.dtype).flatten(2).sum(2)
+        spikes = full.output * listed.reshape(margins.shape)
+        dropped = (full.output - spikes).detach().to(margins.dtype).flatten(2).sum(2)
         fields = {**full.fields, "spikes": spikes, "dropped": dropped}
-        excess = readout.excess(full.output.to(u.dtype).flatten(2), self.slots(x))
+        excess = readout.excess(full.output.to(margins.dtype).flatten(2), self.slots(x))
         overflow = self.overflow(excess, x, steps)
+        ops.continue_on(self._next_ipu)
         return Trace(spikes, full.state, spikes, fields, overflow=overflow), choice, listed
 
     def overflow(self, excess: Tensor, x: Tensor, steps: int) -> Tensor | None:
@@ -118,15 +133,27 @@ class SpikeList(Neuron):
         return excess / (steps * x.shape[1] * slots) if slots < math.prod(x.shape[2:]) else None
 
     def through(self, synapse: nn.Linear, x: Tensor, steps: int) -> tuple[Tensor, Activity]:
-        """`synapse(self(x))` from integer lists. The gradient of each gather is a scatter_add."""
-        trace, _, listed = self._listing(x, steps, None)
-        ids = listed.flatten(0, 1).topk(self.slots(x), dim=1).indices  # spare slots carry zeros
-        spikes = trace.output.flatten(2).flatten(0, 1).gather(1, ids)
-        weights = synapse.weight.t().index_select(0, ids.flatten()).reshape(*ids.shape, -1)
-        output = torch.bmm(spikes.unsqueeze(1), weights).reshape(steps, x.shape[1], -1)
+        """`synapse(self(x))` from lists of ids: by the IPU's codelets, or else by gathering."""
+        full, choice, margins = self._margins(x, steps, None)
+        step, slots = choice.step, self.slots(x)
+        # The codelets' lists hold no values, so the output must be known to be 0 or 1.
+        binary = step.graph.fires if isinstance(step, Step) else isinstance(self.neuron, Spiking)
+        if binary and _checks.on_ipu() and ops.usable():
+            lists = sparse.make_lists(full.output.flatten(2), margins.flatten(2), slots)
+            fired, passed = (margins > 0).float().sum(), lists.detach()[:, :, slots].sum()
+            found = Activity(passed / margins.numel(), (fired - passed) / margins.numel())
+            ops.continue_on(self._next_ipu)
+            output = sparse.product(lists, synapse.weight).to(synapse.weight.dtype)
+        else:  # the gradient of each gather is a scatter_add
+            trace, _, listed = self._masked(x, steps, full, choice, margins)
+            ids = listed.flatten(0, 1).topk(slots, dim=1).indices  # spare slots carry zeros
+            spikes = trace.output.flatten(2).flatten(0, 1).gather(1, ids)
+            weights = synapse.weight.t().index_select(0, ids.flatten()).reshape(*ids.shape, -1)
+            output = torch.bmm(spikes.unsqueeze(1), weights).reshape(steps, x.shape[1], -1)
+            found = activity(trace)
         if synapse.bias is not None:
             output = output + synapse.bias.to(output.dtype)
-        return output, activity(trace)
+        return output, found
 
     def extra_repr(self) -> str:
         return f"capacity={self.capacity}, gradient_threshold={self.gradient_threshold}"
@@ -143,9 +170,12 @@ def ranked_field(names: list[str]) -> int:
 def _largest(margins: Tensor, slots: int) -> Tensor:
     """Mark the largest margins along the last axis. Among equals the first wins, on any device."""
     last = margins.topk(slots, dim=2).values[:, :, -1:]
-    above, level = (margins > last).float(), (margins == last).float()
-    spare = slots - above.sum(2, keepdim=True)
-    return (above + level * (level.cumsum(2) <= spare).float()) * (margins > _LOWEST).float()
+    # A second ranking breaks the ties. A cumsum would too, but PopTorch's takes quadratic time.
+    width = margins.shape[2]
+    earliness = torch.arange(width, 0, -1, device=margins.device).float()
+    rank = torch.where(margins > last, width + 1.0, (margins == last).float() * earliness)
+    chosen = rank >= rank.topk(slots, dim=2).values[:, :, -1:]
+    return chosen.float() * (margins > _LOWEST).float()
 
 
 def _checked_capacity(value: object) -> int | float:

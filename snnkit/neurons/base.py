@@ -112,7 +112,7 @@ def integrate(
     neuron: Neuron, x: Tensor, steps: int, state: AnyState, record: bool
 ) -> tuple[Trace, Choice]:
     """Run `neuron` over a sequence that may be held, on the back end that suits it."""
-    wide = x if _checks.on_ipu() else x.to(_checks.wide(x.dtype))
+    wide = x.to(_checks.wide(x.dtype))
     choice = choose(neuron, wide, steps)
     result = backends.integrate(neuron, choice, wide, steps, state, record)
     output, fields = result.output.to(x.dtype), result.fields

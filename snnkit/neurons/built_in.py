@@ -127,7 +127,7 @@ class BuiltIn(Neuron):
         return plain and type(self.surrogate) in BUILT_IN and is_lif_family(self)
 
     def _trace(self, x: Tensor) -> Step | str:
-        if type(self) not in KINDS.values() or not self._has_fixed_form():
+        if type(self) not in KINDS.values() or not self._has_fixed_form() or _checks.on_ipu():
             return super()._trace(x)
         # Nothing else can change its graph, so the tenth of a millisecond of tracing is saved.
         options = tuple(self.settings._modules), self.reset, self.detach_reset, self.surrogate
@@ -149,7 +149,6 @@ class BuiltIn(Neuron):
             self.reset,
             self.detach_reset,
             *dynamics.surrogate_code(self.surrogate),
-            learned=self.learn if _checks.on_ipu() else (),
             fires="threshold" in values,
         )
 

@@ -6,6 +6,7 @@ the real one would refuse or silently get wrong. Custom ops run in the stand-in 
 
 import enum
 import functools
+import math
 import os
 import types
 
@@ -14,10 +15,14 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from tests.ipu import optimizers
-from tests.ipu.runtime import CustomOp, Node
+from tests.ipu.runtime import TILES, CustomOp, Node
 from tests.ipu.tracing import IPU, Device, Error, Graph, Recorder, narrowed
 
 OutputMode = enum.Enum("OutputMode", "Final EveryN All Sum Default")
+
+
+class ShardedExecution:
+    pass
 
 
 class Options:
@@ -59,6 +64,9 @@ class Options:
     def disableModuleNamescope(self):
         return self._set("namescope", False, bool)
 
+    def setExecutionStrategy(self, strategy):
+        return self._set("strategy", strategy, ShardedExecution)
+
     def randomSeed(self, random_seed):
         torch.manual_seed(random_seed)  # the real one does this too
         return self._set("seed", random_seed, int)
@@ -69,6 +77,7 @@ class PopTorch(types.ModuleType):
 
     __version__ = "3.4.0-test-double"
     Error, Options, OutputMode, optim = Error, Options, OutputMode, optimizers
+    ShardedExecution = ShardedExecution
 
     def __init__(self, sdk, ipus=4):
         super().__init__("poptorch")
@@ -76,6 +85,12 @@ class PopTorch(types.ModuleType):
         self.taken = 0  # IPUs that are attached
         self.executors = []
         self.tracing = None  # the executor that is being compiled
+        self.Block = types.SimpleNamespace(start=self._start_block)
+
+    def _start_block(self, user_id=None, ipu_id=None):
+        assert isinstance(user_id, str), "Without useAutoId(), a block needs a user_id"
+        if self.tracing:
+            self.tracing.graph.ipu = ipu_id
 
     def isRunningOnIpu(self):
         return self.tracing is not None
@@ -101,8 +116,9 @@ class PopTorch(types.ModuleType):
 
     def custom_op(self, inputs, name, domain, domain_version, example_outputs, attributes=None):
         for key, value in (attributes or {}).items():
-            if not isinstance(key, str) or type(value) not in (int, float):
-                raise ValueError(f"The double takes int and float attributes, got {key}={value!r}")
+            listed = type(value) is list and {*map(type, value)} == {int}
+            if not isinstance(key, str) or not (listed or type(value) in (int, float)):
+                raise ValueError(f"The double takes an int, a float or ints, got {key}={value!r}")
         if not self.tracing:
             return [torch.zeros_like(x) for x in example_outputs]
         executor = self.tracing
@@ -113,6 +129,7 @@ class PopTorch(types.ModuleType):
         if list(node.outputs.values()) != [(x.dtype, x.shape) for x in outputs]:
             raise Error(f"example_outputs are not what the op {name} gives: {node.outputs}")
         executor.custom_ops.append(name)
+        executor.nodes.append((node, [id(x) for x in outputs]))
         executor.graph.record(functools.partial(CustomOp.apply, node), tuple(inputs), {}, outputs)
         return outputs
 
@@ -124,7 +141,7 @@ class Executor:
         self.poptorch, self.model, self.options = poptorch, model, options.values
         self.training, self.optimizer = optimizer is not None, optimizer
         self.graph, self.attached, self.dirty = None, False, False
-        self.programs, self.custom_ops = {}, []
+        self.programs, self.custom_ops, self.nodes = {}, [], []
         options.frozen = True
         if self.training:
             self.setOptimizer(optimizer)
@@ -174,11 +191,43 @@ class Executor:
         if self.training:
             if graph.loss is None:
                 raise Error("Couldn't find a loss in graph!")
+            to_loss = graph.leading_to(graph.loss)
+            for node, made in self.nodes:
+                node.to_loss = [index for index, slot in enumerate(made) if slot in to_loss]
             by_id = {id(host[name]): x for name, x in self.weights.items()}
             self.update = self.optimizer.on_device(by_id)
 
+    def usage(self, ipu=0):
+        """For one IPU after a call: the bytes on each tile, and those that its tiles exchange.
+
+        No memory is ever reused. The stand-in places the custom ops. All else is spread evenly, and
+        only its memory is counted: each tensor with a gradient, and each weight with two moments.
+        """
+        graph = self.graph_seen
+        here = [(node, made) for node, made in self.nodes if graph.homes[made[0]] == ipu]
+        usages = [op.usage for node, _ in here for op in (node, node.gradient) if op]
+        held = sum((usage.held for usage in usages), torch.zeros(TILES, dtype=torch.int64))
+        passing = torch.stack([0 * held, *(usage.passing for usage in usages)]).amax(0)
+
+        def storages(slots):
+            found = (graph.tensors[slot].untyped_storage() for slot in slots)
+            return {storage.data_ptr(): storage.nbytes() for storage in found}
+
+        others = storages(slot for slot, home in graph.homes.items() if slot and home == ipu)
+        placed = storages(slot for _, made in here for slot in made)
+        weights = storages(self.slots.values())
+        spread = sum(
+            n * (4 if at in weights else 2) for at, n in others.items() if at not in placed
+        )
+        return held + passing + math.ceil(spread / TILES), sum(usage.exchanged for usage in usages)
+
     def _attach(self):
-        needed = 0 if self.options["model"] else self.options["replicas"]
+        self.shards = 1 + max(self.graph.homes.values(), default=0)
+        if self.shards > 1 and "strategy" not in self.options:
+            raise Error("Blocks are pipelined by default, which needs gradient accumulation")
+        if self.options["model"] and self.options["replicas"] > 1:
+            raise Error("The IPU Model does not support replication")
+        needed = 0 if self.options["model"] else self.options["replicas"] * self.shards
         if needed & (needed - 1):
             raise Error("PopTorch must reserve a power of 2 IPUs")
         if self.poptorch.taken + needed > self.poptorch.ipus:
@@ -189,7 +238,7 @@ class Executor:
 
     def _release(self):
         if self.attached and not self.options["model"]:
-            self.poptorch.taken -= self.options["replicas"]
+            self.poptorch.taken -= self.options["replicas"] * self.shards
         self.attached = False
 
     def __call__(self, *args):

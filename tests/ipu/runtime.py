@@ -4,7 +4,9 @@ import ast
 import ctypes
 import os
 import subprocess
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -12,8 +14,11 @@ SDK = Path(__file__).parent / "sdk"
 HEADERS = {
     "popart.h": "popart/attributes popart/error popart/op popart/opmanager popart/opserialiser "
     "popart/shapeinference popart/popx/opx popart/popx/opxmanager",
-    "poplar.h": "popops/ElementWise popops/Reduce",
+    "poplar.h": "poplar/Graph poplar/Program popops/Cast popops/ElementWise popops/Reduce "
+    "poputil/VertexTemplates",
+    "vertex.h": "poplar/HalfFloat poplar/Vertex",
 }
+TILES, TILE_BYTES = 1472, 624 * 1024
 TYPES = {torch.float16: 1, torch.float32: 2}
 IN, OUT, GRAD_OUT = range(3)
 
@@ -33,13 +38,17 @@ class StandIn:
                 path.write_text(f'#include "{SDK / header}"\n')
         library = folder / "libpopart.so"
         flags = "-std=c++14 -O1 -ffp-contract=off -fPIC -shared -DONNX_NAMESPACE=onnx"
-        sources = [SDK / "poplar.cpp", SDK / "popart.cpp"]
+        sources = [SDK / "poplar.cpp", SDK / "tiles.cpp", SDK / "popart.cpp"]
         compiler = os.environ.get("CXX", "g++")
         command = [compiler, *flags.split(), "-Wl,-soname,libpopart.so", *sources, "-o", library]
-        subprocess.run(command, check=True)
+        subprocess.run([*command, "-ldl"], check=True)
+        popc = folder / "popc"
+        popc.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "{SDK / "popc.py"}" "$@"\n')
+        popc.chmod(0o755)
         for name in ("poplar", "popops", "poputil"):
             (folder / f"lib{name}.so").symlink_to(library)
         self.environment = {
+            "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}",
             "CPATH": str(folder / "include"),
             "LIBRARY_PATH": str(folder),
             "CXXFLAGS": "-O0 -Wall -Wextra -Werror",
@@ -61,6 +70,14 @@ def _array(kind, values):
     return (kind * len(values))(*values)
 
 
+class Usage(NamedTuple):
+    """What an op takes, in bytes: see `Usage` in sdk/poplar.h."""
+
+    held: torch.Tensor
+    passing: torch.Tensor
+    exchanged: int
+
+
 class Node:
     """One op in a graph. `programs` holds the graph's code, which equivalent ops share."""
 
@@ -68,9 +85,12 @@ class Node:
         self.sdk, self.programs = sdk, programs
         self.handle = ctypes.c_void_p(sdk.c.sdk_node(domain.encode(), name.encode(), version))
         for key, value in dict(attributes).items():
-            whole, real = (0, value) if isinstance(value, float) else (value, 0)
-            fields = ctypes.c_int64(whole), ctypes.c_float(real)
-            sdk.c.sdk_attribute(self.handle, key.encode(), *fields)
+            whole, real, listed = (
+                value if isinstance(value, kind) else kind() for kind in (int, float, list)
+            )
+            fields = ctypes.c_int64(whole), ctypes.c_float(real), len(listed)
+            sdk.c.sdk_attribute(self.handle, key.encode(), *fields, _array(ctypes.c_int64, listed))
+        self.gradient = None  # its gradient op, once that has run
 
     def __del__(self):
         self.sdk.c.sdk_free(self.handle)
@@ -84,8 +104,10 @@ class Node:
         dtypes = {number: dtype for dtype, number in TYPES.items()}
         self.outputs = {i: (dtypes[kind], tuple(shape)) for i, (kind, shape) in infos.items()}
         if self.outline not in self.programs:
-            self.program_size = self.sdk.ask("grow", self.handle)
+            self.program_size, held, passing, exchanged = self.sdk.ask("grow", self.handle)
+            self.usage = Usage(torch.tensor(held), torch.tensor(passing), exchanged)
             self.programs[self.outline] = self
+        self.usage = self.programs[self.outline].usage
         return self
 
     def run(self, inputs):
@@ -100,8 +122,9 @@ class Node:
 
     def gradients(self, inputs, outputs, gradients):
         """Wire up the gradient op by its own description, run it, and map its results back."""
-        node = Node(self.sdk, self.programs)
-        sources, targets, optional = self.sdk.ask("gradient", node.handle, self.handle)
+        node = self.gradient = Node(self.sdk, self.programs)
+        handles = node.handle, self.handle, self.programs[self.outline].handle
+        sources, targets, optional = self.sdk.ask("gradient", *handles)
         tensors = {IN: inputs, OUT: outputs, GRAD_OUT: gradients}
         given = {}
         for slot, index, kind in sources:
@@ -132,5 +155,9 @@ class CustomOp(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx, *gradients):
+        # PopART waits for the gradient of every output that leads to the loss. If one never comes,
+        # it silently makes no gradient op at all (transforms/autodiff/opgradregistry.cpp).
+        if any(gradients[index] is None for index in ctx.node.to_loss):
+            return (None,) * (1 + ctx.count)
         saved = ctx.saved_tensors
         return None, *ctx.node.gradients(saved[: ctx.count], saved[ctx.count :], gradients)

@@ -6,6 +6,7 @@ import types
 import warnings
 
 import pytest
+import torch
 
 import snnkit as sk
 from snnkit import cli
@@ -70,21 +71,23 @@ class TestWithTheDouble:
         poptorch.ipus = 0
         code, text = run("ipu check")
         assert code == 0, text
-        assert "the simulator" in text and poptorch.__version__ in text and "All 35 passed" in text
+        assert "the simulator" in text and poptorch.__version__ in text and "All 43 passed" in text
         assert len(poptorch.executors) == 4
 
     def test_check_finds_wrong_gradients_and_wrong_spikes(self, poptorch, run, monkeypatch):
-        def wrong_call(name, *inputs, real=ops.call, **attributes):
-            if name == "Sequence":  # swap the resets "zero" and "none", and change the slope
-                attributes.update(reset=(0, 2, 1)[attributes["reset"]], parameter=3.0)
-            return real(name, *inputs, **attributes)
+        def wrong_call(name, inputs, *rest, real=ops.call, **attributes):
+            if name == "Sequence":  # change the slope, which is the second constant
+                inputs[2] = torch.cat([inputs[2][:1], 3 * inputs[2][1:2], inputs[2][2:]])
+            if name == "ListProduct":
+                inputs[1] = -inputs[1]
+            return real(name, inputs, *rest, **attributes)
 
         monkeypatch.setattr(ops, "call", wrong_call)
         code, text = run("ipu check")
         failed = [line for line in text.splitlines() if line.startswith("FAIL")]
         assert code == 1 and poptorch.taken == 0 and not any("spike, " in line for line in failed)
         assert any("reset subtract" in line and " 0 of 60 outputs" in line for line in failed)
-        assert any("reset zero" in line and " 0 of 60 outputs" not in line for line in failed)
+        assert any("sparse codelets" in line and " 0 of 60 outputs" not in line for line in failed)
         assert any("AdamW" in line for line in failed)
 
     def test_check_reports_a_failed_build_and_an_error(self, poptorch, monkeypatch, tmp_path):

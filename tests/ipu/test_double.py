@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+import snnkit as sk
 from snnkit.backends.popart import ops
 from tests.ipu.harness import on_double
 from tests.ipu.runtime import PopartError
@@ -27,6 +28,7 @@ class Function(nn.Module):
         lambda x: x if x.sum() > 0 else -x,
         lambda x: x.nonzero(),
         lambda x: x[x > 0],
+        lambda x: x.cumsum(0),
         lambda x: x.cpu(),
         lambda x: x.bfloat16(),
         lambda x: x.half().mean(dtype=torch.float32),
@@ -60,6 +62,22 @@ def test_a_python_backward_is_never_used(poptorch):
 
     _, (gradient,) = on_double(poptorch, lambda _, x: [Double.apply(x)], [], [torch.ones(1)])
     assert gradient.item() == 2 * -2  # the harness weights this output by -2
+
+
+@pytest.mark.parametrize("detached", [False, True])
+def test_an_output_that_leads_to_the_loss_without_a_gradient_stops_the_ops(
+    poptorch, monkeypatch, detached
+):
+    """PopART's rule. The fused op's second output, which snnkit never uses, shows it."""
+    outputs, call = [], ops.call
+    monkeypatch.setattr(ops, "call", lambda *a, **k: outputs.extend(call(*a, **k)) or outputs)
+
+    def function(layers, x):
+        return [layers[0](x), x, *([outputs[1].detach()] if detached else [])]
+
+    layer = sk.LIF(0.9, learn="beta")
+    _, (of_beta, _) = on_double(poptorch, function, [layer], [torch.ones(3, 1, 1)])
+    assert (of_beta is None) == detached
 
 
 def test_a_float64_buffer_is_refused(poptorch):

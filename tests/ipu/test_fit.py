@@ -261,3 +261,8 @@ def test_the_simulator_is_used_only_when_asked_for(poptorch, monkeypatch, capsys
 def test_more_replicas_than_ipus(poptorch):
     with sk.ipu.options(replicas=8), pytest.raises(OSError, match="8 replicas need 8 IPUs"):
         fit(small(), samples(8), device="ipu")
+
+
+def test_the_simulator_has_no_replicas(poptorch):
+    with sk.ipu.options(replicas=2), pytest.raises(ValueError, match="not support replicas"):
+        fit(small(), samples(8), device="ipu-model")

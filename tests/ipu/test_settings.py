@@ -12,13 +12,13 @@ def no_variables(monkeypatch):
 
 
 def test_options_nest_and_come_before_the_environment(monkeypatch):
-    assert current() == (10, 1, 256)
+    assert current() == (10, 1, 256, 2)
     monkeypatch.setenv("SNNKIT_IPU_ITERATIONS", "3")
     monkeypatch.setenv("SNNKIT_IPU_REPLICAS", "all")
     monkeypatch.setenv("NUM_AVAILABLE_IPU", "4")
     with sk.ipu.options(iterations=7), sk.ipu.options(loss_scale=8):
-        assert current() == (7, 4, 8)
-    assert current() == (3, 4, 256)
+        assert current() == (7, 4, 8, 2)
+    assert current() == (3, 4, 256, 2)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,43 @@
 """Spike lists under the PopTorch double, against their form on the CPU."""
 
+import copy
+
 import pytest
 import torch
 from torch import nn
 
 import snnkit as sk
+from snnkit.backends.popart import ops, sparse
+from snnkit.ipu import tiles
+from snnkit.network import spike_list
+from tests.backends.popart.test_ops import IntegrateAndFire
+from tests.ipu import footprint
 from tests.ipu.harness import Probe, drive, each, on_double
-from tests.ipu.test_fit import assert_like_cpu, column, samples, small
+from tests.ipu.runtime import TILE_BYTES, Node, PopartError
+from tests.ipu.test_double import Function
+from tests.ipu.test_fit import assert_like_cpu, column, fit, samples, small
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")]
+
+
+CODELETS = ["Sequence", "SpikeList", "ListProduct"]
+LOWEST = torch.finfo(torch.float32).min
+
+
+def assert_like_lists_on_the_cpu(poptorch, net, x, name_scopes=False, **tolerances):
+    arguments = poptorch, each, [net], [x]
+    outputs, gradients = on_double(*arguments, name_scopes=name_scopes)
+    cpu = Probe(*arguments)
+    wanted, loss = cpu(None)
+    torch.testing.assert_close(outputs, wanted)
+    wanted = torch.autograd.grad(loss, list(cpu.parameters()))
+    torch.testing.assert_close(gradients, wanted, **tolerances)
+    return poptorch.executors[-1]
+
+
+def listed(neuron, width=12, **keywords):
+    layers = nn.Linear(6, width), sk.sparse.SpikeList(neuron, **keywords), nn.Linear(width, 3)
+    return sk.Sequential(*layers)
 
 
 @pytest.mark.parametrize("gradient_threshold", [0.9, 0.2, None])
@@ -18,25 +47,139 @@ def test_outputs_and_gradients_are_the_cpus(poptorch, cuba, capacity, gradient_t
     thresholds = torch.linspace(0.4, 1.1, 12)
     keywords = {"threshold": thresholds, "learn": ("beta", "threshold")}
     neuron = sk.CubaLIF(0.5, 0.8, **keywords) if cuba else sk.LIF(0.9, **keywords)
-    dense = sk.Sequential(nn.Linear(6, 12), neuron, nn.Linear(12, 3))
-    net = sk.sparse.convert(dense, capacity=capacity, gradient_threshold=gradient_threshold)
-    arguments = poptorch, each, [net], [2 * drive(6, 3, 6)]
+    net = listed(neuron, capacity=capacity, gradient_threshold=gradient_threshold)
+    executor = assert_like_lists_on_the_cpu(poptorch, net, 2 * drive(6, 3, 6))
+    assert executor.custom_ops == CODELETS
+    assert not any("topk" in str(function) for function, *_ in executor.graph.calls)
 
-    outputs, gradients = on_double(*arguments, name_scopes=False)
-    cpu = Probe(*arguments)
-    wanted, loss = cpu(None)
-    torch.testing.assert_close(outputs, wanted)
-    torch.testing.assert_close(gradients, torch.autograd.grad(loss, list(cpu.parameters())))
-    executor = poptorch.executors[0]
-    used = {
-        str(function).split(".")[1]
-        for function, *_ in executor.graph.calls
-        if "aten." in str(function)
-    }
-    assert executor.custom_ops == ["Sequence"] and {"topk", "gather", "index_select"} <= used
+
+def test_a_list_by_hand(poptorch):
+    margins = torch.tensor(
+        [
+            [LOWEST] * 5,  # empty
+            [-0.1, LOWEST, 2, LOWEST, LOWEST],  # a spike, and a silent neuron for the gradient
+            [1, 3, 1, 2, 1],  # too many spikes, of which three tie
+        ]
+    )
+    model = poptorch.inferenceModel(Function(lambda m: sparse.make_lists(m, m, 3)))
+    assert model(margins[None])[0].tolist() == [[0, 0, 0, 0, 0], [2, 0, 0, 1, 2], [1, 3, 0, 3, 3]]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+@pytest.mark.parametrize(
+    "steps, batch, width, neurons, slots",
+    [
+        (1, 1, 1, 1, 1),
+        (5, 3, 13, 7, 5),
+        (2, 2, 9, 1475, 3),  # more neurons than tiles
+        (59, 25, 23, 2, 19),  # more rows than tiles, and than visit a tile at once
+    ],
+)
+def test_the_codelets_at_awkward_sizes(poptorch, steps, batch, width, neurons, slots, dtype):
+    """Quarters tie often, and add up exactly. Each row has its own rate, from empty to full."""
+    margins = torch.randint(-3, 4, (steps, batch, width)) / 4
+    margins[torch.rand(margins.shape) < 2 * torch.rand(steps, batch, 1) - 0.5] = LOWEST
+    spikes, weight = (margins > 0).float(), torch.randint(-4, 5, (neurons, width)) / 4
+    signs = torch.randint(-1, 2, (steps, batch, neurons)).float()
+
+    def function(_, spikes, weight):
+        lists = sparse.make_lists(spikes, margins, slots)
+        output = sparse.product(lists, weight.to(dtype))
+        return [output.detach(), (output * signs).sum()]  # the harness negates the second
+
+    (output, _), gradients = on_double(poptorch, function, [], [spikes, weight])
+    mask = spike_list._largest(margins, slots)
+    assert torch.equal(output, (spikes * mask) @ weight.t())
+    assert torch.equal(-gradients[0], signs @ weight * mask)
+    assert torch.equal(-gradients[1], signs.flatten(0, 1).t() @ (spikes * mask).flatten(0, 1))
+
+
+class Graded(IntegrateAndFire):
+    def update(self, x, state):
+        spikes, after = super().update(x, state)
+        return spikes * 1.5, after
+
+
+@pytest.mark.parametrize(
+    "neuron, used",
+    [
+        (IntegrateAndFire, CODELETS),
+        (lambda: sk.LIF(0.9, recurrent=nn.Linear(12, 12)), ["Spike"] * 4 + CODELETS[1:]),
+        (Graded, ["Sequence"]),  # its lists need values, so the weights are gathered
+    ],
+)
+def test_other_neurons(poptorch, neuron, used):
+    net = listed(neuron(), capacity=3)
+    assert assert_like_lists_on_the_cpu(poptorch, net, 2 * drive(4, 3, 6)).custom_ops == used
+
+
+def test_with_name_scopes_the_list_is_a_mask_and_earlier_layers_still_learn(poptorch):
+    net = listed(sk.LIF(0.9), capacity=3)
+    executor = assert_like_lists_on_the_cpu(poptorch, net, 2 * drive(4, 3, 6), name_scopes=True)
+    assert executor.custom_ops == ["Sequence"]
 
 
 def test_training_and_its_share_of_dropped_spikes(poptorch):
     history, wanted = assert_like_cpu(sk.sparse.convert(small(), capacity=3), samples(24))
     assert min(column(wanted, "dropped.1")) > 0
     assert column(history, "dropped.1") == pytest.approx(column(wanted, "dropped.1"))
+
+
+def deep():
+    hidden = [m for _ in range(3) for m in (nn.Linear(12, 12), sk.LIF(0.9, threshold=0.1))]
+    net = sk.Sequential(*small()[:2], *hidden, *small()[2:])
+    return sk.sparse.Sharded(sk.sparse.convert(net, capacity=5, gradient_threshold=0.2))
+
+
+@pytest.mark.parametrize("shards", [1, 2, 4])
+def test_every_layer_learns_as_on_the_cpu_and_only_lists_cross_between_ipus(poptorch, shards):
+    net, data = deep(), samples(24)
+    start = copy.deepcopy(net)
+    with sk.ipu.options(shards=shards):
+        assert_like_cpu(net, data, optimizer="sgd", lr=0.5)
+        result = sk.evaluate(net, data, device="ipu")
+    assert result.loss == pytest.approx(sk.evaluate(net, data).loss)
+    for before, after in zip(start.parameters(), net.parameters()):
+        assert (after - before).abs().max() > 2e-4  # ten times the tolerance against the CPU
+    assert [executor.shards for executor in poptorch.executors] == [shards] * 2
+    assert poptorch.taken == 0
+
+    executor = poptorch.executors[0]
+    graph = executor.graph_seen
+    for ipu, stage in enumerate(net.stages(shards)):
+        names = [f"runner.{name}" for name, _ in stage.named_parameters()]
+        assert {graph.homes[executor.slots[name]] for name in names} == {ipu}
+    sent = [graph.tensors[slot] for slot, _ in graph.crossing]
+    rates = sum(x.dim() == 0 for x in sent)
+    assert [x.shape for x in sent if x.dim()] == [(4, 8, 5 + 2)] * (shards - 1)
+    assert graph.between_chips == 4 * (rates + 2 * 4 * 8 * 7 * (shards - 1))
+
+
+def test_shards_that_cannot_be_had(poptorch):
+    with sk.ipu.options(shards=8), pytest.raises(ValueError, match="at most 5 devices"):
+        fit(deep(), samples(8), device="ipu")
+    with sk.ipu.options(replicas=4), pytest.raises(OSError, match="4 replicas of 2 shards need 8"):
+        fit(deep(), samples(8), device="ipu")
+
+
+@pytest.mark.parametrize("neurons", [10, 512, 3001])
+def test_the_lessons_tile_map_is_the_ops(poptorch, neurons):
+    def held(width):
+        node = Node(poptorch.sdk, {}, ops.DOMAIN, "ListProduct")
+        inputs = {0: torch.zeros(1, 1, 3), 1: torch.zeros(neurons, width)}
+        return node.connect(inputs, [0]).usage.held
+
+    assert ((held(2) - held(1)) // 4).tolist() == tiles.neurons_by_tile(neurons)
+
+
+def test_a_tile_that_is_too_full_is_refused(poptorch):
+    node = Node(poptorch.sdk, {}, ops.DOMAIN, "ListProduct")
+    with pytest.raises(PopartError, match="tile 0 needs more than its 624 KiB"):
+        node.connect({0: torch.zeros(1, 1, 3), 1: torch.zeros(1, TILE_BYTES // 4)}, [0])
+
+
+def test_the_event_network_fits_and_exchanges_less_than_a_tenth(poptorch):
+    """Exchange grows in proportion to the steps. `python -m tests.ipu.footprint` takes all 100."""
+    (fullest, exchanged), (_, dense) = (footprint.model(poptorch, c, 2) for c in (0.05, 1.0))
+    assert 4 * 2312 * 512 * 4 / 1472 < fullest < TILE_BYTES
+    assert 512 * 32 * 28 * 4 < exchanged < dense / 10

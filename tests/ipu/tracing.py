@@ -14,15 +14,16 @@ from torch.utils._pytree import tree_flatten, tree_map
 
 IPU = torch.device("ipu", 0)
 
-# Operations that PopTorch 3.4 supports, as far as the tests need them.
+# Operations that PopTorch 3.4 supports, as far as the tests need them. cumsum is left out, because
+# PopTorch makes it a convolution as long as its axis.
 _SUPPORTED = """
     _log_softmax _reshape_alias _to_copy _unsafe_view abs add addmm alias all amax amin any arange
     argmax asinh atan avg_pool2d bernoulli bitwise_and bitwise_not bitwise_or bmm cat clamp
-    clamp_min clone convolution copy cumsum detach div embedding empty empty_like eq exp expand fill
+    clamp_min clone convolution copy cos detach div embedding empty empty_like eq exp expand fill
     full full_like gather ge gt index index_select le lift_fresh logical_and logical_not lt
     masked_fill max max_pool2d_with_indices maximum mean min minimum mm mse_loss mul
     native_batch_norm ne neg new_full new_ones new_zeros nll_loss_forward ones ones_like permute pow
-    rand reciprocal relu repeat round rsub scalar_tensor scatter scatter_add select sigmoid sign
+    rand reciprocal relu repeat round rsub scalar_tensor scatter scatter_add select sigmoid sign sin
     slice sort split squeeze stack sub sum t topk transpose unbind unsqueeze view where zero zeros
     zeros_like
 """
@@ -50,6 +51,10 @@ class Graph:
         self.calls = []
         self.loss = None
         self.recording = False
+        self.ipu = 0  # where calls go now
+        self.homes = {}  # the IPU of each slot: where it is made, or else first used
+        self.crossing = []  # each slot that is used on another IPU, with that IPU
+        self.between_chips = 0  # the bytes of those, and of their gradients, in the last replay
 
     def add(self, tensor):
         self.tensors[id(tensor)] = tensor
@@ -70,6 +75,10 @@ class Graph:
         arguments = self.slots((args, kwargs))
         made = [self.add(x) if isinstance(x, Tensor) else None for x in tree_flatten(result)[0]]
         self.calls.append((function, arguments, made))
+        for slot in slots_in(arguments):
+            if self.homes.setdefault(slot, self.ipu) != self.ipu:
+                self.crossing = list(dict.fromkeys([*self.crossing, (slot, self.ipu)]))
+        self.homes.update(dict.fromkeys(made, self.ipu))
 
     @contextlib.contextmanager
     def paused(self):
@@ -78,6 +87,14 @@ class Graph:
             yield
         finally:
             self.recording = before
+
+    def leading_to(self, wanted):
+        """The slots from which `wanted` is computed. As in PopART, `detach` cuts no path."""
+        found = set(slots_in(wanted))
+        for _, arguments, made in reversed(self.calls):
+            if found.intersection(made):
+                found.update(slots_in(arguments))
+        return found
 
     def replay(self, values, wanted):
         """Run the calls on `values`, which has the inputs and weights by their slots."""
@@ -89,12 +106,24 @@ class Graph:
             args, kwargs = fill(arguments)
             results = tree_flatten(function(*args, **kwargs))[0]
             values.update(zip(made, map(narrowed, results)))
+        self.between_chips = 0
+        for slot, _ in self.crossing:
+            self._send(values[slot])
+            if values[slot].grad_fn:
+                values[slot].register_hook(self._send)
         return fill(wanted)
+
+    def _send(self, x):
+        self.between_chips += 0 if x is None else x.numel() * x.element_size()
 
 
 class _Value:
     def __init__(self, slot):
         self.slot = slot
+
+
+def slots_in(tree):
+    return [x.slot for x in tree_flatten(tree)[0] if isinstance(x, _Value)]
 
 
 class Device(TorchFunctionMode):
@@ -133,9 +162,9 @@ class Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        if not self.graph.recording:
-            return func(*args, **kwargs)
         name = func.overloadpacket.__name__
+        if not self.graph.recording or name == "promote_types":  # that involves no tensor
+            return func(*args, **kwargs)
         if name.rstrip("_") not in SUPPORTED or func.namespace != "aten":
             raise Error(f"{func} is not supported by PopTorch")
         if name == "topk" and not kwargs.get("sorted", args[4] if len(args) > 4 else True):

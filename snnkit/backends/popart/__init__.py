@@ -1,4 +1,4 @@
-"""The neuron under PopTorch: one custom op for the whole sequence (`ops/ipu/sequence.h`)."""
+"""The neuron under PopTorch: one custom op for the whole sequence (`ops/ipu/sequence.cpp`)."""
 
 from __future__ import annotations
 
@@ -7,41 +7,44 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.backends import dynamics
-from snnkit.backends.dynamics import Dynamics
-from snnkit.backends.popart import ops
-from snnkit.backends.reference import AnyState
+from snnkit.backends.kernel import Layer
+from snnkit.backends.popart import code, ops
+from snnkit.backends.reference import Steppable
+from snnkit.backends.tracer import Step
 from snnkit.functional import spike, surrogate
 
-_SETTINGS = ("alpha", "beta", "threshold", "recurrent")  # in the order of the op's inputs
+
+def unsupported(neuron: Steppable, step: Step, x: Tensor, may_compile: bool) -> str | None:
+    """Why the op cannot run this step, or None. The loop is then unrolled."""
+    return "the IPU's op has no recurrent synapse" if step.feedback else None
 
 
-def unsupported() -> str | None:
-    """Why the op cannot be used, or None. The unrolled loop then uses ordinary operations."""
-    return None if ops.usable() else "the IPU's ops are not built"
+def run(step: Step, layer: Layer, record: bool) -> list[Tensor | None]:
+    """Put the op into PopTorch's graph. Gives each field over time, or only the output."""
+    graph, x = layer.graph, layer.x
+    shown = list(range(graph.fields)) if record else [graph.output]
+    hidden = sorted(graph.history(True).difference(shown))
+    attributes, constants = code.assemble(graph, layer.numbers)
 
-
-def run(x: Tensor, steps: int, state: AnyState, neuron: Dynamics, record: bool) -> list[Tensor]:
-    """Put the op into PopTorch's graph. `x` may be float16, which the op widens to save memory."""
-    x = x if neuron.fires else x.float()
-    given = (neuron.alpha, neuron.beta, neuron.threshold, neuron.self_weight)
-    # An op's inputs can have no gaps, so a setting that the neuron lacks gets a place-holder.
-    settings = [neuron.beta.new_zeros(1) if s is None else s.reshape(-1).float() for s in given]
-    keeps_current = record or neuron.alpha is not None
-    return ops.call(
+    first = torch.zeros_like(x[0])
+    given = [first if v is None else v.expand(first.shape) for v in (*layer.state, *layer.settings)]
+    inputs = [x.flatten(1), torch.stack(given).flatten(1)]
+    inputs.append(torch.tensor(constants, dtype=torch.float32).to(x.device))
+    # The fields share one output, since PopART would drop the gradient if one of several had none.
+    sequences = ops.call(
         "Sequence",
-        [x, *settings, *(state or ())],
-        shape=(steps, *x.shape[1:]),
-        dtypes=[x.dtype, torch.float32, torch.float32][: 3 if keeps_current else 2],
-        steps=int(steps),
-        has_current=int(neuron.alpha is not None),
-        has_self_weight=int(neuron.self_weight is not None),
-        keeps_current=int(keeps_current),
-        reset=dynamics.RESETS.index(neuron.reset),
-        detach_reset=int(neuron.detach_reset),
-        learned=sum(1 << bit for bit, name in enumerate(_SETTINGS) if name in neuron.learned),
-        surrogate=neuron.surrogate,
-        parameter=float(neuron.parameter),
-    )
+        inputs,
+        shapes=[(len(group), layer.steps, first.numel()) for group in (shown, hidden) if group],
+        dtype=torch.float32,
+        steps=[int(layer.steps)],
+        fields=[graph.fields],
+        stored=shown + hidden,
+        shown=[len(shown)],
+        reads_x=[int(graph.backward_reads_input)],
+        **attributes,
+    )[0]
+    found = dict(zip(shown, sequences.reshape(len(shown), layer.steps, *first.shape).unbind()))
+    return [found.get(field) for field in range(graph.fields)]
 
 
 def _spike(chosen: surrogate.Surrogate, v: Tensor) -> Tensor | None:
@@ -51,10 +54,8 @@ def _spike(chosen: surrogate.Surrogate, v: Tensor) -> Tensor | None:
     if type(chosen) not in dynamics.SURROGATES:
         ops.warn_once("A custom surrogate has no C++ form; the built-in ones but Exponential do.")
     elif ops.usable():
-        code, k = dynamics.surrogate_code(chosen)
-        return ops.call("Spike", [v], shape=v.shape, dtypes=[v.dtype], surrogate=code, parameter=k)[
-            0
-        ]
+        kind, k = dynamics.surrogate_code(chosen)
+        return ops.call("Spike", [v], [v.shape], v.dtype, surrogate=kind, parameter=float(k))[0]
     return None
 
 

@@ -21,7 +21,7 @@ from torch import Tensor
 from snnkit import _checks, _files
 
 DOMAIN = "org.snnkit"
-LIBRARY = "libsnnkit_ipu.so"
+LIBRARY, CODELETS = "libsnnkit_ipu.so", "codelets.gp"
 
 _ENABLE = (
     "Run `source /path/to/poplar_sdk/enable` and pip install the SDK's poptorch wheel (never "
@@ -97,7 +97,8 @@ def build(force: bool = False) -> Path:
                 f"The IPU ops did not build: {first.strip()}\nCheck that g++ is installed and that "
                 f"the SDK's enable script was sourced. The compiler's whole output is in {log}."
             )
-        os.replace(folder / "build" / LIBRARY, library)
+        for name in (CODELETS, LIBRARY):
+            os.replace(folder / "build" / name, library.with_name(name))
     return library
 
 
@@ -133,13 +134,18 @@ def usable() -> bool:
 def call(
     name: str,
     inputs: list[Tensor],
-    *,
-    shape: Sequence[int],
-    dtypes: Sequence[torch.dtype],
-    **attributes: float,
+    shapes: Sequence[Sequence[int]],
+    dtype: torch.dtype = torch.float32,
+    **attributes: Any,
 ) -> list[Tensor]:
-    """Put an op into the graph that PopTorch is tracing. Its outputs all have one shape."""
+    """Put an op into the graph that PopTorch is tracing. Its outputs have these `shapes`."""
     if not _checks.on_ipu():
         raise RuntimeError(f"The {name} op runs only under PopTorch; elsewhere it gives zeros.")
-    examples = [torch.zeros(shape, dtype=dtype, device=inputs[0].device) for dtype in dtypes]
-    return sdk().custom_op(inputs, name, DOMAIN, 1, examples, attributes=attributes)
+    examples = [torch.zeros(shape, dtype=dtype, device=inputs[0].device) for shape in shapes]
+    return sdk().custom_op(inputs, name, DOMAIN, 1, examples, attributes=attributes or None)
+
+
+def continue_on(ipu: int | None) -> None:
+    """Put all that PopTorch traces from here onto this IPU. None changes nothing."""
+    if ipu is not None and _checks.on_ipu():
+        sdk().Block.start(str(ipu), ipu)

@@ -2,7 +2,6 @@
 
 import shutil
 import warnings
-from typing import NamedTuple
 
 import pytest
 import torch
@@ -17,32 +16,16 @@ from tests.ipu.harness import assert_parity, drive, each
 pytestmark = pytest.mark.slow
 
 
-class Level(NamedTuple):
-    membrane: torch.Tensor
-
-
-class IntegrateAndFire(sk.Neuron):
-    def initial_state(self, x):
-        return Level(torch.zeros_like(x))
-
-    def update(self, x, state):
-        spikes = sk.surrogate.ATan()(state.membrane + x - 1)
-        return spikes, Level(state.membrane + x - spikes.detach())
-
-
 def test_the_ops_are_never_called_off_the_device(poptorch, monkeypatch):
     monkeypatch.setattr(poptorch, "custom_op", None)
     assert sk.LIF(0.9)(torch.ones(1, 1) * 0.6, steps=2).flatten().tolist() == [0, 1]
     assert sk.surrogate.ATan()(torch.ones(1, requires_grad=True)).item() == 1
     with pytest.raises(RuntimeError, match="only under PopTorch"):
-        ops.call("Spike", [torch.ones(1)], shape=[1], dtypes=[torch.float32])
+        ops.call("Spike", [torch.ones(1)], [[1]])
 
 
-@pytest.mark.parametrize(
-    "neuron", [IntegrateAndFire, lambda: sk.LIF(0.9, recurrent=nn.Linear(3, 3))]
-)
-def test_a_loop_calls_the_spike_op_once_a_step(poptorch, neuron):
-    assert_parity(poptorch, each, [neuron()], [drive(4, 2, 3)])
+def test_a_recurrent_synapse_calls_the_spike_op_once_a_step(poptorch):
+    assert_parity(poptorch, each, [sk.LIF(0.9, recurrent=nn.Linear(3, 3))], [drive(4, 2, 3)])
     assert poptorch.executors[0].custom_ops == ["Spike"] * 4
 
 
@@ -63,9 +46,9 @@ def test_a_users_own_wrapping_of_a_convolutional_network(poptorch):
     assert poptorch.executors[0].custom_ops == ["Sequence"] * 2
 
 
-def test_a_custom_surrogate_warns_once_and_keeps_its_gradient(poptorch):
+def test_a_custom_surrogate_in_a_loop_warns_once_and_keeps_its_gradient(poptorch):
     curve = sk.surrogate.Custom(lambda v: torch.exp(-v * v))
-    with pytest.warns(RuntimeWarning, match="custom surrogate") as caught:
+    with pytest.warns(RuntimeWarning, match="custom surrogate") as caught, sk.backend("reference"):
         assert_parity(poptorch, each, [sk.LIF(0.9, surrogate=curve)] * 2, [drive(4, 2, 3)])
     assert len(caught) == 1 and not poptorch.executors[0].custom_ops
 

@@ -11,7 +11,8 @@ import torch
 import snnkit as sk
 from snnkit import _files
 from snnkit.backends.popart import ops
-from tests.ipu import test_ops
+from tests.backends.popart import test_ops
+from tests.ipu import test_sparse
 from tests.ipu.runtime import PopartError
 
 pytestmark = pytest.mark.slow
@@ -25,6 +26,10 @@ def fused(poptorch):
     test_ops.test_fused_op_with_everything_learned(
         poptorch, True, True, "subtract", True, torch.float32
     )
+
+
+def sparse(poptorch):
+    test_sparse.test_the_codelets_at_awkward_sizes(poptorch, 5, 3, 13, 7, 5, torch.float32)
 
 
 # name: (file, its text, the faulty text, a test that passes without the fault, how it then fails)
@@ -45,26 +50,61 @@ FAULTS = {
         spike,
         "not close",
     ),
-    "gradients sent to the wrong inputs": (
-        "sequence.cpp",
-        "targets[setting] = setting;",
-        "targets[setting] = ALPHA + SELF_WEIGHT - setting;",
+    "attribute left out": (
+        "operation.cpp",
+        "for (const auto& attribute : attributes) os.",
+        'for (const auto& attribute : attributes) if (attribute.first == "steps") os.',
+        test_ops.test_only_ops_with_equal_settings_share_their_code,
+        "not equal|not close",
+    ),
+    "unmapped vertex": (
+        "tiles.cpp",
+        "graph.setTileMapping(vertex, tile);",
+        "if (tile) graph.setTileMapping(vertex, tile);",
+        sparse,
+        "a vertex is not mapped",
+    ),
+    "unmapped tensor": (
+        "tiles.cpp",
+        "graph.setTileMapping(own.of(t, axis), own.tile);",
+        "if (own.tile) graph.setTileMapping(own.of(t, axis), own.tile);",
+        sparse,
+        "a tensor is not mapped",
+    ),
+    "shares overlap": (
+        "tiles.cpp",
+        "std::min(count, (k + 1) * each)",
+        "std::min(count, (k + 1) * each + 1)",
+        sparse,
+        "two vertices write one place",
+    ),
+    "workers race": (
+        "codelets.cpp",
+        "if (id % numWorkers() != worker) continue;",
+        "if (k % numWorkers() != worker) continue;",
+        sparse,
+        "two workers write one place",
+    ),
+    "silent neurons get no gradient": (
+        "codelets.cpp",
+        "inUse = lists[list + slots + 1]",
+        "inUse = lists[list + slots]",
+        sparse,
+        "assert False",
+    ),
+    "the last wins a tie": (
+        "codelets.cpp",
+        "k && margin > margins",
+        "k && margin >= margins",
+        test_sparse.test_a_list_by_hand,
+        "tolist|==",
+    ),
+    "the state's gradient is not carried back": (
+        "codelets.cpp",
+        "r.arriving[k] = ofGiven[k * cells + n];",
+        "r.arriving[k] = 0;",
         fused,
         "not close",
-    ),
-    "attribute left out": (
-        "sequence.cpp",
-        'os.appendAttribute("reset", reset);',
-        "",
-        test_ops.test_only_ops_with_equal_settings_share_their_code,
-        "not equal",
-    ),
-    "unused output's gradient required": (
-        "sequence.cpp",
-        "return {GRAD_SPIKES, GRAD_MEMBRANE, ",
-        "return {GRAD_SPIKES, ",
-        fused,
-        "not optional",
     ),
 }
 

@@ -13,7 +13,7 @@ struct Entry {
   std::shared_ptr<popart::OpDefinition> definition;
   popart::OpFactory op = nullptr;
   popart::popx::OpxFactory opx = nullptr;
-  void (*shapes)(popart::ShapeInferenceContext&) = nullptr;
+  popart::ShapeInferenceFunction shapes;
 };
 
 // Several registries, so that libraries with planted faults can be loaded beside the real one.
@@ -38,12 +38,17 @@ std::string OperatorIdentifier::key() const {
 template <>
 Attributes::Int Attributes::getAttribute(const std::string& key) const {
   require(fields.count(key), "no attribute key " + key);
-  return fields.at(key).first;
+  return fields.at(key).whole;
 }
 template <>
 Attributes::Float Attributes::getAttribute(const std::string& key) const {
   require(fields.count(key), "no attribute key " + key);
-  return fields.at(key).second;
+  return fields.at(key).real;
+}
+template <>
+Attributes::Ints Attributes::getAttribute(const std::string& key) const {
+  require(fields.count(key), "no attribute key " + key);
+  return fields.at(key).list;
 }
 
 Op::~Op() = default;
@@ -71,7 +76,7 @@ void registerOp(const OpDefinitions& definitions, OpFactory factory) {
   }
 }
 RegisterShapeInferenceFunction::RegisterShapeInferenceFunction(
-    const OperatorIdentifier& id, void (*shapes)(ShapeInferenceContext&)) {
+    const OperatorIdentifier& id, ShapeInferenceFunction shapes) {
   entry(id).shapes = shapes;
 }
 
@@ -81,15 +86,13 @@ void registerOpx(const OperatorIdentifier& id, OpxFactory factory) { entry(id).o
 
 Opx::Opx(Op* op, Devicex*) : op_p(op) {}
 Opx::~Opx() = default;
-poplar::Graph& Opx::graph() const {
-  static poplar::Graph only;
-  return only;
+poplar::Tensor Opx::createInput(InIndex, const poplar::DebugNameAndId&) const {
+  throw error("no createInput");
 }
-poplar::Tensor Opx::broadcast(const Shape& shape, poplar::Tensor tensor) const {
-  return stand_in::broadcast(tensor, {shape.begin(), shape.end()});
+std::set<TensorId> Opx::mustExistBeforeCreate(int) const {
+  throw error("no mustExistBeforeCreate");
 }
 bool Opx::hasInput(int index) const { return op_p->hasInput(index); }
-bool Opx::hasOutput(int index) const { return op_p->outputs.count(index); }
 const TensorInfo& Opx::inInfo(int index) const { return op_p->inInfo(index); }
 const poplar::Tensor& Opx::getInTensor(int index) const { return connected(inputs, index); }
 
@@ -112,6 +115,7 @@ struct Node {
   std::unique_ptr<popart::Op> op;
   std::unique_ptr<popart::popx::Opx> opx;
   poplar::program::Sequence program;
+  std::map<int, poplar::Tensor> layouts;  // for a gradient op, the forward tensors that it reads
 };
 
 std::string reply;
@@ -161,6 +165,18 @@ popart::Infos create(Node& node) {
   return context.outputs;
 }
 
+// An input from an op that the stand-in cannot see is spread evenly. A gradient lies as its tensor.
+poplar::Tensor madeElsewhere(Node& node, int index) {
+  const popart::TensorInfo& info = node.op->inInfo(index);
+  const auto type = poplar::Type(info.dataType());
+  poplar::Graph& graph = node.opx->graph();
+  if (node.layouts.count(index)) return stand_in::clone(graph, type, node.layouts[index]);
+  const poplar::Tensor t = graph.addVariable(type, info.shape_szt());
+  for (std::size_t i = 0; i < t.numElements(); ++i)
+    (*t.cells)[i]->tile = i * stand_in::TILES / t.numElements();
+  return t;
+}
+
 }  // namespace
 
 extern "C" {
@@ -168,13 +184,14 @@ extern "C" {
 void sdk_use_registry(int number) { active = number; }
 
 Node* sdk_node(const char* domain, const char* name, unsigned version) {
-  return new Node{{domain, name, version}, {}, {}, {}, {}, {}};
+  return new Node{{domain, name, version}, {}, {}, {}, {}, {}, {}};
 }
 
 void sdk_free(Node* node) { delete node; }
 
-void sdk_attribute(Node* node, const char* key, std::int64_t whole, float real) {
-  node->attributes.fields[key] = {whole, real};
+void sdk_attribute(Node* node, const char* key, std::int64_t whole, float real, int count,
+                   const std::int64_t* list) {
+  node->attributes.fields[key] = {whole, real, {list, list + count}};
 }
 
 void sdk_input(Node* node, int index, int type, int rank, const std::int64_t* shape) {
@@ -182,14 +199,19 @@ void sdk_input(Node* node, int index, int type, int rank, const std::int64_t* sh
 }
 
 // Make `node` the gradient op of `forward`. Replies with its inputs' sources and outputs' targets.
-const char* sdk_gradient(Node* node, Node* forward) {
+// `grown` is the equivalent of `forward` that has the program.
+const char* sdk_gradient(Node* node, Node* forward, Node* grown) {
   return answer([&] {
     const auto ops = forward->op->getGradOps();
     require(ops.size() == 1, "the stand-in expects one gradient op");
     node->op = ops[0]->clone();
     std::string text = "[";
-    for (const auto& m : node->op->gradInputInfo())
+    for (const auto& m : node->op->gradInputInfo()) {
       text += listed(std::vector<int>{m.iGrad, m.iNonGrad, int(m.type)});
+      const auto& ports =
+          m.type == popart::GradOpInType::In ? grown->opx->inputs : grown->opx->outputs;
+      if (ports.count(m.iNonGrad)) node->layouts[m.iGrad] = ports.at(m.iNonGrad);
+    }
     text += "],[";
     for (const auto& m : node->op->gradOutToNonGradIn())
       text += listed(std::vector<int>{m.first, m.second});
@@ -223,28 +245,37 @@ const char* sdk_setup(Node* node, int count, const int* outputs) {
   });
 }
 
-// Build the op's program.
+// Build the op's program. Replies with its length, and the parts of its `Usage`.
 const char* sdk_grow(Node* node) {
   return answer([&] {
     popart::Op& op = *node->op;
     require(entry(op.opid).opx, "no Opx is registered for " + op.opid.key());
     node->opx.reset(entry(op.opid).opx(&op));
+    popart::popx::Opx& opx = *node->opx;
+    std::vector<poplar::Tensor> borrowed;
     for (const auto& i : op.inputs) {
       poplar::Sizes shape = i.second.shape_szt();
       while (!shape.empty() && shape[0] == 1) shape.erase(shape.begin());  // as PopART permits
-      node->opx->inputs[i.first] = stand_in::variable(poplar::Type(i.second.dataType()), shape);
+      if (opx.getInputCreatorType(i.first) == popart::popx::InputCreatorType::CanCreate) {
+        opx.mustExistBeforeCreate(i.first);
+        opx.inputs[i.first] = opx.createInput(i.first, {}).reshape(shape);
+      } else {
+        borrowed.push_back(opx.inputs[i.first] = madeElsewhere(*node, i.first).reshape(shape));
+      }
     }
     node->opx->grow(node->program);
     require(node->opx->outputs.size() == op.outputs.size(), "an output was not set");
 
-    std::vector<float*> cells;
+    stand_in::Cells cells;
     for (const auto* ports : {&node->opx->inputs, &node->opx->outputs})
       for (const auto& t : *ports)
-        cells.insert(cells.end(), t.second.cells.begin(), t.second.cells.end());
+        cells.insert(cells.end(), t.second.cells->begin(), t.second.cells->end());
     std::sort(cells.begin(), cells.end());
     require(std::adjacent_find(cells.begin(), cells.end()) == cells.end(),
             "an output aliases an input or an output");
-    return std::to_string(node->program.steps.size());
+    const stand_in::Usage usage = stand_in::compile(opx.graph(), node->program, borrowed);
+    return std::to_string(node->program.steps.size()) + "," + listed(usage.held) +
+           listed(usage.passing) + std::to_string(usage.exchanged);
   });
 }
 
@@ -254,17 +285,18 @@ const char* sdk_run(Node* node, const float* const* inputs, float* const* output
     const float* const* given = inputs;
     for (const auto& t : node->opx->inputs) {
       const float* value = *given++;
-      for (float* cell : t.second.cells) *cell = *value++;
+      for (auto* cell : *t.second.cells) cell->value = *value++;
     }
     for (const auto& step : node->program.steps) step();
     for (const auto& t : node->opx->inputs) {
       const float* value = *inputs++;
-      for (float* cell : t.second.cells)
-        if (std::memcmp(cell, value++, sizeof(float))) require(false, "the op overwrote an input");
+      for (auto* cell : *t.second.cells)
+        if (std::memcmp(&cell->value, value++, sizeof(float)))
+          require(false, "the op overwrote an input");
     }
     for (const auto& t : node->opx->outputs) {
       float* value = *outputs++;
-      for (float* cell : t.second.cells) *value++ = *cell;
+      for (auto* cell : *t.second.cells) *value++ = cell->value;
     }
     return "None";
   });

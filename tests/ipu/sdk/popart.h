@@ -15,6 +15,7 @@
 namespace popart {
 
 using InIndex = int;
+using TensorId = std::string;
 using Shape = std::vector<std::int64_t>;
 enum class DataType { FLOAT16 = poplar::HALF, FLOAT = poplar::FLOAT };
 
@@ -23,6 +24,8 @@ struct error : std::runtime_error {
   template <class T>
   error(std::string text, T value)
       : runtime_error(text.replace(text.find("{}"), 2, std::to_string(value))) {}
+  error(std::string text, const std::string& value)
+      : runtime_error(text.replace(text.find("{}"), 2, value)) {}
 };
 
 class TensorInfo {
@@ -49,21 +52,32 @@ struct OperatorIdentifier {
 // As in ONNX, an attribute has a field for each type, and reading the wrong one gives 0.
 struct Attributes {
   using Int = std::int64_t;
+  using Ints = std::vector<Int>;
   using Float = float;
+  struct Fields {
+    Int whole;
+    Float real;
+    Ints list;
+  };
   template <class T>
   T getAttribute(const std::string& key) const;
-  std::map<std::string, std::pair<Int, Float>> fields;
+  std::map<std::string, Fields> fields;
 };
 template <>
 Attributes::Int Attributes::getAttribute(const std::string& key) const;
 template <>
 Attributes::Float Attributes::getAttribute(const std::string& key) const;
+template <>
+Attributes::Ints Attributes::getAttribute(const std::string& key) const;
 
 // As in PopART, a float is written with six decimal places.
 struct OpSerialiserBase {
   template <class T>
   void appendAttribute(const std::string& name, T value) {
     text += name + "=" + std::to_string(value) + " ";
+  }
+  void appendAttribute(const std::string& name, const std::vector<std::int64_t>& values) {
+    for (std::int64_t value : values) appendAttribute(name, value);
   }
   std::string text;
 };
@@ -125,7 +139,7 @@ struct OpCreatorInfo {
   const Attributes& attributes;
 };
 
-using OpFactory = std::unique_ptr<Op> (*)(const OpCreatorInfo&);
+using OpFactory = std::function<std::unique_ptr<Op>(const OpCreatorInfo&)>;
 void registerOp(const OpDefinitions& definitions, OpFactory factory);
 
 template <class>
@@ -144,19 +158,24 @@ struct ShapeInferenceContext {
   Attributes attributes;
 };
 
+using ShapeInferenceFunction = std::function<void(ShapeInferenceContext&)>;
 struct RegisterShapeInferenceFunction {
-  RegisterShapeInferenceFunction(const OperatorIdentifier&, void (*)(ShapeInferenceContext&));
+  RegisterShapeInferenceFunction(const OperatorIdentifier&, ShapeInferenceFunction);
 };
 
 namespace popx {
 
 class Devicex;
+enum class InputCreatorType { CanCreate, Deadend };
 
 class Opx {
  public:
   Opx(Op* op, Devicex*);
   virtual ~Opx();
   virtual void grow(poplar::program::Sequence&) const = 0;
+  virtual InputCreatorType getInputCreatorType(InIndex) const { return InputCreatorType::Deadend; }
+  virtual poplar::Tensor createInput(InIndex, const poplar::DebugNameAndId&) const;
+  virtual std::set<TensorId> mustExistBeforeCreate(int) const;
 
   template <class T>
   T& getOp() const {
@@ -166,17 +185,19 @@ class Opx {
   void verifyOp(Op* op, const OperatorIdentifier& id) {
     stand_in::require(dynamic_cast<T*>(op) && op->opid.key() == id.key(), "an Opx of another op");
   }
-  poplar::Graph& graph() const;
+  poplar::Graph& graph() const { return own; }
   poplar::DebugContext debugContext(const std::string& = "") const { return {}; }
-  poplar::Tensor broadcast(const Shape& shape, poplar::Tensor tensor) const;
   bool hasInput(int index) const;
-  bool hasOutput(int index) const;
+  const TensorInfo& outInfo(int index) const { return op_p->outInfo(index); }
   const TensorInfo& inInfo(int index) const;
   const poplar::Tensor& getInTensor(int index) const;
   void setOutTensor(int index, const poplar::Tensor& tensor) const;
 
   Op* op_p;
-  mutable std::map<int, poplar::Tensor> inputs, outputs;  // the stand-in's own
+
+  // The rest is the stand-in's own.
+  mutable std::map<int, poplar::Tensor> inputs, outputs;
+  mutable poplar::Graph own;
 };
 
 using OpxFactory = Opx* (*)(Op*);

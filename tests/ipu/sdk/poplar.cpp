@@ -11,15 +11,10 @@ using poplar::Tensor;
 using poplar::Type;
 using popops::expr::Expr;
 using popops::expr::Kind;
+using stand_in::Cells;
 using stand_in::require;
 
 namespace {
-
-std::size_t count(const Sizes& shape) {
-  std::size_t total = 1;
-  for (std::size_t size : shape) total *= size;
-  return total;
-}
 
 float toHalf(float x) {
   if (!std::isfinite(x)) return x;
@@ -61,11 +56,11 @@ Values evaluate(const Expr& e, const std::vector<Tensor>& operands, int neighbou
   } else {
     x.assign(size, e.number);
   }
-  float* const* cells = e.kind == Kind::READ ? operands[e.number - 1].cells.data() : nullptr;
+  const Cells* cells = e.kind == Kind::READ ? operands[e.number - 1].cells.get() : nullptr;
   for (std::size_t i = 0; i < size; ++i) {
     float& v = x[i];
     switch (e.kind) {
-      case Kind::READ: v = *cells[i]; break;
+      case Kind::READ: v = (*cells)[i]->value; break;
       case Kind::NEG: v = -v; break;
       case Kind::ABS: v = std::fabs(v); break;
       case Kind::SQUARE: v *= v; break;
@@ -84,26 +79,13 @@ Values evaluate(const Expr& e, const std::vector<Tensor>& operands, int neighbou
   return x;
 }
 
-// Operands have one shape, or a single element: only that case is sure to fuse in PopLibs.
-Sizes commonShape(const std::vector<Tensor>& operands) {
-  require(!operands.empty(), "an expression needs a tensor");
-  const Tensor* largest = &operands[0];
-  for (const Tensor& t : operands)
-    if (std::make_pair(t.numElements(), t.rank()) >
-        std::make_pair(largest->numElements(), largest->rank()))
-      largest = &t;
-  for (const Tensor& t : operands)
-    require(t.numElements() == 1 || t.sizes == largest->sizes, "operands of different shapes");
-  return largest->sizes;
-}
-
-void assign(const Tensor& out, const Expr& e, std::vector<Tensor> operands,
+void assign(const Tensor& out, const Expr& e, const std::vector<Tensor>& operands,
             poplar::program::Sequence& program) {
   require(typeOf(e, operands) == out.type, "the expression is not of the output's type");
-  for (Tensor& t : operands) t = stand_in::broadcast(t, out.sizes);
+  for (const Tensor& t : operands) require(t.sizes == out.sizes, "operands of different shapes");
   program.steps.push_back([=] {
     const Values values = evaluate(e, operands, out.type);
-    for (std::size_t i = 0; i < values.size(); ++i) *out.cells[i] = values[i];
+    for (std::size_t i = 0; i < values.size(); ++i) (*out.cells)[i]->value = values[i];
   });
 }
 
@@ -113,66 +95,58 @@ void stand_in::require(bool condition, const std::string& fault) {
   if (!condition) throw std::runtime_error(fault);
 }
 
-Tensor stand_in::variable(Type type, const Sizes& shape) {
-  Tensor t{type, shape, {}, {std::make_shared<Values>(count(shape), NAN)}};
-  for (float& cell : *t.variables[0]) t.cells.push_back(&cell);
+std::size_t stand_in::count(const Sizes& shape) {
+  std::size_t total = 1;
+  for (std::size_t size : shape) total *= size;
+  return total;
+}
+
+Tensor stand_in::clone(poplar::Graph& graph, Type type, const Tensor& layout) {
+  const Tensor t = graph.addVariable(type, layout.sizes);
+  for (std::size_t i = 0; i < t.numElements(); ++i) (*t.cells)[i]->tile = (*layout.cells)[i]->tile;
   return t;
 }
 
-Tensor stand_in::broadcast(const Tensor& tensor, const Sizes& shape) {
-  if (tensor.sizes == shape) return tensor;
-  require(tensor.rank() <= shape.size(), "cannot broadcast to fewer axes");
-  Sizes from(shape.size() - tensor.rank(), 1);
-  from.insert(from.end(), tensor.sizes.begin(), tensor.sizes.end());
-  for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    require(from[axis] == 1 || from[axis] == shape[axis], "cannot broadcast");
-  Tensor t{tensor.type, shape, {}, tensor.variables};
-  for (std::size_t i = 0, size = count(shape); i < size; ++i) {
-    std::size_t rest = i, source = 0, stride = 1;
-    for (std::size_t axis = shape.size(); axis--; rest /= shape[axis], stride *= from[axis])
-      source += rest % shape[axis] % from[axis] * stride;
-    t.cells.push_back(tensor.cells[source]);
+Tensor Tensor::slice(std::size_t begin, std::size_t end, unsigned axis) const {
+  require(begin < end && end <= dim(axis), "slice out of range");
+  const std::size_t inner = stand_in::count({sizes.begin() + axis + 1, sizes.end()});
+  auto& part = cells->slices[{begin * inner, end * inner, dim(axis) * inner}];
+  if (!part) {
+    part = std::make_shared<Cells>();
+    for (auto row = cells->begin(); row != cells->end(); row += dim(axis) * inner)
+      part->insert(part->end(), row + begin * inner, row + end * inner);
   }
+  Tensor t{type, sizes, part};
+  t.sizes[axis] = end - begin;
   return t;
 }
 
 Tensor Tensor::operator[](std::size_t index) const {
-  require(index < dim(0), "index out of range");
-  const std::size_t size = cells.size() / dim(0);
-  const auto first = cells.begin() + index * size;
-  return {type, {sizes.begin() + 1, sizes.end()}, {first, first + size}, variables};
+  return slice(index, index + 1, 0).reshape({sizes.begin() + 1, sizes.end()});
 }
 
 Tensor Tensor::reshape(const Sizes& shape) const {
-  require(count(shape) == numElements(), "reshape changes the number of elements");
-  return {type, shape, cells, variables};
+  require(stand_in::count(shape) == numElements(), "reshape changes the number of elements");
+  return {type, shape, cells};
 }
 
-Tensor Tensor::expand(const Sizes& axes) const {
-  require(axes.size() == 1 && axes[0] <= rank(), "the stand-in expands one axis at a time");
-  Sizes shape = sizes;
-  shape.insert(shape.begin() + axes[0], 1);
-  return reshape(shape);
-}
-
-Tensor poplar::concat(const std::vector<Tensor>& parts) {
-  Tensor whole{parts.at(0).type, parts[0].sizes, {}, {}};
-  for (const Tensor& part : parts) {
-    require(part.type == whole.type && part.sizes == whole.sizes, "concat of unlike tensors");
-    whole.cells.insert(whole.cells.end(), part.cells.begin(), part.cells.end());
-    whole.variables.insert(whole.variables.end(), part.variables.begin(), part.variables.end());
-  }
-  whole.sizes.at(0) *= parts.size();
+Tensor poplar::concat(const Tensor& first, const Tensor& second) {
+  require(first.type == second.type && first[0].sizes == second[0].sizes, "unlike tensors");
+  auto cells = std::make_shared<Cells>();
+  for (const Tensor& t : {first, second})
+    cells->insert(cells->end(), t.cells->begin(), t.cells->end());
+  Tensor whole{first.type, first.sizes, cells};
+  whole.sizes[0] += second.dim(0);
   return whole;
 }
 
 Expr::Expr(Kind which, float value, const Expr* x, const Expr* y)
     : kind(which), number(value), a(x ? new Expr(*x) : nullptr), b(y ? new Expr(*y) : nullptr) {}
 
-Tensor popops::map(poplar::Graph&, const Expr& e, const std::vector<Tensor>& operands,
+Tensor popops::map(poplar::Graph& graph, const Expr& e, const std::vector<Tensor>& operands,
                    poplar::program::Sequence& program, const poplar::DebugContext&) {
   require(typeOf(e, operands) != UNTYPED, "could not infer the type of a constant");
-  const Tensor out = stand_in::variable(Type(typeOf(e, operands)), commonShape(operands));
+  const Tensor out = stand_in::clone(graph, Type(typeOf(e, operands)), operands.at(0));
   assign(out, e, operands, program);
   return out;
 }
@@ -182,17 +156,24 @@ void popops::mapInPlace(poplar::Graph&, const Expr& e, const std::vector<Tensor>
   assign(operands.at(0), e, operands, program);
 }
 
-Tensor popops::reduce(poplar::Graph&, const Tensor& in, const Sizes& axes, ReduceParams,
-                      poplar::program::Sequence& program, const poplar::DebugContext&) {
-  Sizes kept = in.sizes, shape;
-  for (std::size_t axis : axes) kept.at(axis) = 1;
-  for (std::size_t axis = 0; axis < in.rank(); ++axis)
-    if (!std::count(axes.begin(), axes.end(), axis)) shape.push_back(in.dim(axis));
-  const Tensor out = stand_in::variable(in.type, shape);
-  const Tensor sums = stand_in::broadcast(out.reshape(kept), in.sizes);
+Tensor popops::cast(poplar::Graph& graph, const Tensor& in, Type type,
+                    poplar::program::Sequence& program) {
+  return map(graph, expr::Cast(expr::PlaceHolder(1), type), {in}, program);
+}
+
+// Each term goes straight to its sum's tile. PopLibs plans stages, whose memory is not counted.
+void popops::reduceWithOutput(poplar::Graph&, const Tensor& in, const Tensor& out,
+                              const Sizes& axes, ReduceParams, poplar::program::Sequence& program) {
+  require(axes == Sizes{0} && in[0].sizes == out.sizes, "the stand-in sums over axis 0 only");
+  const std::size_t size = out.numElements();
+  for (std::size_t first = 0; first < in.numElements(); first += size)
+    for (std::size_t i = 0; i < size; ++i)
+      if ((*in.cells)[first + i]->tile != (*out.cells)[i]->tile)
+        program.reduced += stand_in::bytes(in.type);
   program.steps.push_back([=] {
-    for (float* cell : out.cells) *cell = 0;
-    for (std::size_t i = 0; i < in.numElements(); ++i) *sums.cells[i] += *in.cells[i];
+    for (stand_in::Cell* cell : *out.cells) cell->value = 0;
+    for (std::size_t first = 0; first < in.numElements(); first += size)
+      for (std::size_t i = 0; i < size; ++i)
+        (*out.cells)[i]->value += (*in.cells)[first + i]->value;
   });
-  return out;
 }
