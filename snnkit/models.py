@@ -11,6 +11,7 @@ from torch import nn
 
 from snnkit import _checks
 from snnkit._random import seeded
+from snnkit.functional.surrogate import Exponential
 from snnkit.network import Sequential, Standardize, as_shape
 from snnkit.neurons import LI, LIF, Recurrent, decay
 from snnkit.neurons.adlif import AdLIF
@@ -138,7 +139,7 @@ def rsnn(
         features, gain = math.prod(shape), _INPUT_GAIN
         for width in as_shape("widths", widths):
             _check_size(max(features, width), width)
-            cell = AdLIF(width) if neuron is None else _make_neuron(neuron, width)
+            cell = _make_neuron(_gentle_adlif if neuron is None else neuron, width)
             synapse, feedback = nn.Linear(features, width), nn.Linear(width, width, bias=False)
             if isinstance(cell, Spiking) and "gain" in cell.settings and (cell.gain == 1).all():
                 cell.gain = cell.typical_input / AdLIF.typical_input
@@ -151,6 +152,11 @@ def rsnn(
         _check_size(features, outputs)
         layers += [nn.Linear(features, outputs), LI(beta), Standardize(0.0, 1 / (1 - beta))]
         return Sequential(*layers, input_shape=shape)
+
+
+def _gentle_adlif(width: int) -> AdLIF:
+    """Half of the usual surrogate, since gradients multiply around the recurrent loop."""
+    return AdLIF(width, surrogate=Exponential(slope=5, height=0.5))
 
 
 def _check_size(inputs: int, outputs: int) -> None:

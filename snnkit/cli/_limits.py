@@ -14,6 +14,7 @@ LIMITS = {
     "population": (1, 10_000),
     "classes": (1, MAX_CLASSES),
     "epochs": (1, 10**9),
+    "patience": (1, 10**9),
     "batch_size": (1, 10**12),
     "seed": (0, MAX_SEED),
 }

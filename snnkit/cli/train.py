@@ -18,6 +18,7 @@ from snnkit.checkpoint import file, networks
 from snnkit.cli import _limits, _recipes
 from snnkit.cli._recipes import Flags
 from snnkit.datasets import public
+from snnkit.functional.population import READOUTS
 from snnkit.training import fitting, resuming
 from snnkit.training.distributed import current_world
 from snnkit.training.optimizers import DEFAULT_LR
@@ -25,13 +26,15 @@ from snnkit.training.optimizers import DEFAULT_LR
 _DATA_FLAGS = ("label", "ignore", "decimal", "regression", "temporal", "image_size", "bins",
                 "start", "duration", "sensor_size", "bands", "hop", "highest", "test_speaker",
                 "test_share", "seed")  # fmt: skip
+_TRAINING_FLAGS = ("steps", "encode", "epochs", "lr", "readout", "clip", "validation", "patience")
 _MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device", "shard")  # on resuming
 _LEAST_UPDATES = 150
 
 
 def train(
     context: typer.Context,
-    network: str = Option("dsnn", help="dsnn (dense) or csnn (convolutional)."),
+    network: str = Option("dsnn", help="dsnn (dense), csnn (convolutional) or rsnn (recurrent, for sequences)."),
+    widths: Optional[str] = Option(None, help="Each hidden layer's size, such as 128,128."),
     data: str = Option(
         "digits",
         "--data",
@@ -39,11 +42,16 @@ def train(
         help=", ".join(public.NAMES) + ", or your own file or folder.",
     ),
     root: Optional[str] = Option(None, help="Where data sets are kept, if not in DATASETS_DIR."),
-    neuron: str = Option("lif", help="lif, cuba (current-based) or recurrent (a self-weight)."),
+    neuron: str = Option("lif", help=", ".join(_recipes.NEURONS) + ". For rsnn the default is adlif."),
     beta: float = Option(0.9, help="The membrane's decay."),
     surrogate: str = Option("fast-sigmoid", help=", ".join(_recipes.SURROGATES) + "."),
     steps: Optional[int] = Option(None, help="Time steps for each static sample. [default: 25]"),
     population: int = Option(1, help="Output neurons for each class."),
+    readout: Optional[str] = Option(
+        None, help=", ".join(READOUTS) + ". [default: count; softmax_sum for rsnn]"
+    ),
+    dropout: Optional[float] = Option(None, help="The share of an rsnn's spikes to drop."),
+    tau: Optional[float] = Option(None, help="The steps that an rsnn's outputs average over."),
     encode: str = Option("direct", help="direct, rate or latency."),
     precision: str = Option("float32", help="float32, float64, float16 or bfloat16."),
     epochs: Optional[int] = Option(
@@ -53,6 +61,13 @@ def train(
         None, help="Samples for each update and process. [default: 128, or less for little data]"
     ),
     lr: float = Option(DEFAULT_LR, help="The learning rate, between warm-up and cosine decay."),
+    clip: Optional[float] = Option(None, help="The gradient's largest norm. [rsnn's default: 1.5]"),
+    validation: Optional[float] = Option(
+        None, help="A share of the training set to hold out, and score after each epoch."
+    ),
+    patience: Optional[int] = Option(
+        None, help="Stop after so many epochs without a lower validation loss, and keep the best."
+    ),
     capacity: Optional[float] = Option(
         None, help="Train on spike lists of this length: a share of each layer, or a number."
     ),
@@ -81,14 +96,16 @@ def train(
         None, help="How much to hold out, if the data has no test split. [default: 0.2]"
     ),
 ) -> None:
-    """Train one of the paper's networks, and print its test accuracy."""
+    """Train a network, and print its test accuracy."""
     flags = {k: list(v) if isinstance(v, tuple) else v for k, v in context.params.items()}
     del flags["out"], flags["resume"]
     _limits.check(flags)
     net = None
-    if resume is not None:
+    given = [k for k in flags if context.get_parameter_source(k).name != "DEFAULT"]  # type: ignore[union-attr]
+    if resume is None:
+        flags = _recipes.for_network(flags, given)
+    else:
         saved = file.read(resume)
-        given = [k for k in flags if context.get_parameter_source(k).name != "DEFAULT"]  # type: ignore[union-attr]
         flags = _resumed_flags(flags, given, resuming.run_in(saved, resume), resume)
         net = networks.restore(saved, resume, None)
     with ExitStack() as quiet:
@@ -132,7 +149,7 @@ def _load_data(flags: Flags) -> sk.datasets.Data:
 
 def _with_defaults(flags: Flags, data: sk.datasets.Data) -> Flags:
     """Fill in what depends on the data, and make paths hold from any folder."""
-    flags, samples = dict(flags), len(data.train)
+    flags, samples = _recipes.for_data(flags, data), len(data.train)
     if flags["steps"] is None and not data.temporal:
         flags["steps"] = 25
     if flags["batch_size"] is None:
@@ -154,7 +171,7 @@ def _run(flags: Flags, net: Optional[nn.Module], out: Optional[str], resume: Opt
     net = _recipes.build(flags, data) if net is None else net
     net = _recipes.with_lists(net, flags)
     shared = {key: flags[key] for key in ("batch_size", "precision", "device", "seed")}
-    training = {key: flags[key] for key in ("steps", "encode", "epochs", "lr")}
+    training = {key: flags[key] for key in _TRAINING_FLAGS}
     trainer = sk.Trainer(net, data, resume=resume, **shared, **training)
     if trainer.steps_done > trainer.total_steps:
         reached = math.ceil(trainer.steps_done / trainer.steps_per_epoch)
