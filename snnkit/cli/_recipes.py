@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable, Collection, Dict
 
 from torch import nn
@@ -41,8 +42,9 @@ _READ_OUT_BETA = 0.9
 
 # The recipe of --network rsnn. docs/sequences.md has what it reaches.
 _RSNN = {"neuron": "adlif", "lr": None, "clip": 1.5}
-_ONE_LABEL = {"readout": "softmax_sum", "dropout": 0.15, "tau": 5.0, "batch_size": 32, "epochs": 15, "lr": 0.01}
-_EACH_STEP = {"readout": "each_step", "dropout": 0.0, "tau": 3.0, "batch_size": 8, "epochs": 60, "lr": 0.025}
+_ONE_LABEL = {"readout": "softmax_sum", "dropout": 0.15, "tau": 5.0, "lr": 0.01}
+_EACH_STEP = {"readout": "each_step", "dropout": 0.0, "tau": 3.0, "lr": 0.025}
+_LEAST_UPDATES = 700
 
 
 def for_network(flags: Flags, given: Collection[str]) -> Flags:
@@ -66,7 +68,11 @@ def for_data(flags: Flags, data: Data) -> Flags:
     flags = {**flags, "readout": flags["readout"] and flags["readout"].lower().replace("-", "_")}
     if _choice(flags, "network", NETWORKS) != "rsnn":
         return flags
-    recipe: Flags = dict(_EACH_STEP if data.train.labels.dim() > 1 + data.regression else _ONE_LABEL)
+    samples, each_step = len(data.train), data.train.labels.dim() > 1 + data.regression
+    batch_size = flags["batch_size"] or (8 if each_step else min(32, max(8, samples // 16)))
+    epochs = max(60 if each_step else 15, _LEAST_UPDATES // math.ceil(samples / batch_size))
+    recipe: Flags = {"batch_size": batch_size, "epochs": epochs}
+    recipe.update(_EACH_STEP if each_step else _ONE_LABEL)
     if data.regression:
         del recipe["readout"]
     return {**flags, **{name: value for name, value in recipe.items() if flags[name] is None}}

@@ -33,7 +33,9 @@ _LEAST_UPDATES = 150
 
 def train(
     context: typer.Context,
-    network: str = Option("dsnn", help="dsnn (dense), csnn (convolutional) or rsnn (recurrent, for sequences)."),
+    network: str = Option(
+        "dsnn", help="dsnn (dense), csnn (convolutional) or rsnn (recurrent, for sequences)."
+    ),
     widths: Optional[str] = Option(None, help="Each hidden layer's size, such as 128,128."),
     data: str = Option(
         "digits",
@@ -42,7 +44,9 @@ def train(
         help=", ".join(public.NAMES) + ", or your own file or folder.",
     ),
     root: Optional[str] = Option(None, help="Where data sets are kept, if not in DATASETS_DIR."),
-    neuron: str = Option("lif", help=", ".join(_recipes.NEURONS) + ". For rsnn the default is adlif."),
+    neuron: str = Option(
+        "lif", help=", ".join(_recipes.NEURONS) + ". For rsnn the default is adlif."
+    ),
     beta: float = Option(0.9, help="The membrane's decay."),
     surrogate: str = Option("fast-sigmoid", help=", ".join(_recipes.SURROGATES) + "."),
     steps: Optional[int] = Option(None, help="Time steps for each static sample. [default: 25]"),

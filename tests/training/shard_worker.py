@@ -10,7 +10,14 @@ import torch
 import snnkit as sk
 from tests.training.tools import blobs, unwarned
 
-OPTIONS = {"steps": 6, "epochs": 2, "batch_size": 10, "precision": "float64", "lr": 0.01}
+OPTIONS = {
+    "clip": 0.5,
+    "steps": 6,
+    "epochs": 2,
+    "batch_size": 10,
+    "precision": "float64",
+    "lr": 0.01,
+}
 
 
 def network(widths=(24, 16, 20), capacity=0.2, seed=0):

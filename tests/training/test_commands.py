@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import snnkit as sk
+from benchmarks import sequences
 from snnkit import cli
 from snnkit.training import fitting
 from tests.datasets import files
@@ -214,7 +215,7 @@ def test_predict_runs_networks_from_python(snnkit):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("train --neuron izhikevich", "--neuron must be one of 'lif'"),
+        ("train --neuron hodgkin", "--neuron must be one of 'lif'"),
         ("train --epochs 0", "epochs must be at least 1"),
         ("train --batch-size 0", "--batch-size must be at least 1"),
         ("train --data absent.csv --steps 10000000", "--steps must be at most 100,000"),
@@ -289,3 +290,46 @@ def test_a_held_out_speaker_is_also_the_one_predicted(snnkit):
     flags = ("--test-speaker", "bo", "--bands", 8, "--epochs", 1, "--out", "n.safetensors")
     assert "(6 samples)" in snnkit("train", "--data", "fsdd", "--root", root, *flags)
     assert len(rows_of(snnkit("predict", "n.safetensors", "fsdd", "--root", root))) == 1 + 7
+
+
+BRIEF = ("--data", "vowels", "--network", "rsnn", "--epochs", 1, "--batch-size", 90)
+
+
+@pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")
+@pytest.mark.parametrize("neuron", [None, "ALIF", "Izhikevich", "Resonator"])
+def test_an_rsnn_is_saved_with_its_neurons_widths_and_read_out(snnkit, neuron):
+    flags = ("--neuron", neuron, "--readout", "max") if neuron else ()
+    printed = snnkit("train", *BRIEF, "--widths", "12,8", *flags, "--out", "net")
+    net = sk.load("net")
+    layers = [layer for layer in net if isinstance(layer, sk.Recurrent)]
+    assert [layer.synapse.in_features for layer in layers] == [12, 8]
+    assert {type(layer.neuron).__name__ for layer in layers} == {neuron or "AdLIF"}
+    assert net.trained_with["readout"] == ("max" if neuron else "softmax_sum")
+    assert f"{sk.evaluate(net, sk.datasets.load('vowels')).accuracy:.1%}" in printed
+    assert "epoch 2/2" in snnkit("train", "--resume", "net", "--epochs", 2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--widths", "36;36"), "joined by commas"),
+        (("--readout", "first"), "--readout"),
+        (("--dropout", "0.1"), "is for --network rsnn"),
+        (("--network", "rsnn", "--beta", "0.5"), "adlif has no --beta"),
+    ],
+)
+def test_flags_that_do_not_fit_the_network_are_refused(snnkit, flags, message):
+    assert message in snnkit("train", *flags, status="error")
+
+
+@pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")
+def test_the_documented_shd_recipe_runs_on_generated_files(snnkit, tmp_path):
+    assert f"snnkit train {sequences.SHD}\n" in (ROOT / "docs/sequences.md").read_text("utf-8")
+    contents = files.shd_bytes(times=[[0.0, 0.25, 0.5, 0.75]] * 10, labels=(0, 1) * 5)
+    (tmp_path / "shd").mkdir()
+    for name in ("shd_train.h5", "shd_test.h5"):
+        (tmp_path / "shd" / name).write_bytes(contents)
+    flags = *sequences.SHD.split(), "--epochs", 1, "--root", tmp_path, "--out", "net"
+    printed = snnkit("train", *flags)
+    assert "Keeping epoch 1" in printed and "Test accuracy" in printed
+    assert sk.load("net").trained_with["layout"]["shape"][0] == 250
