@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import statistics
 import warnings
+from collections import defaultdict
 
 import torch
 from torch.utils.data import ConcatDataset, Subset
@@ -32,7 +33,7 @@ def main() -> None:
 
     rows = []
     for name, capacity in (("Exact", None), ("`snnkit.sparse`", N_MNIST_CAPACITY)):
-        scores, dropped = [], []
+        scores, dropped = [], defaultdict(list)
         for number, held_out in enumerate(folds):
             rest = [index for fold in folds if fold is not held_out for index in fold]
             split = sk.datasets.Data(
@@ -42,12 +43,14 @@ def main() -> None:
             net = net if capacity is None else sk.sparse.convert(net, capacity=capacity)
             history = sk.fit(net, split, epochs=EPOCHS, batch_size=32, seed=number, progress=False)
             scores.append(sk.evaluate(net, split, batch_size=32).accuracy)
-            dropped += [x for key, x in history.epochs[-1].items() if key.startswith("dropped")]
+            for column, share in history.epochs[-1].items():
+                if column.startswith("dropped"):
+                    dropped[column].append(share)
             print(name, f"fold {number + 1}: {scores[-1]:.1%}", flush=True)
         each = ", ".join(f"{score:.1%}" for score in scores)
-        lost = f"{statistics.mean(dropped or [0]):.1%}"
+        lost = ", ".join(f"{statistics.mean(shares):.1%}" for shares in dropped.values()) or "none"
         rows.append([name, f"{statistics.mean(scores):.1%}", each, lost])
-    headings = ["Synapses", "Accuracy (measured)", "Each fold", "Spikes dropped, last epoch"]
+    headings = ["Synapses", "Accuracy (measured)", "Each fold", "Dropped by each layer, last epoch"]
     replace_section("folds", table(headings, rows))
 
 

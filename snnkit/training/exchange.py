@@ -45,10 +45,11 @@ class Lists(NamedTuple):
         rows = torch.arange(self.counts.shape[1], device=self.ids.device).repeat(2)
         return rows.repeat_interleave(self.counts.flatten()) * math.prod(self.shape[2:]) + self.ids
 
-    def spikes(self, dtype: torch.dtype) -> Tensor:
-        """The sequence again."""
-        x = self.ids.new_zeros(math.prod(self.shape), dtype=dtype)
-        return x.index_fill_(0, self.places()[: int(self.counts[0].sum())], 1).reshape(self.shape)
+    def as_sequences(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """The spikes again, and a 1 for each listed neuron."""
+        zeros, places = self.ids.new_zeros(math.prod(self.shape), dtype=dtype), self.places()
+        spikes = zeros.index_fill(0, places[: int(self.counts[0].sum())], 1)
+        return spikes.reshape(self.shape), zeros.index_fill_(0, places, 1).reshape(self.shape)
 
 
 def _id_type(shape: tuple[int, ...]) -> torch.dtype:

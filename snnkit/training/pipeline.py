@@ -16,9 +16,9 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.network import Sequential, Sharded, SpikeList
+from snnkit.network import Sequential, Sharded, SpikeList, cut
 from snnkit.neurons import Temporal, neurons_in
-from snnkit.neurons.recording import Activity, Recorded, Request, activity, rates_by_path
+from snnkit.neurons.recording import Activity, Recorded, Request, rates_by_path
 from snnkit.neurons.temporal import simulate
 from snnkit.training import diagnosis
 from snnkit.training.batches import Batch
@@ -61,23 +61,26 @@ class _Stage(Temporal):
         return output, self._mean_activity()
 
     def _forward(self, x: Tensor, steps: int | None, request: Request, share: float) -> _Pass:
+        *layers, last = self.layers
+        body = self.layers
+        if self.after:
+            body = Sequential(*layers, input_shape=body.input_shape)
         received = None
         if self.before:
             lists = self.before.receive_lists()
-            x, steps = lists.spikes(self.dtype).requires_grad_(torch.is_grad_enabled()), None
-            received = x, lists.places()
-        if not self.after:
-            return _Pass(share, received, *simulate(self.layers, x, steps, request))
-        *layers, last = self.layers
-        assert isinstance(last, SpikeList)
-        body = Sequential(*layers, input_shape=self.layers.input_shape)
-        x, recorded = simulate(body, x, steps, request)
-        _checks.finite("The input of SpikeList", x)
-        trace, _, listed = last._listing(x, len(x), None)
-        lists = Lists.of(trace.output, listed)
-        self.after.send_lists(lists)
-        output = trace.output.flatten().index_select(0, lists.places())
-        return _Pass(share, received, output, [*recorded, (last, activity(trace))])
+            x, listed = lists.as_sequences(self.dtype)
+            received = x.requires_grad_(torch.is_grad_enabled()), lists.places()
+            x, recorded = cut.after(body, x, listed, request)
+        else:
+            x, recorded = simulate(body, x, steps, request)
+        if self.after:
+            assert isinstance(last, SpikeList)
+            spikes, listed, activity = cut.before(last, x)
+            lists = Lists.of(spikes, listed)
+            self.after.send_lists(lists)
+            x = spikes.flatten().index_select(0, lists.places())
+            recorded = [*recorded, (last, activity)]
+        return _Pass(share, received, x, recorded)
 
     def _mean_activity(self) -> Recorded:
         """Each layer's activity over the whole batch."""

@@ -5,9 +5,11 @@ import torch
 from torch import nn
 
 import snnkit as sk
+from snnkit.backends.cpu import library
 from snnkit.checkpoint import file
 from snnkit.neurons.recording import Request
 from snnkit.neurons.temporal import simulate
+from tests.tools import require
 from tests.training.tools import blobs, network
 
 pytestmark = pytest.mark.filterwarnings("ignore::snnkit.TrainingWarning")
@@ -28,6 +30,7 @@ def fit(net, **options):
 def test_overflow_is_drops_for_each_slot_and_pushes_down_every_neuron_of_a_full_step(
     backend, record
 ):
+    require(backend != "cpu" or library.problem() is None, "the compiled kernels")
     #                   two too many          just full             room left
     x = torch.tensor([[[2.0, 1.5, 3.0, 1.1], [2.0, 0.5, 1.2, 0.0], [2.0, 0.95, 0.0, 0.0]]])
     net = sk.Sequential(sk.sparse.SpikeList(sk.LIF(0.9), capacity=2), nn.Linear(4, 3))

@@ -125,8 +125,8 @@ def test_lists_give_back_the_spikes_and_the_listed_places(density):
     listed = (torch.rand(3, 2, 4, 5) < density).float()
     spikes = listed * (torch.rand(3, 2, 4, 5) < 0.5)
     lists = Lists.of(spikes, listed.flatten(2))
-    assert torch.equal(lists.spikes(torch.float32), spikes)
-    assert sorted(lists.places().tolist()) == listed.flatten().nonzero().flatten().tolist()
+    torch.testing.assert_close(lists.as_sequences(torch.float32), (spikes, listed))
+    assert len(lists.ids) == listed.sum()
 
 
 def test_graded_spikes_are_refused():

@@ -91,18 +91,34 @@ class Listed(Operation):
         self.layer, self.tally = layer.without_tensors(), abi.Tally()
         self.options, self.threshold = (capacity, share, membrane), dense(threshold)
 
-    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        weight, bias, layer = inputs[0], inputs[1], self.layer.with_tensors(inputs[2:])
-        leading = (layer.steps, layer.x.shape[1])
-        listed, passed = (
-            events.empty_bits(weight, math.prod(leading), weight.shape[1]) for _ in range(2)
-        )
+    def _select(self, layer: Layer) -> tuple[Tensor, Tensor]:
+        """The bits of the listed neurons, and of the spikes among them."""
+        x = layer.x
+        rows, width = layer.steps * x.shape[1], math.prod(x.shape[2:])
+        listed, passed = (events.empty_bits(x, rows, width) for _ in range(2))
         described = neuron.describe(layer._replace(settings=[*layer.settings, self.threshold]))
         call = abi.ListCall(described, *self.options, *addresses((listed, passed)))
-        library.get().run("list_spikes", weight.dtype, call)
+        library.get().run("list_spikes", x.dtype, call)
         self.tally = call.tally
-        output = linear.product(Events(passed), weight, bias, leading)
-        return [output, weight.new_tensor(call.tally.dropped)], (listed, passed)
+        return listed, passed
+
+    def _back_through_neurons(
+        self, layer: Layer, passed: Events, arriving: Any, wanted: Sequence[bool]
+    ) -> Tensors:
+        """From the gradients of the spikes, which it overwrites, and of the excess."""
+        of_spikes, of_excess = arriving
+        if of_excess is not None:
+            full = passed.counts() == self.options[0]
+            of_spikes += full.reshape(layer.steps, -1, 1) * of_excess
+        of_fields: list[Tensor | None] = [None] * layer.graph.fields
+        of_fields[layer.graph.output] = of_spikes
+        return neuron.backward(layer, of_fields, wanted)
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        weight, bias, layer = inputs[0], inputs[1], self.layer.with_tensors(inputs[2:])
+        listed, passed = self._select(layer)
+        output = linear.product(Events(passed), weight, bias, (layer.steps, layer.x.shape[1]))
+        return [output, weight.new_tensor(self.tally.dropped)], (listed, passed)
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
         (weight, bias), layer = inputs[:2], self.layer.with_tensors(inputs[2:])
@@ -113,14 +129,40 @@ class Listed(Operation):
         of_weights = linear.weight_gradients(passed, weight, bias, gradient, wanted[:2])
         if not any(wanted[2:]):
             return *of_weights, *[None] * len(layer.tensors)
-        of_fields: list[Tensor | None] = [None] * layer.graph.fields
-        of_spikes = of_fields[layer.graph.output] = linear.listed_gradient(listed, weight, gradient)
-        if of_excess is not None:
-            full = passed.counts() == self.options[0]
-            of_spikes += full.reshape(layer.steps, -1, 1) * of_excess
-        return *of_weights, *neuron.backward(layer, of_fields, wanted[2:])
+        arriving = linear.listed_gradient(listed, weight, gradient), of_excess
+        return *of_weights, *self._back_through_neurons(layer, passed, arriving, wanted[2:])
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
         spikes = self.layer.with_tensors(inputs[2:]).plain()[self.layer.graph.output].flatten(2)
         listed = Events(kept[0]).matrix(spikes.shape[2], spikes.dtype).reshape(spikes.shape)
         return [F.linear(spikes * listed, *inputs[:2]), excess(spikes, self.options[0])]
+
+
+class Listing(Listed):
+    """`Listed` up to the synapse, which is in another process. It has no second derivative.
+
+    It maps `layer.tensors` to the spikes `[T, B, N]` and the excess. Then `listed` marks the lists.
+    """
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        layer = self.layer.with_tensors(inputs)
+        x, bits = layer.x, self._select(layer)
+        self.listed, spikes = (Events(b).matrix(math.prod(x.shape[2:]), x.dtype) for b in bits)
+        spikes = spikes.reshape(layer.steps, x.shape[1], -1)
+        return [spikes, x.new_tensor(self.tally.dropped)], bits[1:]
+
+    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
+        layer, arriving = self.layer.with_tensors(inputs), (arriving[0].clone(), arriving[1])
+        return self._back_through_neurons(layer, Events(kept[0]), arriving, wanted)
+
+
+class FromLists(linear.Linear):
+    """`Listed` from the synapse on: only the `listed` inputs get a gradient."""
+
+    def __init__(self, passed: Events, listed: Events) -> None:
+        super().__init__(passed)
+        self._listed = listed
+
+    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
+        _, *of_weights = super().backward(inputs, kept, arriving, (False, *wanted[1:]))
+        return linear.listed_gradient(self._listed, inputs[1], dense(arriving[0])), *of_weights

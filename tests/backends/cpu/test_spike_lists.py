@@ -11,6 +11,9 @@ from snnkit.sparse import SpikeList, convert
 from torch import nn
 
 import snnkit as sk
+from snnkit.network import cut
+from snnkit.neurons.recording import Request
+from snnkit.neurons.temporal import simulate
 from tests.backends.cpu import parity
 from tests.backends.cpu.parity import (
     assert_parity,
@@ -147,3 +150,26 @@ def test_convert_shares_layers_and_leaves_the_original():
 def test_bad_arguments(build, message):
     with pytest.raises((TypeError, ValueError), match=message):
         build()
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize("shape", [(70,), (2, 5, 7)])
+def test_the_two_sides_of_a_cut_are_the_uncut_layers(backend, shape):
+    neuron = sk.LIF(0.9, threshold=torch.linspace(0.5, 1.5, shape[0]), learn=("beta", "threshold"))
+    net = convert(sk.Sequential(neuron, nn.Flatten(), nn.Linear(70, 9)), capacity=12).double()
+    x = torch.randn(6, 3, *shape, dtype=torch.float64, requires_grad=True)
+
+    def results(output, found):
+        total = output.square().sum() + found.overflow
+        return output, *found, *torch.autograd.grad(total, [x, *net.parameters()])
+
+    with sk.backend("reference"):
+        output, [(_, found)] = simulate(net, x, None, Request("rates"))
+        wanted = results(output, found)
+    with sk.backend(backend), parity.kernel_calls() as called:
+        spikes, listed, found = cut.before(net[0], x)
+        spikes.register_hook(lambda gradient: gradient * listed.reshape(x.shape))  # as it is sent
+        got = results(cut.after(net[1:], spikes, listed, Request())[0], found)
+    torch.testing.assert_close(got, wanted, rtol=0, atol=1e-10)
+    assert found.dropped > 0
+    assert ({"list_spikes", "linear_listed_gradient"} <= set(called)) == (backend == "cpu")
