@@ -11,6 +11,7 @@ import argparse
 import statistics
 import warnings
 from collections import defaultdict
+from typing import Any
 
 import torch
 from torch.utils.data import ConcatDataset, Subset
@@ -20,6 +21,11 @@ from benchmarks.page import replace_section, table
 from benchmarks.peers.workloads import N_MNIST_CAPACITY, n_mnist_network
 
 FOLDS, EPOCHS = 5, 8
+VARIANTS: dict[str, tuple[float | None, dict[str, Any]]] = {
+    "Exact": (None, {}),
+    "`snnkit.sparse`": (N_MNIST_CAPACITY, {}),
+    "With `overflow=0, list_warmup=0`": (N_MNIST_CAPACITY, {"overflow": 0, "list_warmup": 0}),
+}
 
 
 def main() -> None:
@@ -32,7 +38,7 @@ def main() -> None:
     warnings.simplefilter("ignore", sk.TrainingWarning)  # the table reports what was dropped
 
     rows = []
-    for name, capacity in (("Exact", None), ("`snnkit.sparse`", N_MNIST_CAPACITY)):
+    for name, (capacity, options) in VARIANTS.items():
         scores, dropped = [], defaultdict(list)
         for number, held_out in enumerate(folds):
             rest = [index for fold in folds if fold is not held_out for index in fold]
@@ -41,7 +47,9 @@ def main() -> None:
             )
             net = n_mnist_network(seed=number)
             net = net if capacity is None else sk.sparse.convert(net, capacity=capacity)
-            history = sk.fit(net, split, epochs=EPOCHS, batch_size=32, seed=number, progress=False)
+            history = sk.fit(
+                net, split, epochs=EPOCHS, batch_size=32, seed=number, progress=False, **options
+            )
             scores.append(sk.evaluate(net, split, batch_size=32).accuracy)
             for column, share in history.epochs[-1].items():
                 if column.startswith("dropped"):

@@ -141,7 +141,7 @@ class Trainer:
             self._resume(resume)
         self.monitor.warn(mixing_faults(self.task))
         counts = readout is None and self.task.objective.readout == "count"
-        if counts and callable(loss) and self.task.world.rank == 0:
+        if counts and callable(loss) and self.task.processes.rank == 0:
             print(diagnosis.STILL_COUNTING, file=sys.stderr)  # no fault, so no warning
 
     @functools.cached_property
@@ -265,7 +265,8 @@ class Trainer:
 
     def _end_epoch(self) -> None:
         self.monitor.read()
-        self._engine.sync()
+        if self.patience or self.task.world == self.task.processes:  # else shards stay apart
+            self._engine.sync()
         if diagnosis.broken_weights(self.net):
             raise self.monitor.non_finite_error(self.steps_done, "")
         row = average(self.history.steps[-self.steps_per_epoch :])

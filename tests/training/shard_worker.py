@@ -19,6 +19,9 @@ OPTIONS = {
     "lr": 0.01,
 }
 
+# With the wrong labels to validate on, learning soon exhausts the patience.
+WORSENING = {"validation": (blobs(9)[0], (blobs(9)[1] + 1) % 3), "patience": 1, "epochs": 9}
+
 
 def network(widths=(24, 16, 20), capacity=0.2, seed=0):
     neuron, shape = sk.LIF(0.9, learn="beta"), blobs()[0].shape[1:]
@@ -37,6 +40,7 @@ def compared(rank=0):
     for name, data, options in (
         ("held", blobs(33), {"validation": blobs(7, seed=1)}),
         ("encoded", (blobs(20)[0].sigmoid(), blobs(20)[1]), {"encode": "rate", "optimizer": "sgd"}),
+        ("clipped", blobs(20), {"optimizer": "sgd", "clip": 0.05, "lr": 0.5, **WORSENING}),
         ("sequences", sequences(), {"steps": None}),
     ):
         net = network(seed=rank)
@@ -67,9 +71,9 @@ def stopped_and_resumed(folder, rank):
 
 
 def one_step():
-    """With full lists at 5% capacity, in float32."""
+    """An epoch of one batch, with full lists at 5% capacity, in float32."""
     net = network((200, 200, 200), capacity=0.05)
-    with sk.Trainer(net, blobs(), steps=6, batch_size=10) as trainer:
+    with sk.Trainer(net, blobs(10), steps=6, batch_size=10) as trainer:
         trainer.step()
         held = {name: p for name, p in net.named_parameters() if p.numel()}
         found = {"holds": list(held), "with state": len(trainer.optimizer.state)}

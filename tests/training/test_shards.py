@@ -10,6 +10,7 @@ import torch
 
 import snnkit as sk
 from snnkit.cli import app
+from snnkit.training.distributed import World
 from snnkit.training.exchange import Lists
 from tests.tools import ROOT, free_port
 from tests.training import shard_worker as worker
@@ -53,6 +54,7 @@ def alone():
 @pytest.mark.slow
 def test_the_weights_history_and_scores_are_those_of_one_process(run, alone):
     start = worker.network().double().state_dict()
+    assert alone["clipped"]["rows"][-1]["epoch"] < worker.WORSENING["epochs"]
     for name, expected in alone.items():
         moved = [k for k, v in expected["weights"].items() if (v - start[k]).abs().max() > 1e-5]
         assert {"1.weight", "3.weight", "5.weight", "7.weight"} <= set(moved)
@@ -132,3 +134,17 @@ def test_lists_give_back_the_spikes_and_the_listed_places(density):
 def test_graded_spikes_are_refused():
     with pytest.raises(ValueError, match=r"must give 0 or 1, but it gave 0.5"):
         Lists.of(torch.full((1, 1, 2), 0.5), torch.ones(1, 1, 2))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"precision": "bfloat16"}, "float32 or float64, not bfloat16"),
+        ({"regularizer": lambda trace: trace.output.mean()}, "needs every layer's trace"),
+        ({}, "at most 4 devices, not 5"),
+    ],
+)
+def test_what_cannot_be_sharded_is_refused_before_connecting(monkeypatch, options, message):
+    monkeypatch.setattr("snnkit.training.task.current_world", lambda: World(0, 5))
+    with pytest.raises(ValueError, match=message):
+        sk.Trainer(worker.network(), blobs(), steps=6, **options)
