@@ -19,7 +19,7 @@ from snnkit.neurons.temporal import simulate
 def before(lists: SpikeList, x: Tensor) -> tuple[Tensor, Tensor, Activity]:
     """The spikes that `lists` passes on, a mark for each listed neuron, and its activity."""
     _checks.finite("The input of SpikeList", x)
-    choice, steps = base.choose(lists.neuron, x), len(x)
+    choice, steps = base.choose(lists.neuron, x, len(x)), len(x)
     step = choice.step
     if choice.backend != "cpu" or not isinstance(step, Step) or readout.unsupported(step):
         trace, _, listed = lists._listing(x, steps, None)
