@@ -73,7 +73,12 @@ def f_i_curve(neuron: Neuron, currents: Tensor | Sequence[float], steps: int = 3
     Rates(first=tensor([0.0000, 0.2500]), settled=tensor([0.0000, 0.2500]))
     """
     steps = _checks.whole_number("steps", steps, least=2)
-    trace = response(neuron, torch.as_tensor(currents).flatten().expand(steps, -1))
+    return rates_in(response(neuron, torch.as_tensor(currents).flatten().expand(steps, -1)))
+
+
+def rates_in(trace: Trace) -> Rates:
+    """The rates for each input of a `response` to several."""
+    steps = len(trace.output)
     if trace.spikes is None:
         return Rates(torch.zeros(trace.output.shape[1]), trace.output[steps // 2 :].mean(0))
     fired = trace.spikes != 0

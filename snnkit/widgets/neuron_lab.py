@@ -89,7 +89,6 @@ class NeuronLab(Widget):
             **({"against": choice("plot against", fields[1:])} if len(fields) > 2 else {}),
             **{key: _slider(name, ranges[name]) for key, name in self._names.items()},
         }
-        self._rates: tuple[object, Rates] | None = None
         super().__init__(controls, values, objects={"neuron": neuron})
 
     def _tunables(self, neuron: Neuron) -> dict[str, Tunable]:
@@ -118,7 +117,6 @@ class NeuronLab(Widget):
                 control, value = self.controls[key], float(now[name].value)
                 control.min, control.max = min(control.min, value), max(control.max, value)
                 control.value, self._own[name] = value, now[name]
-        self._rates = None
 
     def _changed(self, names: set[str]) -> None:
         period = self.controls["period"]
@@ -143,14 +141,15 @@ class NeuronLab(Widget):
     def _view(self) -> View:
         cell = stepping.adjusted(self._neuron, **self._settings())
         x, top = responses.stimulus(**self._stimulus()), max(self._reach, self.values["current"])
-        self._currents, key = torch.linspace(0, top, _CURRENTS), (self._settings(), top)
+        self._currents = torch.linspace(0, top, _CURRENTS)
         times = torch.arange(self._steps) * self._step
         given = self._in_time("Input", [Line(times, x, color=GREEN)])
         try:
-            trace = responses.response(cell, x)
-            if self._rates is None or self._rates[0] != key:
-                self._rates = key, responses.f_i_curve(cell, self._currents, self._steps)
-            fields = _fields(cell, trace)
+            # One run serves the trace and the f-I curve, since a loop's time goes to its steps.
+            held = self._currents.expand(len(x), -1)
+            trace = responses.response(cell, torch.column_stack([x, held]))
+            rates = Rates(*(rate[1:] for rate in responses.rates_in(trace)))
+            fields = {name: values[:, 0] for name, values in _fields(cell, trace).items()}
             first, *others = fields
             self._drawn = [first, *(self.values.get("against", name) for name in others[:1])]
             plane = self._phase_plane(cell, fields)
@@ -164,7 +163,7 @@ class NeuronLab(Widget):
         upper = self._in_time(first.capitalize(), [Line(times, y)])
         marks: list[Mark] = [*upper.marks]
         if self._fires:
-            fired = trace.output != 0
+            fired = trace.output[:, 0] != 0
             marks.append(Dots(times[fired], y[fired], "spike", INK, hollow=True, size=7))
         if (threshold := tunables(cell).get("threshold")) is not None:
             marks.append(Rule(y=threshold.value, label="threshold", color=RED))
@@ -174,7 +173,7 @@ class NeuronLab(Widget):
         lower = given
         for name in self._drawn[1:]:
             lower = self._in_time(name.capitalize(), [Line(times, fields[name], color=ORANGE)])
-        rates, lower.height = self._rates[1], plane.height
+        lower.height = plane.height
         return View([[upper, self._f_i(rates)], [lower, plane]], self._lines(cell, trace, rates))
 
     def _in_time(self, title: str, marks: list[Mark]) -> Panel:
@@ -223,7 +222,7 @@ class NeuronLab(Widget):
     def _lines(self, cell: Neuron, trace: Trace, rates: Rates) -> list[str]:
         lines, unit = [], self._unit
         if self._fires:
-            at = trace.output.nonzero().flatten()
+            at = trace.output[:, 0].nonzero().flatten()
             gaps = [f"{gap * self._step:g}" for gap in at.diff().tolist()]
             gaps = gaps if len(gaps) <= 12 else [*gaps[:9], "…", *gaps[-2:]]
             lines.append(f"{counted(len(at), 'spike')} in {self._steps * self._step:g} {unit}.")
@@ -241,7 +240,7 @@ class NeuronLab(Widget):
         ]
         if constants:
             lines.append(f"Time constants ({unit}): {', '.join(constants)}.")
-        if not all(values.isfinite().all() for values in trace.fields.values()):
+        if not all(values[:, 0].isfinite().all() for values in trace.fields.values()):
             lines.append("The state grows without bound: these settings are unstable.")
         if (width := stepping.channels(cell)) > 1:
             lines.append(f"This is the first of {width} neurons. Moving a slider sets them all.")
