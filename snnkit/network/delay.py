@@ -125,6 +125,8 @@ class DelayedLinear(Delaying):
     torch.Size([100, 8, 64])
     """
 
+    bias: Tensor | None
+
     def __init__(self, inputs: int, outputs: int, longest: int, *, bias: bool = True) -> None:
         self.inputs = _checks.whole_number("inputs", inputs)
         self.outputs = _checks.whole_number("outputs", outputs)

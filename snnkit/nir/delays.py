@@ -69,9 +69,11 @@ def to_layers(node: NIRNode, shape: Shape, dt: float, dtype: torch.dtype) -> lis
 
 def joined(layers: list[nn.Module]) -> list[nn.Module]:
     """One `DelayedLinear` in place of the three layers of its delay lines. Others stay."""
-    if [type(layer) for layer in layers] != [nn.Linear, Delay, nn.Linear]:
+    if len(layers) != 3:
         return layers
     copies, lines, taps = layers
+    if not (type(copies) is nn.Linear and type(lines) is Delay and type(taps) is nn.Linear):
+        return layers
     inputs, lags = copies.in_features, lines.longest + 1
     if not (
         copies.bias is None
