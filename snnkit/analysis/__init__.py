@@ -9,6 +9,7 @@ from snnkit.analysis.gradients import (
     staircase,
     with_surrogate,
 )
+from snnkit.analysis.hearing import detectors, ear_spikes, lead_tuning, learn_delays
 from snnkit.analysis.kernels import kernel_source
 from snnkit.analysis.recording import record, scaled, silent_fraction, unpadded
 from snnkit.analysis.responses import f_i_curve, nullclines, response, stimulus
@@ -22,6 +23,8 @@ __all__ = [
     "coding_error",
     "decoded",
     "descend",
+    "detectors",
+    "ear_spikes",
     "encoded",
     "example_labels",
     "example_lengths",
@@ -30,6 +33,8 @@ __all__ = [
     "follow",
     "gradient_reach",
     "kernel_source",
+    "lead_tuning",
+    "learn_delays",
     "nullclines",
     "record",
     "response",

@@ -3,6 +3,7 @@
 from snnkit.widgets.encoder import EncoderExplorer
 from snnkit.widgets.inside_ipu import InsideAnIPU
 from snnkit.widgets.inspector import NetworkInspector
+from snnkit.widgets.locator import SoundLocator
 from snnkit.widgets.neuron_lab import NeuronLab
 from snnkit.widgets.populations import PopulationExplorer
 from snnkit.widgets.show_code import objects_of as objects_of  # __all__ lists only widgets
@@ -21,6 +22,7 @@ __all__ = [
     "NetworkInspector",
     "NeuronLab",
     "PopulationExplorer",
+    "SoundLocator",
     "SparsityExplorer",
     "SurrogateComparison",
     "ThroughputExplorer",
