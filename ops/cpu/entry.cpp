@@ -13,6 +13,9 @@ SNN_EXPORT int snn_widest_instructions() {
 #endif
 }
 
+// The bytes in a portable vector, or 0 for single numbers. A neuron must be compiled alike.
+SNN_EXPORT int snn_portable_bytes() { return SNN_VECTORS ? SNN_PORTABLE_BYTES : 0; }
+
 // Returns 0, or 1 if memory ran out.
 SNN_EXPORT int snn_run(int operation, int instructions, int doubles, void* call, int threads) {
   auto run = run_portable;

@@ -4,7 +4,9 @@
 template <class T, class Body>
 void for_each_group(const Layer& layer, int threads, Body body) {
   const int64_t neurons = layer.neurons;
-  const int64_t groups = least(layer.batch, round_up(ceil_div(layer.batch, 64), threads));
+  // Large weights are best shared by many samples. With small ones, the tile should stay cached.
+  const int64_t most = neurons > 256 ? 64 : neurons > 64 ? 8 : 16;
+  const int64_t groups = least(layer.batch, round_up(ceil_div(layer.batch, most), threads));
   parallel_for(groups, threads, double(layer.batch) * neurons * layer.steps, [&](int64_t group) {
     const Range range(layer.batch, groups, group);
     const int64_t samples = range.end - range.begin;
@@ -91,6 +93,8 @@ void recurrent_forward(RecurrentCall& call, int threads) {
 
     for (int64_t t = 0; t < layer.steps; ++t) {
       const T* x = tile.part(layer.x, layer.held ? 0 : t).data;
+      if (!layer.held) tile.prefetch(layer.x, t + 1);
+      tile.prefetch(call.drive, t + 1), tile.prefetch(layer.fields[layer.output].sequence, t + 1);
       if (t == 0) {
         const T* first = tile.part(call.first, 0).data;
         for (int64_t j = 0; j < tile.size; ++j) drive[j] = x[j] + first[j];
@@ -141,6 +145,9 @@ void recurrent_backward(RecurrentCall& call, int threads) {
     tile.prepare_backward();
     tile.replay();
     for (int64_t t = layer.steps; t-- > 0;) {
+      const Field& output = layer.fields[layer.output];
+      if (!output.held) tile.prefetch(output.sequence, t - 1);
+      tile.prefetch(layer.x_gradient, t - 1);
       const T* arriving = tile.given(layer.output, t, 1).data;
       for (int64_t sample = 0; sample < samples; ++sample) {
         const T *outer = arriving + sample * n, *inner = fed_back[sample];

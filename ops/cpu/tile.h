@@ -48,6 +48,13 @@ class Tile {
     return reading(layer.x, layer.held, t, steps, fields);
   }
 
+  // Ask for a small tile's part of step t, which the processor could not have guessed.
+  void prefetch(const void* sequence, int64_t t) const {
+    if (!sequence || t < 0 || t >= layer.steps || size > 2048) return;
+    const T* row = part(sequence, t).data;
+    for (int64_t j = 0; j < size; j += 64 / sizeof(T)) SNN_PREFETCH(row + j, 0);
+  }
+
   void write(void* sequence, int64_t t, const T* row) const {
     if (sequence) std::memcpy(part(sequence, t).data, row, size * sizeof(T));
   }

@@ -111,6 +111,25 @@ def test_doctor(installed):
     assert "4,000 for training" in output and "MISSING" not in output
 
 
+OWN_NEURON = """
+import collections, torch, snnkit as sk
+Level = collections.namedtuple("Level", "membrane")
+class Own(sk.Neuron):
+    def initial_state(self, x):
+        return Level(torch.zeros_like(x))
+    def update(self, x, state):
+        membrane = torch.tanh(state.membrane) + x
+        return sk.surrogate.ATan()(membrane - 1), Level(membrane)
+print(sk.explain(Own(), torch.rand(25, 3, 35))[0].backend)
+"""
+
+
+def test_an_installed_wheel_compiles_a_users_neuron(from_wheel, monkeypatch):
+    monkeypatch.delitem(from_wheel.env, "SNNKIT_CXXFLAGS")
+    assert from_wheel.python("-c", OWN_NEURON).strip() == "cpu"
+    assert list(from_wheel.home.glob(".cache/snnkit/kernels/*.so"))
+
+
 def test_doctor_prints_an_accented_path_in_an_ascii_locale(without_tools):
     env = {**without_tools.env, "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     output = call(*without_tools.command, "doctor", cwd=without_tools.home, env=env)

@@ -33,7 +33,7 @@ def test_one_command_does_all_set_up_and_again_only_after_a_change(checkout, tar
     for stamp in ("has-torch", "has-tools", "has-snnkit"):
         (checkout / ".venv" / stamp).touch()
     assert "pip" not in planned(checkout, target)
-    assert "install -e" in planned(checkout, "--what-if=ops/neuron.h", target)
+    assert "install -e" in planned(checkout, "--what-if=ops/cpu/step.h", target)
 
 
 def test_where_poptorch_imports_its_python_and_torch_are_used(checkout, tmp_path):

@@ -71,6 +71,7 @@ def address(graph: Graph, dtype: torch.dtype, build: bool = False) -> int | None
 def _compiled(graph: Graph, dtype: torch.dtype, instructions: str, build: bool) -> int | None:
     number = "double" if dtype == torch.float64 else "float"
     flags = [*_FLAGS, *_INSTRUCTION_FLAGS[instructions], f"-DSNN_NUMBER={number}", "-DSNN_AVX=0"]
+    flags += [] if library.get().portable_bytes else ["-DSNN_NO_VECTORS"]  # its rows are narrow
     flags += shlex.split(os.environ.get("SNNKIT_CXXFLAGS", ""))
     text, machine = unit(graph), (sys.platform, platform.machine(), library.get().digest)
     key = hashlib.sha256(repr((text, flags, machine)).encode()).hexdigest()[:32]

@@ -64,7 +64,9 @@ class _Recurrent(Operation):
         # Each step's output drives the next step.
         earlier = Events(bits[: -drive.shape[1]], None if values is None else values[:-1])
         later = of_drive[1:].flatten(0, 1)
-        if len(later) and self.fired <= linear.event_limit(len(later), weight):
+        # The dense product would first have to unpack the bits.
+        limit = max(linear.event_limit(len(later), weight), later.numel() / 4)
+        if len(later) and self.fired <= limit:
             of_weights = linear.weight_gradients(earlier, weight, bias, later, wanted[:2])
         else:
             of_weight = later.t() @ earlier.matrix(len(weight), later.dtype) if wanted[0] else None
