@@ -1,19 +1,15 @@
-"""The code that is generated from a neuron's `update`, and how not to wait for its compiler."""
+"""The code that is generated from a neuron's `update`."""
 
 from __future__ import annotations
-
-from contextlib import nullcontext
-from typing import ContextManager
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks
 from snnkit.analysis.stepping import channels
-from snnkit.backends import _LEAST_NEURONS, _LEAST_UPDATES, backend, tracer
+from snnkit.backends import tracer
 from snnkit.backends.cpu import source as cpp
 from snnkit.backends.triton import source as triton
-from snnkit.network.explain import explain
 from snnkit.neurons import Neuron, as_sequence
 
 _PRINTERS = {"c++": cpp.step, "triton": triton.module}
@@ -40,12 +36,3 @@ def kernel_source(neuron: Neuron, x: Tensor | None = None, language: str = "c++"
     if isinstance(step, str):
         raise ValueError(f"{type(neuron).__name__} has no kernel: {step}.")
     return printer(step.graph)
-
-
-def without_compiling(neuron: Neuron, x: Tensor) -> ContextManager[None]:
-    """A block in which `neuron` runs on `x` with a kernel only if it has one already."""
-    if x[0].numel() < _LEAST_NEURONS:
-        return nullcontext()
-    probe = x[:1, :1]
-    has_kernel = probe.numel() < _LEAST_UPDATES and explain(neuron, probe)[0].backend == "cpu"
-    return nullcontext() if has_kernel else backend("reference")

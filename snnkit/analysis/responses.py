@@ -15,9 +15,8 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.analysis.kernels import without_compiling
 from snnkit.analysis.stepping import channels
-from snnkit.backends import reference
+from snnkit.backends import reference, without_compiling
 from snnkit.neurons import Neuron, Trace
 
 _GRID = 48  # points along each axis of a phase plane
@@ -54,7 +53,7 @@ def response(neuron: Neuron, x: Tensor) -> Trace:
     if x.dim() not in (1, 2):
         raise ValueError(f"x must be [time] or [time, inputs], got shape {list(x.shape)}.")
     layer = x.reshape(len(x), -1, 1).expand(-1, -1, channels(neuron))
-    with without_compiling(neuron, layer), seeded(0):
+    with without_compiling(), seeded(0):
         trace = neuron.run(layer)
 
     def first(values: Tensor) -> Tensor:  # a field may be one number for the whole batch

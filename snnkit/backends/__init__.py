@@ -8,7 +8,7 @@ from __future__ import annotations
 import threading
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Callable, Iterator, NamedTuple
+from typing import Callable, ContextManager, Iterator, NamedTuple
 
 import torch
 from torch import Tensor
@@ -37,6 +37,7 @@ class _Override(threading.local):
     def __init__(self) -> None:
         self.forced: str | None = None
         self.dense = False
+        self.compiles = True
 
 
 _override = _Override()
@@ -58,21 +59,28 @@ def backend(name: str) -> Iterator[None]:
     problem = _problem(name, "cuda" if name == "triton" and torch.cuda.is_available() else "cpu")
     if problem:
         raise _refusal(name, problem)
-    before, _override.forced = _override.forced, name
-    try:
+    with _overridden("forced", name):
         yield
-    finally:
-        _override.forced = before
 
 
 @contextmanager
-def dense_synapses() -> Iterator[None]:
-    """In this thread, keep the fused neurons but compute synapses as dense products."""
-    before, _override.dense = _override.dense, True
+def _overridden(name: str, value: object) -> Iterator[None]:
+    before = getattr(_override, name)
+    setattr(_override, name, value)
     try:
         yield
     finally:
-        _override.dense = before
+        setattr(_override, name, before)
+
+
+def dense_synapses() -> ContextManager[None]:
+    """In this thread, keep the fused neurons but compute synapses as dense products."""
+    return _overridden("dense", True)
+
+
+def without_compiling() -> ContextManager[None]:
+    """In this thread, use only the kernels that exist already, as a widget must."""
+    return _overridden("compiles", False)
 
 
 def synapses_unsupported() -> str | None:
@@ -163,7 +171,7 @@ def _unsupported(name: str, neuron: Steppable, step: Step, x: Tensor, steps: int
         return "dense products were asked for"
     neurons = x.shape[1:].numel()
     short = neurons < _LEAST_NEURONS or neurons * steps < _LEAST_UPDATES
-    may_compile = not short or _override.forced is not None
+    may_compile = (_override.compiles and not short) or _override.forced is not None
     return _FUSED[name].unsupported(neuron, step, x, may_compile)
 
 

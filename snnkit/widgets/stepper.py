@@ -10,7 +10,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.analysis import answers, responses, stepping
-from snnkit.analysis.kernels import without_compiling
+from snnkit.backends import without_compiling
 from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 from snnkit.plot import svg
 from snnkit.plot.activity import state_fields
@@ -137,7 +137,7 @@ class MembraneStepper(Player):
             neuron, t = self._build(kind), values["step"]
             x = torch.zeros(self._steps, 1, stepping.channels(neuron))
             x[list(values["inputs"])] = values["weight"]
-            with without_compiling(neuron, x):
+            with without_compiling():
                 trace = neuron.run(x)
             over_time = _over_time(neuron, x, trace, t)
             over_time.title = type(neuron).__name__ if kind == "yours" else kind

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.analysis import answers, gradients, stepping
-from snnkit.analysis.kernels import without_compiling
+from snnkit.backends import without_compiling
 from snnkit.neurons import LIF, Neuron
 from snnkit.plot.activity import membrane_panel
 from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
@@ -87,7 +87,7 @@ class GradientThroughTime(Widget):
         values = self.values
         steps, last, window = values["steps"], values["loss_step"], values["truncation"]
         x = torch.full((steps, 1, stepping.channels(self._cell)), values["drive"])
-        with without_compiling(self._cell, x):
+        with without_compiling():
             with torch.no_grad():
                 trace = self._cell.run(x)
             reach = gradients.gradient_reach(self._cell, x, last, window).abs()

@@ -14,7 +14,7 @@ from pathlib import Path
 from snnkit import _files
 
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-FLAGS = ["-std=c++17", "-O1", "-g1", "-fPIC", "-ffp-contract=off", "-Wno-psabi", "-pthread"]
+FLAGS = ["-std=c++17", "-Og", "-g1", "-fPIC", "-ffp-contract=off", "-Wno-psabi", "-pthread"]
 MACROS = ["-DSNN_EXACT_MEMORY", "-DSNN_PORTABLE_BYTES=64"]
 
 
@@ -41,7 +41,7 @@ def main():
         environment = {
             **os.environ,
             "SNNKIT_KERNELS": str(build(Path(folder))),
-            "SNNKIT_CXXFLAGS": " ".join(["-O1", "-g1", *SANITIZERS]),  # for generated neurons
+            "SNNKIT_CXXFLAGS": " ".join(["-Og", "-g1", *SANITIZERS]),  # for generated neurons
             "SNNKIT_CI": "1",  # so that a library which does not load fails the tests
             # Without libstdc++ beside it, the sanitizer cannot pass on torch's exceptions.
             "LD_PRELOAD": f"{runtime('libasan.so')} {runtime('libstdc++.so')}",
