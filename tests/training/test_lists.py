@@ -46,6 +46,15 @@ def test_by_default_a_network_learns_to_drop_fewer_spikes():
     assert dropped[0] < dropped[1] / 2
 
 
+def test_a_layer_that_starts_far_over_its_lists_is_not_silenced():
+    data = sk.datasets.load("digits")
+    dense = sk.models.dsnn(scaling=sk.Standardize.from_data(data.train), seed=0)
+    net = sk.sparse.convert(dense, capacity=0.05)
+    history = sk.fit(net, data, steps=5, epochs=1, progress=False)
+    assert max(v for k, v in history.steps[0].items() if k.startswith("dropped")) > 0.5
+    assert sk.evaluate(net, data).accuracy > 0.7
+
+
 def test_the_second_threshold_halves_its_gap_and_is_put_back():
     net, seen = lists(), []
     net[1].register_forward_hook(lambda *_: seen.append(net[2].gradient_threshold))
