@@ -100,7 +100,7 @@ class Dcls(sk.Temporal):
     """A `DelayedLinear` of the DCLS package, with the weights and whole delays of `ours`."""
 
     def __init__(self, ours: sk.DelayedLinear, version: str) -> None:
-        from DCLS.construct.modules import Dcls1d  # type: ignore[import-untyped]
+        from DCLS.construct.modules import Dcls1d
 
         super().__init__()
         self.layer = layer = Dcls1d(
