@@ -108,16 +108,18 @@ REQUIRED = {
     "Upsample": (8,), "UpsamplingNearest": (8,), "UpsamplingBilinear": (None, 2),
     "Fold": ((3, 4), 2), "Embedding": (9, 3, 0), "Unfold": (2,), "LocalResponseNorm": (2,),
     "PixelShuffle": (2,), "PixelUnshuffle": (2,), "ChannelShuffle": (2,),
+    "Delay": (4, 3), "DelayedLinear": (4, 2, 3),
 }  # fmt: skip
 
 
 @pytest.mark.parametrize("kind", torch_layers.LAYERS)
 def test_every_torch_layer(kind, path):
-    name = kind[3:]
+    name = kind.rpartition(".")[2]
     axes = int(name[-2]) if name[-2:] in ("1d", "2d", "3d") else 1 if name == "Fold" else 2
+    axes = 0 if name == "DelayedLinear" else axes
     family = name[:-2] if name[-2:] in ("1d", "2d", "3d") else name
     arguments = REQUIRED.get(family, (2,) * ("Pool" in name or "Pad" in name))
-    net = sk.Sequential(getattr(nn, name)(*(() if name == "Softmax2d" else arguments)))
+    net = sk.Sequential(torch_layers.LAYERS[kind](*(() if name == "Softmax2d" else arguments)))
     x = torch.randint(9, (2, 4)) if name == "Embedding" else torch.rand(2, 4, *[6] * axes)
     sk.save(net, path)
     loaded = sk.load(path)

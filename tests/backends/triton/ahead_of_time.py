@@ -84,7 +84,7 @@ if __name__ == "__main__":
         for architecture in (75, 80, 90)
     }
     for dtype in (torch.float32, torch.float64):
-        layer = layer_of(EveryOperation(), torch.ones(5, 2, 3, dtype=dtype), 5, True)
+        layer = layer_of(EveryOperation(), torch.ones(4, 2, 5, dtype=dtype), 4, True)
         report[str(dtype)] = list(map(describe, compile_layer(80, layer)))
     report["fused"] = describe(compile_layer(80, layers["held"], enable_fp_fusion=True)[0])
     print(json.dumps(report))
