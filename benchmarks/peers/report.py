@@ -132,6 +132,7 @@ def _about_neurons(results: dict[str, Any]) -> str:
         results["first-use"]["contestants"][n]["seconds"] for n in ("snnkit", "cached")
     )
     parts = [
+        f"Measured on {results['first-use']['machine']}.",
         "A user's own copy of LIF, forwards and backwards, in milliseconds:",
         table(
             [
