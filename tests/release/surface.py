@@ -17,6 +17,8 @@ NAMESPACES = [
 
 def parameters(function):
     """Each parameter as [name, kind, default], or None for what has no signature."""
+    if getattr(getattr(function, "__new__", None), "__module__", None) == "typing":
+        return parameters(function.__init__)[1:]  # Python 3.8 would show Generic's arguments
     try:
         found = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
