@@ -41,7 +41,7 @@ from snnkit.neurons.resonator import Resonator
 from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit, scores
 from snnkit.training.engine import ENGINES as _ENGINES
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _aliases.install()
 
 __all__ = [
