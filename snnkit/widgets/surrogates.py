@@ -65,7 +65,8 @@ class SurrogateComparison(Player):
             )
         self._data = digits() if data is None else data
         examples = Examples(self._data)
-        self._probe = examples.inputs(range(min(_PROBE, len(examples))))
+        probed = range(min(_PROBE, len(examples)))
+        self._probe, self._lengths = examples.inputs(probed), examples.lengths(probed)
         self._sizes = examples.sizes() if net is None else {}
         start = models.dsnn(32, **self._sizes, seed=0) if net is None else unwrapped(net)
         self._start = copy.deepcopy(start)
@@ -158,7 +159,8 @@ class SurrogateComparison(Player):
         name, hues = self._highlighted(), {**_COLORS, "yours": PURPLE, "your surrogate": SKY}
         net = self._trainers[name].net if self._trainers else self._net
         trace = recording.record(net, self._probe, steps=self._options["steps"])
-        v = trace.layers[self._layer].fields["membrane"] - self._threshold
+        layer = recording.unpadded(trace.layers[self._layer], self._lengths)
+        v = layer.fields["membrane"] - self._threshold
 
         curves = surrogates_panel(self._surrogates, membrane=v, threshold=0)
         curves.title = f"Derivatives over the membranes of layer {self._layer}"
@@ -220,6 +222,8 @@ class SurrogateComparison(Player):
         racing = [key for key in self._surrogates if key not in self._stopped]
         shapes = "".join(f"    {key!r}: {written[key]},\n" for key in racing)
         net = f"net = sk.models.dsnn(32, {keywords(self._sizes)}, seed=0)"
+        lengths = f"analysis.example_lengths(data, range({len(self._probe)}))"
+        unpad = f"\ntrace = analysis.unpadded(trace, {lengths})" if self._lengths else ""
         return f"""
 {"" if "net" in self._objects else net}
 shapes = {{
@@ -233,7 +237,7 @@ for name, shape in shapes.items():
 
 _, ((curves, descent), (loss, accuracy)) = sk.plot.subplots(2, 2)
 inputs = analysis.examples(data, range({len(self._probe)}))
-trace = analysis.record(trainers[{name!r}].net, inputs, steps={self._options["steps"]})
+trace = analysis.record(trainers[{name!r}].net, inputs, steps={self._options["steps"]}){unpad}
 threshold = {self._threshold}
 sk.plot.surrogates(shapes, membrane=trace, layer={self._layer!r}, threshold=threshold, ax=curves)
 weights = torch.linspace(0, 3, 601)

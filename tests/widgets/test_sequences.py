@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import snnkit as sk
-from snnkit.widgets import NetworkInspector, TrainingStudio
+from snnkit.widgets import NetworkInspector, SurrogateComparison, TrainingStudio
 from tests.datasets import files
 from tests.widgets.driving import check_code, check_page, mark, marks, words
 
@@ -40,6 +40,17 @@ def test_the_studio_neither_draws_nor_counts_spikes_in_the_padding():
     studio = TrainingStudio(net, sequences())
     assert "100% of layer 1" in studio.text and not len(marks(studio, "Spikes")[0].x)
     check_code(studio)
+
+
+def test_the_surrogates_histogram_leaves_out_the_padding():
+    net = sk.Sequential(nn.Linear(3, 3), sk.LIF(0.0))
+    nn.init.constant_(net[0].weight, -100)  # so that only the padding is at the threshold
+    nn.init.constant_(net[0].bias, 1)
+    race = SurrogateComparison(net=net, data=sequences())
+    assert " 0% of membranes" in race.text and not mark(race, "Derivatives", "membranes").top.any()
+    race = SurrogateComparison(data=sequences())
+    race.step(3)
+    check_code(race)
 
 
 @pytest.mark.parametrize("each_step", [False, True])
