@@ -1,29 +1,29 @@
 """How soon each widget redraws after a control moves, and how soon Pause answers.
 
-    python benchmarks/widgets.py             # in Python: from the change to the finished picture
-    python benchmarks/widgets.py --browser   # in JupyterLab: from the change to the painted frame
-    python benchmarks/widgets.py --pause     # in JupyterLab: from Pause to the last frame
+    python -m benchmarks.widgets            # all of them; rewrites the tables of docs/workbench.md
+    python -m benchmarks.widgets NeuronLab  # only prints
 
-All use one thread. Set SNNKIT_KERNELS=off for the reference loop. Widgets may be named.
+All run on one thread and the reference loop. The exit status counts the figures over their bar.
 """
 
 from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import random
 import sys
 import tempfile
 import time
-from pathlib import Path
-from typing import TYPE_CHECKING, Callable, Iterator
+from typing import TYPE_CHECKING, Iterable, Iterator
 
 import ipywidgets
 import numpy as np
 import torch
 
 import snnkit as sk
-from snnkit import backends
+from benchmarks import page
+from snnkit.bench import machine
 from snnkit.widgets import controls
 
 if TYPE_CHECKING:
@@ -31,21 +31,22 @@ if TYPE_CHECKING:
 
 REDRAW_BAR, PAUSE_BAR = 100, 500  # milliseconds: the 95th percentile, and the longest
 RUNS = {
-    "race": "SurrogateComparison()",
-    "studio": "TrainingStudio()",
-    "studio, dearest settings": "TrainingStudio(architecture='convolutional', "
-    "neuron='recurrent', precision='bfloat16', steps=25)",
+    "The race": "SurrogateComparison()",
+    "The studio": "TrainingStudio()",
+    "The studio: convolutional, recurrent, bfloat16, 25 steps": "TrainingStudio("
+    "architecture='convolutional', neuron='recurrent', precision='bfloat16', steps=25)",
 }
 
 # Moves a random slider or menu, and gives the milliseconds until the new view has been painted.
 MOVE = """async (widget, [pick, place]) => {
-    const all = [...widget.querySelectorAll(".noUi-target, select")].filter(c => c.offsetParent);
+    const all = [...widget.querySelectorAll(".noUi-target, select")]
+        .filter(control => control.offsetParent && !control.hasAttribute("disabled"));
     const control = all[Math.floor(pick * all.length)];
     const redrawn = new Promise(done => {
         const observer = new MutationObserver(() => { observer.disconnect(); done(true) });
         for (const part of widget.querySelectorAll(".widget-html-content"))
             observer.observe(part, {childList: true});
-        setTimeout(() => { observer.disconnect(); done(false) }, 1500);
+        setTimeout(() => { observer.disconnect(); done(false) }, 1000);
     });
     const start = performance.now(), slider = control.noUiSlider;
     if (slider) {
@@ -122,61 +123,59 @@ def pauses(widget: Locator, count: int) -> Iterator[float]:
         yield widget.evaluate(PAUSE)
 
 
-def report(name: str, times: Iterator[float], bar: int, percentile: int) -> bool:
-    """Print a row, and return whether the given percentile is within the bar."""
-    listed = list(times)
-    median, high, longest = np.percentile(listed, [50, 95, 100])
-    within = bool(np.percentile(listed, percentile) <= bar)
-    over = "" if within else f"  over {bar} ms"
-    print(f"{name:32}{len(listed):6}{median:8.0f}{high:8.0f}{longest:8.0f}{over}", flush=True)
-    return within
-
-
-def in_browser(calls: dict[str, str], measure: Callable[[str, Locator], bool]) -> Iterator[bool]:
-    """Measure each widget in JupyterLab, with the server and the browser of the tests."""
-    sys.path[0] = str(Path(__file__).resolve().parent.parent)
+def in_browser(calls: Iterable[str]) -> Iterator[Locator]:
+    """Each widget in turn, in JupyterLab, with the server and the browser of the tests."""
     tools = importlib.import_module("tests.browser.lab")
-    start = "import torch, snnkit as sk\ntorch.set_num_threads(1)"
+    cells = [f"sk.widgets.{call}" for call in calls]
     with tools.launch() as browser, tempfile.TemporaryDirectory() as folder:
         server = tools.Server(folder)
         try:
             lab = tools.Lab(server, browser)
-            page = lab.open([start, *(f"sk.widgets.{call}" for call in calls.values())])
+            tab = lab.open(["import torch, snnkit as sk\ntorch.set_num_threads(1)", *cells])
             lab.run_all()
-            for index, label in enumerate(calls):
-                widget = page.locator(".snnkit").nth(index)
+            for index in range(len(cells)):
+                widget = tab.locator(".snnkit").nth(index)
                 widget.scroll_into_view_if_needed()
-                page.wait_for_timeout(500)
-                yield measure(label, widget)
+                tab.wait_for_timeout(500)
+                yield widget
             lab.close()
         finally:
             server.stop()
 
 
+def figure(times: Iterable[float], percentile: int, bar: int) -> str:
+    """A percentile of the times, in bold if it is over the bar."""
+    value = round(np.percentile(list(times), percentile))
+    return f"**{value}**" if value > bar else str(value)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=sk.widgets.__all__)
-    parser.add_argument("--browser", action="store_true")
-    parser.add_argument("--pause", action="store_true")
-    parser.add_argument("--changes", type=int, default=60)
+    parser.add_argument("names", nargs="*", help="widgets; by default all, and Pause as well")
+    parser.add_argument("--changes", type=int, default=40)
     options = parser.parse_args()
+    os.environ["SNNKIT_KERNELS"] = "off"
     torch.set_num_threads(1)
-    print(f"Measured, in milliseconds; back end: {backends.default_name()}")
-    print(f"{'':32}{'count':>6}{'median':>8}{'95%':>8}{'most':>8}")
-    names, count = options.names, options.changes
-    if options.pause:
-        within = in_browser(RUNS, lambda label, it: report(label, pauses(it, 4), PAUSE_BAR, 100))
-    elif options.browser:
-        calls = {name: f"{name}()" for name in names}
-        if "ThroughputExplorer" in names:
-            calls["ThroughputExplorer, plain"] = "ThroughputExplorer(interactive=False)"
-        within = in_browser(
-            calls,
-            lambda label, it: report(label, browser_redraws(it, count), REDRAW_BAR, 95),
-        )
-    else:
-        within = (report(name, redraws(name, count), REDRAW_BAR, 95) for name in names)
-    sys.exit(list(within).count(False))
+    names, runs = options.names or sk.widgets.__all__, {} if options.names else RUNS
+    moved, paused = [], []
+    labels = [*names, *runs]
+    for index, widget in enumerate(in_browser([*(f"{name}()" for name in names), *runs.values()])):
+        label = labels[index]
+        if label in runs:
+            paused.append([label, figure(pauses(widget, 4), 100, PAUSE_BAR)])
+        else:
+            times = redraws(label, options.changes), browser_redraws(widget, options.changes)
+            moved.append([f"`{label}`", *(figure(it, 95, REDRAW_BAR) for it in times)])
+        print(*(paused or moved)[-1], flush=True)
+    if runs:
+        ends = ["To the finished picture, in Python", "To the painted frame, in JupyterLab"]
+        parts = [
+            page.table(["Widget", *ends], moved),
+            page.table(["From Pause to the last frame, in JupyterLab", "Longest of four"], paused),
+            f"Measured on {machine.describe('cpu', None)['device']}, {os.cpu_count()} cores.",
+        ]
+        page.replace_section("response", "\n\n".join(parts), "workbench.md")
+    sys.exit(sum(cell.startswith("**") for row in (*moved, *paused) for cell in row))
 
 
 if __name__ == "__main__":

@@ -79,9 +79,10 @@ class Axis:
         low, high = sorted(self.limits())
         if self.given_ticks is not None:
             return {at: str(text) for at, text in self.given_ticks.items() if low <= at <= high}
-        whole = self.log or self.is_integer
+        by_powers = self.log and high > 3 * low  # a shorter stretch may hold no 1, 2 or 5
+        whole = by_powers or self.is_integer
         locator = MaxNLocator(max(most, 2), steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1)
-        if not self.log:
+        if not by_powers:
             places = np.array(locator.tick_values(low, high))
             places[np.abs(places) < 1e-9 * (high - low)] = 0
         elif high > 100 * low:
@@ -95,6 +96,12 @@ class Axis:
     def scaled(self, values: ArrayLike) -> np.ndarray:
         """The values, or their logarithms on a logarithmic axis."""
         return np.log10(np.maximum(values, 1e-300)) if self.log else np.asarray(values, float)
+
+    def part(self, shares: ArrayLike) -> tuple[float, float]:
+        """The values at two shares of the way along the axis."""
+        ends = np.interp(np.asarray(shares, float), (0, 1), self.scaled(self.limits()))
+        first, last = (10**ends if self.log else ends).tolist()
+        return first, last
 
     def to_pixels(self, start: float, end: float) -> Scale:
         """A function from values to positions between `start` and `end`."""

@@ -42,6 +42,7 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #8a8a8a55; }
 .plotly-graph-div { margin-bottom: 2em; }
+:is(.cartesianlayer, .infolayer) text { fill: currentColor !important; }
 table { display: block; overflow-x: auto; } summary { cursor: pointer; } li { font-size: 13px; }
 """
 
@@ -127,8 +128,8 @@ def report(table: pd.DataFrame | FilePath, path: FilePath) -> None:
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>snnkit benchmarks</title>',
         '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">',
-        f"<style>{_STYLE}{interactive.CSS}</style><script>{plotly.offline.get_plotlyjs()}</script>",
-        '<body class="snnkit-plotly">',
+        f"<style>{_STYLE}</style><script>{plotly.offline.get_plotlyjs()}</script>",
+        "<body>",
         "<h1>snnkit benchmarks</h1>",
         "<p>Published figures are from Sun et al., <i>Intelligence Processing Units Accelerate "
         "Neuromorphic Learning</i>. Error bars are standard deviations.</p>",

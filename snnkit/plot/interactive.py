@@ -19,9 +19,8 @@ _SYMBOLS = {
     "|": "line-ns", "_": "line-ew",
 }  # fmt: skip
 # Plotly cannot ask for the page's theme, so figures are clear, with text that shows on white and
-# on black. Where the page is ours, this style sheet gives the text the page's own colour.
+# on black.
 _INK, _CLEAR, _GRID = "#787878", "rgba(0,0,0,0)", "rgba(138,138,138,0.25)"
-CSS = """.snnkit-plotly :is(.cartesianlayer, .infolayer) text { fill: currentColor !important; }"""
 
 
 def figure(panel: Panel) -> Json:
@@ -35,7 +34,7 @@ def figure(panel: Panel) -> Json:
         data += [{**entry, **_trace(part)} for part in parts if not isinstance(part, Text)]
     texts = [_text(mark, x, y) for mark in panel.drawn() if isinstance(mark, Text)]
     nothing = {"text": "Nothing to show", "xref": "paper", "yref": "paper", "showarrow": False}
-    title = _wrapped(panel.title, 40)
+    title = _wrapped(panel.title, 36)
     entries = sum(len(_wrapped(mark.label, 46).splitlines()) for mark in legend)
     corner = {"x": 0.01, "xref": "container", "yref": "container"}
     top = {"y": 1, "yanchor": "top", "pad": {"t": 22}, **corner}
@@ -68,7 +67,7 @@ def figure(panel: Panel) -> Json:
 
 def _wrapped(words: str, most: int) -> str:
     """Break words that would not fit across a phone, since plotly does not."""
-    return textwrap.fill(words, 38) if len(words) > most else words
+    return textwrap.fill(words, min(most, 38)) if len(words) > most else words
 
 
 def _axis(axis: Axis) -> Json:

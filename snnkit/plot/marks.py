@@ -49,7 +49,7 @@ class Mark:
 class Line(Mark):
     """Points joined by a line. NaN leaves a gap. `width` and the dots' `size` are in pixels.
 
-    Only plotly shows `hover`, a text for each point, and `error`, their standard deviations.
+    `hover` has each point's text for the pointer, and `error` its standard deviation.
     """
 
     x: ArrayLike
@@ -75,6 +75,12 @@ class Line(Mark):
     def edge(self) -> float:
         """The width of the dots' outline."""
         return self.thickness if self.hollow or self.marker in "|_" else 0
+
+    def details(self) -> Sequence[Mark]:
+        points = zip(array(self.x), array(self.y), self.error)
+        return [
+            Line(x, [y - by, y + by], color=self.color, width=1) for x, y, by in points if by > 0
+        ]
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ import numpy as np
 from snnkit.plot.axis import Axis, number
 from snnkit.plot.marks import Boxes, Image, Line, Mark, Panel, Rule
 from snnkit.plot.style import DARK_INK, GREY, LINE_LENGTH
-from snnkit.plot.svg_marks import shape, text
+from snnkit.plot.svg_marks import hover_targets, shape, text
 
 WIDTH, NARROW_WIDTH = 900, 380  # of the two layouts, before they are scaled to the page
 NARROW_BELOW, NARROW_AT_MOST = 640, 460  # in pixels of the page
@@ -22,7 +22,7 @@ _SVG = (
     'xmlns="http://www.w3.org/2000/svg" fill="currentColor" font-size="14" '
     'font-family="Helvetica, Arial, sans-serif"'
 )
-_CSS = f"""
+CSS = f"""
 .snnkit-picture {{ container-type: inline-size; }}
 .snnkit-picture svg[viewBox] {{ display: block; width: 100%; height: auto; }}
 .snnkit-narrow {{ display: none; }}
@@ -50,13 +50,14 @@ def responsive(rows: Sequence[Sequence[Panel]]) -> str:
     """Rows of panels as HTML that takes the page's width and text colour.
 
     Shrinking would make text too small, so a narrow page shows the panels in one or two columns.
+    The page must hold `CSS`: a style sheet in each new picture would restyle the whole notebook.
     """
     wide, height = _layout(rows, WIDTH)
     panels = [_layout([[panel]], NARROW_WIDTH) for row in rows for panel in row]
     narrow = "".join(f'<svg {_SVG} viewBox="0 0 {NARROW_WIDTH} {h}">{p}</svg>' for p, h in panels)
     label = f'role="img" aria-label="{_titles(rows)}"'
     return (
-        f'<div class="snnkit-picture"><style>{_CSS}</style>'
+        f'<div class="snnkit-picture">'
         f'<svg {_SVG} {label} class="snnkit-wide" viewBox="0 0 {WIDTH} {height}">{wide}</svg>'
         f'<div {label} class="snnkit-narrow">{narrow}</div></div>'
     )
@@ -117,7 +118,7 @@ def _header(panel: Panel, left: float, right: float) -> tuple[str, float]:
         y += _LINE * (x > start)
         parts.append(text(start, y, words, "left", ' font-weight="bold"'))
         x = start + 1.14 * _length(words) + 16
-    entries = list(_legend(panel))
+    entries = list(_legend(panel, max(int((right - start) / 8), 42)))
     if x > start and x + sum(width for _, width in entries) > right + _RIGHT and entries:
         x, y = start, y + _LINE
     for entry, width in entries:
@@ -128,10 +129,10 @@ def _header(panel: Panel, left: float, right: float) -> tuple[str, float]:
     return "".join(parts), y + 14
 
 
-def _legend(panel: Panel) -> Iterator[tuple[str, float]]:
-    """Each entry of the legend, drawn from the origin, and its width."""
+def _legend(panel: Panel, letters: int) -> Iterator[tuple[str, float]]:
+    """Each entry of the legend, drawn from the origin, and its width. Long labels are broken."""
     for label, mark in panel.legend().items():
-        for n, words in enumerate(textwrap.wrap(label, 42)):
+        for n, words in enumerate(textwrap.wrap(label, letters)):
             yield ("" if n else _sample(mark)) + text(20, 0, words, "left"), 28 + _length(words)
     for mark in panel.marks:
         if isinstance(mark, Image) and mark.scale:
@@ -173,7 +174,8 @@ def _axes(panel: Panel, left: float, right: float, top: float, height: float) ->
         parts.append(text(float(x(at)), bottom + 13, words))
     for at, words in up.ticks(int(height / 24)).items():
         if panel.names_inside:
-            parts.append(text(_BLEED + 4, float(y(at)) - 9, words, "left"))
+            fitted = f' font-size="{14 * min(1, (width + _RIGHT) / _length(words + " ")):.1f}"'
+            parts.append(text(_BLEED + 4, float(y(at)) - 9, words, "left", fitted))
             continue
         frame += f"M{_BLEED} {y(at):.1f}h-4"
         grid += "" if pictured else f"M{_BLEED} {y(at):.1f}h{width:.1f}"
@@ -186,10 +188,12 @@ def _axes(panel: Panel, left: float, right: float, top: float, height: float) ->
     turned = f' transform="translate({_BLEED + 11 - _margin(panel)} {bottom / 2:.1f}) rotate(-90)"'
     parts.append(text(0, 0, up.label, more=turned))
 
-    marks = ""
+    area = f'x="{_BLEED}" y="{_BLEED}" width="{width:.1f}" height="{height:.1f}"'
+    marks = f'<rect {area} fill="none" pointer-events="all"/>'  # the pointer is measured against it
     for mark in panel.drawn():
         pieces = mark.lines(across.limits(), up.limits()) if isinstance(mark, Rule) else [mark]
         marks += "".join(shape(part, x, y) for part in pieces)
+    marks += "".join(hover_targets(mark, x, y) for mark in panel.marks)
     size = f'width="{width + 2 * _BLEED:.1f}" height="{height + _BLEED + 1:.1f}"'
-    parts.append(f'<svg {size} style="overflow:hidden">{marks}</svg>')  # clips to the axes
+    parts.append(f'<svg class="snnkit-marks" {size} style="overflow:hidden">{marks}</svg>')  # clips
     return f'<g transform="translate({left - _BLEED:.1f} {top - _BLEED})">{"".join(parts)}</g>'

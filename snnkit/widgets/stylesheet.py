@@ -12,7 +12,7 @@ _KEEP_KEYS = """window.snnkitKeys ||= event => {
 };
 window.addEventListener('keydown', window.snnkitKeys, true)"""
 
-STYLE = f"""<style onload="{_KEEP_KEYS}">
+STYLE = f"""<style onload="{_KEEP_KEYS}">{svg.CSS}
 .snnkit {{ max-width: 1000px; padding: 8px 12px; border: 1px solid #8a8a8a55; border-radius: 8px; }}
 .snnkit {{ container-type: inline-size; }}
 .snnkit, .snnkit * {{ box-sizing: border-box; }}

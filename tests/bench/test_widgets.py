@@ -1,32 +1,32 @@
 """What `plot.throughput` and the four widgets show. tests/widgets drives every control as well."""
 
 import json
-import sys
-import types
+from xml.etree import ElementTree
 
 import pytest
 
 import snnkit as sk
 from snnkit import bench
 from snnkit.bench import measure
+from snnkit.plot.axis import Axis
 from snnkit.plot.comparisons import VIEWS
+from snnkit.widgets.pointer import LIVE
 from tests.widgets.conftest import failures  # noqa: F401
-from tests.widgets.driving import check_code, check_page, mark, marks
-
-PLOTLY = "application/vnd.plotly.v1+json"
+from tests.widgets.driving import check_code, check_page, mark, marks, words
 
 
-def live(widget):
-    """The plotly figure that the browser has been sent."""
-    (output,) = widget._plotly.outputs
-    return json.loads(json.dumps(output["data"][PLOTLY], allow_nan=False))
+def chart(widget):
+    ((panel,),) = widget._shown.rows
+    return panel
 
 
-def bars(figure):
+def bars(widget):
     """{series: {row: length}}"""
-    rows = [name.strip() for name in figure["layout"]["yaxis"]["ticktext"]]
-    shown = [trace for trace in figure["data"] if trace.get("visible", True)]
-    return {t["name"]: {rows[y]: x for x, y in zip(t["x"], t["y"])} for t in shown}
+    rows = {round(place): name for place, name in chart(widget).yticks.items()}
+    return {
+        series.label: {rows[round(y)]: x for x, y in zip(series.right, series.top)}
+        for series in chart(widget).marks
+    }
 
 
 def test_equal_work_is_told_from_less_work():
@@ -42,18 +42,15 @@ def test_equal_work_is_told_from_less_work():
             f"{fast.device}, fast (less work)": fast.images_per_second
         }
     }
-    assert bars(live(widget)) == {**equal, **less} and "does less work" in widget.text
+    assert bars(widget) == {**equal, **less} and "does less work" in widget.text
     widget.set(work="equal work")
-    assert bars(live(widget)) == equal and widget._picture.layout.display == "none"
-    widget.set(interactive=False)
-    assert (widget._picture.layout.display, widget._plotly.layout.display) == (None, "none")
+    assert bars(widget) == equal
 
 
 def test_origins_look_different_and_skipped_work_earns_no_tflops():
-    figure = live(sk.widgets.ThroughputExplorer(metric="TFLOPS", network="CSNN"))
-    looks = {(t["marker"]["color"], t["marker"]["pattern"]["shape"]) for t in figure["data"]}
-    assert len({color for color, _ in looks}) == 4
-    shown, fast = bars(figure), bench.recorded("flops").iloc[-1]
+    widget = sk.widgets.ThroughputExplorer(metric="TFLOPS", network="CSNN")
+    assert len({series.color for series in chart(widget).marks}) == 4
+    shown, fast = bars(widget), bench.recorded("flops").iloc[-1]
     assert shown["published"]["IPU"] == 1.85
     assert shown["modelled"]["IPU, modelled"] == pytest.approx(15566.16 * 35_296_000 / 1e12)
     assert [*shown["measured, fast protocol (less work)"].values()] == [fast.executed_tflops]
@@ -61,15 +58,20 @@ def test_origins_look_different_and_skipped_work_earns_no_tflops():
 
 def test_a_missing_power_reading_is_explained():
     widget = sk.widgets.ThroughputExplorer(metric="images per joule")
-    assert list(bars(live(widget))) == ["published"] and "Power was not measured" in widget.text
+    assert list(bars(widget)) == ["published"] and "Power was not measured" in widget.text
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_the_plain_figure_is_the_same_chart(view):
+def test_the_plotly_figure_is_the_same_chart(view):
     widget = sk.widgets.ThroughputExplorer(view=view, network="CSNN")
     figure = sk.plot.throughput(view=view, network="CSNN")
-    plain = [(t.name, list(t.x), list(t.y)) for t in figure.data if t.visible]
-    assert plain and plain == [(t["name"], t["x"], t["y"]) for t in live(widget)["data"]]
+    plain = [(t.name.replace("<br>", " "), list(t.x), list(t.y)) for t in figure.data if t.visible]
+    assert plain and plain == [
+        (m.label, list(m.x), list(m.y))
+        if hasattr(m, "x")
+        else (m.label, list(m.right - m.left), list(m.top.round()))
+        for m in chart(widget).marks
+    ]
     menu = figure.layout.updatemenus[0]
     visible, layout = menu.buttons[menu.active].args
     assert list(visible["visible"]) == [t.visible for t in figure.data]
@@ -78,8 +80,8 @@ def test_the_plain_figure_is_the_same_chart(view):
 
 
 def test_no_published_sweep_is_invented():
-    figure = live(sk.widgets.ThroughputExplorer(view="batch size"))
-    assert [t["x"] for t in figure["data"] if "published" in t["name"]] == [[128]] * 4
+    lines = chart(sk.widgets.ThroughputExplorer(view="batch size")).marks
+    assert [list(line.x) for line in lines if "published" in line.label] == [[128]] * 4
 
 
 def test_the_button_adds_this_machine_with_its_sweeps(monkeypatch):
@@ -88,10 +90,10 @@ def test_the_button_adds_this_machine_with_its_sweeps(monkeypatch):
     widget = sk.widgets.ThroughputExplorer(bench.published(), view="batch size")
     assert "Nothing is measured" in widget.text
     widget.buttons["Measure this machine"].click()
-    assert live(widget)["data"][0]["x"] == [1, 8, 32, 128]
+    assert list(chart(widget).marks[0].x) == [1, 8, 32, 128]
     for view in VIEWS:
         widget.set(view=view)
-        assert "This machine" in json.dumps(live(widget))
+        assert "This machine" in words(widget)
     check_code(widget)
 
 
@@ -105,15 +107,54 @@ def test_a_failed_measurement_is_shown_and_frees_the_button(monkeypatch, failure
     failures.clear()
 
 
-def test_colab_gets_plotly_outside_the_widget(monkeypatch):
-    shown = []
-    monkeypatch.setitem(sys.modules, "google.colab", types.ModuleType("google.colab"))
-    monkeypatch.setattr("IPython.display.display", lambda thing, **options: shown.append(thing))
-    widget = sk.widgets.ThroughputExplorer(network="CSNN")
-    widget._ipython_display_()
-    chart, _live, _saved_picture = shown
-    assert chart.layout.title.text.startswith("CSNN")
-    assert not widget._plotly.outputs and widget._picture.layout.display != "none"
+def test_each_bar_and_point_has_its_hover_text():
+    name = 'Ana\'s "laptop" <b>&'
+    widget = sk.widgets.ThroughputExplorer(bench.recorded().assign(device=name))
+    for view in VIEWS:
+        widget.set(view=view)
+        targets = ElementTree.fromstring(widget.svg()).iterfind(".//{*}path[@aria-label]")
+        texts = [target.get("aria-label") for target in targets]
+        assert texts == [text for series in chart(widget).marks for text in series.hover]
+        assert any(text.startswith(name) and "batch size: 128" in text for text in texts)
+
+
+def test_a_dragged_box_zooms_until_a_double_click_or_another_view():
+    widget = sk.widgets.ThroughputExplorer(view="batch size")
+    whole, (low, high) = widget.svg(), Axis(chart(widget), "x").limits()
+
+    def send(*shares):
+        widget._pointer.field.set_state({"value": json.dumps(shares)})
+        check_page(widget)
+
+    for share in (0.5, 0.75):  # the second box lies within the first, on a logarithmic axis
+        send([0.5, 1], [0, 1])
+        assert chart(widget).xlim == pytest.approx((low * (high / low) ** share, high))
+    names = {}
+    exec(widget.code().replace("\nshow_view(", "\nfigure = show_view("), names)
+    shown = [10**end for end in names["figure"].layout.xaxis.range]
+    assert shown == pytest.approx(chart(widget).xlim, rel=1e-4)
+
+    send([0, 1], [0.6, 0.61])
+    ticks = Axis(chart(widget), "y").ticks(8).values()
+    assert len(set(ticks)) == len(ticks) > 2
+    deepest = widget.svg()
+    send([0, 1], [0.5, 0.51])
+    assert widget.svg() == deepest
+    send()
+    assert widget.svg() == whole
+
+    send([0.5, 1], [0, 1])
+    widget.set(network="CSNN")
+    assert chart(widget).xlim is None and LIVE in widget._picture._dom_classes
+    widget.set(interactive=False)
+    assert LIVE not in widget._picture._dom_classes and "Hover" not in widget.text
+
+
+def test_the_points_of_a_sweep_have_error_bars():
+    line = chart(sk.widgets.ThroughputExplorer(view="batch size")).marks[0]
+    runs = bench.recorded("batch").query("network == 'DSNN' and protocol == 'paper'")
+    halves = [(bar.y[1] - bar.y[0]) / 2 for bar in line.details()]
+    assert halves == pytest.approx(runs.sort_values("batch_size").images_per_second_std.tolist())
 
 
 def test_the_population_explorer_shows_the_recorded_cell():

@@ -9,7 +9,9 @@ import pytest
 import snnkit as sk
 from snnkit import bench
 from snnkit.plot import svg
+from snnkit.plot.comparisons import VIEWS
 from tests.bench.test_command import NAME
+from tests.browser.test_workbench import expect
 
 pytestmark = pytest.mark.slow
 
@@ -23,18 +25,39 @@ explorer = sk.widgets.ThroughputExplorer()
 explorer"""
 
 
-def test_the_throughput_explorer_draws_redraws_and_measures(lab):
+def test_the_throughput_explorer_hovers_zooms_redraws_and_measures(lab):
     page = lab.open([CELL, "sk.plot.throughput()"])
     lab.run_all()
-    widget = page.locator(".snnkit")
-    widget.locator(".js-plotly-plot .annotation-text", has_text="46,297").wait_for()
-    assert widget.locator(".barlayer .point").count() == 6
+    widget, tip = page.locator(".snnkit"), page.locator(".snnkit-tip")
+    picture = widget.locator(".snnkit-wide")
+    targets, axes = picture.locator("path[aria-label]"), picture.locator(".snnkit-marks > rect")
+    expect(targets).to_have_count(6)
+    targets.first.hover()
+    expect(tip).to_be_visible()
+    expect(tip).to_contain_text("IPU: 46,297")
 
+    whole = lab.ask("float(explorer._shown.rows[0][0].xlim[1])")
+    box = axes.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] - 10, box["y"] + 52, steps=3)  # past the edge, and nearly level
+    page.mouse.up()
+    expect(picture).to_contain_text("4000")
+    zoomed = lab.ask("explorer._shown.rows[0][0].xlim")
+    assert zoomed == pytest.approx((0, whole / 4), abs=whole / 500)
+    assert lab.ask("explorer._pointer.window[1].tolist()") == pytest.approx([0, 1], abs=1e-6)
+    axes.dblclick(position={"x": box["width"] - 5, "y": 5})
+    expect(picture).to_contain_text("50k")
+
+    widget.get_by_label("hover and zoom").uncheck()
+    expect(widget).not_to_contain_text("Hover for details")
+    targets.first.hover()
+    expect(tip).to_be_hidden()
     widget.get_by_label("network").select_option("CSNN")
-    widget.locator(".js-plotly-plot .annotation-text", has_text="15,566").wait_for()
+    expect(picture).to_contain_text("15,566")
     widget.get_by_label("network").select_option("DSNN")
     widget.get_by_role("button", name="Measure this machine").click()
-    widget.locator(".js-plotly-plot .ytick", has_text="This machine, 1 step, fast").wait_for()
+    expect(picture).to_contain_text("This machine, 1 step, fast")
 
     plain = page.locator(".jp-Cell").nth(1)
     plain.locator(".updatemenu-header").click()
@@ -66,12 +89,23 @@ def test_the_throughput_chart_is_clear_of_its_legend_on_a_narrow_dark_page(brows
 
 def test_a_widgets_text_stays_readable_at_any_width(browser):
     page = browser.new_page()
-    page.set_content(svg.responsive(sk.widgets.PopulationExplorer()._shown.rows))
+    page.set_content(f"<style>{svg.CSS}</style>{sk.widgets.PopulationExplorer()._picture.value}")
     heights = "texts => texts.map(text => text.getBoundingClientRect().height).filter(Boolean)"
     for width in (320, 640, 660, 1400):
         page.set_viewport_size({"width": width, "height": 700})
         shown = page.locator("text").evaluate_all(heights)
         assert len(shown) > 60 and min(shown) >= 10
+    page.close()
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_no_title_or_name_is_cut_off_on_a_phone(browser, view):
+    table = bench.recorded().assign(device="Intel Xeon Platinum 8375C, a laboratory's")
+    picture = sk.widgets.ThroughputExplorer(table, view=view)._picture.value
+    page = browser.new_page(viewport={"width": 280, "height": 700})  # a cell in a 390 px window
+    page.set_content(f'<body style="margin:0"><style>{svg.CSS}</style>{picture}')
+    ends = "texts => texts.map(text => text.getBoundingClientRect().right)"
+    assert 200 < max(page.locator("text").evaluate_all(ends)) <= 280
     page.close()
 
 
