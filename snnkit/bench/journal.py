@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from snnkit.bench.table import SETTINGS, FilePath, Row, Value, format_cell, frame, read, write
 
 # Linux ends a process that takes too much memory without any error to catch. So a point is noted
-# before it starts, and a note that is still there next time shows where the process died.
+# before it starts, and locked while it runs. A note without a lock shows where a process died.
 _PENDING = ("started", "started again")
 _OUT_OF_MEMORY = re.compile(
     "out of memory|not enough memory|can't allocate|bad_alloc|memory_allocation"
@@ -20,57 +22,70 @@ _OUT_OF_MEMORY = re.compile(
 )
 
 
-class Journal:
-    """The rows in the file at `path`. With no path, nothing is kept."""
-
-    def __init__(self, path: FilePath | None) -> None:
-        self.path = None if path is None else Path(path).expanduser()
-
-    def get_or_measure(self, settings: Row, measure: Callable[[], Row]) -> Row:
-        """The row with these settings: from the file if it is there, or else measured and added."""
-        key = _key(settings)
-        earlier = next((row for row in self._rows() if _key(row) == key), None)
-        status = None if earlier is None else earlier["status"]
-        if earlier is not None and status not in _PENDING:
+def get_or_measure(path: FilePath | None, settings: Row, measure: Callable[[], Row]) -> Row:
+    """The row with these settings: from the file if it is there, or else measured and added."""
+    if path is None:
+        return _row(settings, _attempt(measure))
+    path, key = Path(path).expanduser(), _key(settings)
+    running = _lock(path, f".{zlib.crc32(repr(key).encode()):x}")
+    with suppress(Timeout):
+        running.acquire(timeout=0)
+    try:
+        earlier = next((row for row in _rows(path) if _key(row) == key), None)
+        if earlier is not None and earlier["status"] not in _PENDING:
             return earlier
-        if status == "started again":
+        if not running.is_locked:  # another run is measuring this point, and the note is its own
+            result = _attempt(measure)
+        elif earlier is not None and earlier["status"] == "started again":
             result = _no_memory("the process was killed twice here, most likely for its memory")
         else:
-            self._put(key, {**settings, "status": "started again" if earlier else "started"})
+            _put(path, key, {**settings, "status": "started again" if earlier else "started"})
             try:
                 result = _attempt(measure)
             except BaseException:
-                self._put(key, None)
+                _put(path, key, None)
                 raise
-        notes = [part["note"] for part in (settings, result) if part.get("note")]
-        row = {**settings, "status": "ok", **result, "note": ". ".join(notes)}
-        row = {name: _rounded(value) for name, value in row.items()}
-        self._put(key, row)
+        row = _row(settings, result)
+        _put(path, key, row)
         return row
+    finally:
+        if running.is_locked:
+            running.release()
+            with suppress(OSError):
+                Path(running.lock_file).unlink()
 
-    def _rows(self) -> list[Row]:
-        if self.path is None or not self.path.exists():
-            return []
-        lines = self.path.read_bytes().strip().splitlines()
-        if not lines or (len(lines) == 1 and b"table_version" in lines[0]):  # every row deleted
-            return []
-        return read(self.path).to_dict("records")  # type: ignore[return-value]
 
-    def _put(self, key: tuple[str, ...], row: Row | None) -> None:
-        """Replace the note of a started point by `row`, or remove it."""
-        if self.path is None:
-            return
-        table = self.path.resolve()
-        table.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(table.with_name(f".{table.name}.lock")):  # other runs may share the file
-            rows = self._rows()
-            if any(_key(other) == key and other["status"] not in _PENDING for other in rows):
-                return  # one of them has finished this point
-            rows = [other for other in rows if _key(other) != key] + ([row] if row else [])
-            if rows:
-                write(frame(rows), self.path)
-            else:
-                self.path.unlink(missing_ok=True)
+def _lock(path: Path, point: str = "") -> FileLock:
+    """A lock on the table, or on one point of it, for the runs that share the file."""
+    table = path.resolve()
+    table.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(table.with_name(f".{table.name}{point}.lock"))
+
+
+def _rows(path: Path) -> list[Row]:
+    lines = path.read_bytes().strip().splitlines() if path.exists() else []
+    if not lines or (len(lines) == 1 and b"table_version" in lines[0]):  # every row deleted
+        return []
+    return read(path).to_dict("records")  # type: ignore[return-value]
+
+
+def _put(path: Path, key: tuple[str, ...], row: Row | None) -> None:
+    """Replace the note of a started point by `row`, or remove it."""
+    with _lock(path):
+        rows = _rows(path)
+        if any(_key(other) == key and other["status"] not in _PENDING for other in rows):
+            return  # another run has finished this point
+        rows = [other for other in rows if _key(other) != key] + ([row] if row else [])
+        if rows:
+            write(frame(rows), path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _row(settings: Row, result: Row) -> Row:
+    notes = [part["note"] for part in (settings, result) if part.get("note")]
+    row = {**settings, "status": "ok", **result, "note": ". ".join(notes)}
+    return {name: _rounded(value) for name, value in row.items()}
 
 
 def _key(row: Row) -> tuple[str, ...]:

@@ -12,8 +12,7 @@ import torch
 from tqdm.auto import tqdm
 
 from snnkit import _checks, backends
-from snnkit.bench import machine
-from snnkit.bench.journal import Journal
+from snnkit.bench import journal, machine
 from snnkit.bench.points import NETWORKS, PROTOCOLS, Point, Workload
 from snnkit.bench.table import FilePath, Row, frame
 from snnkit.datasets import Data
@@ -51,7 +50,7 @@ class Sweep:
         self.seconds = _checks.positive("seconds", budget)
         self.repeats = 2 if quick else 3  # the least, however slow a step is
         self.seed = check_seed("seed", seed)
-        self.progress, self._journal = progress, Journal(out)
+        self.progress, self._out = progress, out
         self._machine = machine.describe(self.device, name)
         if data is None:
             data = "digits" if quick else images
@@ -87,7 +86,7 @@ class Sweep:
         ) as bar:
             for point, more, measure in bar:
                 settings = {**self._settings(point), **more}
-                rows.append(self._journal.get_or_measure(settings, measure))
+                rows.append(journal.get_or_measure(self._out, settings, measure))
         return frame(rows)
 
     def _settings(self, point: Point) -> Row:

@@ -140,6 +140,15 @@ def test_an_interrupt_keeps_the_row_that_another_run_finished(sweep):
     assert bench.read(sweep.out).batch_size.tolist() == [1, 2, 4]
 
 
+def test_runs_that_are_still_measuring_a_point_do_not_count_as_killed(sweep):
+    def two_more_start():
+        sweep({1: sweep})
+
+    table = sweep({1: two_more_start})
+    assert bench.read(sweep.out).status.tolist() == table.status.tolist() == ["ok"] * 3
+    assert {path.name for path in sweep.out.parent.iterdir()} <= {"table.csv", ".table.csv.lock"}
+
+
 def test_half_a_training_run_is_not_recorded(tiny, tmp_path, monkeypatch):
     def interrupted(*args, **kwargs):
         return type("History", (), {"interrupted": True})

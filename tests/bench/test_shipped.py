@@ -97,7 +97,7 @@ def test_the_recorded_points_are_those_that_a_full_run_measures(experiment, monk
 
     monkeypatch.setattr("snnkit.datasets.load", blank)
     monkeypatch.setattr("snnkit.backends.default_name", lambda device: "cpu")
-    monkeypatch.setattr(journal.Journal, "get_or_measure", lambda self, settings, measure: settings)
+    monkeypatch.setattr(journal, "get_or_measure", lambda path, settings, measure: settings)
     of_the_machine = ("device", "threads", "versions", "budget")
     columns = [name for name in SETTINGS if name not in of_the_machine]
     planned, recorded = (
