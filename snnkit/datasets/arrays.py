@@ -10,6 +10,7 @@ from typing import IO, Any, Iterable, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from snnkit.datasets import labels
 from snnkit.datasets.common import check_size, name_key, notify, option, parsing, quoted
@@ -81,7 +82,6 @@ def _pairs(arrays: dict[str, np.ndarray], label: str | None, path: Path) -> list
 
 
 def _as_float32(array: np.ndarray, source: str) -> np.ndarray:
-    """`array` as finite float32."""
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{source} must hold real numbers, got {array.dtype}. Convert it.")
     check_size(4 * array.size, source)
@@ -144,47 +144,38 @@ def _class_labels(y: np.ndarray, source: str) -> np.ndarray:
     )
 
 
-def _step_labels(y: np.ndarray, real: np.ndarray, source: str) -> np.ndarray:
-    """The labels of the steps that are `real` and not padding, one sample after another."""
-    if y.shape[:2] != real.shape or y.ndim > 3:
+def _step_labels(y: np.ndarray, x: Tensor, lengths: list[int], source: str) -> np.ndarray:
+    """The labels of the steps that are not padding, one sample after another."""
+    if y.shape[:2] != x.shape[:2] or y.ndim > 3:
         raise ValueError(
-            f"{source} has the shape {y.shape}, but a label for each step takes {real.shape}."
+            f"{source} has the shape {y.shape}, but a label for each step takes "
+            f"{tuple(x.shape[:2])}."
         )
-    if y.ndim == 3 and y.shape[2] > 1 and not _is_one_hot(y[real]):
+    real = np.concatenate([row[:length] for row, length in zip(y, lengths)])
+    if y.ndim == 3 and y.shape[2] > 1 and not _is_one_hot(real):
         raise ValueError(
             f"{source} has the shape {y.shape}, but is not one-hot at every step. Give steps "
             "without a label a class of their own, and save the lengths of padded sequences."
         )
-    return _class_labels(y[real], source)
+    return real
 
 
-def _real_steps(x: Tensor, lengths: np.ndarray | None) -> np.ndarray:
-    """`[samples, time]`: False where `x` is padding."""
-    lengths = np.full(len(x), x.shape[1]) if lengths is None else lengths
-    return np.arange(x.shape[1]) < lengths[:, None]
+def _lengths(arrays: dict[str, np.ndarray], x: str, path: Path) -> list[int]:
+    """The length of each sequence in the array called `x`, less any padding that the file notes."""
+    split, (count, steps) = _SPLIT.search(name_key(x)), arrays[x].shape[:2]
+    if key := _pick(arrays, _LENGTHS, split[0] if split else "", path):
+        if arrays[key].shape == (count,) and np.isin(arrays[key], np.arange(1, steps + 1)).all():
+            return arrays[key].astype(int).tolist()
+        wanted = f"{count:,} lengths of 1 to {steps} steps"
+        notify(f"{path}: {key!r} is passed over, as it is not {wanted}.")
+    return [steps] * count
 
 
-def _by_step(numbers: Tensor, real: np.ndarray) -> Tensor:
-    """The reverse of `_step_labels`: `[samples, longest]`, padded with zeros."""
-    steps = torch.from_numpy(real[:, real.any(0)])
-    return numbers.new_zeros(steps.shape).masked_scatter(steps, numbers)
-
-
-def _lengths(arrays: dict[str, np.ndarray], x: str, path: Path) -> np.ndarray | None:
-    """The true length of each padded sequence in the array called `x`, if the file has them."""
-    split = _SPLIT.search(name_key(x))
-    key = _pick(arrays, _LENGTHS, split[0] if split else "", path)
-    if not key:
-        return None
-    lengths, (count, steps) = arrays[key], arrays[x].shape[:2]
-    if lengths.shape == (count,) and np.isin(lengths, np.arange(1, steps + 1)).all():
-        return lengths.astype(np.int64)
-    notify(f"{path}: {key!r} is passed over, as it is not {count:,} lengths of 1 to {steps} steps.")
-    return None
-
-
-def _cut(x: Tensor, lengths: np.ndarray | None) -> Tensor | list[Tensor]:
-    return x if lengths is None else [sample[:n] for sample, n in zip(x, lengths)]
+def _samples(x: Tensor, y: Tensor, lengths: list[int]) -> Samples:
+    """Sequences cut to their `lengths`. Static samples have none."""
+    padded = any(length < x.shape[1] for length in lengths)
+    inputs = [sample[:length] for sample, length in zip(x, lengths)] if padded else x
+    return Samples(inputs, y, temporal=bool(lengths))
 
 
 def _temporal_flag(arrays: dict[str, np.ndarray], path: Path) -> bool | None:
@@ -203,62 +194,54 @@ def read(
 ) -> Data:
     """One .npz file, or a training and a test file."""
     files = [(path, _read_arrays(path)) for path in paths]
-    found = [
-        (arrays[x], arrays[y], f"{path}: {x!r}", f"{path}: {y!r}")
-        for path, arrays in files
-        for x, y in _pairs(arrays, label, path)
-    ]
+    found = [(path, held, *pair) for path, held in files for pair in _pairs(held, label, path)]
     if len(found) > 2:
         raise ValueError(f"{paths[0]} or {paths[1].name} has a test split itself. Load it alone.")
-    path, arrays = files[0]
+    path, arrays, x_key, y_key = found[0]
+    train, source = arrays[x_key], f"{path}: {x_key!r}"
     stated = _temporal_flag(arrays, path) if temporal is None else temporal
-    train = found[0][0]
-    each_step = stated is not False and not regression and _labels_each_step(*found[0][:2])
+    each_step = stated is not False and not regression and _labels_each_step(train, arrays[y_key])
     if each_step and stated is None:
-        if train.ndim == 3 and not _is_pixels(train, False):
-            notify(f"{found[0][3]} has a label for each step, so the inputs are sequences.")
-        else:  # a table with as many labels as columns, or images with masks
-            each_step = False
+        # Otherwise it is a table with as many labels as columns, or images with masks.
+        each_step = train.ndim == 3 and not _is_pixels(train, False)
+        if each_step:
+            notify(f"{path}: {y_key!r} has a label for each step, so the inputs are sequences.")
     temporal = bool(stated) or each_step
     pixels = _is_pixels(train, temporal)
     if pixels:
-        notify(f"{found[0][2]} is uint8, so it is taken as pixels and divided by 255.")
-    if stated is None and train.ndim == 3 and not pixels and not temporal:
+        notify(f"{source} is uint8, so it is taken as pixels and divided by 255.")
+    elif stated is None and train.ndim == 3 and not temporal:
         notify(
-            f"{found[0][2]}, of shape {train.shape}, is taken as static. If its axes are "
+            f"{source}, of shape {train.shape}, is taken as static. If its axes are "
             f"[samples, time, features], pass {option('temporal')}."
         )
-    inputs = [_inputs(x, pixels, temporal, source) for x, _, source, _ in found]
-    for x, (_, y, x_source, y_source) in zip(inputs, found):
+
+    inputs, lengths, raw = [], [], []
+    for path, held, x_key, y_key in found:
+        x_source, y_source = f"{path}: {x_key!r}", f"{path}: {y_key!r}"
+        x, y = _inputs(held[x_key], pixels, temporal, x_source), held[y_key]
         if y.shape[:1] != x.shape[:1] or y.size == 0:
             raise ValueError(
                 f"{x_source} has {len(x):,} samples, but {y_source} has the shape {y.shape}. Put "
                 "samples on the first axis of both."
             )
+        inputs.append(x)
         _check_shape(x, inputs[0].shape[1:], temporal, x_source)
+        lengths.append(_lengths(held, x_key, path) if temporal else [])
+        if each_step:
+            y = _step_labels(y, x, lengths[-1], y_source)
+        raw.append((y if regression else _class_labels(y, y_source), y_source))
 
-    lengths = [
-        _lengths(held, x, file) if temporal else None
-        for file, held in files
-        for x, _ in _pairs(held, label, file)
-    ]
-    raw = [(y, source) for _, y, _, source in found]
     if regression:
         targets, names = _targets(raw)
+    elif "class_names" in arrays and raw[0][0].dtype.kind not in "SU":
+        names = [labels.label_text(name) for name in arrays["class_names"].ravel().tolist()]
+        targets = [labels.index_into(y, names, source) for y, source in raw]
     else:
-        if each_step:
-            real = [_real_steps(x, n) for x, n in zip(inputs, lengths)]
-            classes = [(_step_labels(y, at, source), source) for (y, source), at in zip(raw, real)]
-        else:
-            classes = [(_class_labels(y, source), source) for y, source in raw]
-        if "class_names" in arrays and raw[0][0].dtype.kind not in "SU":
-            names = [labels.label_text(name) for name in arrays["class_names"].ravel().tolist()]
-            targets = [labels.index_into(y, names, source) for y, source in classes]
-        else:
-            targets, names = labels.number_classes(*(y for y, _ in classes), source=raw[0][1])
-        if each_step:
-            targets = [_by_step(numbers, at) for numbers, at in zip(targets, real)]
-    parts = [Samples(_cut(x, n), y, temporal=temporal) for x, y, n in zip(inputs, targets, lengths)]
+        targets, names = labels.number_classes(*(y for y, _ in raw), source=raw[0][1])
+    if each_step:
+        targets = [pad_sequence(y.split(n), batch_first=True) for y, n in zip(targets, lengths)]
+    parts = list(map(_samples, inputs, targets, lengths))
     return make_data(parts, names, regression=regression, pixels=pixels)
 
 
@@ -302,6 +285,5 @@ def read_inputs(path: Path, layout: dict[str, Any]) -> Inputs:
     if not temporal and shape == [1, *x.shape[1:]]:
         x = x.unsqueeze(1)
     _check_shape(x, shape, temporal, source)
-    lengths = _lengths(arrays, key, path) if temporal else None
-    samples = Samples(_cut(x, lengths), torch.zeros(len(x)), temporal=temporal)
+    samples = _samples(x, torch.zeros(len(x)), _lengths(arrays, key, path) if temporal else [])
     return Inputs(samples, [str(n) for n in range(len(x))])

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gzip
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from snnkit.datasets.common import check_size, parsing
+from snnkit.datasets import folders
+from snnkit.datasets.common import check_size
 from snnkit.datasets.containers import Data, Samples, make_data
 
 ARCHIVE = "cifar-10-binary.tar.gz"
@@ -25,7 +24,6 @@ def _unpacked(folder: Path) -> Path | None:
 
 
 def missing(folder: Path) -> list[str]:
-    """The files that `folder` lacks."""
     return [] if _unpacked(folder) or (folder / ARCHIVE).is_file() else [ARCHIVE]
 
 
@@ -41,31 +39,16 @@ def _records(content: bytes, source: object) -> np.ndarray:
     return records
 
 
-def _from_archive(path: Path) -> list[np.ndarray]:
-    found = {}
-    with parsing(path, "a .tar.gz archive"), gzip.open(path) as stream:
-        with tarfile.open(fileobj=stream, mode="r:") as archive:
-            for member in archive:
-                check_size(member.offset + member.size, path)
-                name = member.name.rpartition("/")[2]
-                file = archive.extractfile(member) if name in _BATCHES and member.isfile() else None
-                if file is not None:
-                    found[name] = _records(file.read(), f"{path}: {name}")
-        stream.read(2**20)  # gzip checks its sum only at the very end
-    lacking = [name for name in _BATCHES if name not in found]
-    if lacking:
-        raise ValueError(f"{path} lacks {', '.join(lacking)}. {_REMEDY}")
-    return [found[name] for name in _BATCHES]
-
-
 def read(folder: Path) -> Data:
     """The five training batches and the test batch."""
-    place = _unpacked(folder)
-    if place is None:
-        batches = _from_archive(folder / ARCHIVE)
-    else:
+    if place := _unpacked(folder):
         check_size(sum((place / name).stat().st_size for name in _BATCHES), place)
         batches = [_records((place / name).read_bytes(), place / name) for name in _BATCHES]
+    else:
+        found = folders.in_tar(folder / ARCHIVE, "*.bin")
+        if lacking := [name for name in _BATCHES if name not in found]:
+            raise ValueError(f"{folder / ARCHIVE} lacks {', '.join(lacking)}. {_REMEDY}")
+        batches = [_records(found[name], f"{folder / ARCHIVE}: {name}") for name in _BATCHES]
     splits = [torch.from_numpy(np.concatenate(part)) for part in (batches[:5], batches[5:])]
     parts = [Samples(split[:, 1:].reshape(-1, 3, 32, 32), split[:, 0].long()) for split in splits]
     return make_data(parts, CLASSES, pixels=True)

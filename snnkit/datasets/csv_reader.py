@@ -59,7 +59,6 @@ class Table:
         return list(map(clean, self._cells[column].split("\0")))
 
     def distinct(self, column: str) -> set[str]:
-        """The different cells of a column."""
         return set(map(clean, set(self._cells[column].split("\0"))))
 
     def error(self, column: str, cell: str, problem: str) -> ValueError:

@@ -193,7 +193,6 @@ def is_events(sample: object) -> bool:
 
 
 def check_events(events: np.ndarray) -> np.ndarray:
-    """Return `events` if they are such an array."""
     if not is_events(events) or events.ndim != 1:
         got = f"an array of {events.dtype}" if hasattr(events, "dtype") else type(events).__name__
         raise TypeError(

@@ -1,12 +1,15 @@
-"""Find the files of a data set in folders as people keep them."""
+"""Find the files of a data set in folders and archives as people keep them."""
 
 from __future__ import annotations
 
+import gzip
 import re
+import tarfile
+from collections import Counter
 from pathlib import Path
-from typing import Collection, Iterator, Sequence
+from typing import Collection, Iterable, Iterator, Sequence
 
-from snnkit.datasets.common import notify, quoted, sort_key
+from snnkit.datasets.common import check_size, notify, parsing, quoted, sort_key
 
 _SYSTEM = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "__pycache__", "icon\r", "@eadir"}
 _SPLIT_NAMES = (("train", "training"), ("test", "testing"), ("val", "valid", "validation"))
@@ -39,6 +42,27 @@ def files_in(paths: Sequence[Path], suffixes: Collection[str], source: object) -
     if others:
         notify(f"{source}: passed over {quoted(others, 3)}, of another kind than the rest.")
     return [file for file in found if file.suffix.lower() in suffixes]
+
+
+def commonest(paths: Iterable[Path], kinds: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    """Which of these groups of suffixes most files under `paths` have; or () if none has any."""
+    found = Counter(file.suffix.lower() for path in paths for file in walk(path))
+    return max([(), *kinds], key=lambda suffixes: sum(found[s] for s in suffixes))
+
+
+def in_tar(path: Path, pattern: str) -> dict[str, bytes]:
+    """The files of a .tar.gz archive that match `pattern`, by their names without folders."""
+    found = {}
+    with parsing(path, "a .tar.gz archive"), gzip.open(path) as stream:
+        with tarfile.open(fileobj=stream, mode="r:") as archive:
+            for member in archive:
+                check_size(member.offset + member.size, path)
+                inner = Path(member.name)
+                wanted = member.isfile() and inner.match(pattern) and not is_system_file(inner.name)
+                if wanted and (file := archive.extractfile(member)):
+                    found[inner.name] = file.read()
+        stream.read(2**20)  # gzip checks its sum only at the very end
+    return found
 
 
 def train_and_test(paths: Sequence[Path]) -> list[Path]:

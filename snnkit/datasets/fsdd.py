@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import gzip
 import re
-import tarfile
 from pathlib import Path
 
 import torch
 
 from snnkit.datasets import folders, sounds
-from snnkit.datasets.common import check_size, option, parsing, quoted, sort_key
+from snnkit.datasets.common import check_size, option, quoted, sort_key
 from snnkit.datasets.containers import Data, Samples, make_data
 
 ARCHIVE = "free-spoken-digit-dataset-1.0.10.tar.gz"
@@ -25,7 +23,6 @@ def _unpacked(folder: Path) -> Path | None:
 
 
 def missing(folder: Path) -> list[str]:
-    """The files that `folder` lacks."""
     return [] if _unpacked(folder) or (folder / ARCHIVE).is_file() else [ARCHIVE]
 
 
@@ -34,16 +31,8 @@ def _contents(folder: Path) -> dict[Path, bytes]:
         files = folders.files_in(folders.entries(place), (".wav",), place)
         check_size(sum(file.stat().st_size for file in files), place)
         return {file: file.read_bytes() for file in files}
-    path, found = folder / ARCHIVE, {}
-    with parsing(path, "a .tar.gz archive"), gzip.open(path) as stream:
-        with tarfile.open(fileobj=stream, mode="r:") as archive:
-            for member in archive:
-                check_size(member.offset + member.size, path)
-                wanted = member.isfile() and Path(member.name).match("recordings/*.wav")
-                if wanted and (file := archive.extractfile(member)):
-                    found[path / Path(member.name).name] = file.read()
-        stream.read(2**20)  # gzip checks its sum only at the very end
-    return found
+    packed = folders.in_tar(folder / ARCHIVE, "recordings/*.wav")
+    return {folder / ARCHIVE / name: content for name, content in packed.items()}
 
 
 def read(

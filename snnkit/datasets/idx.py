@@ -6,14 +6,13 @@ import gzip
 import io
 import math
 import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets.common import check_size
+from snnkit.datasets.common import check_size, parsing
 from snnkit.datasets.containers import Data, Samples, make_data
 
 STEMS = (
@@ -36,7 +35,6 @@ def _locate(folder: Path, stem: str) -> Path | None:
 
 
 def missing(folder: Path) -> list[str]:
-    """The files that `folder` lacks."""
     return [stem + ".gz" for stem in STEMS if _locate(folder, stem) is None]
 
 
@@ -62,20 +60,17 @@ def read_array(path: Path, axes: int) -> Tensor:
     def damaged(fault: str) -> ValueError:
         return ValueError(f"{path} {fault}. Replace it, or delete it to download it again.")
 
-    try:
-        with _open(path) as stream:
-            header = stream.read(4 + 4 * axes)
-            if len(header) < 4 + 4 * axes or header[:4] != bytes([0, 0, 8, axes]):
-                kind = "labels" if axes == 1 else "images"
-                raise damaged(f"is not an IDX file of {kind}: it starts with {header!r}")
-            shape = struct.unpack(f">{axes}I", header[4:])
-            size = math.prod(shape)
-            check_size(size, path, "Its header may be damaged.")
-            body = bytearray()  # read in pieces: a wrong header must not allocate what is not there
-            while len(body) <= size and (piece := stream.read(2**20)):
-                body += piece
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise damaged(f"is damaged ({error})") from None
+    with parsing(path, "an IDX file"), _open(path) as stream:
+        header = stream.read(4 + 4 * axes)
+        if len(header) < 4 + 4 * axes or header[:4] != bytes([0, 0, 8, axes]):
+            kind = "labels" if axes == 1 else "images"
+            raise damaged(f"is not an IDX file of {kind}: it starts with {header!r}")
+        shape = struct.unpack(f">{axes}I", header[4:])
+        size = math.prod(shape)
+        check_size(size, path, "Its header may be damaged.")
+        body = bytearray()  # read in pieces: a wrong header must not allocate what is not there
+        while len(body) <= size and (piece := stream.read(2**20)):
+            body += piece
     if len(body) != size or size == 0:
         held = "more" if len(body) > size else f"{len(body):,} bytes"
         raise damaged(f"promises {' x '.join(map(str, shape))} bytes but holds {held}")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import os
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Callable, Sequence
@@ -186,13 +185,11 @@ def _reader_in(folder: Path) -> Callable[..., Data]:
             return partial(idx.read, place)
     for layout in public.LAYOUTS.values():
         if not layout.missing(folder):
-            return partial(layout.read, shd.locate(folder) if layout is shd else folder)
+            return partial(layout.read, folder)
 
     entries = folders.entries(folder)
-    found = Counter(f.suffix.lower() for p in entries if p.is_dir() for f in folders.walk(p))
-    commonest = max(_READ_FOLDER, key=lambda suffixes: sum(found[s] for s in suffixes))
-    if any(found[suffix] for suffix in commonest):
-        return partial(_READ_FOLDER[commonest], folder)
+    if kind := folders.commonest(filter(Path.is_dir, entries), _READ_FOLDER):
+        return partial(_READ_FOLDER[kind], folder)
     for suffixes, read in _READ_FILES.items():
         files = [path for path in entries if path.name.lower().endswith(suffixes)]
         if splits := folders.train_and_test(files):

@@ -28,7 +28,6 @@ def _split(folder: Path, name: str) -> Path | None:
 
 
 def missing(folder: Path) -> list[str]:
-    """The files that `folder` lacks."""
     return [f"{name}.zip" for name in ("train", "test") if _split(folder, name) is None]
 
 
@@ -48,7 +47,6 @@ def decode(content: bytes, source: object) -> dict[str, np.ndarray]:
 
 
 def bin_files(files: Sequence[Path], window: Window, source: object) -> list[Binned]:
-    """Read and bin these recordings."""
     sizes = [file.stat().st_size for file in files]
     # Two bytes an event are kept, and one file at a time takes ten times its size to decode.
     check_size(sum(sizes) * 2 / 5 + 10 * max(sizes) + 4 * window.bins * len(files), source)

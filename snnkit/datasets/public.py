@@ -86,7 +86,7 @@ BUILT_IN: dict[str, Callable[..., Data]] = {
     "cues": generated.cues,
 }
 NAMES = (*BUILT_IN, *SOURCES)
-# The other downloads are IDX files.
+# Each can `read` a folder, and list the files `missing` from it. The other downloads are IDX files.
 LAYOUTS = {"cifar10": cifar, "shd": shd, "nmnist": nmnist, "fsdd": fsdd, "qtdb": qtdb}
 
 
@@ -108,7 +108,7 @@ def reader(name: str, root: Path | None) -> Callable[..., Data]:
         return BUILT_IN[name]
     folder = _locate(name, root or default_root())
     if name in LAYOUTS:
-        return partial(LAYOUTS[name].read, shd.locate(folder) if name == "shd" else folder)
+        return partial(LAYOUTS[name].read, folder)
     return partial(idx.read, folder, name)
 
 

@@ -14,7 +14,6 @@ CLASSES = ("P", "PQ", "QR", "RS", "ST", "TP")  # the parts of a heartbeat, in or
 
 
 def missing(folder: Path) -> list[str]:
-    """The files that `folder` lacks."""
     return [name for name in FILES if not (folder / name).is_file()]
 
 

@@ -22,14 +22,13 @@ _KIND = "an HDF5 file of spikes"
 _CHUNK = 256
 
 
-def locate(folder: Path) -> list[Path]:
+def _locate(folder: Path) -> list[Path]:
     """The two official files, unpacked where they have been."""
     return [folder / (name if (folder / name).is_file() else f"{name}.zip") for name in _NAMES]
 
 
 def missing(folder: Path) -> list[str]:
-    """The files that `folder` lacks."""
-    return [path.name for path in locate(folder) if not path.is_file()]
+    return [path.name for path in _locate(folder) if not path.is_file()]
 
 
 def _array(file: h5py.File, name: str, path: Path) -> h5py.Dataset:
@@ -60,20 +59,20 @@ def _recordings(file: h5py.File, path: Path) -> Iterator[tuple[str, Events]]:
 
 
 def bin_file(path: Path, window: Window) -> list[Binned]:
-    """Read and bin the recordings of one file."""
     with hdf5.opened(path, _KIND) as file:
         return replace(window, time_unit="s").bin_all(_recordings(file, path), path)
 
 
 def read(
-    paths: Sequence[Path],
+    source: Path | Sequence[Path],
     *,
     bins: int = BINS,
     start: float | str = 0.0,
     duration: float = 1.4,
     sensor_size: Sequence[int] = (700, 1, 1),
 ) -> Data:
-    """One file, or a training and a test file."""
+    """The folder of the official files; or one file, or a training and a test file."""
+    paths = _locate(source) if isinstance(source, Path) else source
     window = Window(sensor_size, bins, duration, start)
     binned, raw, keys = [], [], []
     for path in paths:
@@ -86,9 +85,7 @@ def read(
                     f"{raw[-1].shape}. Give each recording one label."
                 )
             if "extra/keys" in file:
-                keys.append(
-                    [labels.label_text(key) for key in _array(file, "extra/keys", path)[()]]
-                )
+                keys.append([labels.label_text(key) for key in file["extra/keys"][()]])
     if keys and keys[0] != keys[-1]:
         raise ValueError(f"{paths[0]} and {paths[-1].name} name different classes in 'extra/keys'.")
     if keys:

@@ -102,7 +102,6 @@ def _trimmed(levels: Tensor) -> Tensor:
 
 
 def hear_files(files: Sequence[Path], settings: dict[str, Any], source: object) -> list[Tensor]:
-    """The spectrogram of each file."""
     check_size(max(file.stat().st_size for file in files), f"The longest sound in {source}")
     return hear_all(((file, file.read_bytes()) for file in files), settings, source)
 

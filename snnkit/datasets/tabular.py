@@ -29,7 +29,7 @@ def _as_list(names: str | Sequence[str]) -> list[str]:
     return [str(name) for name in (names if isinstance(names, (list, tuple)) else [names])]
 
 
-def _column(table: Table, name: str, wanted_by: str) -> str:
+def _column(table: Table, name: str, wanted_by: str = "the training data has") -> str:
     column = table.find(name)
     if column is None:
         raise ValueError(
@@ -86,9 +86,7 @@ def _features(tables: Sequence[Table], taken: Sequence[str]) -> Features:
 
 
 def _categories(tables: Sequence[Table], name: str) -> list[str]:
-    text = [
-        cell for t in tables for cell in _text_values(t, _column(t, name, "the training data has"))
-    ]
+    text = [cell for table in tables for cell in _text_values(table, _column(table, name))]
     spellings = {labels.class_key(cell): cell for cell in sorted(map(labels.label_text, set(text)))}
     if len(spellings) > min(_MOST_CATEGORIES, max(2, len(text) / 2)):
         raise ValueError(
@@ -120,7 +118,7 @@ def _matrix(table: Table, features: Features, remedy: str = "") -> Tensor:
     check_size(4 * width * len(table), table.path)
     matrix, at = np.zeros((width, len(table)), np.float32), 0
     for name, categories in features.items():
-        column = _column(table, name, "the training data has")
+        column = _column(table, name)
         if categories is None:
             matrix[at] = _float32(table, column, remedy)
             at += 1

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -55,20 +54,19 @@ def load_inputs(
 
 
 def _from_files(path: Path, layout: dict[str, Any]) -> Inputs:
-    found = Counter(file.suffix.lower() for file in folders.walk(path))
-    kind = max((images, nmnist, sounds), key=lambda kind: sum(found[s] for s in kind.SUFFIXES))
-    if not any(found[suffix] for suffix in kind.SUFFIXES):
+    kind = folders.commonest([path], (images.SUFFIXES, nmnist.SUFFIXES, sounds.SUFFIXES))
+    if not kind:
         raise ValueError(
             f"{path} is not a table (.csv, .tsv, .txt), an .npz, .npy or .h5 file, an image, a "
             f"sound ({', '.join(sounds.SUFFIXES)}), a .bin recording, or a folder of such files."
         )
-    files = folders.files_in([path], kind.SUFFIXES, path)
+    files = folders.files_in([path], kind, path)
     names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
-    if kind is sounds:
+    if kind is sounds.SUFFIXES:
         _require("sound" in layout, path, "sound", layout)
         heard = sounds.hear_files(files, sounds.checked(**layout["sound"]), path)
         return Inputs(Samples(heard, torch.zeros(len(files)), temporal=True), names)
-    if kind is nmnist:
+    if kind is nmnist.SUFFIXES:
         window = _window(path, layout)
         binned = nmnist.bin_files(files, window, path)
         return Inputs(Recordings(binned, torch.zeros(len(files)), window), names)

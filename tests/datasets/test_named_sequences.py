@@ -60,6 +60,13 @@ def test_fsdd_has_its_official_split_unpacked_or_not(tmp_path):
     assert load("fsdd", tmp_path / "b").test.labels.tolist() == [0, 1, 1, 2, 2]
 
 
+def test_an_archive_of_fsdd_that_was_packed_on_a_mac_reads_alike(tmp_path):
+    clean = load("fsdd", write_all(tmp_path / "a", files.fsdd_archive()))
+    (name,) = files.fsdd_archive()
+    packed = files.tarred({"fsdd/recordings/._0_ann_4.wav": b"\0\5\26\7", **files.fsdd_files()})
+    assert_same(load("fsdd", write_all(tmp_path / "b", {name: packed})), clean)
+
+
 def test_fsdd_holds_out_a_speaker(tmp_path):
     data = load("fsdd", write_all(tmp_path, files.fsdd_archive()), test_speaker="Bo")
     assert (data.train[:][0].shape, data.test[:][0].shape) == ((6, 10, 32), (6, 20, 32))
