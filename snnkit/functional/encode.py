@@ -140,10 +140,11 @@ def spectrogram(
     steps = max(1, round(len(sound) / (hop * sample_rate)))
     centres = (torch.arange(steps, dtype=torch.float64) * hop * sample_rate).round().long()
     window = torch.hann_window(width).to(signal)
-    filters = _mel_filters(torch.fft.rfftfreq(2 * width, 1 / sample_rate), bands, highest)
-    filters = filters.to(signal)
+    narrowest = 700 * math.expm1(math.log1p(highest / 700) / (bands + 1))  # in hertz
+    size = max(2 * width, math.ceil(sample_rate / max(narrowest, 1)))  # so that no band is empty
+    filters = _mel_filters(torch.fft.rfftfreq(size, 1 / sample_rate), bands, highest).to(signal)
     chunks = centres.split(256)  # so that a long sound's spectra are never all in memory
-    spectra = (torch.fft.rfft(frames[:, at] * window, 2 * width) for at in chunks)
+    spectra = (torch.fft.rfft(frames[:, at] * window, size) for at in chunks)
     power = torch.cat([spectrum.abs().square().sum(0) @ filters for spectrum in spectra])
     decibels = 10 * torch.log10(power / power.max().clamp(min=1e-30))
     return (1 + decibels / _DECIBELS).clamp(min=0).to(sound.dtype)

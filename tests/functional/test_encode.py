@@ -132,3 +132,9 @@ def test_a_spectrogram_shows_pitch_time_and_loudness(sample_rate):
 def test_a_spectrogram_refuses_what_is_no_sound(sound, sample_rate, message):
     with pytest.raises(ValueError, match=message):
         sk.encode.spectrogram(sound, sample_rate)
+
+
+@pytest.mark.parametrize(("bands", "highest"), [(512, 4000), (64, 300)])
+def test_narrow_bands_all_hear_white_noise(bands, highest):
+    levels = sk.encode.spectrogram(torch.randn(8000), 8000, bands=bands, highest=highest)
+    assert levels.amax(0).min() > 0.5
