@@ -115,7 +115,6 @@ def as_numbers(value: object) -> Tensor | None:
 
 
 def numbers_from(result: object) -> Tensor:
-    """`as_numbers`, for a result that must be numbers."""
     values = as_numbers(result)
     if values is None:
         raise TypeError(f"expected numbers or a tensor, got {type(result).__name__}.")

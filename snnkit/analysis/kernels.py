@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.analysis.stepping import channels
+from snnkit.analysis.stepping import channels, check_neuron
 from snnkit.backends import tracer
 from snnkit.backends.cpu import source as cpp
 from snnkit.backends.triton import source as triton
@@ -24,9 +24,7 @@ def kernel_source(neuron: Neuron, x: Tensor | None = None, language: str = "c++"
     >>> print(kernel_source(sk.LI(0.9)))
     struct Step {...
     """
-    if not isinstance(neuron, Neuron):
-        got = f"the class {neuron.__name__}" if isinstance(neuron, type) else type(neuron).__name__
-        raise TypeError(f"neuron must be one neuron, such as sk.LIF(0.9), got {got}.")
+    check_neuron(neuron)
     printer = _PRINTERS[_checks.one_of("language", language, _PRINTERS)]
     if x is None:
         held = next(iter([*neuron.parameters(), *neuron.buffers()]), torch.empty(0))

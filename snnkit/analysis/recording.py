@@ -27,7 +27,7 @@ def record(net: nn.Module, inputs: Tensor, *, steps: int | None, encode: Encodin
     >>> list(record(sk.models.dsnn(10), torch.rand(2, 1, 28, 28), steps=5).layers)
     ['2', '4']
     """
-    net = unwrapped(net)
+    net, inputs = unwrapped(net), _checks.tensor("inputs", inputs)
     if not callable(encode):
         encode = ENCODERS[_checks.one_of("encode", encode or "direct", ENCODERS)]
     runner, device = net if isinstance(net, Temporal) else Sequential(net), choose_device(net, None)

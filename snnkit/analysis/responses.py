@@ -15,7 +15,7 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.analysis.stepping import channels
+from snnkit.analysis.stepping import channels, check_neuron
 from snnkit.backends import reference, without_compiling
 from snnkit.neurons import Neuron, Trace
 
@@ -49,8 +49,9 @@ def response(neuron: Neuron, x: Tensor) -> Trace:
     >>> response(sk.LIF(0.5), torch.ones(3)).membrane
     tensor([1.0000, 1.5000, 0.7500])
     """
+    check_neuron(neuron)
     x = _checks.tensor("x", x)
-    if x.dim() not in (1, 2):
+    if x.dim() not in (1, 2) or not x.numel():
         raise ValueError(f"x must be [time] or [time, inputs], got shape {list(x.shape)}.")
     layer = x.reshape(len(x), -1, 1).expand(-1, -1, channels(neuron))
     with without_compiling(), seeded(0):

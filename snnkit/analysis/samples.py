@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any, Callable, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence, Sized, Union, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
@@ -17,13 +18,15 @@ from snnkit.network import Standardize
 from snnkit.training.batches import Batch, are_step_labels, collate
 from snnkit.training.distributed import World
 from snnkit.training.objectives import Objective, choose_objective, readout_of
-from snnkit.training.sources import as_split
+from snnkit.training.sources import DataSource, as_split
 from snnkit.training.splits import DataInfo, IndexedSplit, Split
+
+Source = Union[DataSource, Inputs, Tensor, np.ndarray]  # what `fit` takes, or inputs alone
 
 _STREAMED = 256  # the samples that are read from a DataLoader, which cannot be indexed
 
 
-def examples(data: Any, positions: Iterable[int]) -> Tensor:
+def examples(data: Source, positions: Iterable[int]) -> Tensor:
     """The inputs `[B, ...]` at some positions in a data set's test part, or in plain inputs.
 
     Sequences are padded with zeros to the longest of them.
@@ -34,7 +37,7 @@ def examples(data: Any, positions: Iterable[int]) -> Tensor:
     return Examples(data).inputs(positions)
 
 
-def example_lengths(data: Any, positions: Iterable[int]) -> list[int] | None:
+def example_lengths(data: Source, positions: Iterable[int]) -> list[int] | None:
     """The true length of each of those `examples`, or None if none of them is padded.
 
     >>> example_lengths(sk.datasets.load("vowels"), range(3))
@@ -43,7 +46,7 @@ def example_lengths(data: Any, positions: Iterable[int]) -> list[int] | None:
     return Examples(data).lengths(positions)
 
 
-def example_labels(net: nn.Module, data: Any, position: int) -> Tensor:
+def example_labels(net: nn.Module, data: Source, position: int) -> Tensor:
     """The class of one of those `examples` as `net` numbers them, or its class at each step.
 
     >>> example_labels(sk.models.dsnn(), sk.datasets.load("digits"), 3)
@@ -55,7 +58,7 @@ def example_labels(net: nn.Module, data: Any, position: int) -> Tensor:
     return label
 
 
-def sequence_scaling(data: Any) -> Standardize:
+def sequence_scaling(data: Source) -> Standardize:
     """A quick `Standardize` for sequences, from 128 training samples that are spread evenly.
 
     >>> sequence_scaling(sk.datasets.load("vowels")).mean.shape
@@ -69,7 +72,7 @@ def sequence_scaling(data: Any) -> Standardize:
 class Examples:
     """One part of a data set, all of any other data, or inputs alone."""
 
-    def __init__(self, data: Any, part: str = "test", readout: Readout | None = None) -> None:
+    def __init__(self, data: Source, part: str = "test", readout: Readout | None = None) -> None:
         self._labelled = not (hasattr(data, "__array__") or isinstance(data, Inputs))
         self._readout = readout
         self.names = data.names if isinstance(data, Inputs) else None  # where each came from
@@ -77,8 +80,8 @@ class Examples:
             info = DataInfo(data.temporal)
             self._whole: Split = _indexed(info, lambda at: (data[at], 0), len(data))
         else:
-            zeros = None if self._labelled else torch.zeros(len(data), dtype=torch.long)
-            self._whole = as_split(data if zeros is None else (data, zeros), part, 32, None)
+            pair = data if self._labelled else (data, torch.zeros(len(cast(Sized, data))).long())
+            self._whole = as_split(pair, part, 32, None)
         split = self._whole
         if not isinstance(split, IndexedSplit):
             pairs = (pair for batch in split.batches(World(), 0) for pair in _pairs(batch))
@@ -124,8 +127,8 @@ class Examples:
             return bool(self._split.info.temporal)
         if expected is not None:
             return shape[1:] == expected
-        trained = getattr(net, "trained_with", None) or {}
-        return net is not None and not trained.get("steps") and len(shape) > 1 and shape[0] > 1
+        was_static = net is None or trained_with(net).get("steps")
+        return not was_static and len(shape) > 1 and shape[0] > 1
 
     def objective(self, net: nn.Module) -> Objective:
         """What `fit` would train `net` to do with this data."""
@@ -140,8 +143,7 @@ class Examples:
     def classes(self, net: nn.Module) -> tuple[int | None, Sequence[str] | None]:
         """How many classes `net` tells apart in this data, and their names; None where unknown."""
         if not self._labelled:
-            trained = getattr(net, "trained_with", None) or {}
-            return trained.get("classes"), trained.get("class_names")
+            return trained_with(net).get("classes"), trained_with(net).get("class_names")
         objective = self.objective(net)
         return objective.classes, objective.names
 
@@ -168,7 +170,7 @@ def _indexed(info: DataInfo, sample: Callable[[int], object], size: int) -> Inde
     return IndexedSplit(info, lambda at: collate(map(sample, at.tolist())), torch.arange(size))
 
 
-def _pairs(batch: Batch) -> Iterator[tuple[Tensor, Any]]:
+def _pairs(batch: Batch) -> Iterator[tuple[Tensor, Tensor]]:
     """A batch's samples without their padding."""
     lengths = [length for length, count in batch.lengths or () for _ in range(count)]
     for x, y, length in itertools.zip_longest(batch.inputs, batch.targets, lengths):

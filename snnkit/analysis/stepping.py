@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -23,6 +24,16 @@ class Terms(NamedTuple):
     leak: Tensor
     input: Tensor
     reset: Tensor
+
+
+def check_neuron(neuron: object) -> None:
+    """Refuse a network, a class or anything else that is not one neuron."""
+    if not isinstance(neuron, Neuron):
+        got = f"the class {neuron.__name__}" if isinstance(neuron, type) else type(neuron).__name__
+        raise TypeError(
+            f"neuron must be one neuron, such as sk.LIF(0.9), got {got}. "
+            "For a whole network, use NetworkInspector."
+        )
 
 
 def is_built_in(neuron: nn.Module) -> TypeGuard[LIF | CubaLIF | LI]:
@@ -63,6 +74,8 @@ def adjusted(neuron: Neuron, **values: Values | str) -> Neuron:
     for name, value in values.items():
         parts = (part for part in neuron.modules() if isinstance(part, Neuron))
         owner = next((part for part in parts if hasattr(part, name)), neuron)
+        if not hasattr(owner, name):
+            warnings.warn(f"This neuron has no setting {name!r}. Check its spelling.", stacklevel=2)
         held = getattr(owner, name, None)
         if isinstance(held, Tensor) and owner._setting(name) is None:
             held.detach().copy_(torch.as_tensor(value))

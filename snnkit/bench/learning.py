@@ -13,7 +13,7 @@ from torch import nn
 
 from snnkit import _checks
 from snnkit.bench.points import Point, first_samples
-from snnkit.bench.sweep import Sweep, as_list, check_seed
+from snnkit.bench.sweep import MOST_SEED, Sweep, as_list
 from snnkit.bench.table import FilePath, Row, as_table, finished, recorded
 from snnkit.functional.population import counts
 from snnkit.training import evaluate, fit
@@ -71,7 +71,7 @@ def accuracy(
     ]
     jobs = []
     for seed in as_list("seeds", seeds):
-        settings["seed"] = check_seed("Each seed", seed)
+        settings["seed"] = _checks.whole_number("Each seed", seed, 0, MOST_SEED)
         for point in points:
             run: Row = {**_adamw_defaults(sweep.workload.name, point.steps), **settings}
             jobs.append((point, run, functools.partial(_train, sweep, point, timed, run)))

@@ -53,7 +53,6 @@ class Point:
 
     @property
     def dense(self) -> bool:
-        """Whether the network is fully connected."""
         return self.network in ("DSNN", "DNN")
 
     def columns(self, shape: Sequence[int], classes: int) -> Row:

@@ -49,7 +49,7 @@ class Sweep:
         budget = (0.2 if quick else 2.0) if seconds is None else seconds
         self.seconds = _checks.positive("seconds", budget)
         self.repeats = 2 if quick else 3  # the least, however slow a step is
-        self.seed = check_seed("seed", seed)
+        self.seed = _checks.whole_number("seed", seed, 0, MOST_SEED)
         self.progress, self._out = progress, out
         self._machine = machine.describe(self.device, name)
         if data is None:
@@ -69,7 +69,6 @@ class Sweep:
         return as_list(option, given if given is not None else quick if self.quick else full)
 
     def measure(self, points: list[Point], measure: Callable[[Sweep, Point], Row]) -> pd.DataFrame:
-        """Measure each point."""
         settings = {"budget": self.seconds}
         return self.run([(p, settings, functools.partial(measure, self, p)) for p in points])
 
@@ -103,13 +102,6 @@ class Sweep:
             "backend": kernels if fused else "reference",
             "note": workload.note,
         }
-
-
-def check_seed(option: str, seed: int) -> int:
-    """Return `seed` if a table can record it."""
-    if _checks.whole_number(option, seed, least=0) > MOST_SEED:
-        raise ValueError(f"{option} must be at most {MOST_SEED:,}, got {seed}.")
-    return int(seed)
 
 
 def _chosen(option: str, values: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:

@@ -13,7 +13,6 @@ import torch
 import snnkit as sk
 from snnkit._random import seeded
 from snnkit.backends.cpu import cache, compiler, library
-from snnkit.cli import _front_end
 from snnkit.datasets.public import default_root
 
 _COMPILERS = {
@@ -94,10 +93,24 @@ def _version(package: str) -> str:
         return f"{package} MISSING (pip install {package})"
 
 
+def front_end_problem() -> str | None:
+    """Why JupyterLab can show no widgets, or None. pip gives ipywidgets 7 the front end of 8."""
+    try:
+        widgets, front_end = map(metadata.version, ("ipywidgets", "jupyterlab_widgets"))
+    except metadata.PackageNotFoundError:
+        return None  # the front end may be in the server's environment
+    if not widgets.startswith("7.") or front_end.startswith("1."):
+        return None
+    return (
+        f"JupyterLab will show no widgets: ipywidgets {widgets} needs jupyterlab_widgets 1, and "
+        f'finds {front_end}.\nRun `pip install "jupyterlab_widgets<2"`, and restart JupyterLab.'
+    )
+
+
 def _workbench() -> str:
     versions = ", ".join(map(_version, ("jupyterlab", "ipywidgets", "matplotlib", "plotly")))
     # Colab has a front end of its own.
-    problem = None if "COLAB_RELEASE_TAG" in os.environ else _front_end.problem()
+    problem = None if "COLAB_RELEASE_TAG" in os.environ else front_end_problem()
     return f"{versions}\n{problem}" if problem else versions
 
 

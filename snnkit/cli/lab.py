@@ -12,7 +12,7 @@ from typing import List, Optional
 import typer
 
 from snnkit import _files
-from snnkit.cli import _front_end
+from snnkit.cli.doctor import front_end_problem
 
 _DEFAULT = Path("snnkit-lessons")
 _NO_START_UP_FILES = {"bash": ["--norc"], "zsh": ["--no-rcs"]}
@@ -45,7 +45,7 @@ def lab(
     elif _is_served(folder):
         print("JupyterLab is running already: the lessons are in its file browser.")
     elif launch:
-        if problem := _front_end.problem():
+        if problem := front_end_problem():
             print(problem)
         _hand_over_to(_jupyter_command(f"{INDEX}.ipynb", browser and _has_display(), port), folder)
 
@@ -58,11 +58,8 @@ def _is_lessons_folder(here: Path, index: str) -> bool:
 
 def _is_served(folder: Path) -> bool:
     """Whether this is a terminal of a JupyterLab that shows `folder`."""
-    root = os.environ.get("JUPYTER_SERVER_ROOT")
-    return root is not None and Path(root).resolve() in (
-        folder.resolve(),
-        *folder.resolve().parents,
-    )
+    root, folder = os.environ.get("JUPYTER_SERVER_ROOT"), folder.resolve()
+    return root is not None and Path(root).resolve() in (folder, *folder.parents)
 
 
 def _has_display() -> bool:

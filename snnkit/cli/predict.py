@@ -47,7 +47,7 @@ def predict(
     root: Optional[str] = Option(None, help="Where data sets are kept, if not in DATASETS_DIR."),
 ) -> None:
     """Apply a saved network to new data, and print its answers as CSV."""
-    _limits.check({"steps": steps, "classes": classes, "batch_size": batch_size})
+    _limits.check({"steps": steps, "classes": classes, "batch_size": batch_size, "seed": seed})
     if out is not None:
         file.check_writable(out, keep=(network, data))
     net = checkpoint.load(network)
@@ -69,11 +69,13 @@ def predict(
             scores = torch.cat([task.objective.answers(output).cpu() for _, output in batches])
             found.update(zip(split.indices.tolist(), scores))
     answers = [found[index] for index in range(len(inputs))]
-    names = trained.get("class_names")
+    header, places = _places(inputs.names, answers)
+    names, scores = trained.get("class_names"), torch.vstack(answers)
     if trained.get("classes") or classes:
-        rows = _class_rows(inputs.names, answers, names if names and not classes else None)
+        columns, cells = ["class"], _class_cells(scores, None if classes else names, header[-1])
     else:
-        rows = _value_rows(inputs.names, answers, names)
+        columns, cells = names or [f"output {n}" for n in range(scores.shape[1])], scores.tolist()
+    rows = [(*header, *columns), *((*place, *row) for place, row in zip(places, cells))]
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([map(_as_text, row) for row in rows])
@@ -130,24 +132,12 @@ def _by_length(
     return [IndexedSplit(info, fetch, group, batch_size=batch_size) for group in groups]
 
 
-def _class_rows(samples: List[str], answers: List[Tensor], names: Optional[List[str]]) -> Rows:
-    header, places = _places(samples, answers)
-    chosen = winners(torch.vstack(answers)).tolist()
-    if -1 in chosen:
-        print(
-            f"{chosen.count(-1):,} of {len(chosen):,} {header[-1]}s ended in a tie, and have no "
-            "class.",
-            file=sys.stderr,
-        )
-    labels = ["" if c < 0 else names[c] if names else c for c in chosen]
-    return [(*header, "class"), *((*place, label) for place, label in zip(places, labels))]
-
-
-def _value_rows(samples: List[str], answers: List[Tensor], names: Optional[List[str]]) -> Rows:
-    header, places = _places(samples, answers)
-    names = names or [f"output {index}" for index in range(answers[0].shape[-1])]
-    values = torch.vstack(answers).tolist()
-    return [(*header, *names), *((*place, *row) for place, row in zip(places, values))]
+def _class_cells(scores: Tensor, names: Optional[List[str]], unit: str) -> Rows:
+    chosen = winners(scores).tolist()
+    if ties := chosen.count(-1):
+        note = f"{ties:,} of {len(chosen):,} {unit}s ended in a tie, and have no class."
+        print(note, file=sys.stderr)
+    return [["" if c < 0 else names[c] if names else c] for c in chosen]
 
 
 def _places(samples: List[str], answers: List[Tensor]) -> Tuple[List[str], Rows]:

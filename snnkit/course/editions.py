@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Collection, Iterator, Sequence
 
-from snnkit import _checks
+from snnkit import _checks, _files
 from snnkit.course import installing, notebooks, pages, source
 
 EDITIONS = ("student", "solution", "nbgrader", "html")
@@ -60,8 +60,8 @@ def write(
         files[index] = partial(_page, source.INDEX, linked, run=False)
     for path, make in files.items():
         content = make()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        with _files.replacing(path) as draft:
+            draft.write_bytes(content)
         yield path
 
 

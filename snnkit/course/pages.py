@@ -40,7 +40,6 @@ summary { cursor: pointer }
 
 
 def file_name(lesson: str) -> str:
-    """The page of a lesson."""
     return "index.html" if lesson == source.INDEX else f"{lesson}.html"
 
 

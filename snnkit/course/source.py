@@ -32,7 +32,6 @@ class Cell(NamedTuple):
 
 
 def folder() -> Path:
-    """Where the sources are."""
     return _files.shipped("notebooks") / "source"
 
 

@@ -75,7 +75,6 @@ class Session:
             ) from error
 
     def set_rates(self, rates: list[float]) -> None:
-        """Give each of the optimiser's groups its learning rate."""
         for group, rate in zip(self.optimizer.param_groups, rates):
             group["lr"] = rate
         self._executor.setOptimizer(self.optimizer)

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from snnkit import _checks
+from snnkit import _checks, _files
 from snnkit.network import as_shape
 from snnkit.plot import sources
 from snnkit.plot.drawing import draw
@@ -65,7 +65,8 @@ class Animation:
         """Write the film to a file that ends in .gif."""
         if Path(path).suffix.lower() != ".gif":
             raise ValueError(f"An animation is saved as a GIF, so end {str(path)!r} in .gif.")
-        Path(path).expanduser().write_bytes(self.gif())
+        with _files.replacing(path) as draft:
+            draft.write_bytes(self.gif())
 
     def _repr_html_(self) -> str:
         data = base64.b64encode(self.gif()).decode()

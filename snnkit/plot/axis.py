@@ -94,7 +94,6 @@ class Axis:
         return {at: number(at) for at in places if low - slack <= at <= high + slack}
 
     def scaled(self, values: ArrayLike) -> np.ndarray:
-        """The values, or their logarithms on a logarithmic axis."""
         return np.log10(np.maximum(values, 1e-300)) if self.log else np.asarray(values, float)
 
     def part(self, shares: ArrayLike) -> tuple[float, float]:

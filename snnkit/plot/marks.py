@@ -124,7 +124,6 @@ class Boxes(Mark):
 
     @property
     def colors(self) -> Sequence[str]:
-        """The colour of each box."""
         return [self.color] * np.size(self.left) if isinstance(self.color, str) else self.color
 
     def details(self) -> Sequence[Mark]:
@@ -269,7 +268,6 @@ class Panel:
         return any(isinstance(mark, HorizontalBars) for mark in self.marks)
 
     def drawn(self) -> list[Mark]:
-        """The marks, followed by their details."""
         return [*self.marks, *(detail for mark in self.marks for detail in mark.details())]
 
     def legend(self) -> dict[str, Mark]:

@@ -30,7 +30,6 @@ _DEFAULTS = {
 
 
 def color(index: int) -> str:
-    """The colour of the series with this number."""
     return COLORS[index % len(COLORS)]
 
 

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from snnkit import datasets
 from snnkit.analysis.stepping import is_built_in
-from snnkit.neurons import Neuron
 from snnkit.plot.animation import tiled
 from snnkit.plot.marks import Image, Panel, array
 from snnkit.plot.style import BLUE
@@ -21,15 +20,6 @@ from snnkit.training import Trainer, TrainingWarning
 def digits() -> datasets.Data:
     """The shipped digits, loaded once however many widgets are open."""
     return datasets.load("digits")
-
-
-def check_neuron(neuron: Neuron | None) -> None:
-    """Refuse anything but one neuron or None."""
-    if neuron is not None and not isinstance(neuron, Neuron):
-        raise TypeError(
-            f"neuron must be one neuron, such as sk.LIF(0.9), got {type(neuron).__name__}. "
-            "For a whole network, use NetworkInspector."
-        )
 
 
 def fields_to_draw(neuron: nn.Module) -> list[str] | None:

@@ -93,7 +93,6 @@ def choice(label: str, options: Iterable[Value], value: Value | None = None) -> 
 
 
 def checkbox(label: str, value: bool) -> ipywidgets.Checkbox:
-    """A box to tick."""
     return ipywidgets.Checkbox(value=value, description=label)
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
 from torch import Tensor
 
 from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.analysis import answers, coding
-from snnkit.analysis.samples import Examples
+from snnkit.analysis.samples import Examples, Source
 from snnkit.plot.activity import raster_panel
 from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
 from snnkit.plot.sources import counted
@@ -43,7 +43,7 @@ class EncoderExplorer(Widget):
 
     def __init__(
         self,
-        data: Any = None,
+        data: Source | None = None,
         *,
         encoder: Callable[[Tensor, int], Tensor] | None = None,
         fan_out: int = 1000,

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from snnkit import models
 from snnkit.analysis import recording
-from snnkit.analysis.samples import Examples
+from snnkit.analysis.samples import Examples, Source
 from snnkit.analysis.stepping import threshold_of
+from snnkit.checkpoint import trained_with
 from snnkit.functional import population
 from snnkit.neurons import Recurrent, Trace, neurons_in
 from snnkit.plot import activity, sources
@@ -60,7 +61,7 @@ class NetworkInspector(Widget):
     def __init__(
         self,
         net: nn.Module | None = None,
-        data: Any = None,
+        data: Source | None = None,
         *,
         encode: Encoding = None,
         readout: population.Readout | None = None,
@@ -81,8 +82,8 @@ class NetworkInspector(Widget):
             steps = int(values.get("steps") or self._trained.get("steps") or 25)
             controls["steps"] = slider("time steps", steps, 1, max(100, steps))
         self._unchosen = {"layer", "neuron"} - set(values)
-        objects = {"net": net, "data": data, "encode": encode if callable(encode) else None}
-        objects["readout"] = self._readout if callable(self._readout) else None
+        options = {"encode": encode, "readout": self._readout}
+        objects = {"net": net, "data": data, **{k: v for k, v in options.items() if callable(v)}}
         buttons = {"Busiest neuron": self._pick_neuron}
         super().__init__(controls, values, buttons=buttons, objects=objects)
 
@@ -93,7 +94,7 @@ class NetworkInspector(Widget):
                 f"Expected a network with neurons inside it, got {type(self._net).__name__}. "
                 "For a single neuron, use MembraneStepper or sk.Sequential(neuron)."
             )
-        self._trained = getattr(self._net, "trained_with", None) or {}
+        self._trained = trained_with(self._net)
         self._encode = self._own_encode or self._trained.get("encode")
         if self._encode == "custom":
             raise ValueError(

@@ -22,7 +22,7 @@ from snnkit.plot.marks import Dots, Line, Mark, Panel, Rule
 from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import check_neuron, fields_to_draw
+from snnkit.widgets.common import fields_to_draw
 from snnkit.widgets.controls import NumberSlider, Value, choice
 
 if TYPE_CHECKING:
@@ -58,8 +58,8 @@ class NeuronLab(Widget):
         steps: int = 400,
         **values: Value,
     ) -> None:
-        check_neuron(neuron)
         self._neuron = Izhikevich() if neuron is None else neuron
+        stepping.check_neuron(self._neuron)
         self._steps = _checks.whole_number("steps", steps, 20, 5000)
         self._dt = _step_length(self._neuron, dt)
         self._step: float = self._dt or 1

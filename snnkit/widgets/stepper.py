@@ -18,7 +18,7 @@ from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Bars, Boxes, Dots, Line, Mark, Panel, Rule, Text
 from snnkit.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, YELLOW
 from snnkit.widgets.base import View, keywords
-from snnkit.widgets.common import check_neuron, fields_to_draw
+from snnkit.widgets.common import fields_to_draw
 from snnkit.widgets.controls import SpikeStrip, Value, choice, slider
 from snnkit.widgets.equations import equations, first_neuron, format_number
 from snnkit.widgets.player import Player
@@ -62,7 +62,8 @@ class MembraneStepper(Player):
         steps: int = 30,
         **values: Value,
     ) -> None:
-        check_neuron(neuron)
+        if neuron is not None:
+            stepping.check_neuron(neuron)
         if _checks.whole_number("steps", steps, least=2) > 1000:
             raise ValueError(f"steps must be at most 1000, got {steps}. Try plot.membrane.")
         self._neuron, self._steps, self._student = neuron, steps, Student("update", update)

@@ -36,5 +36,4 @@ class Student:
 
     @property
     def notes(self) -> list[str]:
-        """The note, if there is one, as lines for a view."""
         return [self.note] if self.note else []

@@ -23,6 +23,7 @@ from snnkit.plot.style import BLUE, GREY, INK, PURPLE, color
 from snnkit.training import History, Trainer
 from snnkit.training.objectives import OWN_READOUTS
 from snnkit.training.precision import Precision
+from snnkit.training.sources import DataSource
 from snnkit.training.task import unwrapped
 from snnkit.widgets.base import View, keywords
 from snnkit.widgets.common import digits, recent_mean, step_without_warnings
@@ -66,7 +67,9 @@ class TrainingStudio(Player):
 
     title = "Training studio"
 
-    def __init__(self, net: nn.Module | None = None, data: Any = None, **options: Any) -> None:
+    def __init__(
+        self, net: nn.Module | None = None, data: DataSource | None = None, **options: Any
+    ) -> None:
         self._data = digits() if data is None else data
         if net is not None and unwrapped(net) in OWN_READOUTS:  # which a copy would not have
             options.setdefault("readout", OWN_READOUTS[unwrapped(net)])

@@ -16,7 +16,6 @@ from snnkit.plot.marks import Bars, Dots, Line, Mark, Panel, Rule
 from snnkit.plot.sources import counted
 from snnkit.plot.style import BLUE, GREEN, INK, ORANGE, PURPLE
 from snnkit.widgets.base import View, Widget, keywords
-from snnkit.widgets.common import check_neuron
 from snnkit.widgets.controls import Value, checkbox, choice, close, slider
 from snnkit.widgets.student import Student
 
@@ -51,8 +50,8 @@ class GradientThroughTime(Widget):
         batch_size: int = 128,
         **values: Value,
     ) -> None:
-        check_neuron(neuron)
         self._neuron = LIF(0.9) if neuron is None else neuron
+        stepping.check_neuron(self._neuron)
         self._student = Student("gradient", gradient)
         self._batch_size = _checks.whole_number("batch_size", batch_size)
         self._width = _checks.whole_number("width", width)

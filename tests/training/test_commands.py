@@ -224,6 +224,7 @@ def test_predict_runs_networks_from_python(snnkit):
         (f"train --data absent.csv --epochs {10**30}", "--epochs must be at most"),
         (f"train --data absent.csv --batch-size {10**30}", "--batch-size must be at most"),
         ("predict python absent.csv --steps 10000000", "--steps must be at most 100,000"),
+        ("predict python absent.csv --seed -1", "--seed must be at least 0"),
         ("predict python absent.csv --classes 10000000", "--classes must be at most"),
         ("train --data absent.csv", "absent.csv"),
         ("train --image-size big", "--image-size must be whole numbers"),

@@ -52,3 +52,21 @@ def test_a_steep_surrogate_crawls_where_a_gentle_one_descends():
 def test_record_is_in_evaluation_mode():
     net = sk.Sequential(nn.Dropout(0.9), sk.LI(0.0))
     assert analysis.record(net, torch.ones(1, 50), steps=2).output.eq(1).all() and net.training
+
+
+def test_a_misspelled_setting_is_named():
+    with pytest.warns(UserWarning, match="no setting 'bta'"):
+        analysis.adjusted(sk.LIF(0.9), bta=0.5)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: analysis.response(sk.LIF, torch.ones(3)), "got the class LIF"),
+        (lambda: analysis.f_i_curve(sk.LIF(0.9), []), r"got shape \[300, 0\]"),
+        (lambda: analysis.record(nn.Identity(), [[1.0]], steps=2), "inputs must be a tensor"),
+    ],
+)
+def test_mistaken_arguments_are_explained(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
