@@ -23,6 +23,7 @@ MAX_WEIGHTS = 2**31  # in one layer; 8 GiB in float32
 # Factors on torch's default weights, under which an AdLIF starts out silent.
 _INPUT_GAIN, _SPIKE_GAIN = 4.0, 16.0
 _PLAIN_SIZE = 0.25  # of an AdLIF's weights, for neurons that add up their input, not average it
+_POOLINGS = {"max": nn.MaxPool2d, "average": nn.AvgPool2d}
 
 NeuronChoice = Union[nn.Module, Callable[..., nn.Module], None]
 
@@ -73,11 +74,13 @@ def csnn(
     scaling: nn.Module | None = None,
     seed: int | None = None,
     kernel_size: int = 5,
+    pooling: str = "max",
 ) -> Sequential:
     """The convolutional network, by default 5C12-MP2-5C64-MP2-10.
 
-    Each stage is a convolution, 2 x 2 max pooling and a neuron. `widths` are the stages' channel
-    counts, and the other arguments are those of `dsnn`.
+    Each stage is a convolution, 2 x 2 pooling and a neuron. `widths` are the stages' channel
+    counts. `pooling` is "max", as in the paper, or "average", which `nir.export` needs. The other
+    arguments are those of `dsnn`.
 
     >>> csnn(input_shape=(3, 32, 32))(torch.rand(8, 3, 32, 32), steps=5).shape
     torch.Size([5, 8, 10])
@@ -89,12 +92,13 @@ def csnn(
             "For other inputs, use dsnn."
         )
     kernel_size = _checks.whole_number("kernel_size", kernel_size)
+    pool = _POOLINGS[_checks.one_of("pooling", pooling, _POOLINGS)]
     with seeded(seed):
         layers: list[nn.Module] = []
         channels, *size = shape
         for width in as_shape("widths", widths):
             _check_size(channels * kernel_size**2, width)
-            layers += [nn.Conv2d(channels, width, kernel_size), nn.MaxPool2d(2)]
+            layers += [nn.Conv2d(channels, width, kernel_size), pool(2)]
             layers.append(_make_neuron(neuron, width))
             channels, size = width, [(side - kernel_size + 1) // 2 for side in size]
             if min(size) < 1:
@@ -215,7 +219,9 @@ def _initialised(
         if layer is synapses[-1]:
             spread, bias = 0.3, 0.5  # every class starts out firing
         elif isinstance(layer, nn.Conv2d):
-            spread, bias = 0.5, 0.0  # pooling picks the largest of four currents
+            # Max pooling picks the largest of four currents, and an average evens them out.
+            averaged = isinstance(layers[layers.index(layer) + 1], nn.AvgPool2d)
+            spread, bias = 0.9 if averaged else 0.5, 0.0
         else:
             spread, bias = 0.8, -0.2
         fan_in = layer.weight[0].numel()

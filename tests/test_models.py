@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 import torch
 from torch import nn
@@ -34,7 +36,12 @@ def test_a_forgotten_steps_is_caught(build):
 
 @pytest.mark.parametrize("scaled", [False, True])
 @pytest.mark.parametrize(
-    ("build", "widths"), [(sk.models.dsnn, (64, 64, 64)), (sk.models.csnn, (12, 64))]
+    ("build", "widths"),
+    [
+        (sk.models.dsnn, (64, 64, 64)),
+        (sk.models.csnn, (12, 64)),
+        (functools.partial(sk.models.csnn, pooling="average"), (12, 64)),
+    ],
 )
 def test_every_layer_fires_in_a_single_step(build, widths, scaled):
     digits = sk.datasets.load("digits").train
@@ -66,6 +73,7 @@ def test_each_layer_gets_a_neuron_of_its_own():
         ({"widths": (8, 0)}, ValueError, "widths must be at least 1"),
         ({"population": 0}, ValueError, "population must be at least 1"),
         ({"neuron": sk.LIF}, TypeError, r"LIF\(beta=0.9\)"),
+        ({"pooling": "mean"}, ValueError, "'max', 'average'"),
         ({"input_shape": (784,)}, ValueError, "use dsnn"),
         ({"input_shape": (1, 8, 8)}, ValueError, "shrinks to nothing"),
     ],

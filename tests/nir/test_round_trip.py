@@ -45,6 +45,11 @@ def test_every_neuron(decays, reset, recurrence, tmp_path):
     assert isinstance(back.recurrent, nn.Module) == (recurrence == "linear")
 
 
+def test_the_papers_convolutional_network_with_average_pooling(tmp_path):
+    net = sk.models.csnn((3, 4), input_shape=(1, 16, 16), pooling="average")
+    check(net, (1, 16, 16), tmp_path / "net.nir")
+
+
 def used_batch_norm(kind, *shape, **options):
     layer = kind(shape[0], **options)
     layer(torch.rand(16, *shape))
