@@ -9,6 +9,7 @@ from snnkit import _aliases, datasets, models
 from snnkit._checks import NonFiniteError
 from snnkit.backends import backend
 from snnkit.checkpoint import load, save
+from snnkit.deploy import Cost, Energy, cost, quantize
 from snnkit.functional import encode, losses, surrogate
 from snnkit.functional.population import accuracy, counts, predict
 from snnkit.network import (
@@ -50,9 +51,11 @@ __all__ = [
     "LIF",
     "AdLIF",
     "Bounded",
+    "Cost",
     "CubaLIF",
     "Delay",
     "DelayedLinear",
+    "Energy",
     "Evaluation",
     "History",
     "Izhikevich",
@@ -72,6 +75,7 @@ __all__ = [
     "TrainingWarning",
     "accuracy",
     "backend",
+    "cost",
     "counts",
     "datasets",
     "decay",
@@ -83,6 +87,7 @@ __all__ = [
     "losses",
     "models",
     "predict",
+    "quantize",
     "save",
     "scores",
     "sparse",

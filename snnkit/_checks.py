@@ -70,9 +70,14 @@ def is_untouched(layer: nn.Module) -> bool:
     )
 
 
+def kind_of(layer: nn.Module) -> type:
+    """The type of `layer`; for a quantised one, the type that it computes like."""
+    return getattr(type(layer), "plain_type", type(layer))
+
+
 def is_plain(layer: nn.Module, kind: type) -> bool:
     """Whether `layer` is exactly a `kind`. Pruning adds a hook; parametrising, a subclass."""
-    return type(layer) is kind and is_untouched(layer)
+    return kind_of(layer) is kind and is_untouched(layer)
 
 
 def wide(dtype: torch.dtype) -> torch.dtype:

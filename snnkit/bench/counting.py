@@ -42,6 +42,9 @@ def operations(net: nn.Module, x: Tensor, *, steps: int | None = None) -> Operat
     `x` is a batch `[B, ...]` with `steps`, or a sequence `[T, B, ...]` without. It matters to
     `executed`, since event-driven layers work only for the spikes that reach them.
 
+    This is the work of a CPU or a GPU, on which speeds are compared. `snnkit.cost` counts that of
+    an event-driven chip, which skips every zero.
+
     >>> operations(sk.models.dsnn(), torch.rand(8, 1, 28, 28), steps=25).nominal
     19850000
     """
@@ -84,7 +87,8 @@ def _followers(net: nn.Module) -> dict[nn.Module, nn.Module | None]:
         if isinstance(module, (Sequential, PerStep)):
             layers = list(module.children())
             found.update(itertools.zip_longest(layers, layers[1:]))
-    return {layer: after for layer, after in found.items() if type(layer) in (nn.Linear, nn.Conv2d)}
+    kinds = (nn.Linear, nn.Conv2d)
+    return {layer: after for layer, after in found.items() if _checks.kind_of(layer) in kinds}
 
 
 def _for_events(layer: Any, x: Tensor) -> int:

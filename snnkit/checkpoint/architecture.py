@@ -10,6 +10,7 @@ from typing import Any, Dict, Iterator, Mapping
 import torch
 from torch import Tensor, nn
 
+from snnkit._checks import kind_of
 from snnkit.checkpoint import torch_layers
 from snnkit.functional import surrogate
 from snnkit.network import PerStep, Residual, Sequential, Sharded, SpikeList, Standardize
@@ -47,7 +48,7 @@ def describe(module: nn.Module, path: str = "", seen: dict[int, str] | None = No
     if isinstance(module, Sharded):  # how it was spread over devices is no part of a network
         module.require_whole()
         module = module[:]
-    kind = next((name for name, cls in TYPES.items() if cls is type(module)), OWN)
+    kind = next((name for name, cls in TYPES.items() if cls is kind_of(module)), OWN)
     node: Node = {"type": kind, "options": _options(module, kind)}
     layers = {name: layer for name, layer in module._modules.items() if layer is not None}
     if isinstance(module, BuiltIn):

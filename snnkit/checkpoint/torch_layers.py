@@ -7,7 +7,8 @@ import inspect
 import torch
 from torch import nn
 
-from snnkit.network import Delay, DelayedLinear
+from snnkit import _checks
+from snnkit.network import Delay, DelayedLinear, quantized
 
 _IN_EACH_DIMENSION = """
     Conv ConvTranspose MaxPool AvgPool LPPool AdaptiveAvgPool AdaptiveMaxPool BatchNorm InstanceNorm
@@ -32,7 +33,7 @@ def arguments(layer: nn.Module) -> dict[str, object]:
 
     Defaults are left out, so that an older torch, which has fewer arguments, can read the file.
     """
-    found = {}
+    found: dict[str, object] = {}
     for name, parameter in inspect.signature(type(layer)).parameters.items():
         if name in ("device", "dtype") or not hasattr(layer, name):
             continue
@@ -41,10 +42,13 @@ def arguments(layer: nn.Module) -> dict[str, object]:
             value = value is not None or getattr(layer, "weight", None) is None
         if value != parameter.default:
             found[name] = tuple(value) if isinstance(value, (list, tuple)) else value
-    return found
+    return {**found, "bits": layer.bits} if isinstance(layer, quantized.Quantized) else found
 
 
 def build(kind: str, options: dict[str, object]) -> nn.Module:
     """The layer without its values, so that it takes no memory and draws no random numbers."""
     with torch.device("meta"):
-        return LAYERS[kind](**options)
+        layer = LAYERS[kind](**{name: value for name, value in options.items() if name != "bits"})
+    if "bits" in options:
+        return quantized.convert(layer, _checks.whole_number("bits", options["bits"], 2, 8))
+    return layer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import nn
 
-from snnkit._checks import is_plain
+from snnkit._checks import is_plain, kind_of
 from snnkit.backends.cpu import convolution, readout
 from snnkit.network.fusion import Convolution, Linear, Readout
 from snnkit.network.spike_list import SpikeList
@@ -26,9 +26,9 @@ def plan(layers: list[nn.Module]) -> list[Stage]:
 def _first_stage(layers: list[nn.Module]) -> tuple[Stage, int]:
     """A stage for the first few layers, and how many it takes."""
     first, following = layers[0], layers[1:3]
-    if type(first) is nn.Linear:
+    if isinstance(first, nn.Linear) and kind_of(first) is nn.Linear:
         return Linear(first), 1
-    if type(first) is nn.Conv2d:
+    if isinstance(first, nn.Conv2d) and kind_of(first) is nn.Conv2d:
         pools = following and convolution.pooling_window(following[0]) != convolution.NO_POOLING
         return (Convolution(first, following[0]), 2) if pools else (Convolution(first, None), 1)
     if isinstance(first, Neuron) and takes_request(first) and following:

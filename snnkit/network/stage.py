@@ -25,7 +25,7 @@ _DETERMINISTIC_IN_EVAL = {nn.Dropout, nn.Dropout2d, nn.BatchNorm1d, nn.BatchNorm
 
 
 def runs_once(layer: nn.Module) -> bool:
-    kind = type(layer)
+    kind = _checks.kind_of(layer)
     known = kind in _DETERMINISTIC or (kind in _DETERMINISTIC_IN_EVAL and not layer.training)
     return known and is_untouched(layer)
 

@@ -1,4 +1,4 @@
-"""Export to and import from the Neuromorphic Intermediate Representation. See `docs/nir.md`."""
+"""To and from NIR, the Neuromorphic Intermediate Representation. See `docs/deploy.md`."""
 
 from snnkit.nir.exporting import export
 from snnkit.nir.importing import load

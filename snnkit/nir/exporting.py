@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from snnkit import _checks, _files
 from snnkit.network import PerStep, Residual, Sequential, as_shape
+from snnkit.network.quantized import Quantized
 from snnkit.neurons import LI, LIF, CubaLIF
 from snnkit.nir import delays, neurons, synapses
 from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
@@ -46,7 +47,7 @@ class _GraphBuilder:
         return nir.NIRGraph(nodes, [*self.edges, *((end, "output") for end in ends)])
 
     def add_layer(self, layer: nn.Module, path: str) -> None:
-        kind = type(layer)
+        kind = _checks.kind_of(layer)
         name = kind.__name__.lower()
         where = f"layer {path!r}" if path else "the network"
         with prefix_errors(f"Cannot export {where} ({kind.__name__}) to NIR"):
@@ -64,10 +65,10 @@ class _GraphBuilder:
                     self.add(name, inner.finish())
             elif kind in synapses.LAYERS:
                 node, self.shape = synapses.to_node(layer, self.shape)
-                self.add(name, node)
+                self.add(name, _with_bits(node, layer))
             elif isinstance(layer, delays.LAYERS) and kind in delays.LAYERS:
                 node, self.shape = delays.to_node(layer, self.shape, self.dt)
-                self.add(name, node)
+                self.add(name, _with_bits(node, layer))
             elif kind not in _IDENTITY_IN_EVAL:
                 raise Unsupported(_why_not(layer))
 
@@ -101,14 +102,21 @@ class _GraphBuilder:
             flat = weights.ndim == 1
             return package().Linear(np.diag(weights)) if flat else package().Scale(weights)
         _check(recurrent)
-        if type(recurrent) not in (nn.Linear, nn.Conv1d, nn.Conv2d):
+        if _checks.kind_of(recurrent) not in (nn.Linear, nn.Conv1d, nn.Conv2d):
             raise Unsupported(
                 f"its recurrent {type(recurrent).__name__} is no Linear or convolution."
             )
         node, shape = synapses.to_node(recurrent, self.shape)
         if shape != self.shape:
             raise Unsupported(f"its recurrent layer turns {list(self.shape)} into {list(shape)}.")
-        return node
+        return _with_bits(node, recurrent)
+
+
+def _with_bits(node: NIRNode, layer: nn.Module) -> NIRNode:
+    """NIR's weights are floats. Those of a quantised layer say how to make integers of them."""
+    if isinstance(layer, Quantized):
+        node.metadata = {"bits": layer.bits, "scale": layer.scale.item()}
+    return node
 
 
 def _check(layer: nn.Module) -> None:
@@ -128,7 +136,10 @@ def _check(layer: nn.Module) -> None:
 
 def _why_not(layer: nn.Module) -> str:
     if "MaxPool" in type(layer).__name__:
-        return "NIR has no max pooling. Train with nn.AvgPool2d or a strided convolution instead."
+        return (
+            "NIR has no max pooling. Train with nn.AvgPool2d or a strided convolution instead, as "
+            'in models.csnn(pooling="average").'
+        )
     kinds = (LIF, CubaLIF, LI, Residual, *delays.LAYERS, *synapses.LAYERS)
     known = ", ".join(kind.__name__ for kind in kinds)
     return f"NIR has no node known to do the same. In a Sequential, these are exported: {known}."

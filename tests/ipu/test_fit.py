@@ -266,3 +266,7 @@ def test_more_replicas_than_ipus(poptorch):
 def test_the_simulator_has_no_replicas(poptorch):
     with sk.ipu.options(replicas=2), pytest.raises(ValueError, match="not support replicas"):
         fit(small(), samples(8), device="ipu-model")
+
+
+def test_a_quantised_network(poptorch):
+    assert_like_cpu(sk.quantize(small(), 4), samples(16))

@@ -58,7 +58,7 @@ def test_export_names_the_layer_and_keeps_the_old_file(layer, shape, cause, tmp_
 
 
 def test_the_papers_convolutional_network_is_refused_for_its_pooling():
-    with pytest.raises(ValueError, match=r"layer '1' \(MaxPool2d\)"):
+    with pytest.raises(ValueError, match=r"""layer '1' \(MaxPool2d\).*csnn\(pooling="average"\)"""):
         sk.nir.export(sk.models.csnn())
 
 

@@ -66,7 +66,7 @@ def of(x: Tensor, width: int) -> tuple[Events, int]:
 
 def unsupported(layer: nn.Linear | nn.Conv2d, x: Tensor) -> str | None:
     """Why no synapse kernel can compute `layer(x)` as torch would, or None."""
-    if type(layer) not in (nn.Linear, nn.Conv2d) or not _checks.is_untouched(layer):
+    if _checks.kind_of(layer) not in (nn.Linear, nn.Conv2d) or not _checks.is_untouched(layer):
         return "the layer has a hook, a parametrisation or its own forward"
     return unsupported_weights(layer.weight, layer.bias, x)
 

@@ -1,0 +1,84 @@
+"""Synapses whose weights are whole multiples of one scale. `snnkit.quantize` makes them."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from snnkit.network.delay import DelayedLinear
+
+
+def nearest_level(weight: Tensor, scale: Tensor, bits: int) -> Tensor:
+    """`weight / scale` as the nearest signed integer of `bits`. Its gradient skips the rounding."""
+    levels = (weight / scale).clamp(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    return levels.detach().round() + (levels - levels.detach())
+
+
+class Quantized(nn.Module):
+    """A layer that computes as its `plain_type` does, with `weight = integers * scale`.
+
+    Training moves `unrounded`, in which small updates add up, and `limit`, the size of the lowest
+    level. Learning the scale like this follows Esser et al., arXiv 1902.08153.
+    """
+
+    plain_type: type
+    bits: int
+    unrounded: nn.Parameter
+    limit: nn.Parameter
+
+    @property
+    def scale(self) -> Tensor:
+        """The distance between two levels."""
+        fixed = self.limit.detach()
+        # Its gradient is a sum over all the weights, and is scaled to the size of theirs.
+        limit = fixed + (self.limit - fixed) / math.sqrt(self.unrounded.numel())
+        return (limit.abs() / 2 ** (self.bits - 1)).clamp(min=torch.finfo(limit.dtype).tiny)
+
+    @property
+    def weight(self) -> Tensor:
+        """The weights in use. They are computed at each access, so writing to them does nothing."""
+        scale = self.scale
+        return nearest_level(self.unrounded, scale, self.bits) * scale
+
+    @property
+    def integers(self) -> Tensor:
+        """`weight / scale`, as int8: what a chip would store."""
+        return nearest_level(self.unrounded, self.scale, self.bits).detach().to(torch.int8)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, bits={self.bits}"
+
+
+class QuantizedLinear(Quantized, nn.Linear):  # type: ignore[override]
+    plain_type = nn.Linear
+
+
+class QuantizedConv1d(Quantized, nn.Conv1d):  # type: ignore[override]
+    plain_type = nn.Conv1d
+
+
+class QuantizedConv2d(Quantized, nn.Conv2d):  # type: ignore[override]
+    plain_type = nn.Conv2d
+
+
+class QuantizedConv3d(Quantized, nn.Conv3d):  # type: ignore[override]
+    plain_type = nn.Conv3d
+
+
+class QuantizedDelayedLinear(Quantized, DelayedLinear):  # type: ignore[override]
+    plain_type = DelayedLinear
+
+
+QUANTIZED = {kind.plain_type: kind for kind in Quantized.__subclasses__()}
+
+
+def convert(layer: nn.Module, bits: int) -> Quantized:
+    """Give a plain layer its type in `QUANTIZED`, in place, and a limit of 1."""
+    weight = layer._parameters.pop("weight")
+    layer.__class__ = QUANTIZED[type(layer)]
+    assert isinstance(layer, Quantized) and weight is not None
+    layer.bits, layer.unrounded = bits, weight
+    layer.limit = nn.Parameter(weight.new_ones(()), weight.requires_grad)
+    return layer

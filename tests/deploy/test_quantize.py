@@ -1,0 +1,215 @@
+"""A quantised network has few levels, and does all that another network does."""
+
+import copy
+import pickle
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.utils import prune
+
+import snnkit as sk
+from snnkit.backends import registered
+from tests.tools import require, require_module
+
+
+def mixed():
+    """One of each kind of synapse that NIR knows, for `[T, B, 1, 6, 6]`."""
+    return sk.Sequential(
+        nn.Conv2d(1, 3, 3),
+        sk.LIF(0.9, threshold=0.3, recurrent=nn.Conv2d(3, 3, 3, padding=1)),
+        nn.Flatten(),
+        sk.DelayedLinear(48, 12, longest=3),
+        sk.LIF(0.9, threshold=0.3, recurrent=nn.Linear(12, 12, bias=False)),
+        nn.Linear(12, 4),
+        sk.LI(0.5),
+        input_shape=(1, 6, 6),
+    )
+
+
+def synapses(net):
+    return [layer for layer in net.modules() if hasattr(layer, "weight")]
+
+
+def as_plain(quantized, plain):
+    """`plain`, given the rounded weights."""
+    for source, layer in zip(synapses(quantized), synapses(plain)):
+        layer.weight.data = source.weight.detach()
+    return plain
+
+
+def check_levels(net, bits):
+    for layer in synapses(net):
+        assert layer.bits == bits and 1 < len(layer.weight.unique()) <= 2**bits
+        assert -(2 ** (bits - 1)) <= layer.integers.min() < layer.integers.max() < 2 ** (bits - 1)
+        assert torch.equal(layer.weight, layer.integers * layer.scale)
+
+
+@pytest.mark.parametrize("bits", range(2, 9))
+def test_each_weight_goes_to_the_nearest_of_all_the_levels(bits):
+    layer = nn.Linear(100, 100)
+    before = layer.weight.detach().clone()
+    rounded = sk.quantize(layer, bits)
+    levels = torch.arange(-(2 ** (bits - 1)), 2 ** (bits - 1)) * rounded.scale.detach()
+    nearest = (before[..., None] - levels).abs().amin(2)
+    torch.testing.assert_close((rounded.weight - before).abs(), nearest, rtol=0, atol=1e-7)
+    assert len(rounded.weight.unique()) >= 2**bits - 1
+    assert type(layer) is nn.Linear and torch.equal(layer.weight, before)
+    assert torch.equal(rounded.bias, layer.bias)
+
+
+def test_one_large_weight_does_not_round_the_others_to_zero():
+    layer = nn.Linear(100, 100)
+    layer.weight.data[0, 0] = 2
+    assert (sk.quantize(layer, 3).weight != 0).float().mean() > 0.7
+
+
+def test_it_computes_as_plain_layers_with_those_weights_and_on_the_same_kernels(both_back_ends):
+    images = sk.datasets.load("digits").train[:16][0]
+    lists = sk.sparse.convert(sk.models.dsnn((64, 64)), capacity=0.2)
+    for net, x, steps in [
+        (mixed(), torch.rand(9, 2, 1, 6, 6), None),
+        (sk.models.csnn(), images, 4),
+        (lists, images, 4),
+    ]:
+        rounded = sk.quantize(net, 3)
+        check_levels(rounded, 3)
+        plain = as_plain(rounded, net)
+        output = rounded(x, steps)
+        assert output.std() > 0 and torch.equal(output, plain(x, steps))
+        plans = [[row.reason for row in sk.explain(it, x, steps)] for it in (rounded, plain)]
+        assert plans[0] == plans[1]
+        if steps:
+            assert len({sk.bench.operations(it, x, steps=steps) for it in (rounded, plain)}) == 1
+
+        (output.square().sum() + plain(x, steps).square().sum()).backward()
+        for ours, theirs in zip(synapses(rounded), synapses(plain)):
+            inside = (ours.unrounded / ours.scale + 0.5).abs() < 3.5
+            assert ours.unrounded.grad.any() and ours.limit.grad
+            torch.testing.assert_close(ours.unrounded.grad, theirs.weight.grad * inside)
+
+
+def test_a_delayed_layer_still_steps_through_time():
+    layer, x = sk.quantize(sk.DelayedLinear(4, 3, longest=2), 4), torch.rand(2, 5, 4)
+    _, state = layer.step(x[0])
+    torch.testing.assert_close(layer.step(x[1], state)[0], layer(x)[1])
+
+
+def test_training_wins_back_what_two_bits_lose_and_works_from_scratch():
+    data, how = sk.datasets.load("digits"), {"steps": 4, "epochs": 2, "progress": False}
+    net = sk.models.dsnn(64, seed=0)
+    fresh = sk.quantize(net, 2)
+    sk.fit(net, data, lr=0.01, **how)
+    rounded = sk.quantize(net, 2)
+    full, before = (sk.evaluate(it, data).accuracy for it in (net, rounded))
+    for it in (rounded, fresh):
+        sk.fit(it, data, lr=0.01, **how)
+        check_levels(it, 2)
+    assert before + 0.02 < sk.evaluate(rounded, data).accuracy > full - 0.02
+    assert sk.evaluate(fresh, data).accuracy > full - 0.05
+
+
+def test_a_run_resumes_exactly_and_only_with_the_same_bits(tmp_path):
+    data, path = (torch.rand(24, 6, 1, 6, 6), torch.arange(24) % 4), tmp_path / "run.safetensors"
+    start, how = mixed(), {"epochs": 2, "batch_size": 8, "lr": 0.01}
+    whole = sk.Trainer(sk.quantize(start, 4), data, **how)
+    for step in range(6):
+        whole.step()
+        if step == 1:
+            whole.save(path)
+    resumed = sk.quantize(start, 4)
+    sk.fit(resumed, data, resume=path, progress=False, **how)
+    torch.testing.assert_close(resumed.state_dict(), whole.net.state_dict(), rtol=0, atol=0)
+    with pytest.raises(ValueError, match=r"bits=4.*in the file.*bits=5"):
+        sk.fit(sk.quantize(start, 5), data, resume=path, **how)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_saving_pickling_and_copying(dtype, tmp_path):
+    net, x = sk.quantize(mixed().to(dtype), 5), torch.rand(9, 2, 1, 6, 6).to(dtype)
+    net[5] = sk.quantize(net[5], 2)
+    sk.save(net, tmp_path / "net")
+    for back in sk.load(tmp_path / "net"), pickle.loads(pickle.dumps(net)), copy.deepcopy(net):
+        assert [layer.bits for layer in synapses(back)] == [5, 5, 5, 5, 2]
+        assert repr(back) == repr(net) and torch.equal(back(x), net(x))
+    with pytest.raises(ValueError, match="does not fit"):
+        sk.load(tmp_path / "net", into=mixed())
+
+
+def test_nir_gets_the_rounded_weights_and_their_scale(tmp_path):
+    nir = require_module("nir")
+    net, x = sk.quantize(mixed(), 4).eval(), torch.rand(9, 2, 1, 6, 6)
+    sk.nir.export(net, tmp_path / "net.nir")
+    assert torch.equal(sk.nir.load(tmp_path / "net.nir")(x), net(x))
+    nodes = nir.read(tmp_path / "net.nir").nodes
+    node = nodes["layer001_conv2d"]
+    assert (node.weight / node.metadata["scale"]).round().tolist() == net[0].integers.tolist()
+    assert nodes["layer005_lif"].nodes["layer004_lif_recurrent"].metadata["bits"] == 4
+
+
+def test_torch_export_and_compile():
+    require(registered.AVAILABLE, "torch 2.4")
+    net, x = sk.quantize(sk.models.csnn((2, 3)), 4).double(), torch.rand(2, 1, 28, 28).double()
+    program = torch.export.export(net, (x,), {"steps": 3})
+    assert net(x, 3).any() and torch.equal(program.module()(x, steps=3), net(x, 3))
+    assert torch.equal(torch.compile(net, fullgraph=True, backend="eager")(x, 3), net(x, 3))
+    torch.compiler.reset()
+
+
+@pytest.mark.slow
+def test_onnx(tmp_path):
+    onnxruntime = require_module("onnxruntime")
+    require_module("onnxscript")
+    net = sk.quantize(sk.models.dsnn(20, input_shape=(8,)), 4).double().eval()
+    x = torch.rand(3, 4, 8).double()
+    torch.onnx.export(net, (x,), tmp_path / "net.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    (found,) = session.run(None, {session.get_inputs()[0].name: x.numpy()})
+    assert 0 < found.mean() < 1 and torch.equal(torch.from_numpy(found), net(x))
+
+
+def test_quantising_again_starts_from_the_rounded_weights():
+    once = sk.quantize(nn.Linear(30, 30), 2)
+    assert torch.equal(sk.quantize(once, 2).weight, once.weight)
+    torch.testing.assert_close(sk.quantize(once, 8).weight, once.weight, rtol=0.01, atol=0)
+
+
+def test_frozen_shared_and_zero_weights():
+    net = sk.Sequential(*(nn.Linear(4, 4) for _ in range(4)))
+    net[0].requires_grad_(False)
+    net[2].weight = net[1].weight
+    nn.init.zeros_(net[3].weight)
+    net = sk.quantize(net, 4)
+    assert not net[0].weight.requires_grad and net[1].unrounded is net[2].unrounded
+    net(torch.rand(2, 3, 4)).sum().backward()
+    assert not net[3].weight.any() and net[3].unrounded.grad.all()
+
+
+def test_weights_that_stay_in_floating_point_are_named():
+    with pytest.warns(UserWarning, match="leaves 0.weight in floating point"):
+        sk.quantize(sk.Sequential(nn.Embedding(5, 4), nn.Linear(4, 2)), 4)
+
+
+def broken():
+    layer = nn.Linear(2, 2)
+    layer.weight.data[0, 0] = torch.nan
+    return layer
+
+
+@pytest.mark.filterwarnings("ignore:Lazy modules")
+@pytest.mark.parametrize(
+    "make, bits, message",
+    [
+        (mixed, 1, "at least 2"),
+        (mixed, 9, "at most 8"),
+        (mixed, 4.0, "whole number"),
+        (lambda: "net.safetensors", 4, "network first"),
+        (lambda: sk.LIF(0.9), 4, "no layer to quantise"),
+        (broken, 4, "finite"),
+        (lambda: nn.LazyLinear(3), 4, "Run the network once"),
+        (lambda: prune.identity(nn.Linear(2, 2), "weight"), 4, "prune.remove"),
+    ],
+)
+def test_bad_arguments(make, bits, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        sk.quantize(make(), bits)
