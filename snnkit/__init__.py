@@ -39,7 +39,16 @@ from snnkit.neurons.adlif import AdLIF
 from snnkit.neurons.alif import ALIF
 from snnkit.neurons.izhikevich import Izhikevich
 from snnkit.neurons.resonator import Resonator
-from snnkit.training import Evaluation, History, Trainer, TrainingWarning, evaluate, fit, scores
+from snnkit.training import (
+    Evaluation,
+    History,
+    Trainer,
+    TrainingWarning,
+    evaluate,
+    fit,
+    rules,
+    scores,
+)
 from snnkit.training.engine import ENGINES as _ENGINES
 
 __version__ = "0.2.0"
@@ -88,6 +97,7 @@ __all__ = [
     "models",
     "predict",
     "quantize",
+    "rules",
     "save",
     "scores",
     "sparse",

@@ -8,6 +8,7 @@ import sys
 ALIASES = {
     "encode": "functional.encode",
     "losses": "functional.losses",
+    "rules": "training.rules",
     "sparse": "network.sparse",
     "surrogate": "functional.surrogate",
     # `torch.save(net)` stores the module of each class. These are the modules of release 0.1.0.

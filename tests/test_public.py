@@ -9,7 +9,7 @@ import pytest
 import snnkit as sk
 from tests.tools import ROOT, require_module
 
-NAMESPACES = ["datasets", "encode", "losses", "models", "sparse", "surrogate", *sk._LAZY]
+NAMESPACES = ["datasets", "encode", "losses", "models", "rules", "sparse", "surrogate", *sk._LAZY]
 
 
 @pytest.mark.parametrize("namespace", ["", *NAMESPACES])

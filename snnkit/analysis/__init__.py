@@ -11,6 +11,16 @@ from snnkit.analysis.gradients import (
 )
 from snnkit.analysis.hearing import detectors, ear_spikes, lead_tuning, learn_delays
 from snnkit.analysis.kernels import kernel_source
+from snnkit.analysis.plasticity import (
+    correlated_spikes,
+    cue_network,
+    cue_task,
+    cue_trainer,
+    find_correlated,
+    peak_bytes,
+    rule_memory,
+    stdp_window,
+)
 from snnkit.analysis.recording import record, scaled, silent_fraction, unpadded
 from snnkit.analysis.responses import f_i_curve, nullclines, response, stimulus
 from snnkit.analysis.samples import example_labels, example_lengths, examples, sequence_scaling
@@ -21,6 +31,10 @@ __all__ = [
     "break_even",
     "bytes_per_step",
     "coding_error",
+    "correlated_spikes",
+    "cue_network",
+    "cue_task",
+    "cue_trainer",
     "decoded",
     "descend",
     "detectors",
@@ -30,19 +44,23 @@ __all__ = [
     "example_lengths",
     "examples",
     "f_i_curve",
+    "find_correlated",
     "follow",
     "gradient_reach",
     "kernel_source",
     "lead_tuning",
     "learn_delays",
     "nullclines",
+    "peak_bytes",
     "record",
     "response",
+    "rule_memory",
     "saved_bytes",
     "scaled",
     "sequence_scaling",
     "silent_fraction",
     "staircase",
+    "stdp_window",
     "stimulus",
     "synaptic_cost",
     "terms",

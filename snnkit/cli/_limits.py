@@ -15,6 +15,7 @@ LIMITS = {
     "classes": (1, MAX_CLASSES),
     "epochs": (1, 10**9),
     "patience": (1, 10**9),
+    "window": (1, 10**9),
     "batch_size": (1, 10**12),
     "seed": (0, MAX_SEED),
 }

@@ -59,6 +59,7 @@ def for_network(flags: Flags, given: Collection[str]) -> Flags:
     if flags["readout"] is not None:
         _checks.one_of("--readout", flags["readout"].lower().replace("-", "_"), READOUTS)
     _widths(flags)
+    rule(flags)
     keeps_own = "surrogate" not in given and neuron in ("adlif", "izhikevich")
     return {**flags, "surrogate": None} if keeps_own else flags
 
@@ -108,6 +109,17 @@ def with_lists(net: Any, flags: Flags) -> nn.Module:
         is_number = capacity > 1 and capacity.is_integer()
         net = sk.sparse.convert(net, capacity=int(capacity) if is_number else capacity)
     return sk.sparse.Sharded(net) if flags["shard"] else net
+
+
+def rule(flags: Flags) -> str | sk.rules.Truncated:
+    """The learning rule that --rule and --window name."""
+    name, window = _choice(flags, "rule", ("bptt", "eprop", "truncated")), flags["window"]
+    if (name == "truncated") != (window is not None):
+        raise ValueError(
+            "--rule truncated and --window go together, as in --rule truncated --window 50; got "
+            f"--rule {name} with {'no' if window is None else 'a'} --window."
+        )
+    return name if window is None else sk.rules.Truncated(window)
 
 
 def _choice(flags: Flags, name: str, choices: Collection[str]) -> str:

@@ -54,6 +54,8 @@ def train(
     readout: Optional[str] = Option(
         None, help=", ".join(READOUTS) + ". [default: count; softmax_sum for rsnn]"
     ),
+    rule: str = Option("bptt", help="How the gradient is found: bptt, eprop or truncated."),
+    window: Optional[int] = Option(None, help="The steps that --rule truncated looks back over."),
     dropout: Optional[float] = Option(None, help="The share of an rsnn's spikes to drop."),
     tau: Optional[float] = Option(None, help="The steps that an rsnn's outputs average over."),
     encode: str = Option("direct", help="direct, rate or latency."),
@@ -176,7 +178,7 @@ def _run(flags: Flags, net: Optional[nn.Module], out: Optional[str], resume: Opt
     net = _recipes.with_lists(net, flags)
     shared = {key: flags[key] for key in ("batch_size", "precision", "device", "seed")}
     training = {key: flags[key] for key in _TRAINING_FLAGS}
-    trainer = sk.Trainer(net, data, resume=resume, **shared, **training)
+    trainer = sk.Trainer(net, data, rule=_recipes.rule(flags), resume=resume, **shared, **training)
     if trainer.steps_done > trainer.total_steps:
         reached = math.ceil(trainer.steps_done / trainer.steps_per_epoch)
         raise ValueError(

@@ -6,13 +6,22 @@ import torch
 
 from snnkit.training.engine import ENGINES, Engine, TorchEngine
 from snnkit.training.pipeline import PipelineEngine
+from snnkit.training.rule_engine import RuleEngine
 from snnkit.training.splits import Split
 from snnkit.training.task import Task
 
 
 def open_engine(device: str | torch.device | None, task: Task, split: Split, seed: int) -> Engine:
     """The engine for the device that the user named."""
-    name = str(device)
+    name, sharded = str(device), task.world != task.processes
+    if task.update.rule is not None:
+        if name in ENGINES or sharded:
+            where = "a sharded network in several processes" if sharded else f"device={name!r}"
+            raise ValueError(
+                f"Only rule='bptt' is available for {where}. Use that, or train the whole network "
+                "on a CPU or GPU."
+            )
+        return RuleEngine(task)
     if name in ENGINES:
         return ENGINES[name](name, task, split, seed)
-    return TorchEngine(task) if task.world == task.processes else PipelineEngine(task)
+    return PipelineEngine(task) if sharded else TorchEngine(task)

@@ -56,6 +56,13 @@ class World(NamedTuple):
         own = any(not type(m).__module__.startswith(("torch.", "snnkit.")) for m in net.modules())
         return nn.parallel.DistributedDataParallel(net, find_unused_parameters=own)
 
+    def average(self, tensors: Iterable[Tensor], share: float) -> None:
+        """Give every process the mean values, in which its own have this `share`."""
+        if self.size > 1:
+            for tensor in tensors:
+                with talking():
+                    dist.all_reduce(tensor.detach().mul_(share))
+
     def broadcast(self, tensors: Iterable[Tensor], source: int = 0) -> None:
         """Give every process the values of one."""
         if self.size > 1:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.neurons import neurons_in
-from snnkit.neurons.recording import Rates, Request, rates_by_path
+from snnkit.neurons.recording import Rates, Recorded, Request, rates_by_path
 from snnkit.training import diagnosis
 from snnkit.training.batches import Batch
 from snnkit.training.history import DROPPED, RATE
@@ -124,34 +124,44 @@ class TorchEngine(Engine):
 
     def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
         (batch,), task = batches, self._task
-        if self._parallel is None:
-            self._parallel = task.world.data_parallel(self._runner)
+        for weight in self._weights:
+            weight.grad = None
+        self._optimizer.zero_grad()
         with in_mode(task.net, training=True), seeded(seed, task.device):
-            request = Request("traces" if task.update.regularizer else "rates")
-            with task.precision.autocast():
-                output, recorded = task.record(batch.inputs, self._parallel, request)
-            loss, answers = task.loss_and_answers(output, batch)
-            total, columns = loss, {}
-            if task.update.regularizer:
-                penalty, recorded = task.penalty(output, recorded)
-                total, columns = loss + penalty, {"penalty": penalty.detach().to(loss)}
-            total = total + task.lists.penalty(recorded)
-            if task.world.size > 1:  # gradients are averaged over processes, not over samples
-                self._update(total * (batch.weight * task.world.size))
-            elif task.on_accelerator or math.isfinite(total.item()):
-                self._update(total)
-            else:
-                raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(total.item()))
+            loss, answers, recorded, columns = self._gradients(batch)
+            self._update()
         rates = rates_by_path(recorded, self._neurons)
         columns.update(layer_columns(rates))
         return [StepResult(loss.detach(), answers, columns, rates.ends_in_spikes)]
 
-    def _update(self, loss: Tensor) -> None:
-        """Take one step down the gradient of `loss`."""
-        for weight in self._weights:
-            weight.grad = None
-        self._optimizer.zero_grad()
-        (self._scaler.scale(loss) if self._scaler else loss).backward()
+    def _gradients(self, batch: Batch) -> tuple[Tensor, Tensor, Recorded, dict[str, Tensor]]:
+        """Backpropagate. Return the loss, the answers, the activity and any further columns."""
+        task = self._task
+        if self._parallel is None:
+            self._parallel = task.world.data_parallel(self._runner)
+        request = Request("traces" if task.update.regularizer else "rates")
+        with task.precision.autocast():
+            output, recorded = task.record(batch.inputs, self._parallel, request)
+        loss, answers = task.loss_and_answers(output, batch)
+        total, columns = loss, {}
+        if task.update.regularizer:
+            penalty, recorded = task.penalty(output, recorded)
+            total, columns = loss + penalty, {"penalty": penalty.detach().to(loss)}
+        total = total + task.lists.penalty(recorded)
+        self._check(total)
+        if task.world.size > 1:  # gradients are averaged over processes, not over samples
+            total = total * (batch.weight * task.world.size)
+        (self._scaler.scale(total) if self._scaler else total).backward()
+        return loss, answers, recorded, columns
+
+    def _check(self, loss: Tensor) -> None:
+        """Stop before a non-finite loss reaches the weights, unless reading it means waiting."""
+        waits = self._task.world.size > 1 or self._task.on_accelerator
+        if not waits and not math.isfinite(loss.item()):
+            raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
+
+    def _update(self) -> None:
+        """Take one step down the weights' gradients."""
         for weight, master in self._masters.items():
             master.grad = None if weight.grad is None else weight.grad.float()
         if self._task.update.clip:

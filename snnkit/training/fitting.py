@@ -16,6 +16,7 @@ from snnkit.training.history import History, describe
 from snnkit.training.monitor import Callbacks, Monitor
 from snnkit.training.objectives import Loss
 from snnkit.training.optimizers import Optimizer, Regularizer, Schedule
+from snnkit.training.rules import Rule
 from snnkit.training.sources import DataSource
 from snnkit.training.task import Encoding
 from snnkit.training.trainer import Trainer
@@ -37,6 +38,7 @@ def fit(
     readout: Readout | None = None,
     loss: Loss = None,
     optimizer: Optimizer = "adamw",
+    rule: str | Rule = "bptt",
     encode: Encoding = None,
     validation: DataSource | float | None = None,
     delay_lr: float | None = None,
@@ -71,6 +73,8 @@ def fit(
             default matches the read-out. For regression: "mse" (the default), "mae", or a
             function `(predictions, targets)`.
         optimizer: "adamw", "adam", "sgd", a torch optimiser, or its class.
+        rule: how the gradient is found: "bptt", "eprop", an object from `rules`, or a function
+            `(net, x, loss)` of your own.
         encode: "direct" (the default, which holds each sample), "rate", "latency", or a function
             `(x, steps)`.
         validation: a data set to score after each epoch, or a share of the training set to hold

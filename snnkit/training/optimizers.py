@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit.neurons import Trace
+from snnkit.training.rules import Rule
 
 Optimizer = Union[str, torch.optim.Optimizer, Callable[..., torch.optim.Optimizer]]
 Schedule = Union[str, Callable[[float], float], None]
@@ -33,6 +34,7 @@ class Update(NamedTuple):
     clip: float | None = None
     regularizer: Regularizer | None = None
     delay_lr: float | None = None
+    rule: Rule | None = None  # None is backpropagation through time
 
     def checked(self) -> Update:
         if not (self.regularizer is None or callable(self.regularizer)):
@@ -44,7 +46,7 @@ class Update(NamedTuple):
             None if value is None else _checks.positive(name, value)
             for name, value in (("clip", self.clip), ("delay_lr", self.delay_lr))
         )
-        return Update(clip, self.regularizer, delay_lr)
+        return self._replace(clip=clip, delay_lr=delay_lr)
 
 
 def _cosine(progress: float) -> float:

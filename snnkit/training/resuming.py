@@ -15,6 +15,7 @@ from snnkit.checkpoint import TrainedWith
 from snnkit.checkpoint.file import Contents
 from snnkit.datasets import Samples
 from snnkit.datasets.labels import loose_key
+from snnkit.training import rules
 from snnkit.training.distributed import World
 from snnkit.training.history import Row
 from snnkit.training.optimizers import Schedule
@@ -50,7 +51,9 @@ def settings(
     patience: int | None,
 ) -> dict[str, object]:
     """What a resumed run must share with the saved one. Functions cannot be compared."""
-    data, groups = {}, optimizer.param_groups
+    data, groups, rule = {}, optimizer.param_groups, task.update.rule
+    # Release 0.1.0 knows no rule, but compares the optimiser, and so refuses to go on by BPTT.
+    by_rule = "" if rule is None else f" with rule {rules.name_of(rule)}"
     if isinstance(train, IndexedSplit):
         data["samples"] = len(train.indices)
         if isinstance(train.known_labels, Tensor):
@@ -64,7 +67,7 @@ def settings(
         "classes": task.objective.classes,
         "encode": task.encoding,
         "precision": task.precision.name,
-        "optimizer": type(optimizer).__name__,
+        "optimizer": type(optimizer).__name__ + by_rule,
         "lr": [float(group["lr"]) for group in groups],
         "trainable_weights": sum(weight.numel() for group in groups for weight in group["params"]),
         "clip": task.update.clip,

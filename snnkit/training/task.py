@@ -165,11 +165,13 @@ class Task:
 
     def record(self, x: Tensor, runner: nn.Module, request: Request) -> tuple[Tensor, Recorded]:
         """`run`, with what `request` asks to record of the layers."""
+        return simulate(runner, *self.encoded(x), request)
+
+    def encoded(self, x: Tensor) -> tuple[Tensor, int | None]:
+        """The network's arguments: a sequence, or samples and the steps to hold them for."""
         if self.steps is None:
-            return simulate(runner, x.transpose(0, 1), None, request)
-        if self.encoder is None:
-            return simulate(runner, x, self.steps, request)
-        return simulate(runner, self.encoder(x, self.steps), None, request)
+            return x.transpose(0, 1), None
+        return (x, self.steps) if self.encoder is None else (self.encoder(x, self.steps), None)
 
     def penalty(self, output: Tensor, recorded: Recorded) -> tuple[Tensor, Recorded]:
         """The regularizer's value on the `recorded` traces, and the neurons' activity in them."""

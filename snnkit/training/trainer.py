@@ -34,6 +34,7 @@ from snnkit.training.optimizers import (
     make_schedule,
     scheduled,
 )
+from snnkit.training.rules import Rule, as_rule
 from snnkit.training.sources import DataSource, as_split
 from snnkit.training.splits import Split
 from snnkit.training.stopping import EarlyStopping
@@ -65,6 +66,7 @@ class Trainer:
         readout: Readout | None = None,
         loss: Loss = None,
         optimizer: Optimizer = "adamw",
+        rule: str | Rule = "bptt",
         encode: Encoding = None,
         validation: DataSource | float | None = None,
         delay_lr: float | None = None,
@@ -108,7 +110,7 @@ class Trainer:
             precision,
             learning=True,
             readout=readout,
-            update=Update(clip, regularizer, delay_lr),
+            update=Update(clip, regularizer, delay_lr, as_rule(rule)),
         )
         held_out: Split | None = None
         if isinstance(validation, numbers.Real):

@@ -13,6 +13,7 @@ import torch
 import snnkit as sk
 from benchmarks import sequences
 from snnkit import cli
+from snnkit.checkpoint.file import read
 from snnkit.training import fitting
 from tests.datasets import files
 from tests.release import cases
@@ -83,6 +84,31 @@ def test_flags_reach_the_network(snnkit):
         sk.surrogate.ATan(),
     )
     assert len(snnkit("predict", "net", "digits").splitlines()) == 1001
+
+
+@pytest.mark.parametrize(
+    ("flags", "saved"),
+    [("--rule eprop", "EProp(block=100)"), ("--rule truncated --window 3", "Truncated(window=3)")],
+)
+def test_a_rule_trains_and_is_kept_on_resuming(snnkit, flags, saved):
+    table("own.csv")
+    assert accuracy(snnkit("train", *OWN, "--widths=64", *flags.split(), "--out=net")) == 100
+    snnkit("train", "--resume=net", "--epochs=17")
+    assert saved in read("net")["run"]["settings"]["optimizer"]
+    assert "--rule is bptt" in snnkit("train", "--resume=net", "--rule=bptt", status="error")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--rule truncated", "with no --window"),
+        ("--window 5", "--rule bptt with a --window"),
+        ("--rule truncated --window 0", "--window must be"),
+        ("--rule hebb", "'eprop'"),
+    ],
+)
+def test_a_rule_is_checked_before_the_data_is_read(snnkit, flags, message):
+    assert message in snnkit("train", "--data=missing.csv", *flags.split(), status="error")
 
 
 def test_from_a_table_to_predictions(snnkit):

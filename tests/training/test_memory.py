@@ -33,3 +33,9 @@ def test_memory_is_flat_over_2000_steps():
     # A leak shows in both stretches. One of Python's own tables may happen to grow in either.
     assert min(readings[2][1], readings[3][1] - readings[2][1]) < 100 * 2000
     assert {type(value) for row in trainer.history.steps for value in row.values()} == {int, float}
+
+
+@pytest.mark.parametrize("rule", ["eprop", sk.rules.Truncated(100), "bptt"], ids=str)
+def test_from_200_to_2000_steps_only_bptts_memory_grows(rule):
+    short, long = (sk.analysis.rule_memory(rule, steps) for steps in (200, 2000))
+    assert long > 8 * short if rule == "bptt" else long < 1.2 * short

@@ -46,6 +46,11 @@ def compared(batch_size):
         "epochs": history.epochs,
         "scores": [vars(sk.evaluate(net, (x, y)))],
     }
+    for rule in (sk.rules.EProp(2), sk.rules.Truncated(4), sk.rules.STDP(bounds=(-99, 99))):
+        net, options = network(), {"batch_size": batch_size, "precision": "float64", **OPTIONS}
+        history = sk.fit(net, blobs(49), rule=rule, **{**options, "epochs": 1})
+        rows = {"steps": history.steps, "epochs": history.epochs}
+        results[repr(rule)] = {"weights": net.state_dict(), "scores": [], **rows}
     trainer = sk.Trainer(network(), blobs(), steps=6, batch_size=batch_size)
     trainer.step()
     results["gradients"] = [weight.grad for weight in trainer.net.parameters()]

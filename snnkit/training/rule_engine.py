@@ -1,0 +1,100 @@
+"""The engine for every learning rule but plain backpropagation through time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from snnkit.network import Sequential
+from snnkit.neurons import as_sequence, held_for, tape
+from snnkit.neurons.recording import Recorded, Request
+from snnkit.training.batches import Batch
+from snnkit.training.engine import TorchEngine
+from snnkit.training.optimizers import Optimizer
+from snnkit.training.precision import HALVES
+from snnkit.training.task import Task
+
+
+class BatchLoss:
+    """What a rule gets as `loss`: called on the whole output, it gives the batch's mean loss.
+
+    `targets` are the labels, and `lengths` each sample's steps, or None if they are all alike.
+    """
+
+    def __init__(self, task: Task, batch: Batch, x: Tensor) -> None:
+        self._task, self._batch = task, batch
+        self._groups = batch.lengths or [(len(x), x.shape[1])]
+        self.targets, self.lengths = batch.targets, batch.lengths_in(x)
+        objective = task.objective
+        matches = objective.loss_name in ("readout_cross_entropy", "mse", "mae")
+        self.is_sum_over_steps = matches and objective.readout in ("last", "each_step")
+        if objective.each_step and batch.targets.shape[1] != len(x):
+            self.is_sum_over_steps = False  # so that the whole loss says what is wrong
+
+    def __call__(self, output: Tensor) -> Tensor:
+        return self._task.loss_and_answers(output, self._batch)[0]
+
+    def part(self, output: Tensor, start: int) -> Tensor | None:
+        """If it `is_sum_over_steps`, the terms for the output from step `start`; None for none."""
+        lengths, sizes = zip(*self._groups)
+        terms = []
+        for length, own, targets in zip(lengths, output.split(sizes, 1), self.targets.split(sizes)):
+            own, share = own[: max(length - start, 0)], len(targets) / len(self.targets)
+            if len(own) and self._task.objective.each_step:
+                targets = targets[:, start : start + len(own)]
+                terms.append(self._task.loss(own, targets) * (share * len(own) / length))
+            elif len(own) and start + len(own) == length:
+                terms.append(self._task.loss(own, targets) * share)
+        return torch.stack(terms).sum() if terms else None
+
+
+class RuleEngine(TorchEngine):
+    """The rule finds the gradients. Everything else is as in `TorchEngine`."""
+
+    def start_training(self, optimizer: Optimizer, lr: float | None) -> torch.optim.Optimizer:
+        task = self._task
+        self._rule: Any = task.update.rule
+        for asked, what, remedy in (
+            (task.update.regularizer, "a regularizer", "Leave it out"),
+            (task.lists.settings.get("overflow"), "a loss on spike lists", "Pass overflow=0"),
+            (task.precision.dtype in HALVES, task.precision.name, "Pass precision='float32'"),
+        ):
+            if asked:
+                raise ValueError(
+                    f"Only rule='bptt' trains with {what}. {remedy}, or use that rule."
+                )
+        if isinstance(self._rule, nn.Module):
+            self._rule.to(task.device, task.precision.stored)
+            task.world.broadcast(self._rule.state_dict().values())
+        return super().start_training(optimizer, lr)
+
+    def _gradients(self, batch: Batch) -> tuple[Tensor, Tensor, Recorded, dict[str, Tensor]]:
+        task, net = self._task, self._runner
+        given = task.encoded(batch.inputs)
+        x, steps = (
+            net._checked_input(*given) if isinstance(net, Sequential) else as_sequence(net, *given)
+        )
+        x, rates = held_for(steps, x), tape.Tape(Request("rates"), [])
+        output = tape.call_with(rates, self._rule, net, x, BatchLoss(task, batch, x))
+        if not isinstance(output, Tensor) or output.dim() < 2:
+            got = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
+            raise TypeError(
+                "A rule must return the network's output, [time, batch, outputs], for fit to "
+                f"score; got {got}. End it with `return output`."
+            )
+        loss, answers = task.loss_and_answers(output.detach(), batch)
+        self._check(loss)
+        # A rule may also change a weight itself, and give it no gradient.
+        task.world.average([w if w.grad is None else w.grad for w in self._weights], batch.weight)
+        return loss, answers, rates.recorded, {}
+
+    def state_dict(self) -> dict[str, Any]:
+        own = {"rule": self._rule.state_dict()} if isinstance(self._rule, nn.Module) else {}
+        return {**super().state_dict(), **own}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if isinstance(self._rule, nn.Module):
+            self._rule.load_state_dict(state.get("rule", {}))
+        super().load_state_dict(state)
