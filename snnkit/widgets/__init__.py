@@ -5,7 +5,9 @@ from snnkit.widgets.inside_ipu import InsideAnIPU
 from snnkit.widgets.inspector import NetworkInspector
 from snnkit.widgets.locator import SoundLocator
 from snnkit.widgets.neuron_lab import NeuronLab
+from snnkit.widgets.plasticity import PlasticSynapses
 from snnkit.widgets.populations import PopulationExplorer
+from snnkit.widgets.rule_race import RuleRace
 from snnkit.widgets.show_code import objects_of as objects_of  # __all__ lists only widgets
 from snnkit.widgets.sparsity import SparsityExplorer
 from snnkit.widgets.stepper import MembraneStepper
@@ -21,7 +23,9 @@ __all__ = [
     "MembraneStepper",
     "NetworkInspector",
     "NeuronLab",
+    "PlasticSynapses",
     "PopulationExplorer",
+    "RuleRace",
     "SoundLocator",
     "SparsityExplorer",
     "SurrogateComparison",

@@ -80,6 +80,7 @@ def _gather_and_sum():
 ARGUMENTS = {
     "delay_line": lambda: (torch.randint(2, _shape()).float(), random.randint(0, 6)),
     "pair_peak": lambda: (random.random(), random.random(), random.randint(0, 6)),
+    "pair_change": lambda: (random.randint(-6, 6), *torch.rand(2).tolist(), random.uniform(1, 30)),
     "lif_step": lambda: _step(1),
     "cuba_step": lambda: _step(2),
     "synaptic_operations": lambda: (torch.randint(2, _shape(2)).float(), random.randint(1, 999)),
