@@ -170,6 +170,11 @@ def test_frozen_pruned_and_ordinary_layers_keep_it_exact():
     assert_equal(by_eprop(net, x), expected)
 
 
+def test_quantised_weights_and_their_scales_have_that_gradient():
+    net, x = sk.quantize(build("ALIF"), bits=4), inputs()
+    assert_equal(by_eprop(net, x), by_autograd(net, x))
+
+
 def own_loss(output, labels, *, classes):
     return nn.functional.cross_entropy(output.std(0), labels)
 
@@ -226,7 +231,9 @@ class Noisy(Tiring):
     ("layers", "message"),
     [
         ([nn.Linear(INPUTS, WIDTH), Noisy()], "Noisy has none: at line .*randn"),
-        ([nn.Linear(INPUTS, 3), nn.BatchNorm1d(3), sk.LIF(0.9)], "a Linear before this LIF"),
+        ([nn.Linear(INPUTS, 3), nn.Tanh(), sk.LIF(0.9)], "a Linear before this LIF"),
+        ([detached(build("LIF"))[1].recurrent, sk.LIF(0.9)], "a plain nn.Linear"),
+        ([nn.BatchNorm1d(INPUTS, affine=False), sk.LIF(0.9)], "BatchNorm mixes samples"),
         ([sk.DelayedLinear(INPUTS, 3, 4), sk.LIF(0.9)], "has a DelayedLinear"),
         ([sk.Residual(nn.Linear(INPUTS, INPUTS), sk.LIF(0.9))], "has a Residual"),
         ([nn.Linear(INPUTS, 6), sk.sparse.SpikeList(sk.LIF(0.9), capacity=2)], "slots of a list"),

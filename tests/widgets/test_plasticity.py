@@ -28,7 +28,8 @@ def test_the_neuron_finds_its_correlated_inputs_only_if_the_window_is_balanced()
     together, apart = learned()
     assert together.min() > 0.9 and apart.mean() < 0.1
     assert min(map(min, learned(a_minus=0.01))) > 0.9
-    assert learned(a_minus=0.05)[0].mean() < 0.3
+    together, apart = learned(a_minus=0.05)
+    assert together.mean() < 0.5 and together.min() < 0.1 and apart.max() < 0.1
     together, apart = learned(shared=0.0)
     assert together.mean() < 0.5 and apart.max() > 0.9 and apart.min() < 0.1
 

@@ -72,6 +72,11 @@ def _stages(net: nn.Module) -> list[Callable[[Tensor], Tensor]]:
     stages: list[Callable[[Tensor], Tensor]] = []
     waiting: list[nn.Module] = []
     layers = chain(net, "e-prop")
+    if any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in net.modules()):
+        raise ValueError(
+            "e-prop follows each sample on its own, but BatchNorm mixes samples and steps. Use "
+            "Standardize in its place, or train with rules.Truncated or 'bptt'."
+        )
     last = max((n for n, layer in enumerate(layers) if isinstance(layer, Neuron)), default=None)
     for number, layer in enumerate(layers):
         if not isinstance(layer, Neuron):
@@ -81,7 +86,7 @@ def _stages(net: nn.Module) -> list[Callable[[Tensor], Tensor]]:
         for other in waiting:
             if any(weight.requires_grad for weight in other.parameters()):
                 raise ValueError(
-                    "e-prop keeps traces for an nn.Linear that comes right before a neuron, but "
+                    "e-prop keeps traces for a plain nn.Linear right before a neuron, but "
                     f"a {type(other).__name__} before this {type(layer).__name__} learns too. "
                     "Freeze it with requires_grad_(False), or use rules.Truncated or 'bptt'."
                 )

@@ -24,5 +24,7 @@ def chain(net: nn.Module, rule: str) -> list[nn.Module]:
 
 
 def is_dense(layer: nn.Module) -> bool:
-    """Whether `layer` computes as an `nn.Linear` does. Its weight may be pruned or parametrised."""
-    return type(layer).forward is nn.Linear.forward and not layer._forward_hooks
+    """Whether `layer` computes as an `nn.Linear` does. Its weight may be pruned or quantised."""
+    hooks = [*layer._forward_pre_hooks.values(), *layer._forward_hooks.values()]
+    torchs_own = all(type(hook).__module__.startswith("torch.nn.utils.") for hook in hooks)
+    return getattr(layer.forward, "__func__", None) is nn.Linear.forward and torchs_own
