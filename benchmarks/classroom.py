@@ -1,7 +1,7 @@
 """Run lessons side by side from a read-only install, and print each one's time and memory.
 
-    python benchmarks/classroom.py              # eight at once, as on a shared server
-    python benchmarks/classroom.py --at-once 1  # one after another
+    python -m benchmarks.classroom      # all, eight at once; rewrites the table of docs/teaching.md
+    python -m benchmarks.classroom 4 5  # only prints
 
 Each runs in its solution edition, on one thread and the reference loop. It needs Linux.
 """
@@ -19,8 +19,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import nbformat
+import torch
+
 import snnkit
+from benchmarks import page
 from snnkit import _files
+from snnkit.bench import machine
 from snnkit.course import notebooks, source
 
 # The kernel measures itself. Its private memory is what one more student adds to a server.
@@ -45,11 +50,10 @@ def install(site: Path) -> None:
     subprocess.run(["chmod", "-R", "a-w", str(site)], check=True)
 
 
-def run(lesson: str, home: Path, site: Path) -> str:
-    """Run one lesson in a folder of its own, and give its line of the table."""
+def run(lesson: str, home: Path, site: Path) -> tuple[float, ...]:
+    """Run one lesson in a folder of its own. Returns wall and CPU seconds, peak and private MB."""
     notebook = notebooks.build(lesson, "solution")
-    setup = next(cell for cell in notebook["cells"] if cell["metadata"].get("tags") == ["setup"])
-    notebook["cells"].append(dict(setup, id="measure", metadata={}, source=LAST_CELL))
+    notebook["cells"].append(nbformat.v4.new_code_cell(LAST_CELL))
     home.mkdir()
     (home / "in.ipynb").write_bytes(notebooks.to_bytes(notebook))
     settings = {"PYTHONPATH": str(site), "SNNKIT_KERNELS": "off"}
@@ -68,7 +72,8 @@ def run(lesson: str, home: Path, site: Path) -> str:
     imported, cpu, peak, private = json.loads((home / "measured.json").read_text())
     if site not in Path(imported).parents:
         raise SystemExit(f"{lesson} imported {imported}, not the read-only copy.")
-    return f"{lesson:20} {seconds:7.0f} {cpu:7.0f} {peak:9.0f} {private:11.0f}"
+    print(f"{lesson:20} {seconds:7.0f} {cpu:7.0f} {peak:9.0f} {private:11.0f}", flush=True)
+    return seconds, cpu, peak, private
 
 
 def main() -> None:
@@ -83,8 +88,16 @@ def main() -> None:
         if os.access(site, os.W_OK):
             print("This user ignores file permissions, so the install is not really read-only.")
         print(f"{'lesson':20} {'wall s':>7} {'CPU s':>7} {'peak MB':>9} {'private MB':>11}")
-        for line in pool.map(lambda lesson: run(lesson, Path(folder, lesson), site), lessons):
-            print(line, flush=True)
+        results = list(pool.map(lambda lesson: run(lesson, Path(folder, lesson), site), lessons))
+    if not options.lessons:
+        rows = [[f"`{name}`", *(f"{n:.0f}" for n in it[1:])] for name, it in zip(lessons, results)]
+        table = page.table(["Notebook", "CPU seconds", "Peak MB", "Private MB"], rows)
+        where = f"{machine.describe('cpu', None)['device']}, torch {torch.__version__}"
+        note = (
+            f"Measured on {where}. With {options.at_once} at once on {os.cpu_count()} cores, "
+            f"the slowest took {max(results)[0]:.0f} seconds."
+        )
+        page.replace_section("classroom", f"{table}\n\n{note}", "teaching.md")
 
 
 if __name__ == "__main__":
