@@ -46,7 +46,13 @@ MOVE = """async (widget, [pick, place]) => {
         const observer = new MutationObserver(() => { observer.disconnect(); done(true) });
         for (const part of widget.querySelectorAll(".widget-html-content"))
             observer.observe(part, {childList: true});
-        setTimeout(() => { observer.disconnect(); done(false) }, 1000);
+        // The view has stayed as it was only if the kernel has finished, however long that takes.
+        const kernel = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+        const check = () => {
+            if (kernel.status != "idle") return setTimeout(check, 500);
+            setTimeout(() => { observer.disconnect(); done(false) }, 200);
+        };
+        setTimeout(check, 500);
     });
     const start = performance.now(), slider = control.noUiSlider;
     if (slider) {
