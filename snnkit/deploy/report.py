@@ -63,12 +63,15 @@ class Cost:
     ordinary: Cost | None = None
     notes: Sequence[str] = ()
 
+    def rows(self) -> dict[str, Cost]:
+        """The rows of the table, by name."""
+        named = {f"{path} {row.kind}".strip(): row for path, row in self.layers.items()}
+        named[self.kind or "Total"] = self
+        return {**named, "With ReLUs, dense": self.ordinary} if self.ordinary else named
+
     def __repr__(self) -> str:
-        named = [(f"{path} {row.kind}".strip(), row) for path, row in self.layers.items()]
-        named.append((self.kind or "Total", self))
-        named += [("With ReLUs, dense", self.ordinary)] if self.ordinary else []
         rows = [("For one sample", "Additions", "MACs", "Updates", "Bits", "Bytes", "Energy")]
-        for name, row in named:
+        for name, row in self.rows().items():
             counts = (row.accumulates, row.multiply_accumulates, row.updates, row.bits)
             cells = [_count(number) for number in (*counts, row.weight_bytes)]
             rows.append((name, *cells, in_units(row.joules)))  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Interactive widgets for notebooks. See `docs/workbench.md`."""
 
+from snnkit.widgets.budget import EnergyBudget
 from snnkit.widgets.encoder import EncoderExplorer
 from snnkit.widgets.inside_ipu import InsideAnIPU
 from snnkit.widgets.inspector import NetworkInspector
@@ -18,6 +19,7 @@ from snnkit.widgets.throughput import ThroughputExplorer
 
 __all__ = [
     "EncoderExplorer",
+    "EnergyBudget",
     "GradientThroughTime",
     "InsideAnIPU",
     "MembraneStepper",

@@ -77,10 +77,19 @@ def _gather_and_sum():
     return torch.randperm(7)[:slots], random.randint(0, slots), torch.randn(outputs, 7)
 
 
+def _additions():
+    steps, inputs, outputs = _shape(3, 3)
+    weight = torch.randn(outputs, inputs) * torch.randint(2, (outputs, inputs))
+    return torch.randint(2, (steps, inputs)).float(), weight
+
+
 ARGUMENTS = {
     "delay_line": lambda: (torch.randint(2, _shape()).float(), random.randint(0, 6)),
     "pair_peak": lambda: (random.random(), random.random(), random.randint(0, 6)),
     "pair_change": lambda: (random.randint(-6, 6), *torch.rand(2).tolist(), random.uniform(1, 30)),
+    "additions": _additions,
+    "round_weights": lambda: (3 * torch.randn(_shape()), random.random(), random.randint(2, 8)),
+    "affordable_steps": lambda: (5 + _quarters(0, 20), _quarters(0, 5), 0.25 + _quarters(0, 3)),
     "lif_step": lambda: _step(1),
     "cuba_step": lambda: _step(2),
     "synaptic_operations": lambda: (torch.randint(2, _shape(2)).float(), random.randint(1, 999)),

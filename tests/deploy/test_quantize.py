@@ -109,6 +109,20 @@ def test_training_wins_back_what_two_bits_lose_and_works_from_scratch():
     assert sk.evaluate(fresh, data).accuracy > full - 0.05
 
 
+def test_eprop_gives_a_quantised_layer_the_gradient_of_bptt():
+    start = sk.quantize(sk.Sequential(nn.Linear(4, 6), sk.LIF(0.9), nn.Linear(6, 2), sk.LI(0.5)), 4)
+    data, trained = (2 * torch.rand(8, 10, 4).double(), torch.arange(8) % 2), []
+    for rule in ("bptt", "eprop"):
+        net = copy.deepcopy(start).double()
+        sk.Trainer(net, data, rule=rule, optimizer="sgd", lr=0.1, readout="last").step()
+        trained.append(net.state_dict())
+    assert all(
+        (trained[0][k] - start.state_dict()[k]).abs().max() > 1e-6
+        for k in ("0.limit", "0.unrounded")
+    )
+    torch.testing.assert_close(*trained, rtol=0, atol=1e-12)
+
+
 def test_a_run_resumes_exactly_and_only_with_the_same_bits(tmp_path):
     data, path = (torch.rand(24, 6, 1, 6, 6), torch.arange(24) % 4), tmp_path / "run.safetensors"
     start, how = mixed(), {"epochs": 2, "batch_size": 8, "lr": 0.01}
