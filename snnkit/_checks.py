@@ -50,9 +50,14 @@ def is_traced(x: Tensor) -> bool:
     )
 
 
+def has_tangents() -> bool:
+    """Whether forward-mode gradients are being computed."""
+    return torch.autograd.forward_ad._current_level >= 0
+
+
 def is_readable(x: Tensor) -> bool:
     """Whether the values of `x` can be read without stalling a device or breaking a trace."""
-    return x.device.type == "cpu" and not is_traced(x)
+    return x.is_cpu and not is_traced(x)
 
 
 def is_untouched(layer: nn.Module) -> bool:

@@ -66,6 +66,17 @@ struct Layer {
   const double* numbers;
   const void* x;
   void* x_gradient;
+  int64_t finite;  // neuron_forward: if this is set, it is cleared for a NaN or infinity in x
+};
+
+// The format to which a synapse's results are rounded (half.h). They are still held as floats.
+enum Format : int64_t { UNROUNDED, BFLOAT16, FLOAT16 };
+
+struct RoundCall {
+  Format format;
+  int64_t count;
+  const void* source;
+  void* target;
 };
 
 // What a kernel that keeps its spikes to itself reports about them.
@@ -99,6 +110,8 @@ struct Synapses {
 struct LinearCall {
   Events events;
   Synapses synapses;
+  const void* background;  // one row, which is added to every row of the events
+  Format format;           // of the weight and its gradient, which the kernel rounds itself
 };
 
 struct Extent {
@@ -113,12 +126,14 @@ struct ConvCall {
   Extent image, kernel, stride, padding, window, pooled;
   uint8_t* winners;   // [images, pooled cells, outputs]: the place of each window's maximum
   int64_t by_events;  // backward: the weights' gradient visits the events, not the winners
+  Format format;      // of the sums that are pooled
 };
 
 // Neurons, and an nn.Linear with few outputs that receives their spikes.
 struct ReadoutCall {
   Layer layer;
   Synapses synapses;
+  Format format;  // of the spikes' gradient
   Tally tally;
 };
 
@@ -129,6 +144,7 @@ struct RecurrentCall {
   const void* first;  // [batch, neurons]: what is fed back at step 0
   void* drive;        // forward: the input plus the feedback, for the backward pass
   int64_t binary;     // the output is spikes
+  Format format;      // of the feedback and its gradients
 };
 
 // Neurons that pass on lists of limited length (snnkit.sparse), with a row for each step and

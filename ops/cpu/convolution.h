@@ -39,8 +39,9 @@ void conv_forward(ConvCall& c, int threads) {
           T* best = pooled[cell];
           for (int64_t y = 0, place = 0; y < c.window.y; ++y) {
             for (int64_t x = 0; x < c.window.x; ++x, ++place) {
-              sum_rows(panel.vectors, fields.at(top + y, left + x), weights, weights[g.field],
-                       place ? sums : best);
+              T* to = place ? sums : best;
+              sum_rows(panel.vectors, fields.at(top + y, left + x), weights, weights[g.field], to);
+              round_row(c.format, to, to, panel.width);
               for (int64_t j = 0; place && j < panel.width; j += LANES<T>) {
                 const Vec<T> sum = load(sums + j), leader = load(best + j);
                 const auto wins = (sum > leader) | (sum != sum);  // torch's rule: the first maximum

@@ -29,7 +29,9 @@ void few_rows_forward(LinearCall& call, int threads) {
   const Synapses& s = call.synapses;
   const FewRows<T> f(call.events);
   f.for_each_block(s.outputs, threads, [&](int64_t first, int64_t size) {
-    const Rows<T> weights = rows_of<T>(s.weight, f.inputs).from(first);
+    const Rows<T> given = rows_of<T>(s.weight, f.inputs).from(first);
+    const Rows<T> weights{call.format ? scratch<T>(size * f.inputs) : given.data, f.inputs};
+    round_row(call.format, given.data, weights.data, size * f.inputs);
     const Rows<T> output = rows_of<T>(s.output, s.outputs).from(0, first);
     for (int64_t row = 0; row < f.rows; ++row) {
       copy_padded(output[row], rows_of<T>(s.bias, 0).from(0, first).data, size, size);
@@ -56,10 +58,12 @@ void few_rows_weight_gradient(LinearCall& call, int threads) {
     }
     const Factors<T> transposed{arriving.data, 1, s.outputs};
     multiply(size, f.rows, f.whole, transposed, f.x, result, false);
-    if (f.whole == f.inputs) return;
-    const Rows<T> rest{scratch<T>(size * f.PAIR), f.PAIR};
-    multiply(size, f.rows, f.PAIR, transposed, f.x.from(0, f.whole), rest, false);
-    for (int64_t o = 0; o < size; ++o)
-      std::memcpy(result[o] + f.whole, rest[o], (f.inputs - f.whole) * sizeof(T));
+    if (f.whole != f.inputs) {
+      const Rows<T> rest{scratch<T>(size * f.PAIR), f.PAIR};
+      multiply(size, f.rows, f.PAIR, transposed, f.x.from(0, f.whole), rest, false);
+      for (int64_t o = 0; o < size; ++o)
+        std::memcpy(result[o] + f.whole, rest[o], (f.inputs - f.whole) * sizeof(T));
+    }
+    round_row(call.format, result.data, result.data, size * f.inputs);
   });
 }

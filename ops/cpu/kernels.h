@@ -12,6 +12,7 @@ namespace {
 #include "generated/neurons.h"
 #include "tile.h"
 #include "sequence.h"
+#include "half.h"
 #include "products.h"
 #include "events.h"
 #include "linear.h"
@@ -68,6 +69,8 @@ void run(int operation, void* call, int threads) {
       return invoke(few_rows_weight_gradient<T>, call, threads);
     case 16:
       return invoke(find_step<T>, call, threads);
+    case 17:
+      return invoke(round_all<T>, call, threads);
   }
 }
 

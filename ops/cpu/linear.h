@@ -24,7 +24,11 @@ void linear_forward(LinearCall& call, int threads) {
     const Rows<T> weights{scratch<T>(inputs * panel.width), panel.width};
     const Rows<T> output = rows_of<T>(s.output, s.outputs).from(0, panel.first);
     panel.pack(s.weight, inputs, weights);
-    const T* bias = panel.bias(s.bias);
+    round_row(call.format, weights.data, weights.data, inputs * panel.width);
+    T* bias = panel.bias(s.bias);
+    for (int64_t i = 0; call.background && i < inputs; ++i) {
+      add_scaled(static_cast<const T*>(call.background)[i], weights[i], bias, panel.width);
+    }
     constexpr int64_t GROUP = 256;  // the rows that go through one block after another
     const Rows<T> sums{scratch<T>(GROUP * panel.width), panel.width};
     for (int64_t first = range.begin; first < range.end; first += GROUP) {
@@ -84,6 +88,11 @@ void linear_weight_gradient(LinearCall& call, int threads) {
         sum_rows(panel.vectors, lists[block * inputs + input], packed, block ? sum : nullptr, sum);
       }
     }
+    for (int64_t i = mine.begin; call.background && i < mine.end; ++i) {
+      const T factor = static_cast<const T*>(call.background)[i];
+      add_scaled(factor, bias, sums[i - mine.begin], panel.width);
+    }
+    round_row(call.format, sums.data, sums.data, (mine.end - mine.begin) * panel.width);
     const Rows<T> result = rows_of<T>(s.weight_gradient, inputs).from(panel.first, mine.begin);
     transpose(mine.end - mine.begin, panel.size, sums, result);
     if (s.bias_gradient && mine.begin == 0) {

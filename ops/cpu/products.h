@@ -72,6 +72,14 @@ SNN_INLINE void add_to_rows(int64_t vectors, const List<T> list, const Rows<T> m
   });
 }
 
+// to += factor * row
+template <class T>
+SNN_INLINE void add_scaled(T factor, const T* row, T* to, int64_t width) {
+  for (int64_t j = 0; j < width; j += LANES<T>) {
+    store(to + j, multiply_add(splat(factor), load(row + j), load(to + j)));
+  }
+}
+
 // A matrix that is read one number at a time, so it may be transposed and needs no padding.
 template <class T>
 struct Factors {
@@ -209,7 +217,7 @@ struct Panel {
   }
 
   // Its part of a bias, or zeros.
-  const T* bias(const void* values) const {
+  T* bias(const void* values) const {
     T* row = scratch<T>(width);
     copy_padded(row, rows_of<T>(values, 0).from(0, first).data, size, width);
     return row;

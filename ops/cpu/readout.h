@@ -121,6 +121,9 @@ void readout_backward(ReadoutCall& call, int threads) {
               }
               multiply<T>(steps, outputs, tile.width, {arriving[t], padded, 1},
                           weights.from(0, first), of_spikes, false);
+              for (int64_t row = 0; row < steps; ++row) {
+                round_row(call.format, of_spikes[row], of_spikes[row], tile.width);
+              }
               tile.backward(t, steps, of_spikes);
             }
             tile.finish();

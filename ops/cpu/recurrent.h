@@ -111,9 +111,10 @@ void recurrent_forward(RecurrentCall& call, int threads) {
           multiply_listed(fired, packed, ids, starts, fed_back);
         }
         for (int64_t sample = 0; sample < samples; ++sample) {
-          const T* sums = fed_back[sample];
-          for (int64_t j = 0; j < n; ++j)
-            drive[sample * n + j] = x[sample * n + j] + (sums[j] + bias[j]);
+          T* sums = fed_back[sample];
+          for (int64_t j = 0; j < n; ++j) sums[j] += bias[j];
+          round_row(call.format, sums, sums, n);
+          for (int64_t j = 0; j < n; ++j) drive[sample * n + j] = x[sample * n + j] + sums[j];
         }
       }
       tile.write(call.drive, t, drive);
@@ -150,13 +151,17 @@ void recurrent_backward(RecurrentCall& call, int threads) {
       tile.prefetch(layer.x_gradient, t - 1);
       const T* arriving = tile.given(layer.output, t, 1).data;
       for (int64_t sample = 0; sample < samples; ++sample) {
-        const T *outer = arriving + sample * n, *inner = fed_back[sample];
+        const T* outer = arriving + sample * n;
+        T* inner = fed_back[sample];
+        round_row(call.format, inner, inner, n);
         for (int64_t j = 0; j < n; ++j) total[sample * n + j] = outer[j] + inner[j];
       }
       tile.backward(t, 1, {total, 0});
-      if (t)
-        multiply_packed(samples, n, tile.part(layer.x_gradient, t).data, workspace, packed, PAIR,
-                        fed_back);
+      if (t == 0) break;
+      const T* of_drive = tile.part(layer.x_gradient, t).data;
+      round_row(call.format, of_drive, total, tile.size);
+      const T* rounded = call.format ? total : of_drive;
+      multiply_packed(samples, n, rounded, workspace, packed, PAIR, fed_back);
     }
     tile.finish();
   });

@@ -16,12 +16,16 @@ void for_each_tile(const Layer& layer, int threads, Body body) {
 
 template <class T>
 void neuron_forward(Layer& layer, int threads) {
+  std::atomic<bool> finite{true};
   for_each_tile<T>(layer, threads, [&](Tile<T>& tile) {
     for (int64_t t = 0; t < layer.steps; t += CHUNK) {
       const int64_t steps = least(CHUNK, layer.steps - t);
-      tile.forward(t, steps, tile.input(t, steps));
+      const Rows<T> x = tile.input(t, steps);
+      tile.forward(t, steps, x);
+      if (layer.finite && (t == 0 || !layer.held) && !tile.is_finite(x, steps)) finite = false;
     }
   });
+  layer.finite &= finite;
 }
 
 template <class T>

@@ -83,6 +83,11 @@ def without_compiling() -> ContextManager[None]:
     return _overridden("compiles", False)
 
 
+def is_forced() -> bool:
+    """Whether this thread has asked for one back end."""
+    return _override.forced is not None
+
+
 def synapses_unsupported() -> str | None:
     """Why synapses may not use the CPU kernels in this thread, or None if they may."""
     if _override.dense or _override.forced not in (None, "cpu") or _checks.on_ipu():
@@ -159,7 +164,7 @@ def _untraceable(name: str, x: Tensor) -> str | None:
         return "the network is running under PopTorch"
     if _checks.is_traced(x):
         return "the input is traced, transformed or of a tensor subclass"
-    if torch.autograd.forward_ad._current_level >= 0:
+    if _checks.has_tangents():
         return "the kernels have no forward-mode gradient"
     if name == "triton":
         return triton.problem(x.device)

@@ -14,6 +14,8 @@ from snnkit.backends.operation import Operation, Tensors, dense, empty
 from snnkit.backends.reference import AnyState, Result, Steppable
 from snnkit.backends.tracer import Step
 
+_NOTHING = torch.empty(0, device="cpu")
+
 
 class Layer(NamedTuple):
     """A layer of neurons over a sequence. A state of None is zero."""
@@ -43,7 +45,7 @@ class Layer(NamedTuple):
 
     def without_tensors(self) -> Layer:
         """What an operation may keep: only autograd should keep tensors alive."""
-        return Layer(*self[:3], self.x.new_empty(0), (), ())
+        return Layer(*self[:3], _NOTHING, (), ())
 
     def with_tensors(self, tensors: Tensors) -> Layer:
         x, *rest = map(dense, tensors)

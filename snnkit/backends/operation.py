@@ -24,14 +24,15 @@ def dense(x: Tensor | None) -> Any:
     return x.resolve_neg().contiguous()
 
 
-def addresses(tensors: Tensors) -> tuple[int | None, ...]:
-    return tuple([None if tensor is None else tensor.data_ptr() for tensor in tensors])
+def addresses(tensors: Tensors) -> list[int]:
+    """Where each tensor's values are, or 0 for none."""
+    return [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
 
 
 def empty(like: Tensor, shape: Sequence[int]) -> Tensor:
     """`like.new_empty(shape)`, for a kernel to fill."""
     x = like.new_empty(shape)
-    if _madvise and x.is_cpu and not _checks.is_traced(x) and x.numel() >= 1 << 20:
+    if _madvise and type(x) is Tensor and x.numel() >= 1 << 20 and _checks.is_readable(x):
         # Ask for 2 MB pages, as NumPy does: writing to fresh 4 kB ones takes longer than computing.
         first = -(-x.data_ptr() // _LARGE_PAGE) * _LARGE_PAGE
         size = (x.data_ptr() + x.numel() * x.element_size() - first) // _LARGE_PAGE * _LARGE_PAGE
@@ -52,6 +53,7 @@ class Operation:
     # Whether `kept` holds the values of the first input, so that the input itself need not be
     # kept. The other methods then get zeros in its place.
     forgets_input = False
+    rounds_weight = False  # whether its kernels round a synapse's weight in half precision
     description = ""  # for `explain`
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
@@ -91,7 +93,7 @@ class _Function(torch.autograd.Function):
         of_zeros = None
         if operation.forgets_input:
             arriving, of_zeros = arriving[:-1], arriving[-1]
-        if _needs_autograd(arriving):
+        if needs_autograd(arriving):
             found = _differentiate(lambda *x: operation.plain(x, kept), inputs, wanted, arriving)
         else:
             found = list(operation.backward(inputs, kept, arriving, wanted))
@@ -100,7 +102,7 @@ class _Function(torch.autograd.Function):
         return None, *found
 
 
-def _needs_autograd(arriving: Tensors) -> bool:
+def needs_autograd(arriving: Tensors) -> bool:
     """Whether this backward pass is itself being differentiated or batched, or has no work."""
     given = [g for g in arriving if g is not None]
     hidden = any(_checks.is_traced(g) or not torch._C._has_storage(g) for g in given)

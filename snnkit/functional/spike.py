@@ -27,16 +27,31 @@ def spike(v: Tensor, surrogate: HasDerivative) -> Tensor:
     if torch.jit.is_tracing() or _checks.is_compiling() or _checks.on_ipu():
         # These would drop `_Spike.backward`. The second term is zero, but its gradient is not.
         return (v > 0).to(v.dtype) + (v - v.detach()) * surrogate.derivative(v.detach())
-    if v.requires_grad or _checks.is_traced(v) or torch.autograd.forward_ad._current_level >= 0:
-        return _Spike.apply(v, surrogate)
-    return (v > 0).to(v.dtype)
+    if _checks.is_traced(v) or _checks.has_tangents():
+        return _TransformedSpike.apply(v, surrogate)
+    return _Spike.apply(v, surrogate) if v.requires_grad else (v > 0).to(v.dtype)
 
 
 class _Spike(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, v: Tensor, surrogate: HasDerivative) -> Tensor:
+        ctx.save_for_backward(v)
+        ctx.surrogate = surrogate
+        return (v > 0).to(v.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (v,) = ctx.saved_tensors
+        return gradient * ctx.surrogate.derivative(v), None
+
+
+class _TransformedSpike(_Spike):
+    """The form that `vmap` and forward mode need. It takes several times as long to call."""
+
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(v: Tensor, surrogate: HasDerivative) -> Tensor:
+    def forward(v: Tensor, surrogate: HasDerivative) -> Tensor:  # type: ignore[override]
         return (v > 0).to(v.dtype)
 
     @staticmethod
@@ -44,11 +59,6 @@ class _Spike(torch.autograd.Function):
         v, ctx.surrogate = inputs
         ctx.save_for_backward(v)
         ctx.save_for_forward(v)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        (v,) = ctx.saved_tensors
-        return gradient * ctx.surrogate.derivative(v), None
 
     @staticmethod
     def jvp(ctx: Any, tangent: Tensor, _: None) -> Tensor:

@@ -146,7 +146,7 @@ class DelayedLinear(Delaying):
             )
         product, inputs = _Product(self.lags, self.longest), (history, self.weight, self.delay)
         slow = backends.synapses_unsupported() or events.unsupported_weights(
-            self.weight, None, history
+            [self.weight, None], history
         )
         (output,) = product.plain(inputs, ()) if slow else product(*inputs)
         return output if self.bias is None else output + self.bias.to(output.dtype)

@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
+from snnkit.backends.reference import AnyState
+from snnkit.network import streaming
+from snnkit.network.half import format_for
 from snnkit.network.plan import plan
 from snnkit.network.stage import run_stages
 from snnkit.neurons import Temporal, as_sequence, held_for, stateful_in
@@ -35,8 +38,13 @@ class Sequential(Temporal, nn.Sequential):
 
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         x, steps = self._checked_input(x, steps)
-        x, steps, recorded = run_stages(plan(list(self)), x, steps, request)
+        x, steps, recorded = run_stages(plan(list(self), format_for(x)), x, steps, request)
         return held_for(steps, x), recorded
+
+    def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
+        if type(self) is Sequential and streaming.suits(self, x, state):
+            return streaming.step(self, x, state)
+        return super().step(x, state)
 
     def _checked_input(self, x: Tensor, steps: int | None) -> tuple[Tensor, int]:
         x = _checks.tensor("The input", x)
@@ -100,7 +108,8 @@ class PerStep(Temporal):
 
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         x, steps = as_sequence(self, x, steps)
-        x, _, recorded = run_stages(plan([self.layer]), held_for(steps, x), steps, request)
+        stages = plan([self.layer], format_for(x))
+        x, _, recorded = run_stages(stages, held_for(steps, x), steps, request)
         return x, recorded
 
 

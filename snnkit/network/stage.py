@@ -22,6 +22,7 @@ _DETERMINISTIC = {
     nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh,
 }  # fmt: skip
 _DETERMINISTIC_IN_EVAL = {nn.Dropout, nn.Dropout2d, nn.BatchNorm1d, nn.BatchNorm2d}
+ORDINARY = _DETERMINISTIC | _DETERMINISTIC_IN_EVAL  # these are known to keep the batch axis
 
 
 def runs_once(layer: nn.Module) -> bool:
@@ -61,9 +62,11 @@ class Layer(NamedTuple):
         else:
             output, recorded = simulate(layer, held_for(steps, x), None, request)
             steps = _checked_output(layer, output, 1, x.shape[1]).shape[0]
-        if request.record == "plan" and not recorded:
-            recorded = [(layer, Choice("torch", self.reason))]
-        return Outcome(output, steps, recorded)
+        return Outcome(output, steps, recorded or self.planned(request))
+
+    def planned(self, request: Request) -> Recorded:
+        """What `explain` is told if torch computes the layer."""
+        return [(self.layer, Choice("torch", self.reason))] if request.record == "plan" else []
 
 
 def run_stages(stages: list[Stage], x: Tensor, steps: int, request: Request) -> Outcome:

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks, backends
-from snnkit.backends import Choice, reference, tracer
+from snnkit.backends import Choice, tracer
 from snnkit.backends.dynamics import Dynamics
 from snnkit.backends.reference import AnyState
 from snnkit.backends.tracer import Step
+from snnkit.neurons import one_step
 from snnkit.neurons.recording import Recorded, Request, activity
 from snnkit.neurons.settings import Setting
-from snnkit.neurons.state import Trace, as_state, map_state
+from snnkit.neurons.state import Trace, as_state, checked_state, map_state
 from snnkit.neurons.temporal import Temporal, as_sequence
 
 
@@ -78,10 +79,17 @@ class Neuron(Temporal):
         else:
             super().__setattr__(name, value)
 
+    def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
+        if not one_step.suits(self, x):
+            return super().step(x, state)
+        output, state = one_step.advance(self, x, state)
+        return output.clone(), state
+
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         x, steps = as_sequence(self, x, steps, torch.get_default_dtype())
         _checks.finite(f"The input of {type(self).__name__}", x)
-        state = _checked_state(self, request.take_state(self), x)
+        state = request.take_state(self)
+        state = None if state is None else checked_state(self, state, x[0])
         trace, choice = self._integrate(x, steps, state, record=request.record == "traces")
         if request.record == "plan":
             return trace.output, [(self, choice)]
@@ -97,6 +105,10 @@ class Neuron(Temporal):
     def _trace(self, x: Tensor) -> Step | str:
         """The graph of one step on the sequence `x`, or why there is none."""
         return tracer.trace(self, x)
+
+    def _constant_step(self, dtype: torch.dtype) -> Step | None:
+        """The step on a CPU, if a few options and numbers say all about it."""
+        return None
 
     def _dynamics(self, x: Tensor) -> Dynamics | None:
         """The options for the sequence `x`, if the ops for LIF, CubaLIF and LI can take them."""
@@ -121,29 +133,3 @@ def integrate(
     # A copy, so that a state does not keep a whole sequence alive.
     final = as_state(map_state(result.state, torch.clone)) if record else None
     return Trace(output, final, output if result.fires else None, fields), choice
-
-
-def _checked_state(neuron: Neuron, state: AnyState, x: Tensor) -> AnyState:
-    """Check that a given state fits the neuron and its input, and cast it to match."""
-    if state is None:
-        return None
-    name = type(neuron).__name__
-    rest = reference.resting_state(neuron, x[0].detach().to(_checks.wide(x.dtype)))
-    if not reference.is_state(state) or state._fields != rest._fields:
-        raise TypeError(
-            f"The state of {name} is a named tuple of {', '.join(rest._fields)}; got "
-            f"{type(state).__name__}. Pass the state from run or step, or None for rest."
-        )
-    values = []
-    for field, given, like in zip(rest._fields, state, rest):
-        if like is not None:
-            given = _checks.tensor(f"state.{field}", given)
-            if given.shape != like.shape or given.device != like.device:
-                raise ValueError(
-                    f"state.{field} is {tuple(given.shape)} on {given.device}, but for this "
-                    f"input {name} needs {tuple(like.shape)} on {like.device}. For a new "
-                    "batch pass state=None; for another device use state.to(device)."
-                )
-            given = given.to(like.dtype)
-        values.append(given)
-    return rest._make(values)

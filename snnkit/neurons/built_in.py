@@ -121,19 +121,39 @@ class BuiltIn(Neuron):
             return x + recurrent.along_channels(x) * spikes
         return x if recurrent is None else x + feed_back(recurrent, spikes)
 
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """`settings` as a plain dict, without the detour through `__getattr__`."""
+        return self.__dict__["_modules"]["settings"]._modules
+
     def _has_fixed_form(self) -> bool:
         """Whether this is a LIF, CubaLIF or LI that a few options describe."""
-        plain = all(isinstance(setting, Setting) for setting in self.settings._modules.values())
-        return plain and type(self.surrogate) in BUILT_IN and is_lif_family(self)
+        for setting in self._settings.values():
+            if not isinstance(setting, Setting):
+                return False
+        return type(self.surrogate) in BUILT_IN and is_lif_family(self)
+
+    def _options(self, dtype: torch.dtype) -> tuple[Any, ...] | None:
+        """The arguments of `traced_example`, if nothing else can change the neuron's graph."""
+        if KINDS.get(type(self).__name__) is not type(self) or not self._has_fixed_form():
+            return None
+        names = tuple(self._settings)
+        return type(self), names, self.reset, self.detach_reset, self.surrogate, dtype
+
+    def _constant_step(self, dtype: torch.dtype) -> Step | None:
+        options = self._options(dtype)
+        if options is None:
+            return None
+        numbers = tuple(map(Setting.constant, self._settings.values()))
+        return None if None in numbers else _with_numbers(options, numbers)
 
     def _trace(self, x: Tensor) -> Step | str:
-        if type(self) not in KINDS.values() or not self._has_fixed_form() or _checks.on_ipu():
-            return super()._trace(x)
-        # Nothing else can change its graph, so the tenth of a millisecond of tracing is saved.
-        options = tuple(self.settings._modules), self.reset, self.detach_reset, self.surrogate
-        kind: type = type(self)
-        _, step, order = traced_example(kind, *options, x.dtype)
-        first = x[0]
+        on_ipu = _checks.on_ipu()
+        constant = self._constant_step(x.dtype) if x.is_cpu and not on_ipu else None
+        options = None if constant or on_ipu else self._options(x.dtype)
+        if options is None:
+            return constant or super()._trace(x)
+        (_, step, order), first = traced_example(*options), x[0]
         return step._replace(settings=[self.setting(name, first) for name in order])
 
     def _dynamics(self, x: Tensor) -> Dynamics | None:
@@ -205,6 +225,16 @@ def traced_example(
     return neuron, step, [by_value[setting.item()] for setting in step.settings]
 
 
+@functools.lru_cache(maxsize=256)
+def _with_numbers(options: tuple[Any, ...], numbers: tuple[float, ...]) -> Step:
+    """That example's step with these settings. Kept by its values, it can never be out of date."""
+    (_, step, order), names, dtype = traced_example(*options), options[1], options[-1]
+    values = [numbers[names.index(name)] for name in order]
+    with torch.inference_mode(False):  # a later call may keep them for its backward pass
+        settings = tuple(torch.tensor(value, dtype=dtype, device="cpu") for value in values)
+    return step._replace(settings=settings)
+
+
 def check_synapse(module: nn.Module) -> None:
     """Refuse a recurrent module that has a state of its own."""
     if stateful_in(module):
@@ -216,8 +246,9 @@ def check_synapse(module: nn.Module) -> None:
 
 def is_lif_family(neuron: Neuron) -> bool:
     """Whether `neuron` has the equations of LIF, CubaLIF or LI, and not those of a subclass."""
-    methods = neuron.update, neuron.initial_state
-    return all(getattr(method, "__module__", "") == "snnkit.neurons.lif" for method in methods)
+    update, start = neuron.update, neuron.initial_state
+    home = "snnkit.neurons.lif"
+    return getattr(update, "__module__", "") == home == getattr(start, "__module__", "")
 
 
 def feed_back(module: nn.Module, spikes: Tensor) -> Tensor:

@@ -91,6 +91,14 @@ class Setting(nn.Module):
             return initial
         return self._moved(initial, self.offset.to(initial.dtype))
 
+    def constant(self) -> float | None:
+        """The value, if it is one number on the CPU that nothing learns."""
+        initial = self._buffers["initial"]
+        if self._parameters.get("offset") is not None or type(initial) is not Tensor:
+            return None
+        one = initial.is_cpu and initial.dim() == 0 and not initial.requires_grad
+        return initial.item() if one else None
+
     def _validated(self, values: Values, learn: bool) -> Tensor:
         return _validated(self.name, values, learn)
 

@@ -9,7 +9,8 @@ from typing import Any, Callable, Dict, NamedTuple
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.backends.reference import AnyState
+from snnkit.backends import reference
+from snnkit.backends.reference import AnyState, Steppable
 
 
 def map_state(state: AnyState, change: Callable[[Tensor], Tensor]) -> AnyState:
@@ -128,3 +129,29 @@ class Trace:
             f"Trace(output={list(self.output.shape)}, fields={list(self.fields)}, "
             f"layers={list(self.layers)})"
         )
+
+
+def checked_state(neuron: Steppable, state: AnyState, x: Tensor) -> AnyState:
+    """Check that a given state fits the neuron and one step of its input, and cast it."""
+    if state is None:
+        return None
+    owner = type(neuron).__name__
+    rest = reference.resting_state(neuron, x.detach().to(_checks.wide(x.dtype)))
+    if not reference.is_state(state) or state._fields != rest._fields:
+        raise TypeError(
+            f"The state of {owner} is a named tuple of {', '.join(rest._fields)}; got "
+            f"{type(state).__name__}. Pass the state from run or step, or None for rest."
+        )
+    values = []
+    for name, given, like in zip(rest._fields, state, rest):
+        if like is not None:
+            given = _checks.tensor(f"state.{name}", given)
+            if given.shape != like.shape or given.device != like.device:
+                raise ValueError(
+                    f"state.{name} is {tuple(given.shape)} on {given.device}, but for this "
+                    f"input {owner} needs {tuple(like.shape)} on {like.device}. For a new "
+                    "batch pass state=None; for another device use state.to(device)."
+                )
+            given = given.to(like.dtype)
+        values.append(given)
+    return rest._make(values)

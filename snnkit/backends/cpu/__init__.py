@@ -15,7 +15,7 @@ from snnkit.backends.tracer import Step
 
 def unsupported(neuron: Steppable, step: Step, x: Tensor, may_compile: bool) -> str | None:
     """Why no kernel can run this neuron on `[T, B, ...]`, or None if one can."""
-    reason = step.feedback and recurrent.unsupported(step.feedback, x)
+    reason = step.feedback and recurrent.unsupported(step.feedback, step.graph.fires, x)
     if reason:
         return reason
     if compiler.address(step.graph, x.dtype) is None:

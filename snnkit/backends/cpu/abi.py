@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctypes import POINTER, Structure, c_double, c_int64, c_void_p
+from ctypes import Structure, c_char_p, c_double, c_int64, c_void_p
 
 OPERATIONS = (
     "neuron_forward",
@@ -22,6 +22,7 @@ OPERATIONS = (
     "few_rows_forward",
     "few_rows_weight_gradient",
     "find_step",
+    "round_all",
 )
 
 
@@ -33,27 +34,19 @@ class FindCall(Structure):
     _fields_ = (("digest", c_int64), ("step", c_void_p))
 
 
-class Field(Structure):
-    _fields_ = (
-        *_fields(c_void_p, "initial sequence initial_gradient"),
-        *_fields(c_int64, "held carried kept"),
-    )
-
-
-class Setting(Structure):
-    _fields_ = (("values", c_void_p), *_fields(c_int64, "count inner"), ("gradient", c_void_p))
-
-
 class Layer(Structure):
     _fields_ = (
         *_fields(c_int64, "steps batch neurons held"),
         ("step", c_void_p),
         *_fields(c_int64, "field_count output setting_count learns traced reads_input"),
-        ("fields", POINTER(Field)),
-        ("settings", POINTER(Setting)),
-        ("numbers", POINTER(c_double)),
+        *_fields(c_char_p, "fields settings numbers"),  # arrays, packed as bytes
         *_fields(c_void_p, "x x_gradient"),
+        ("finite", c_int64),
     )
+
+
+class RoundCall(Structure):
+    _fields_ = (*_fields(c_int64, "format count"), *_fields(c_void_p, "source target"))
 
 
 class Tally(Structure):
@@ -76,7 +69,12 @@ class Synapses(Structure):
 
 
 class LinearCall(Structure):
-    _fields_ = (("events", Events), ("synapses", Synapses))
+    _fields_ = (
+        ("events", Events),
+        ("synapses", Synapses),
+        ("background", c_void_p),
+        ("format", c_int64),
+    )
 
 
 class Extent(Structure):
@@ -90,7 +88,7 @@ class ConvCall(Structure):
         ("channels", c_int64),
         *_fields(Extent, "image kernel stride padding window pooled"),
         ("winners", c_void_p),
-        ("by_events", c_int64),
+        *_fields(c_int64, "by_events format"),
     )
 
 
@@ -98,6 +96,7 @@ class ReadoutCall(Structure):
     _fields_ = (
         ("layer", Layer),
         ("synapses", Synapses),
+        ("format", c_int64),
         ("tally", Tally),
     )
 
@@ -106,7 +105,7 @@ class RecurrentCall(Structure):
     _fields_ = (
         ("layer", Layer),
         *_fields(c_void_p, "weight bias first drive"),
-        ("binary", c_int64),
+        *_fields(c_int64, "binary format"),
     )
 
 

@@ -13,6 +13,7 @@ from torch.nn.grad import conv2d_input
 from snnkit._checks import is_plain
 from snnkit.backends.cpu import abi, events, library
 from snnkit.backends.cpu.events import Events
+from snnkit.backends.cpu.half import FORMATS, Half
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty, empty_gradients
 
 Pair = Tuple[int, ...]
@@ -68,9 +69,9 @@ def _pooled_size(layer: nn.Conv2d, x: Tensor, padding: Pair, window: Pair) -> Pa
     )
 
 
-def unsupported(layer: nn.Conv2d, x: Tensor, window: Pair) -> str | None:
+def unsupported(layer: nn.Conv2d, x: Tensor, window: Pair, half: Half = None) -> str | None:
     """Why the kernels cannot convolve and pool `[T, B, C, H, W]`, or None if they can."""
-    reason = events.unsupported(layer, x)
+    reason = events.unsupported(layer, x, half)
     if reason:
         return reason
     weight, padding = layer.weight, _padding(layer)
@@ -85,17 +86,25 @@ def unsupported(layer: nn.Conv2d, x: Tensor, window: Pair) -> str | None:
     return None
 
 
-def choose(layer: nn.Conv2d, x: Tensor, window: Pair) -> Convolution | None:
-    """The operation for a supported `layer` and its pooling, if it beats the dense ones."""
+def choose(
+    layer: nn.Conv2d, x: Tensor, window: Pair, half: Half = None, background: Tensor | None = None
+) -> Convolution | None:
+    """The operation for a supported `layer` and its pooling, if it beats the dense ones.
+
+    With a `background` for each channel, the events are where `x` differs from that. Padding
+    would differ from it too, so a padded layer has none.
+    """
     weight, stride, padding = layer.weight, _pair(layer.stride), _padding(layer)
     assert padding is not None
+    background = None if background is None or any(padding) else background.reshape(-1, 1, 1)
     pooled = _pooled_size(layer, x, padding, window)
     images = x.shape[0] * x.shape[1]
     limit = density_limit(images, math.prod(pooled), weight, window) * x.numel()
-    found = events.scan(x, x.numel() // images, limit)
+    found = events.scan(x, x.numel() // images, limit, background)
     if found is None:
         return None
-    return Convolution(found[0], found[1] / x.numel(), stride, padding, window, pooled)
+    sizes = stride, padding, window, pooled
+    return Convolution(found[0], found[1] / x.numel(), sizes, half, background)
 
 
 class Convolution(Operation):
@@ -105,11 +114,16 @@ class Convolution(Operation):
     description = "only the events in its input are visited"
 
     def __init__(
-        self, found: Events, density: float, stride: Pair, padding: Pair, window: Pair, pooled: Pair
+        self,
+        found: Events,
+        density: float,
+        sizes: Sequence[Pair],
+        half: Half,
+        background: Tensor | None,
     ) -> None:
         self._found = [found]  # handed over to autograd, which frees it after the backward pass
-        self.density, self.stride, self.padding = density, stride, padding
-        self.window, self.pooled = window, pooled
+        self.stride, self.padding, self.window, self.pooled = sizes
+        self.density, self.half, self.background = density, half, background
 
     def _run(self, name: str, x: Tensor, kept: Any, *tensors: Any) -> None:
         """Run a kernel on `tensors`, which are in the order of `abi.Synapses`."""
@@ -123,6 +137,7 @@ class Convolution(Operation):
             *(self.stride, self.padding, self.window, self.pooled),
             *addresses([winners]),
             winners is None or self._events_beat_winners(weight),
+            FORMATS[self.half],
         )
         library.get().run(name, x.dtype, call)
 
@@ -137,6 +152,8 @@ class Convolution(Operation):
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         x, weight, bias = inputs
+        if self.background is not None:
+            bias = (weight * self.background).sum((1, 2, 3)) + (0 if bias is None else bias)
         output = empty(x, (*x.shape[:2], weight.shape[0], *self.pooled))
         pools = self.window != NO_POOLING
         kept = *self._found.pop(), x.new_empty(output.numel(), dtype=torch.uint8) if pools else None
@@ -157,10 +174,15 @@ class Convolution(Operation):
             folded = gradient.flatten(0, 1)
             of_x = conv2d_input(shape, weight, folded, self.stride, self.padding)
             of_x = of_x.reshape(x.shape)
-        return of_x, of_weight, gradient.flatten(0, 1).sum(0).sum((1, 2)) if wanted[2] else None
+        of_bias = gradient.flatten(0, 1).sum(0).sum((1, 2))
+        if of_weight is not None and self.background is not None:
+            of_weight += of_bias.reshape(-1, 1, 1, 1) * self.background
+        return of_x, of_weight, of_bias if wanted[2] else None
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
         zeros, weight, bias = inputs
         x = Events(*kept[:2]).matrix(math.prod(zeros.shape[2:]), zeros.dtype).reshape(zeros.shape)
-        output = F.conv2d((x + zeros).flatten(0, 1), weight, bias, self.stride, self.padding)
+        x = x + zeros if self.background is None else x + zeros + self.background
+        output = F.conv2d(x.flatten(0, 1), weight, bias, self.stride, self.padding)
+        output = output.to(self.half or x.dtype).to(x.dtype)
         return [F.max_pool2d(output, self.window).unflatten(0, zeros.shape[:2])]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit.backends.cpu import abi, library
+from snnkit.backends.cpu.half import Half, autocast
 from snnkit.backends.operation import dense
 
 INDEX_LIMIT = 2**31  # places within one row are 32-bit numbers; wider layers stay with torch
@@ -44,11 +45,13 @@ def empty_bits(like: Tensor, rows: int, width: int) -> Tensor:
     return like.new_empty((rows, -(-width // 64)), dtype=torch.int64)
 
 
-def scan(x: Tensor, width: int, limit: float) -> tuple[Events, int] | None:
-    """The events of `x`, as rows of `width`, and their number; None if that is above `limit`."""
+def scan(
+    x: Tensor, width: int, limit: float, background: Tensor | None = None
+) -> tuple[Events, int] | None:
+    """The events of `x - background`, as rows of `width`, and their number; None above `limit`."""
     if limit < 0:
         return None
-    x = dense(x.detach())
+    x = dense(x.detach() if background is None else x.detach() - background)
     events = Events(empty_bits(x, x.numel() // width, width), x)
     call = abi.ScanCall(events.struct(width), int(limit))
     library.get().run("scan", x.dtype, call)
@@ -64,30 +67,28 @@ def of(x: Tensor, width: int) -> tuple[Events, int]:
     return found
 
 
-def unsupported(layer: nn.Linear | nn.Conv2d, x: Tensor) -> str | None:
-    """Why no synapse kernel can compute `layer(x)` as torch would, or None."""
+def unsupported(layer: nn.Linear | nn.Conv2d, x: Tensor, half: Half = None) -> str | None:
+    """Why no synapse kernel can compute `layer(x)` as torch would, or None.
+
+    With `half`, the caller rounds to that format and widens the weights.
+    """
     if _checks.kind_of(layer) not in (nn.Linear, nn.Conv2d) or not _checks.is_untouched(layer):
         return "the layer has a hook, a parametrisation or its own forward"
-    return unsupported_weights(layer.weight, layer.bias, x)
+    return unsupported_weights([layer.weight, layer.bias], x, half)
 
 
-def unsupported_weights(weight: Tensor, bias: Tensor | None, x: Tensor) -> str | None:
-    """The same, for a layer's tensors."""
-    if _checks.is_traced(x) or torch.autograd.forward_ad._current_level >= 0:
+def unsupported_weights(weights: Sequence[Any], x: Tensor, half: Half = None) -> str | None:
+    """The same, for the weight and the bias of one layer after another."""
+    if _checks.is_traced(x) or _checks.has_tangents():
         return "the call is traced or transformed"
-    if not x.is_cpu or x.dtype not in (torch.float32, torch.float64) or _is_autocast():
-        return "the synapse kernels need float32 or float64 on a CPU, without autocast"
-    for tensor in (x, weight) if bias is None else (x, weight, bias):
+    dtype = x.dtype
+    if not x.is_cpu or dtype not in (torch.float32, torch.float64) or (autocast() and not half):
+        return "these kernels need float32 or float64 on a CPU, without autocast"
+    for tensor in [x, *(w for w in weights if w is not None)]:
         plain = type(tensor) in (nn.Parameter, Tensor) and tensor.layout == torch.strided
-        if not (plain and tensor.is_cpu and tensor.dtype == x.dtype and tensor.numel()):
+        if not (plain and tensor.is_cpu and tensor.dtype in (dtype, half) and tensor.numel()):
             return "the input and the weights are not plain tensors of one dtype"
-    if weight.numel() >= INDEX_LIMIT or (bias is not None and bias.shape != weight.shape[:1]):
-        return "the weights are too large, or do not fit the bias"
+    for weight, bias in zip(weights[::2], weights[1::2]):
+        if weight.numel() >= INDEX_LIMIT or (bias is not None and bias.shape != weight.shape[:1]):
+            return "the weights are too large, or do not fit the bias"
     return library.problem()
-
-
-def _is_autocast() -> bool:
-    try:
-        return torch.is_autocast_enabled("cpu")
-    except TypeError:  # before torch 2.4
-        return torch.is_autocast_cpu_enabled()

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple, Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from snnkit.backends.cpu import abi, events, library
 from snnkit.backends.cpu.events import Events
+from snnkit.backends.cpu.half import FORMATS, Half, autocast, is_native
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty, empty_gradients
+
+
+class Options(NamedTuple):
+    """A row that is added to each row of events, and a format to round the weight to."""
+
+    background: Tensor | None = None
+    half: Half = None
+
+
+_NONE = Options()
 
 
 def event_limit(rows: int, weight: Tensor) -> float:
@@ -27,105 +40,142 @@ def has_few_rows(rows: int, weight: Tensor) -> bool:
     return rows <= 16 and weight.numel() >= 100_000
 
 
-def unsupported(layer: nn.Linear, x: Tensor) -> str | None:
+def unsupported(layer: nn.Linear, x: Tensor, half: Half = None) -> str | None:
     """Why the kernels cannot compute `layer(x)`, or None if they can."""
-    reason = events.unsupported(layer, x)
+    reason = events.unsupported(layer, x, half)
     if reason is None and layer.weight.shape[1:] != x.shape[-1:]:
         return "the input does not fit the weights"
     return reason
 
 
-def by_events(x: Tensor, layer: nn.Linear) -> Tensor:
-    """`layer(x)` by visiting events, however many there are."""
-    return Linear(events.of(x, x.shape[-1])[0])(x, layer.weight, layer.bias)[0]
-
-
-def choose(layer: nn.Linear, x: Tensor) -> Operation | None:
-    """The operation for a supported `layer`, if there is one that beats torch's."""
-    weight, width = layer.weight, x.shape[-1]
+def choose(weight: Tensor, x: Tensor, options: Options = _NONE) -> Operation | None:
+    """The operation for a supported layer, if there is one that beats torch's."""
+    width = x.shape[-1]
     rows = x.numel() // width
-    found = events.scan(x, width, event_limit(rows, weight))
+    found = events.scan(x, width, event_limit(rows, weight), options.background)
     if found is not None:
-        return Linear(found[0])
-    return FewRows() if has_few_rows(rows, weight) else None
+        return Linear(found[0], options)
+    return FewRows(options.half) if has_few_rows(rows, weight) else None
 
 
-def _run(name: str, found: Events | Tensor, *tensors: Any) -> None:
+def _run(name: str, found: Events | Tensor, options: Options, *tensors: Any) -> None:
     """Run a kernel on an input or its events, and `tensors` in the order of `abi.Synapses`."""
     outputs, inputs = tensors[0].shape
     if isinstance(found, Events):
         described = found.struct(inputs)
     else:
         described = abi.Events(found.numel() // inputs, inputs, None, found.data_ptr())
-    call = abi.LinearCall(described, abi.Synapses(outputs, *addresses(tensors)))
+    *arrays, background = addresses((*tensors, options.background))
+    synapses = abi.Synapses(outputs, *arrays)
+    call = abi.LinearCall(described, synapses, background, FORMATS[options.half])
     library.get().run(name, tensors[0].dtype, call)
 
 
-def product(found: Events, weight: Tensor, bias: Tensor | None, leading: Sequence[int]) -> Tensor:
+def product(
+    found: Events,
+    weight: Tensor,
+    bias: Tensor | None,
+    leading: Sequence[int],
+    options: Options = _NONE,
+) -> Tensor:
     """`F.linear`, as `[*leading, outputs]`."""
     output = empty(weight, (*leading, weight.shape[0]))
-    _run("linear_forward", found, dense(weight), dense(bias), output)
+    _run("linear_forward", found, options, dense(weight), dense(bias), output)
     return output
 
 
 def weight_gradients(
-    found: Events, weight: Tensor, bias: Tensor | None, arriving: Tensor, wanted: Sequence[bool]
+    found: Events,
+    weight: Tensor,
+    bias: Tensor | None,
+    arriving: Tensor,
+    wanted: Sequence[bool],
+    options: Options = _NONE,
 ) -> Tensors:
     """The wanted gradients of the weight and the bias, from the output's."""
     if not wanted[0]:
         return None, arriving.reshape(-1, weight.shape[0]).sum(0) if wanted[1] else None
     gradients = empty_gradients((weight, bias), wanted)
-    _run("linear_weight_gradient", found, weight, None, dense(arriving), None, *gradients)
+    _run("linear_weight_gradient", found, options, weight, None, dense(arriving), None, *gradients)
     return gradients
 
 
 def listed_gradient(listed: Events, weight: Tensor, arriving: Tensor) -> Tensor:
     """The input's gradient at the listed places, and zero elsewhere."""
     gradient = empty(weight, (*arriving.shape[:-1], weight.shape[1]))
-    _run("linear_listed_gradient", listed, dense(weight), None, dense(arriving), gradient)
+    _run("linear_listed_gradient", listed, _NONE, dense(weight), None, dense(arriving), gradient)
     return gradient
 
 
 class Linear(Operation):
-    """`F.linear(x, weight, bias)`, given the events of `x`."""
+    """`F.linear(x, weight, bias)`, given the events of `x`, less the background if it has one."""
 
-    forgets_input = True
+    forgets_input = rounds_weight = True
     description = "only the events in its input are visited"
 
-    def __init__(self, found: Events) -> None:
+    def __init__(self, found: Events, options: Options = _NONE) -> None:
         self._found = [found]  # handed over to autograd, which frees it after the backward pass
+        self.options = options
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         (x, weight, bias), found = inputs, self._found.pop()
-        return [product(found, weight, bias, x.shape[:-1])], found
+        return [product(found, weight, bias, x.shape[:-1], self.options)], found
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
-        (_, weight, bias), gradient = inputs, dense(arriving[0])
-        of_weights = weight_gradients(Events(*map(dense, kept)), weight, bias, gradient, wanted[1:])
+        (_, weight, bias), gradient, found = inputs, dense(arriving[0]), Events(*map(dense, kept))
+        of_weights = weight_gradients(found, weight, bias, gradient, wanted[1:], self.options)
         return gradient @ weight if wanted[0] else None, *of_weights
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
         zeros, weight, bias = inputs
-        x = Events(*kept).matrix(zeros.shape[-1], zeros.dtype).reshape(zeros.shape)
-        return [F.linear(x + zeros, weight, bias)]
+        x = Events(*kept).matrix(zeros.shape[-1], zeros.dtype).reshape(zeros.shape) + zeros
+        background = self.options.background
+        return [F.linear(x if background is None else x + background, weight, bias)]
 
 
-class FewRows(Operation):
+class Dense(Operation):
+    """`F.linear(x, weight, bias)` by torch's products: in `half` itself, where that is quicker."""
+
+    def __init__(self, half: Half) -> None:
+        self.options = Options(half=half)
+
+    def _operands(self, *tensors: Any) -> list[Any]:
+        half = self.options.half
+        return [x.to(half) if x is not None and is_native(half) else x for x in tensors]
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        with torch.autocast("cpu", enabled=False) if autocast() else nullcontext():
+            x, weight, bias = self._operands(*inputs)
+            return [F.linear(dense(x), weight, bias).to(inputs[0].dtype)], ()
+
+    def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
+        x, weight, rows = self._operands(*inputs[:2], arriving[0].flatten(0, -2))
+        dtype = inputs[0].dtype
+        return (
+            (rows @ weight).reshape(x.shape).to(dtype) if wanted[0] else None,
+            (rows.t() @ x.flatten(0, -2)).to(dtype) if wanted[1] else None,
+            rows.sum(0).to(dtype) if wanted[2] else None,
+        )
+
+    def plain(self, inputs: Any, kept: Any) -> Tensors:
+        return [F.linear(*inputs)]
+
+
+class FewRows(Dense):
     """`F.linear(x, weight, bias)` for a few dense rows."""
 
+    rounds_weight = True
     description = "a dense product for a few rows"
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         x, weight, bias = map(dense, inputs)
         output = empty(x, (*x.shape[:-1], weight.shape[0]))
-        _run("few_rows_forward", x, weight, bias, output)
+        _run("few_rows_forward", x, self.options, weight, bias, output)
         return [output], ()
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
         (x, weight, bias), gradient = inputs, dense(arriving[0])
         of_weights = empty_gradients((weight, bias), (True, wanted[2]))
-        _run("few_rows_weight_gradient", dense(x), weight, None, gradient, None, *of_weights)
+        tensors = weight, None, gradient, None, *of_weights
+        _run("few_rows_weight_gradient", dense(x), self.options, *tensors)
         return gradient @ weight if wanted[0] else None, *of_weights
-
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
-        return [F.linear(*inputs)]

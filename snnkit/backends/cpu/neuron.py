@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any, Sequence
+import functools
+from array import array
+from typing import Any, Callable, Sequence
 
+import torch
 from torch import Tensor
 
 from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, compiler, library
 from snnkit.backends.kernel import Layer
 from snnkit.backends.operation import Tensors, addresses
+from snnkit.backends.tracer import Step
+
+_FIELD_WORDS = 6  # in a Field of ops/cpu/abi.h, which starts with `initial` and `sequence`
 
 
 def describe(layer: Layer, sequences: Tensors = (), gradients: Tensors = ()) -> abi.Layer:
@@ -19,42 +24,25 @@ def describe(layer: Layer, sequences: Tensors = (), gradients: Tensors = ()) -> 
     Going forwards, `sequences` are the fields to fill in. Going backwards they are the gradients
     that arrive at them, and `gradients` has memory for those of `layer.tensors`.
     """
-    graph, x, count = layer.graph, layer.x, layer.graph.fields
-    of_x, *of_rest = addresses(gradients) or [None] * (1 + count + len(layer.settings))
-    given = sequences or [None] * count
+    graph, x, steps, count = layer.graph, layer.x, layer.steps, layer.graph.fields
+    shape, given = x.shape, sequences or [None] * count
+    of_x, *of_rest = addresses(gradients) or [0] * (1 + count + len(layer.settings))
     traced = any(s is not None for field, s in enumerate(given) if field != graph.output)
     learns = traced or any(of_rest[count:])
     history = graph.history(learns) if gradients else ()
-    fields: list[Any] = [
-        (
-            *addresses((first, s)),
-            of,
-            s is not None and len(s) != layer.steps,
-            k in graph.carried,
-            k in history,
-        )
-        for k, (first, s, of) in enumerate(zip(layer.state, given, of_rest))
-    ]
-    settings: list[Any] = [
-        (setting.data_ptr(), *kernel.spread(setting, x), of)
-        for setting, of in zip(layer.settings, of_rest[count:])
-    ]
+    fields, settings = array("q"), array("q")  # of the structures Field and Setting
+    for k, (first, sequence) in enumerate(zip(addresses(layer.state), given)):
+        at, held = (0, 0) if sequence is None else (sequence.data_ptr(), sequence.shape[0] != steps)
+        fields.extend((first, at, of_rest[k], held, k in graph.carried, k in history))
+    for setting, of in zip(layer.settings, of_rest[count:]):
+        settings.extend((setting.data_ptr(), *kernel.spread(setting, x), of))
     return abi.Layer(
-        *(layer.steps, x.shape[1], math.prod(x.shape[2:]), len(x) != layer.steps),
+        *(steps, shape[1], shape[2:].numel(), shape[0] != steps),
         compiler.address(graph, x.dtype, build=True),
-        *(
-            count,
-            graph.output,
-            len(settings),
-            learns,
-            traced,
-            bool(gradients) and graph.backward_reads_input,
-        ),
-        (abi.Field * count)(*fields),
-        (abi.Setting * len(settings))(*settings),
-        (abi.c_double * len(layer.numbers))(*layer.numbers),
-        x.data_ptr(),
-        of_x,
+        *(count, graph.output, len(layer.settings), learns, traced),
+        bool(gradients) and graph.backward_reads_input,
+        *(fields.tobytes(), settings.tobytes(), array("d", layer.numbers).tobytes()),
+        *(x.data_ptr(), of_x),
     )
 
 
@@ -70,3 +58,40 @@ def backward(layer: Layer, arriving: Tensors, wanted: Sequence[bool]) -> list[Te
     given, gradients = list(map(kernel.compact, arriving)), kernel.empty_gradients(layer, wanted)
     library.get().run("neuron_backward", layer.x.dtype, describe(layer, given, gradients))
     return kernel.summed(layer, gradients)
+
+
+@functools.lru_cache(maxsize=256)
+def stepper(step: Step, shape: torch.Size, instructions: str) -> Callable[[Tensor, Any], Any]:
+    """A function from `[B, ...]` and a state to the output and the next state, outside autograd.
+
+    All but the addresses is described once. It gives None for tensors that need more care.
+    """
+    graph, dtype, dtypes = step.graph, step.settings[0].dtype, step.dtypes
+    like = torch.empty((), dtype=dtype, device="cpu").expand(1, *shape)
+    prepared = describe(Layer(graph, step.numbers, 1, like, [None] * graph.fields, step.settings))
+    count, carried = graph.fields, graph.carried
+    absent = [None] * (len(dtypes) - count)  # an integrator's spikes
+    table = array("q", [word for k in range(count) for word in (0, 0, 0, 0, k in carried, 0)])
+    prepared.finite = True
+
+    def fits(x: Tensor, learning: bool) -> bool:
+        plain = type(x) is Tensor and x.is_cpu and x.dtype is dtype and x.shape == shape
+        return plain and x.is_contiguous() and not (x.is_neg() or (learning and x.requires_grad))
+
+    def advance(x: Tensor, state: Any) -> Any:
+        learning, fields, after = torch.is_grad_enabled(), table[:], []
+        if not fits(x, learning):
+            return None
+        for k in range(count):
+            if k in carried:
+                if not fits(state[k], learning):
+                    return None
+                fields[_FIELD_WORDS * k] = state[k].data_ptr()
+            after.append(torch.empty_like(x))
+            fields[_FIELD_WORDS * k + 1] = after[k].data_ptr()
+        call = abi.Layer.from_buffer_copy(prepared)
+        call.x, call.fields = x.data_ptr(), fields.tobytes()
+        library.get().run("neuron_forward", dtype, call)
+        return (after[graph.output], dtypes._make(after + absent)) if call.finite else None
+
+    return advance

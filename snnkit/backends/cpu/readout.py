@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 from typing import Any, Sequence
 
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, events, library, linear, neuron
 from snnkit.backends.cpu.events import Events
+from snnkit.backends.cpu.half import FORMATS, Half
 from snnkit.backends.graph import Graph, Program
 from snnkit.backends.kernel import Layer
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty_gradients
 from snnkit.backends.tracer import Step
 
 NARROW = 32  # outputs, up to which tables of sums beat lists of spikes
+WORTH_TABLES = 128  # neurons, from which tables beat torch's products even without fusion
 RELAY = Graph(Program((("x", 0),), (0,)), output=0, settings=0, numbers=0)  # passes its input on
 
 
@@ -29,31 +31,22 @@ def unsupported(step: Step) -> str | None:
     return None if step.graph.fires else "its output is not spikes"
 
 
-def by_tables(spikes: Tensor, layer: nn.Linear) -> Tensor:
-    """`layer(spikes)`, summed in the order in which `Narrow` sums."""
-    relay = Layer(RELAY, (), len(spikes), spikes, [None], [])
-    return Narrow(relay)(layer.weight, layer.bias, *relay.tensors)[0]
-
-
 class Narrow(Operation):
     """Maps (weight, bias, *layer.tensors) to `[T, B, outputs]`. Then `tally` counts the spikes."""
 
     description = "fused, so that the spikes never leave the cache"
 
-    def __init__(self, layer: Layer) -> None:
-        self.layer, self.tally = layer.without_tensors(), abi.Tally()
+    def __init__(self, layer: Layer, half: Half) -> None:
+        self.layer, self.format = layer.without_tensors(), FORMATS[half]
 
     def _run(self, name: str, layer: abi.Layer, tensors: Any) -> abi.Tally:
-        call = abi.ReadoutCall(layer, abi.Synapses(tensors[0].shape[0], *addresses(tensors)))
+        synapses = abi.Synapses(tensors[0].shape[0], *addresses(tensors))
+        call = abi.ReadoutCall(layer, synapses, self.format)
         library.get().run(name, tensors[0].dtype, call)
         return call.tally
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        weight, bias, layer = (
-            dense(inputs[0]),
-            dense(inputs[1]),
-            self.layer.with_tensors(inputs[2:]),
-        )
+        (weight, bias), layer = map(dense, inputs[:2]), self.layer.with_tensors(inputs[2:])
         output = weight.new_empty((layer.steps, layer.x.shape[1], weight.shape[0]))
         self.tally = self._run("readout_forward", neuron.describe(layer), (weight, bias, output))
         return [output], ()
@@ -68,6 +61,13 @@ class Narrow(Operation):
     def plain(self, inputs: Any, kept: Any) -> Tensors:
         spikes = self.layer.with_tensors(inputs[2:]).plain()[self.layer.graph.output]
         return [F.linear(spikes.flatten(2), *inputs[:2])]
+
+
+def tables(spikes: Tensor, half: Half) -> Narrow:
+    """For spikes that exist already: it maps (weight, bias, spikes, None) to the same sums."""
+    operation = Narrow(Layer(RELAY, (), len(spikes), spikes, [None], []), half)
+    operation.description = "its sums over spikes are looked up in tables"
+    return operation
 
 
 def excess(spikes: Tensor, capacity: int) -> Tensor:

@@ -4,49 +4,56 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, events, library, linear
 from snnkit.backends.cpu.events import Events
+from snnkit.backends.cpu.half import FORMATS, Half, autocast, round_to, rounded
 from snnkit.backends.cpu.neuron import describe
 from snnkit.backends.kernel import Layer
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty
 from snnkit.backends.tracer import Feedback
 
 
-def unsupported(feedback: Feedback, x: Tensor) -> str | None:
+def unsupported(feedback: Feedback, fires: bool, x: Tensor) -> str | None:
     """Why the kernel cannot feed back through these weights on `[T, B, N]`, or None if it can."""
     if x.dim() != 3 or feedback.weight.shape != (x.shape[2], x.shape[2]):
         return "its recurrent weights are not square over the features of [time, batch, features]"
-    return events.unsupported_weights(feedback.weight, feedback.bias, x)
+    half = _format(x) if fires else None  # spikes need no rounding
+    return events.unsupported_weights([feedback.weight, feedback.bias], x, half)
+
+
+def _format(x: Tensor) -> Half:
+    return autocast() if x.dtype == torch.float32 else None
 
 
 def run(feedback: Feedback, layer: Layer, record: bool) -> Tensors:
     """Each field over time, or without `record` only the output."""
-    (field, weight, bias), x = feedback, layer.x
-    before = layer.state[field]
+    x, before, half = layer.x, layer.state[feedback.field], _format(layer.x)
+    weight, bias = rounded(half, feedback.weight, feedback.bias)
     if before is not None:
-        first = F.linear(before, weight, bias)
+        first = F.linear(before, weight, bias).to(x.dtype)
     else:
         first = x.new_zeros(x.shape[1:]) if bias is None else bias.expand(x.shape[1:])
-    return _Recurrent(layer, record)(weight, bias, first, *layer.tensors)
+    return _Recurrent(layer, record, half)(weight, bias, first, *layer.tensors)
 
 
 class _Recurrent(Operation):
     """Maps (weight, bias, the feedback at step 0, *layer.tensors) to each field over time."""
 
-    def __init__(self, layer: Layer, record: bool) -> None:
-        self.layer, self.record, self.fired = layer.without_tensors(), record, 0
+    def __init__(self, layer: Layer, record: bool, half: Half) -> None:
+        self.layer, self.record, self.half, self.fired = layer.without_tensors(), record, half, 0
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         synapses, layer = list(map(dense, inputs[:3])), self.layer.with_tensors(inputs[3:])
         fields = kernel.empty_fields(layer, self.record)
         output: Any = fields[layer.graph.output]
         drive = empty(output, output.shape)
-        pointers = addresses((*synapses, drive))
-        call = abi.RecurrentCall(describe(layer, fields), *pointers, layer.graph.fires)
+        options = *addresses((*synapses, drive)), layer.graph.fires, FORMATS[self.half]
+        call = abi.RecurrentCall(describe(layer, fields), *options)
         library.get().run("recurrent_forward", drive.dtype, call)
         found, self.fired = events.of(output, output.shape[2])
         return fields, (drive, *found)
@@ -57,13 +64,15 @@ class _Recurrent(Operation):
         gradients = kernel.empty_gradients(layer, (True, *wanted[4:]))
         given = list(map(kernel.compact, arriving))
         call = abi.RecurrentCall(describe(layer, given, gradients), weight.data_ptr())
+        call.format = FORMATS[self.half]
         library.get().run("recurrent_backward", drive.dtype, call)
 
         results: Any = kernel.summed(layer, gradients)
         of_drive, *of_the_rest = results
         # Each step's output drives the next step.
         earlier = Events(bits[: -drive.shape[1]], None if values is None else values[:-1])
-        later = of_drive[1:].flatten(0, 1)
+        of_feedback = round_to(self.half, of_drive)
+        later = of_feedback[1:].flatten(0, 1)
         # The dense product would first have to unpack the bits.
         limit = max(linear.event_limit(len(later), weight), later.numel() / 4)
         if len(later) and self.fired <= limit:
@@ -72,9 +81,14 @@ class _Recurrent(Operation):
             of_weight = later.t() @ earlier.matrix(len(weight), later.dtype) if wanted[0] else None
             of_weights = of_weight, later.sum(0) if wanted[1] else None
         of_x = of_drive.sum_to_size(inputs[3].shape) if wanted[3] else None
-        return *of_weights, of_drive[0].clone() if wanted[2] else None, of_x, *of_the_rest
+        return *of_weights, of_feedback[0].clone() if wanted[2] else None, of_x, *of_the_rest
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
         weight, bias, first = inputs[:3]
         layer = self.layer.with_tensors(inputs[3:])
-        return layer.plain(lambda last: first if last is None else F.linear(last, weight, bias))
+
+        def feed_back(last: Tensor | None) -> Tensor:
+            fed_back = first if last is None else F.linear(last, weight, bias)
+            return fed_back.to(self.half or first.dtype).to(first.dtype)
+
+        return layer.plain(feed_back)

@@ -1,0 +1,43 @@
+"""One step of a network on a small batch: each layer in turn, with no plan."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from snnkit import _checks
+from snnkit.backends.reference import AnyState
+from snnkit.network.stage import ORDINARY, flattens
+from snnkit.neurons import NetworkState, Neuron, one_step
+from snnkit.neurons.temporal import takes_request
+
+_WEIGHTS = {"weight", "bias"}
+
+
+def suits(net: Any, x: Tensor, state: AnyState) -> bool:
+    """Whether the call is a plain one, on a `Sequential` of neurons and well-known layers."""
+    if not one_step.suits(net, x) or net.input_shape not in (None, x.shape[1:]):
+        return False
+    paths = set()
+    for path, layer in net._modules.items():
+        if isinstance(layer, Neuron) and takes_request(layer):
+            paths.add(path)
+        elif _checks.kind_of(layer) not in ORDINARY or layer.__dict__.get("inplace"):
+            return False
+    return state is None or (isinstance(state, dict) and state.keys() == paths)
+
+
+def step(net: Any, x: Tensor, state: AnyState) -> tuple[Tensor, NetworkState]:
+    """`net.step(x, state)`. The state shares no memory with the input or the output."""
+    after = NetworkState()
+    for path, layer in net._modules.items():
+        if isinstance(layer, Neuron):
+            x, after[path] = one_step.advance(layer, x, None if state is None else state[path])
+        elif type(layer) is nn.Linear and _checks.is_untouched(layer):
+            own: Any = layer._parameters  # much quicker to look up than its attributes
+            x = F.linear(x, own["weight"], own["bias"]) if own.keys() == _WEIGHTS else layer(x)
+        elif x.dim() != 2 or not flattens(layer):
+            x = layer(x)
+    return x.clone(), after

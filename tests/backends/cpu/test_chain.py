@@ -1,0 +1,168 @@
+"""A dense network as one node of autograd, and `Standardize` before an event-driven synapse."""
+
+import contextlib
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+import snnkit as sk
+from benchmarks.timing import kept_bytes
+from snnkit.neurons.recording import Request
+from snnkit.neurons.temporal import simulate
+from tests.backends.cpu import parity
+from tests.backends.cpu.parity import assert_parity, events, events_always, kernel_calls
+
+NEURONS = [
+    lambda: sk.LIF(0.75),
+    lambda: sk.CubaLIF(0.5, 0.75, reset="zero", detach_reset=False),
+    lambda: sk.LIF(0.75, threshold=0.5, recurrent=0.25, surrogate=sk.surrogate.ATan()),
+    lambda: sk.LI(0.5),
+]
+
+
+def nodes(output):
+    found, waiting = set(), [output.grad_fn]
+    while waiting:
+        node = waiting.pop()
+        if node is not None and "AccumulateGrad" not in node.name():
+            found.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    return len(found)
+
+
+@st.composite
+def chains(draw):
+    """Synapses and neurons in any order, some without a bias and some frozen."""
+    torch.manual_seed(draw(parity.seeds))
+    layers, width = [], 40
+    for choice in [
+        None,
+        *draw(st.lists(st.sampled_from([None, None, *NEURONS]), min_size=1, max_size=5)),
+    ]:
+        if choice:
+            layers.append(choice())
+            continue
+        inputs, width = width, draw(st.sampled_from([3, 32, 33, 70]))
+        layers.append(nn.Linear(inputs, width, bias=draw(st.booleans())))
+        layers[-1].requires_grad_(draw(st.booleans()))
+    return parity.exactly_summing(sk.Sequential(*layers), 2).double()
+
+
+@given(
+    chains(), st.booleans(), st.booleans(), st.booleans(), st.booleans(), st.sampled_from([1, 2])
+)
+def test_any_chain_is_one_node_with_the_references_results(
+    net, held, by_events, binary, learns, order
+):
+    x = events((3, 40) if held else (6, 3, 40), 0.3, torch.float64, binary)
+    x.requires_grad_(learns or not any(w.requires_grad for w in net.parameters()))
+    leaves = [leaf for leaf in (x, *net.parameters()) if leaf.requires_grad]
+    steps = 6 if held else None
+    with events_always() if by_events else contextlib.nullcontext():
+        assert_parity(lambda: [net(x, steps)], leaves, exact=1, order=order)
+        assert nodes(net(x, steps)) <= (3 if held else 1)  # a held input's views
+        trace = net.run(x, steps=steps)
+        _, recorded = simulate(net, x, steps, Request("rates"))
+    assert [neuron for neuron, _ in recorded] == [net[int(path)] for path in trace.layers]
+    for (_, found), layer in zip(recorded, trace.layers.values()):
+        right = None if layer.spikes is None else pytest.approx(layer.spikes.mean().item())
+        assert found.rate == right
+
+
+def test_a_few_dense_rows_have_their_own_kernels():
+    net, x = sk.models.dsnn(300).double(), torch.rand(4, 1, 28, 28).double()
+    kernels = ["few_rows_forward", "few_rows_weight_gradient", "readout_backward"]
+    assert_parity(lambda: [net(x, steps=7)], list(net.parameters()), kernels, exact=1)
+
+
+CHANGES = {
+    "a setting": lambda net: setattr(net[1], "beta", 0.25),
+    "a buffer in place": lambda net: net[1].settings["threshold"].initial.data.fill_(0.25),
+    "an option": lambda net: setattr(net[1], "reset", "none"),
+    "the surrogate": lambda net: setattr(net[1], "surrogate", sk.surrogate.Boxcar()),
+    "a method": lambda net: setattr(net[1], "update", lambda x, s: sk.LIF.update(net[1], 2 * x, s)),
+    "a hook": lambda net: net[1].register_forward_hook(lambda _, __, y: 1 - y),
+    "a weight": lambda net: setattr(net[2], "weight", nn.Parameter(-net[2].weight.detach())),
+    "a layer": lambda net: net.__setitem__(3, sk.LI(0.25)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_takes_effect_at_the_next_call(change):
+    torch.manual_seed(0)
+    layers = nn.Linear(40, 70), sk.LIF(0.75), nn.Linear(70, 3), sk.LI(0.5)
+    net, x = parity.exactly_summing(sk.Sequential(*layers), 2), events((6, 3, 40), 0.3)
+
+    def outcome():
+        with torch.no_grad():
+            stepped, _ = net.step(x[1], net.step(x[0])[1])
+        return parity.results(lambda: [net(x), stepped], [net[0].weight])
+
+    before = outcome()
+    CHANGES[change](net)
+    found = outcome()
+    with sk.backend("reference"):
+        right = outcome()
+    assert not all(map(torch.equal, before, found))
+    for ours, theirs in zip(found, right):
+        parity.assert_near(ours, theirs)
+
+
+def test_a_first_call_in_inference_mode_serves_training_later():
+    net, x = sk.Sequential(nn.Linear(4, 4), sk.LIF(0.123456)), torch.rand(5, 2, 4)
+    with torch.inference_mode():
+        net(x)
+    assert_parity(lambda: [net(x)], list(net.parameters()), ["neuron_backward"])
+
+
+@pytest.mark.parametrize(("place", "name"), [(0, "CubaLIF"), (2, "LI")])
+def test_the_neuron_with_non_finite_input_is_named(place, name):
+    net = sk.Sequential(nn.Linear(4, 9), sk.CubaLIF(0.5, 0.9), nn.Linear(9, 3), sk.LI(0.9))
+    net[place].bias.detach()[1] = float("nan")
+    with pytest.raises(sk.NonFiniteError, match=f"The input of {name} must"):
+        net(torch.rand(5, 2, 4))
+
+
+def test_a_chain_keeps_only_the_bits_of_spikes():
+    net = sk.Sequential(nn.Linear(512, 512), sk.LIF(0.9), nn.Linear(512, 512))
+    net[0].bias.detach().fill_(0.12)
+    x = events((25, 16, 512), 0.05)
+    assert kept_bytes(net, lambda: net(x)) < 1.1 * 4 * x.numel()  # the neurons' input
+
+
+AFTER_SCALING = {
+    "linear_weight_gradient": lambda bias: [nn.Flatten(), nn.Linear(128, 70, bias=bias)],
+    "linear_forward": lambda bias: [nn.Flatten(), nn.Linear(128, 9, bias=bias), sk.LIF(0.9)],
+    "conv_forward": lambda bias: [nn.Conv2d(2, 5, 3, bias=bias), nn.MaxPool2d(2)],
+    "conv_weight_gradient": lambda bias: [nn.Conv2d(2, 5, 3, padding=1, bias=bias)],
+}
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize("values", [(0.3, 0.7), ([0.3, -2.0], [0.7, 3.0]), (0.3, [0.7, 3.0])])
+@pytest.mark.parametrize("kernel", AFTER_SCALING)
+def test_a_synapse_after_standardize_equals_the_reference(kernel, values, bias, order):
+    torch.manual_seed(0)
+    net = sk.Sequential(sk.Standardize(*values), *AFTER_SCALING[kernel](bias)).double()
+    x = (events((3, 4, 2, 8, 8), 0.6) * torch.rand(3, 4, 2, 8, 8)).double().requires_grad_()
+    with events_always():
+        assert_parity(
+            lambda: [net(x) ** 2], [x, *net.parameters()], [kernel][: 2 - order], order=order
+        )
+
+
+@pytest.mark.parametrize("build", [sk.models.dsnn, sk.models.csnn])
+def test_blank_pixels_are_skipped_though_standardised(build):
+    images = sk.datasets.load("digits").train[:128][0]
+    net = build(scaling=sk.Standardize.from_data(images))
+    synapse = next(
+        row for row in sk.explain(net, images, 2) if row.types[0] in ("Linear", "Conv2d")
+    )
+    assert synapse.reason == "only the events in its input are visited"
+    with kernel_calls() as called:
+        net(images, steps=2)
+    assert called[:2] in (["scan", "linear_forward"], ["scan", "conv_forward"])
