@@ -8,13 +8,13 @@ import os
 import tempfile
 
 from benchmarks.peers import comparison, report
-from benchmarks.peers.report import NEURON_ROWS
+from benchmarks.peers.report import OWN_ROWS
 from benchmarks.peers.workloads import WORKLOADS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
-    rows = [*WORKLOADS, *NEURON_ROWS]
+    rows = [*WORKLOADS, *OWN_ROWS]
     parser.add_argument("--rows", nargs="*", choices=rows, default=rows)
     parser.add_argument(
         "--peers", nargs="*", choices=comparison.PEERS, default=list(comparison.PEERS)
@@ -28,8 +28,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)  # so that compiling is timed
         for row in options.rows:
-            if row in NEURON_ROWS:
-                title, measure = NEURON_ROWS[row]
+            if row in OWN_ROWS:
+                title, measure = OWN_ROWS[row]
                 found = measure(options.steps)
             else:
                 title, build = WORKLOADS[row]

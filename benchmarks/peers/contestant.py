@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 from typing import Any, Callable
 
 import torch
@@ -60,6 +61,9 @@ class DenseProducts(Contestant):
 
 def snnkit(work: Workload, kind: type[Contestant] = Contestant, sparse: bool = False) -> Contestant:
     net = copy.deepcopy(work.net)
+    if work.scaling and work.raw:  # we standardise in the timed step; the peers get that for free
+        net = sk.Sequential(work.scaling, *net)
+        work = replace(work, batches=[(x, y) for x, (_, y) in zip(work.raw, work.batches)])
     if sparse and work.capacity:
         net = sk.sparse.convert(net, capacity=work.capacity)
 

@@ -7,8 +7,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Callable
 
+import snnkit as sk
 from benchmarks.page import DOCS, replace_section, table
-from benchmarks.peers import adaptive, own_neuron
+from benchmarks.peers import adaptive, own_forms, own_neuron
 from benchmarks.peers.comparison import PEERS
 from benchmarks.peers.workloads import WORKLOADS
 from snnkit.backends.cpu import library
@@ -24,6 +25,12 @@ NEURON_ROWS: dict[str, tuple[str, Callable[[int], dict[str, Any]]]] = {
     "adlif-wide": ("32-128-128-10, 100 steps", partial(adaptive.compare, 32, 128, 10, 100)),
     "first-use": ("First use", own_neuron.first_uses),
 }
+FORM_ROWS: dict[str, tuple[str, Callable[[int], dict[str, Any]]]] = {
+    "streaming": ("784-200-10, batch 1", own_forms.streaming),
+    "half-dense": ("Dense", partial(own_forms.precisions, sk.models.dsnn)),
+    "half-conv": ("Convolutional", partial(own_forms.precisions, sk.models.csnn)),
+}
+OWN_ROWS = {**NEURON_ROWS, **FORM_ROWS}
 
 
 def machine() -> str:
@@ -115,7 +122,30 @@ def rewrite(results: dict[str, Any]) -> None:
         replace_section("lists", table(["Synapses", "Step, ms (measured)", "Speed"], lines))
     if all(row in results for row in NEURON_ROWS):
         replace_section("neurons", _about_neurons(results))
+    if all(row in results for row in FORM_ROWS):
+        replace_section("forms", _about_forms(results))
     _draw(compared)
+
+
+def _about_forms(results: dict[str, Any]) -> str:
+    found = results["streaming"]["contestants"]
+    steps = [
+        [name, f"{figures['seconds'] * 1e6:.0f}", _ratio(figures, found["by hand"])]
+        for name, figures in found.items()
+    ]
+    halves = []
+    for row in ("half-dense", "half-conv"):
+        found = results[row]["contestants"]
+        ratios = [_ratio(found[name], found["snnkit"]) for name in ("bfloat16", "float16")]
+        halves.append([FORM_ROWS[row][0], _ms(found["snnkit"]), *ratios])
+    parts = [
+        f"Measured on {results['streaming']['machine']}.",
+        "`net.step` on 784-200-10 at batch 1, under `torch.no_grad()`:",
+        table(["Loop", "Microseconds a step", "Against the loop by hand"], steps),
+        "A `Trainer`'s step on standardised digits, with 25 steps and batch 128:",
+        table(["Network", "float32, ms", "bfloat16 against that", "float16 against that"], halves),
+    ]
+    return "\n\n".join(parts)
 
 
 def _about_neurons(results: dict[str, Any]) -> str:

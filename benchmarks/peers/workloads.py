@@ -24,6 +24,9 @@ class Workload:
     classes: int = 10
     relu: bool = False  # whether to time the same network with ReLUs too
     capacity: float | None = None  # for `snnkit.sparse`, if that is to be timed
+    # If the batches are standardised: the layer that did it, and the inputs before that.
+    scaling: sk.Standardize | None = None
+    raw: list[Tensor] | None = None
 
 
 def _mnist(
@@ -35,13 +38,15 @@ def _mnist(
 ) -> Workload:
     train = sk.datasets.load("mnist", root).train
     images, labels = train[: TRAINING_SAMPLES + BATCHES * batch]
-    if shift:
-        images = sk.Standardize.from_data(images)(images)
+    raw = list(images[TRAINING_SAMPLES:].split(batch))
+    scaling = sk.Standardize.from_data(images) if shift else None
+    images = scaling(images) if scaling else images
     net = build(seed=0, **model)
     seen = images[:TRAINING_SAMPLES], labels[:TRAINING_SAMPLES]
     sk.fit(net, seen, steps=STEPS, epochs=1, progress=False)
     batches = zip(images[TRAINING_SAMPLES:].split(batch), labels[TRAINING_SAMPLES:].split(batch))
-    return Workload(net, list(batches), relu=not model and build is sk.models.dsnn)
+    relu = not model and build is sk.models.dsnn
+    return Workload(net, list(batches), relu=relu, scaling=scaling, raw=raw)
 
 
 def _one_layer(root: str | None, spikes: bool) -> Workload:
