@@ -60,16 +60,16 @@ def load(path: file.PathLike, into: nn.Module | None = None) -> nn.Module:
     return restore(file.read(path), path, into)
 
 
-def _unwrapped(net: nn.Module) -> nn.Module:
+def without_wrappers(net: nn.Module) -> nn.Module:
     """The network inside the wrappers of `torch.compile` and data parallelism."""
     if isinstance(net, (nn.DataParallel, nn.parallel.DistributedDataParallel)):
-        return _unwrapped(net.module)
-    return _unwrapped(net.get_submodule("_orig_mod")) if hasattr(net, "_orig_mod") else net
+        return without_wrappers(net.module)
+    return without_wrappers(net.get_submodule("_orig_mod")) if hasattr(net, "_orig_mod") else net
 
 
 def contents(net: nn.Module) -> file.Contents:
     """Everything that a checkpoint says about a network."""
-    trained, net = trained_with(net), _unwrapped(net)
+    trained, net = trained_with(net), without_wrappers(net)
     weights: dict[str, Tensor] = {}
     tied: dict[str, str] = {}
     names: dict[int, str] = {}
@@ -99,11 +99,13 @@ def restore(saved: file.Contents, path: object, into: nn.Module | None) -> nn.Mo
         weights = {**saved["weights"], **{k: saved["weights"][v] for k, v in saved["tied"].items()}}
         nodes = dict(architecture.walk(saved["network"]))
         problem = (
-            _unbuildable(nodes) if into is None else _mismatch(_unwrapped(into), nodes, weights)
+            _unbuildable(nodes)
+            if into is None
+            else _mismatch(without_wrappers(into), nodes, weights)
         )
         if problem is None:
             net = _rebuild(saved, weights) if into is None else into
-            _fill(_unwrapped(net), saved, nodes, weights)
+            _fill(without_wrappers(net), saved, nodes, weights)
             return net
     except (AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
         raise ValueError(

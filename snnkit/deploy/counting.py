@@ -20,7 +20,7 @@ from torch.overrides import TorchFunctionMode
 from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.backends import backend
-from snnkit.checkpoint import trained_with
+from snnkit.checkpoint.networks import trained_with, without_wrappers
 from snnkit.deploy.report import Cost, Energy
 from snnkit.network import DelayedLinear, Sequential, SpikeList
 from snnkit.network.delay import Delaying
@@ -61,7 +61,8 @@ def cost(
     >>> found.accumulates, found.multiply_accumulates, found.updates
     (12.0, 0.0, 12.0)
     """
-    net, x, energy = unwrapped(net), _checks.tensor("x", x), Energy() if energy is None else energy
+    trained, net = trained_with(net), without_wrappers(unwrapped(net))
+    x, energy = _checks.tensor("x", x), Energy() if energy is None else energy
     if not isinstance(energy, Energy):
         raise TypeError(f"energy must be an Energy, such as Energy(update=0); got {energy!r}.")
     if x.dim() < 2 or not x.numel():
@@ -76,7 +77,6 @@ def cost(
     with in_mode(net, training=False), seeded(0, x.device), backend("reference"):
         meter.measure(runner, x, steps)
 
-    trained = trained_with(net)
     static = bool(steps or trained.get("steps")) if static is None else static
     layers, ordinary, notes = {}, {}, []
     for path, stored in _stored(net, meter.counts).items():

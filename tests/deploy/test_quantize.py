@@ -166,7 +166,10 @@ def test_torch_export_and_compile():
     net, x = sk.quantize(sk.models.csnn((2, 3)), 4).double(), torch.rand(2, 1, 28, 28).double()
     program = torch.export.export(net, (x,), {"steps": 3})
     assert net(x, 3).any() and torch.equal(program.module()(x, steps=3), net(x, 3))
-    assert torch.equal(torch.compile(net, fullgraph=True, backend="eager")(x, 3), net(x, 3))
+    compiled = torch.compile(net, fullgraph=True, backend="eager")
+    assert torch.equal(compiled(x, 3), net(x, 3))
+    assert sk.cost(compiled, x, 3) == sk.cost(net, x, 3)
+    assert torch.equal(sk.quantize(compiled, 2)(x, 3), sk.quantize(net, 2)(x, 3))
     torch.compiler.reset()
 
 
