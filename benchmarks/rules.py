@@ -24,21 +24,22 @@ RULES: dict[str, str | Rule] = {
     "bptt": "bptt",
     "truncated": sk.rules.Truncated(100),
 }
+RATES = {"eprop": 0.01, "bptt": 0.001, "truncated": 0.01}
 STEPS, MEMORY_STEPS = 2250, (200, 2000)
 
 
-def run(rule: str | Rule, seed: int) -> tuple[float, float, float]:
+def run(name: str, seed: int) -> tuple[float, float, float]:
     """The validation and test errors in per cent, and the seconds from making the data to those."""
     started = time.perf_counter()
     data, net = sk.datasets.load("cues"), sk.analysis.cue_network(STEPS, seed=seed)
     history = sk.fit(
         net,
         data,
-        rule=rule,
+        rule=RULES[name],
         readout="last",
         epochs=2,
         batch_size=16,
-        lr=0.01,
+        lr=RATES[name],
         optimizer="adam",
         clip=1.0,
         validation=0.125,
@@ -55,6 +56,7 @@ def table(results: dict[str, dict]) -> str:
         rows.append(
             [
                 f"`{RULES[name]!r}`".replace("'", '"'),
+                str(RATES[name]),
                 f"{statistics.mean(errors):.1f}% ({min(errors):.1f} to {max(errors):.1f})",
                 str(len(errors)),
                 f"{found['seconds']:.0f} s" if "seconds" in found else "not timed",
@@ -62,7 +64,7 @@ def table(results: dict[str, dict]) -> str:
             ]
         )
     memory = [f"Memory, {steps:,} steps" for steps in MEMORY_STEPS]
-    return page.table(["Rule", "Test error: mean (range)", "Seeds", "Time", *memory], rows)
+    return page.table(["Rule", "`lr`", "Test error: mean (range)", "Seeds", "Time", *memory], rows)
 
 
 def main() -> None:
@@ -78,7 +80,7 @@ def main() -> None:
         found = results.setdefault(name, {"errors": {}})
         for seed in options.seeds:
             if options.timed or seed not in found["errors"]:
-                validation, test, seconds = run(RULES[name], int(seed))
+                validation, test, seconds = run(name, int(seed))
                 found["errors"][seed] = [round(validation, 2), round(test, 2)]
                 found.update({"seconds": round(seconds, 1)} if options.timed else {})
                 print(f"{name}, seed {seed}: test error {test:.1f}%", flush=True)

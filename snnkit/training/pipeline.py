@@ -170,9 +170,7 @@ class PipelineEngine(TorchEngine):
         assert loss is not None and answers is not None
         if not math.isfinite(loss.item()):
             raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
-        if task.update.clip:
-            self._clip(task.update.clip)
-        self._optimizer.step()
+        self._update()
         columns = {k: v.to(task.device) for _, _, own, _ in results for k, v in own.items()}
         return [StepResult(loss.to(task.device), answers.to(task.device), columns, ends_in_spikes)]
 

@@ -31,7 +31,7 @@ class PlasticSynapses(Player):
             `shared` by ten of the forty inputs.
 
     >>> print(PlasticSynapses(lag=-20).text)
-    The input comes 20 steps after the neuron's spike, so the weight changes by -0.0096...
+    An input 20 steps after the neuron's spike changes the weight by -0.0096...
     """
 
     title = "Plastic synapses"
@@ -96,7 +96,7 @@ class PlasticSynapses(Player):
         when = f"{counted(abs(lag), 'step')} {'before' if lag > 0 else 'after'}" if lag else "with"
         together, apart = (path[-1, part].mean() for part, _ in _GROUPS.values())
         lines = [
-            f"The input comes {when} the neuron's spike, so the weight changes by {change:+.4f}.",
+            f"An input {when} the neuron's spike changes the weight by {change:+.4f}.",
             f"After {counted(len(path) - 1, 'round')}, the correlated inputs weigh {together:.2f} "
             f"on average, and the others {apart:.2f}. All fire equally often.",
         ]

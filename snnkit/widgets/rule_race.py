@@ -38,7 +38,7 @@ class RuleRace(Player):
     def __init__(self, **values: Value) -> None:
         controls = {
             "steps": choice("steps in a trial", (45, 90, 180, 360), 90),
-            "window": choice("truncation window", (5, 15, 45, 90), 15),
+            "window": choice("window (steps)", (5, 15, 45, 90), 15),
             "adapts": checkbox("the thresholds adapt", True),
         }
         super().__init__(controls, values, buttons={"Reset": self._reset}, objects={})
@@ -75,7 +75,7 @@ class RuleRace(Player):
             Dots(at[inputs // 10 == n], inputs[inputs // 10 == n], color=color, size=3)
             for n, color in enumerate(_INPUTS.values())
         ]
-        trial = Panel(groups, "One trial", "step", xlim=(-1, steps), ylim=(-1, 40), height=130)
+        trial = Panel(groups, "One trial", "step", xlim=(-1, steps), ylim=(-1, 40), height=150)
         trial.yticks = {10 * n + 4.5: name for n, name in enumerate(_INPUTS)}
 
         errors = {name: _errors(trainer) for name, trainer in self._trainers.items()}
@@ -89,6 +89,7 @@ class RuleRace(Player):
         bars = Bars(range(3), sizes, color=list(_COLORS.values()), texts=texts)
         memory = Panel([bars], "Peak memory (measured)", "", "MB", ylim=(0, 1.2 * max(8, *sizes)))
         memory.xticks = dict(enumerate(_COLORS))
+        learning.height = memory.height = 170
 
         memory_of = "tire for seconds" if self.values["adapts"] else "forget within 100 ms"
         side = data.class_names[label]

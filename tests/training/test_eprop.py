@@ -175,6 +175,14 @@ def test_quantised_weights_and_their_scales_have_that_gradient():
     assert_equal(by_eprop(net, x), by_autograd(net, x))
 
 
+def test_neurons_over_an_image_with_no_synapse_learn_their_settings():
+    torch.manual_seed(0)
+    first = sk.LIF([0.7, 0.9], learn=("beta", "threshold"))
+    net = sk.Sequential(first, nn.Flatten(), nn.Linear(18, CLASSES), sk.LI(0.8)).double()
+    x = torch.rand(BATCH, 2, 3, 3).double().expand(STEPS, -1, -1, -1, -1)
+    assert_equal(by_eprop(net, x), by_autograd(net, x))
+
+
 def own_loss(output, labels, *, classes):
     return nn.functional.cross_entropy(output.std(0), labels)
 

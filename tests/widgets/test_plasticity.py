@@ -21,7 +21,7 @@ def test_the_window_is_the_formula():
     first, second = (mark(widget, "One pair", name) for name in ("input first", "neuron first"))
     assert first.y == pytest.approx([0.03 * math.exp(-lag / 7) for lag in range(61)], rel=1e-4)
     assert second.y == pytest.approx([-0.01 * math.exp(n / 30) for n in range(-60, 0)], rel=1e-4)
-    assert "comes with the neuron's spike, so the weight changes by +0.0300" in widget.text
+    assert "input with the neuron's spike changes the weight by +0.0300" in widget.text
 
 
 def test_the_neuron_finds_its_correlated_inputs_only_if_the_window_is_balanced():

@@ -133,46 +133,55 @@ class _Layer:
         with torch.no_grad():
             ran = self.neuron.run(x, self.state)
         backend, step = self._step(x)
-        graph, layer = step.graph, kernel.Layer.of(self.neuron, step, x, len(x), self.state)
-        state = [torch.zeros_like(x[0]) if value is None else value for value in layer.state]
-        carried = [n for n in range(graph.fields) if graph.backward.results[1 + n] is not None]
-        if self.state is None:
-            self.rest = {n: state[n] for n in carried if state[n].requires_grad}
-        self.before = [value.detach().requires_grad_(n in carried) for n, value in enumerate(state)]
-        self.own = [_Field(self, n) for n in carried]
-
-        inputs = [] if self.synapse is None else _weighted(self.synapse, pre.detach())
-        if step.feedback:
-            fed_back = torch.cat([state[step.feedback.field][None].detach(), ran.output[:-1]])
-            x = x + F.linear(fed_back, step.feedback.weight, step.feedback.bias)
-            inputs += _weighted(step.feedback, fed_back)
-        self.pre = torch.cat([x[..., :0].detach(), *(values for _, values in inputs)], -1)
-        settings = [s.expand_as(x[0]) if s.requires_grad else s for s in layer.settings]
-        self.settings = [s for s in settings if s.requires_grad]
-        self.learned = [weight for weight, _ in inputs]
-        self.learned += [s[..., None] for s in (*self.settings, *self.rest.values())]
-        if self.state is None:
-            self._start_traces(x[0])
+        graph, layer = step.graph, self._unlooped(step, x, pre.detach(), ran.output)
+        self.state, self.reads_out = ran.state, self.is_last and not graph.fires
 
         below = None  # zeros, through which the learning signal goes on to the layers below
         if pre.requires_grad:
             below = pre - pre.detach()
             below = below if self.synapse is None else F.linear(below, self.synapse.weight.detach())
-        self.reads_out = self.is_last and not graph.fires
-        self.input = x + below if self.reads_out and below is not None else x.requires_grad_()
-        layer = layer._replace(x=self.input, state=self.before, settings=settings)
-        alone = step._replace(feedback=None)
-        self.fields = (
-            PASSES[backend].run(alone, layer, True) if backend in PASSES else layer.plain()
-        )
+        if below is not None and self.reads_out:
+            layer = layer._replace(x=layer.x + below)
+        self.input = layer.x.requires_grad_()
+        if backend in PASSES:
+            self.fields = PASSES[backend].run(step._replace(feedback=None), layer, True)
+        else:
+            self.fields = layer.plain()
         output = self.fields[graph.output]
         if below is not None and not self.reads_out:  # within each step, and not through time
-            past = [torch.cat([a[None], b[:-1]]).detach() for a, b in zip(state, self.fields)]
-            fixed = [setting.detach() for setting in settings]
-            now = interpreter.step(graph, x.detach() + below, past, fixed, step.numbers)
+            past = [torch.cat([a[None], b[:-1]]).detach() for a, b in zip(self.before, self.fields)]
+            fixed = [setting.detach() for setting in layer.settings]
+            now = interpreter.step(graph, layer.x.detach() + below, past, fixed, step.numbers)
             output = output + now[graph.output]
-        self.state = ran.state
         return ran.output + (output - output.detach())
+
+    def _unlooped(self, step: Step, x: Tensor, pre: Tensor, output: Tensor) -> kernel.Layer:
+        """The block again, with its known `output` as one more input. Note what learns in it."""
+        layer, graph = kernel.Layer.of(self.neuron, step, x, len(x), self.state), step.graph
+        state = [torch.zeros_like(x[0]) if value is None else value for value in layer.state]
+        carried = [n for n in range(graph.fields) if graph.backward.results[1 + n] is not None]
+        self.own = [_Field(self, n) for n in carried]
+        self.before = [value.detach().requires_grad_(n in carried) for n, value in enumerate(state)]
+        if self.state is None:
+            self.rest = {n: state[n] for n in carried if state[n].requires_grad}
+
+        inputs = [] if self.synapse is None else _weighted(self.synapse, pre)
+        if step.feedback:
+            fed_back = torch.cat([state[step.feedback.field][None].detach(), output[:-1]])
+            x = x + F.linear(fed_back, step.feedback.weight, step.feedback.bias)
+            inputs += _weighted(step.feedback, fed_back)
+        self.pre = torch.cat([x[..., :0].detach(), *(values for _, values in inputs)], -1)
+        # Each neuron and sample gets its own copy of a setting, and so its own derivative.
+        settings = [s.expand_as(x[0]) if s.requires_grad else s for s in layer.settings]
+        self.settings = [s for s in settings if s.requires_grad]
+        self.learned = [weight for weight, _ in inputs]
+        self.learned += [s[..., None] for s in (*self.settings, *self.rest.values())]
+
+        columns = sum(tensor.shape[-1] for tensor in self.learned)
+        for column, n in enumerate(self.rest if self.state is None else (), -len(self.rest)):
+            trace = self.traces[_Field(self, n)] = x.new_zeros(*x.shape[1:], columns)
+            trace[..., column] = 1  # at first, a field is its own resting value
+        return layer._replace(x=x, state=self.before, settings=settings)
 
     def _step(self, x: Tensor) -> tuple[str, Step]:
         choice = choose(self.neuron, x, len(x))
@@ -185,13 +194,6 @@ class _Layer:
                 f"{type(self.neuron).__name__} has none: {step}. Use rules.Truncated or 'bptt'."
             )
         return choice.backend, step
-
-    def _start_traces(self, like: Tensor) -> None:
-        """At rest a field depends on nothing, unless that resting value is learned."""
-        columns = sum(tensor.shape[-1] for tensor in self.learned)
-        for column, number in enumerate(self.rest, columns - len(self.rest)):
-            trace = self.traces[_Field(self, number)] = like.new_zeros(*like.shape, columns)
-            trace[..., column] = 1
 
     def credit_the_past(self) -> None:
         """Add the learning signal at the start of the block, times the traces, to the gradients."""
