@@ -89,7 +89,7 @@ class _Rounding(NamedTuple):
 
         synapse: Any = layer
         product = F.linear if isinstance(layer, nn.Linear) else synapse._conv_forward
-        with torch.autocast("cpu", enabled=False):
+        with formats.without_autocast():
             y = product(x.flatten(0, 1), *rounded(half, synapse.weight, synapse.bias))
         (y,) = rounded(half, y.contiguous(), how="in place")
         return Outcome(y.unflatten(0, x.shape[:2]), steps, self.stage.planned(request))

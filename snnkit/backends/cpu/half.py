@@ -6,7 +6,8 @@ sums in float32 in between, so only the order of summation differs.
 
 from __future__ import annotations
 
-from typing import Any, Optional, Sequence
+from contextlib import nullcontext
+from typing import Any, ContextManager, Optional, Sequence
 
 import torch
 from torch import Tensor
@@ -28,6 +29,11 @@ else:  # before torch 2.4
 
     def autocast() -> Half:
         return torch.get_autocast_cpu_dtype() if torch.is_autocast_cpu_enabled() else None
+
+
+def without_autocast() -> ContextManager[object]:
+    """The context in which torch computes on widened values."""
+    return torch.autocast("cpu", enabled=False) if autocast() else nullcontext()
 
 
 def is_native(half: Half) -> bool:

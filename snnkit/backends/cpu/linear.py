@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import Any, NamedTuple, Sequence
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from snnkit.backends.cpu import abi, events, library
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.cpu.half import FORMATS, Half, autocast, is_native
+from snnkit.backends.cpu.half import FORMATS, Half, is_native, without_autocast
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty, empty_gradients
 
 
@@ -144,7 +142,7 @@ class Dense(Operation):
         return [x.to(half) if x is not None and is_native(half) else x for x in tensors]
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        with torch.autocast("cpu", enabled=False) if autocast() else nullcontext():
+        with without_autocast():
             x, weight, bias = self._operands(*inputs)
             return [F.linear(dense(x), weight, bias).to(inputs[0].dtype)], ()
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, events, library, linear
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.cpu.half import FORMATS, Half, autocast, round_to, rounded
+from snnkit.backends.cpu.half import FORMATS, Half, autocast, round_to, rounded, without_autocast
 from snnkit.backends.cpu.neuron import describe
 from snnkit.backends.kernel import Layer
 from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty
@@ -35,7 +35,8 @@ def run(feedback: Feedback, layer: Layer, record: bool) -> Tensors:
     x, before, half = layer.x, layer.state[feedback.field], _format(layer.x)
     weight, bias = rounded(half, feedback.weight, feedback.bias)
     if before is not None:
-        first = F.linear(before, weight, bias).to(x.dtype)
+        with without_autocast():
+            (first,) = rounded(half, F.linear(before, weight, bias))
     else:
         first = x.new_zeros(x.shape[1:]) if bias is None else bias.expand(x.shape[1:])
     return _Recurrent(layer, record, half)(weight, bias, first, *layer.tensors)

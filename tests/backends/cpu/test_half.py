@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 import snnkit as sk
 from snnkit.backends.cpu import half as formats
@@ -94,16 +95,21 @@ def network(name):
     return net, kernel
 
 
-def convolved(layer, x, weight, bias, usual=nn.Conv2d._conv_forward):
-    """torch's float16 convolution sums its input's gradient in float16. This sums in float32."""
-    if torch.float16 not in (x.dtype, formats.autocast()):
-        return usual(layer, x, weight, bias)
-    with torch.autocast("cpu", enabled=False):
-        return usual(layer, *(tensor.half().float() for tensor in (x, weight, bias))).half()
+def summing_in_float32(product):
+    """A synapse's `forward` as the formats define it. Some of torch's CPU products sum narrow."""
+
+    def forward(layer, x):
+        half = formats.autocast() or x.dtype
+        with torch.autocast("cpu", enabled=False):
+            return product(*(t.to(half).float() for t in (x, layer.weight, layer.bias))).to(half)
+
+    return forward
 
 
 def both(compute, leaves, **options):
-    with sk.backend("reference"), mock.patch.object(nn.Conv2d, "_conv_forward", convolved):
+    linear = mock.patch.object(nn.Linear, "forward", summing_in_float32(F.linear))
+    convolution = mock.patch.object(nn.Conv2d, "forward", summing_in_float32(F.conv2d))
+    with sk.backend("reference"), linear, convolution:
         right = parity.results(compute, leaves, **options)
     with kernel_calls() as called:
         return parity.results(compute, leaves, **options), right, called
@@ -171,6 +177,20 @@ def test_feedback_is_rounded_at_every_step(half):
     assert torch.equal(found[0], right[0]) and torch.equal(found[1], right[1])
     for ours, theirs in zip(found[2:], right[2:]):
         parity.assert_near(ours, theirs, half)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.1", reason="without AVX-512, torch 2.0 sums in bfloat16")
+@pytest.mark.parametrize("half", HALVES)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_torchs_own_layers_agree(name, half):
+    (net, kernel), x = network(name), events((7, 5, 2, 8, 8), 0.2)
+
+    def compute():
+        with torch.autocast("cpu", half):
+            return [net(x)]
+
+    with events_always():
+        parity.assert_parity(compute, list(net.parameters()), [kernel], dtype=half)
 
 
 def test_second_derivatives():
