@@ -1,6 +1,7 @@
 """The shipped, generated and downloaded data sets for tasks in time."""
 
 import numpy as np
+import PIL.Image
 import pytest
 import torch
 
@@ -21,6 +22,15 @@ def test_vowels(capsys):
     assert capsys.readouterr() == ("", "")
     notice = (ROOT / "data/vowels/README.md").read_text(encoding="utf-8")
     assert "Kudo" in notice and "licenses/by/4.0" in notice
+
+
+def test_a_folder_of_ones_own_called_vowels_is_still_read(tmp_path, monkeypatch):
+    for name in "ae":
+        (tmp_path / "vowels" / name).mkdir(parents=True)
+        for n in range(5):
+            PIL.Image.new("L", (4, 4), 9 * n).save(tmp_path / "vowels" / name / f"{n}.png")
+    monkeypatch.chdir(tmp_path)
+    assert load("vowels").class_names == ["a", "e"]
 
 
 def test_yin_yang():
