@@ -44,10 +44,11 @@ def _effect_of(name: str) -> str | None:
 
 
 @functools.lru_cache(maxsize=256)
-def side_effect(function: FunctionType, owner: type) -> tuple[str, str, int] | None:
+def side_effect(function: FunctionType, owners: frozenset[type]) -> tuple[str, str, int] | None:
     """The first statement in a user's `function`, or in those that it names, that has an effect.
 
-    Returns what it does, its file and its line. It is found without running anything.
+    Names are looked up in `owners`, the classes of the module and of its attributes, and in those
+    of the globals that it names. Returns what it does, its file and its line, without running it.
     """
     functions = [function]
     for found in functions:
@@ -59,7 +60,8 @@ def side_effect(function: FunctionType, owner: type) -> tuple[str, str, int] | N
                 effect = _effect_in(instruction, found.__code__)
                 if effect:
                     return effect, code.co_filename, line
-            scopes = [found.__globals__, *map(vars, owner.__mro__)]
+            kinds = {*owners, *(type(found.__globals__.get(name)) for name in code.co_names)}
+            scopes = [found.__globals__, *(vars(base) for it in kinds for base in it.__mro__)]
             named = [scope.get(name) for name in code.co_names for scope in scopes]
             functions += [f for f in named if isinstance(f, FunctionType) and f not in functions]
     return None

@@ -73,9 +73,9 @@ def _hidden_effect(neuron: Any) -> str | None:
         if module is not neuron and not _checks.is_untouched(module):
             return f"its {type(module).__name__} has a hook, which must run at every step"
         method = getattr(module, "update", module.forward)
-        owner: type = type(module)
+        owners = frozenset(map(type, (module, *vars(module).values())))
         function = getattr(method, "__func__", method)
-        effect = purity.side_effect(function, owner) if hasattr(function, "__code__") else None
+        effect = purity.side_effect(function, owners) if hasattr(function, "__code__") else None
         if effect:
             return _at_line(*effect)
     return None

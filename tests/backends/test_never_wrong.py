@@ -199,6 +199,34 @@ def test_side_effects_happen_once_at_each_step_and_never_with_a_symbol():
     assert "`self.calls += 1`" in sk.explain(counts, x)[0].reason
 
 
+class Diary:
+    def __init__(self):
+        self.seen = []
+
+    def note(self, u):
+        self.seen.append(u)
+        return 0
+
+
+DIARY = Diary()
+
+
+def test_a_side_effect_in_another_objects_method_happens_at_each_step():
+    class Own(Leaky):
+        def update(self, x, state):
+            return super().update(x + self.diary.note(x), state)
+
+    class Shared(Leaky):
+        def update(self, x, state):
+            return super().update(x + DIARY.note(x), state)
+
+    x, own = long_input(), Own()
+    own.diary = Diary()
+    for neuron, diary in ((own, own.diary), (Shared(), DIARY)):
+        neuron(x)
+        assert torch.equal(torch.stack(diary.seen), x)
+
+
 def test_spikes_with_no_surrogate_still_have_no_gradient():
     neuron = Leaky()
     neuron.surrogate = lambda v: (v > 0).to(v.dtype)
