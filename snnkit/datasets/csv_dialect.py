@@ -18,7 +18,7 @@ from snnkit.datasets.common import name_key, notify
 TABLE_LIMIT = 2**30  # bytes in one file
 _HEAD = 200  # lines that are looked at to find the separator and the header
 _BLANKS = " \t\r\n\xa0\ufeff\u200b\x1a"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]  # in order of preference
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be", "utf_32"]  # best first
 MISSING = {
     "", "-", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "\\N",
 }  # fmt: skip

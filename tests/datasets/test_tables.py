@@ -113,7 +113,7 @@ def test_any_mix_of_conventions(
 
 
 @pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
 def test_a_short_file_is_not_taken_for_another_encoding(encoding, tmp_path):
     for word in ("Grüne", "é", "€", "£5", "°C", "m²", "Zoë’s", "ñandú", "oak"):
