@@ -153,4 +153,5 @@ def _report(files: List[Path], out: Path, decimal: Optional[str]) -> None:
     ]
     table = merge_files({path: read(path, decimal=decimal) for path in paths})
     report(table, out)
-    print(f"Wrote {out}: {len(table)} rows from {table['device'].nunique()} devices.")
+    devices = table["device"].nunique()
+    print(f"Wrote {out}: {len(table)} rows from {devices} device{'s' * (devices != 1)}.")
