@@ -26,8 +26,8 @@ class SpikeList(Neuron):
     The list holds the neurons that are furthest above `gradient_threshold * threshold`, so spikes
     come first. Only listed spikes reach the next layer, and only listed neurons get its gradient.
     A spike that finds no slot still resets its neuron and feeds its own recurrence. The trace's
-    `dropped`, `[T, B]`, counts such spikes, and its `overflow` is their number for each slot, with
-    a gradient: `fit` adds it to the loss.
+    `dropped`, `[T, B]`, counts such spikes, and its `overflow` is their number for each slot (of at
+    least 50), with a gradient: `fit` adds it to the loss.
 
     Your own neuron is ranked by its field `membrane`, or else its first, against its attribute
     `threshold`, or else 1.
@@ -130,7 +130,9 @@ class SpikeList(Neuron):
     def overflow(self, excess: Tensor, x: Tensor, steps: int) -> Tensor | None:
         """A count of dropped spikes, for each slot. None if every neuron has a slot."""
         slots = self.slots(x)
-        return excess / (steps * x.shape[1] * slots) if slots < math.prod(x.shape[2:]) else None
+        if slots == math.prod(x.shape[2:]):
+            return None
+        return excess / (steps * x.shape[1] * max(slots, _FEWEST_SLOTS))
 
     def through(self, synapse: nn.Linear, x: Tensor, steps: int) -> tuple[Tensor, Activity]:
         """`synapse(self(x))` from lists of ids: by the IPU's codelets, or else by gathering."""
@@ -159,6 +161,8 @@ class SpikeList(Neuron):
         return f"capacity={self.capacity}, gradient_threshold={self.gradient_threshold}"
 
 
+# A shorter list counts as this long, or its loss would weigh on each neuron enough to silence it.
+_FEWEST_SLOTS = 50
 _LOWEST = torch.finfo(torch.float32).min
 
 

@@ -88,7 +88,7 @@ def fit(
         precision: "float32", "float64", or "float16" or "bfloat16" for mixed precision. By
             default the network's own.
         overflow: for each `sparse.SpikeList`, the loss gains this many times the spikes that it
-            drops for each slot, phased in over half the run. By default 3; 0 switches it off.
+            drops for each slot, phased in slowly. By default 3; 0 switches it off.
         list_warmup: the share of the run over which each list's second threshold rises from -100
             to its own, so that silent neurons learn. By default 0.1; 0 switches it off.
         device: "cpu", "cuda" or "mps", where the network moves; or "ipu" or "ipu-model". By

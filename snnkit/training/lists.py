@@ -15,9 +15,9 @@ from snnkit.neurons.recording import Activity, Recorded
 DEFAULTS = {"overflow": 3.0, "list_warmup": 0.1}
 _START = -100.0  # the second threshold at the first step, as Finkbeiner and Neftci have it
 _HALVINGS = 10  # of its distance from the final value, which leaves a tenth of the threshold
-# The share of the run over which the loss on overflow grows from nothing. At full weight from the
-# start, it silences a layer that begins far over its lists.
-_RAMP = 0.5
+# The loss on overflow grows from nothing over this share of the run, and at least this many steps.
+# Any sooner, it silences a layer that begins far over its lists.
+_RAMP, _RAMP_UPDATES = 0.5, 100
 
 
 class ListTraining:
@@ -30,7 +30,7 @@ class ListTraining:
         self, net: nn.Module, overflow: float | None, warmup: float | None, on_ipu: bool = False
     ) -> None:
         self._layers = [layer for layer in net.modules() if isinstance(layer, SpikeList)]
-        self._progress = 0.0
+        self._ramp = 0.0
         options = {"overflow": overflow, "list_warmup": warmup}
         self._given = {
             name: 0.0 if value == 0 else _checks.positive(f"{name}, unless it is 0,", value)
@@ -53,14 +53,15 @@ class ListTraining:
 
     def penalty(self, recorded: Recorded) -> Tensor | float:
         """`overflow` times the spikes dropped for each slot, summed over the layers."""
-        weight = self.settings.get("overflow", 0) * min(1.0, self._progress / _RAMP)
+        weight = self.settings.get("overflow", 0) * self._ramp
         found = [each.overflow for _, each in recorded if isinstance(each, (Activity, Trace))]
         return weight * sum(each for each in found if each is not None) if weight else 0.0
 
     @contextmanager
-    def at(self, progress: float) -> Iterator[None]:
-        """Set the penalty and the second thresholds for an update at this share of the run."""
-        self._progress = progress
+    def at(self, done: int, total: int) -> Iterator[None]:
+        """Set the penalty and the second thresholds for the update after `done` of `total`."""
+        progress = done / total
+        self._ramp = min(1.0, progress / _RAMP, done / _RAMP_UPDATES)
         warmup, final = self.settings.get("list_warmup", 0), {}
         if progress < warmup:
             final = {layer: layer.gradient_threshold for layer in self._layers}

@@ -243,7 +243,7 @@ class Trainer:
         factor = self._schedule(self.steps_done % self.total_steps / self.total_steps)
         rank = self.task.world.rank
         seed = derive(self.seed, "step", self.steps_done, *([rank] if rank else []))
-        thresholds = self.task.lists.at(self.steps_done / self.total_steps)
+        thresholds = self.task.lists.at(self.steps_done, self.total_steps)
         with scheduled(self.optimizer, factor) as lr, thresholds:
             results = self._engine.train(batches, seed)
         for batch, result in zip(batches, results):

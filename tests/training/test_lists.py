@@ -36,13 +36,13 @@ def test_overflow_is_drops_for_each_slot_and_pushes_down_every_neuron_of_a_full_
     net = sk.Sequential(sk.sparse.SpikeList(sk.LIF(0.9), capacity=2), nn.Linear(4, 3))
     with sk.backend(backend):
         _, [(_, found)] = simulate(net, x.requires_grad_(), None, Request(record))
-    assert found.overflow.item() == pytest.approx(2 / 6)
-    wanted = sk.surrogate.FastSigmoid().derivative(x - 1) * torch.tensor([[1], [1], [0]]) / 6
+    assert found.overflow.item() == pytest.approx(2 / (3 * 50))  # a short list counts as 50
+    wanted = sk.surrogate.FastSigmoid().derivative(x - 1) * torch.tensor([[1], [1], [0]]) / 150
     torch.testing.assert_close(torch.autograd.grad(found.overflow, x)[0], wanted)
 
 
 def test_by_default_a_network_learns_to_drop_fewer_spikes():
-    dropped = [fit(lists(), epochs=10, **o).epochs[-1]["dropped.2"] for o in ({}, {"overflow": 0})]
+    dropped = [fit(lists(), epochs=25, **o).epochs[-1]["dropped.2"] for o in ({}, {"overflow": 0})]
     assert dropped[0] < dropped[1] / 2
 
 
@@ -53,6 +53,21 @@ def test_a_layer_that_starts_far_over_its_lists_is_not_silenced():
     history = sk.fit(net, data, steps=5, epochs=1, progress=False)
     assert max(v for k, v in history.steps[0].items() if k.startswith("dropped")) > 0.5
     assert sk.evaluate(net, data).accuracy > 0.7
+
+
+def test_a_long_list_counts_its_own_slots():
+    trace = sk.sparse.SpikeList(sk.LIF(0.9), capacity=80).run(torch.full((1, 3, 100), 2.0))
+    assert trace.overflow.item() == pytest.approx(20 / 80)
+
+
+@pytest.mark.parametrize(("capacity", "epochs"), [(0.05, 1), (0.02, 5)])
+def test_the_aids_do_not_silence_short_lists_or_a_short_run(capacity, epochs):
+    data, scores = sk.datasets.load("digits"), []
+    for aids in ({}, {"overflow": 0, "list_warmup": 0}):
+        net = sk.sparse.convert(sk.models.dsnn((200, 200), seed=0), capacity=capacity)
+        sk.fit(net, data, steps=10, epochs=epochs, progress=False, **aids)
+        scores.append(sk.evaluate(net, data).accuracy)
+    assert scores[0] > scores[1] - 0.1 > 0.3
 
 
 def test_the_second_threshold_halves_its_gap_and_is_put_back():
