@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-from typing import Any, Callable, Optional, Sequence
+from contextlib import nullcontext
+from typing import Any, ContextManager, Optional, Sequence
 
 import torch
 from torch import Tensor
@@ -15,6 +16,22 @@ Tensors = Sequence[Optional[Tensor]]
 
 _LARGE_PAGE = 1 << 21
 _madvise = ctypes.CDLL(None).madvise if hasattr(mmap, "MADV_HUGEPAGE") else None
+
+if hasattr(torch, "get_autocast_dtype"):
+
+    def autocast() -> torch.dtype | None:
+        """The format in which autocast has the CPU's synapses compute, or None if it is off."""
+        return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+
+else:  # before torch 2.4
+
+    def autocast() -> torch.dtype | None:
+        return torch.get_autocast_cpu_dtype() if torch.is_autocast_cpu_enabled() else None
+
+
+def without_autocast() -> ContextManager[object]:
+    """The context in which torch's products on a CPU keep the dtype of their operands."""
+    return torch.autocast("cpu", enabled=False) if autocast() else nullcontext()
 
 
 def dense(x: Tensor | None) -> Any:
@@ -53,6 +70,9 @@ class Operation:
     # Whether `kept` holds the values of the first input, so that the input itself need not be
     # kept. The other methods then get zeros in its place.
     forgets_input = False
+    # Whether its inputs are (x, weight, bias, ...). As in torch, its backward pass then reads no
+    # bias, and the first weight only for the gradient of x: what it does not read may change.
+    takes_weights = False
     rounds_weight = False  # whether its kernels round a synapse's weight in half precision
     description = ""  # for `explain`
 
@@ -81,22 +101,30 @@ class _Function(torch.autograd.Function):
             # Zeros that take no memory, and pass their gradient on to the input.
             zeros = inputs[0].new_zeros(()).expand(inputs[0].shape)
             inputs, outputs = (zeros, *inputs[1:]), (*outputs, zeros)
-        ctx.save_for_backward(*inputs, *kept)
+        saved, ctx.unread = [*inputs, *kept], {}
+        if operation.takes_weights:  # autograd would refuse a change to any that is saved
+            biases = range(2, len(inputs), 2)
+            for place in biases if ctx.needs_input_grad[1] else (1, *biases):
+                ctx.unread[place], saved[place] = inputs[place], None
+        ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)
         ctx.operation = operation
         return tuple(outputs)
 
     @staticmethod
     def backward(ctx: Any, *arriving: Tensor | None) -> Tensors:
-        operation, wanted, saved = ctx.operation, ctx.needs_input_grad[1:], ctx.saved_tensors
+        operation, wanted, saved = ctx.operation, ctx.needs_input_grad[1:], list(ctx.saved_tensors)
+        for place, x in ctx.unread.items():
+            saved[place] = x
         inputs, kept = saved[: len(wanted)], saved[len(wanted) :]
         of_zeros = None
         if operation.forgets_input:
             arriving, of_zeros = arriving[:-1], arriving[-1]
-        if needs_autograd(arriving):
-            found = _differentiate(lambda *x: operation.plain(x, kept), inputs, wanted, arriving)
-        else:
-            found = list(operation.backward(inputs, kept, arriving, wanted))
+        with without_autocast():  # a kernel may read the result of one of torch's products
+            if needs_autograd(arriving):
+                found = _differentiate(operation, inputs, kept, arriving, wanted)
+            else:
+                found = list(operation.backward(inputs, kept, arriving, wanted))
         if of_zeros is not None and wanted[0]:
             found[0] = of_zeros if found[0] is None else found[0] + of_zeros
         return None, *found
@@ -110,9 +138,9 @@ def needs_autograd(arriving: Tensors) -> bool:
 
 
 def _differentiate(
-    compute: Callable[..., Tensors], inputs: Tensors, wanted: Sequence[bool], arriving: Tensors
+    operation: Operation, inputs: Tensors, kept: Tensors, arriving: Tensors, wanted: Sequence[bool]
 ) -> list[Tensor | None]:
-    """Backward through `compute(*inputs)` by autograd, so that it can be differentiated again."""
+    """Backward through `operation.plain` by autograd, so that it can be differentiated again."""
     if all(gradient is None for gradient in arriving):
         return [None] * len(inputs)
     again = torch.is_grad_enabled()
@@ -121,7 +149,7 @@ def _differentiate(
         views = [None if x is None else x.view_as(x) for x in inputs]
         pairs = [
             (output, gradient)
-            for output, gradient in zip(compute(*views), arriving)
+            for output, gradient in zip(operation.plain(views, kept), arriving)
             if output is not None and output.requires_grad and gradient is not None
         ]
     if not pairs:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from snnkit import _checks, backends
@@ -44,7 +45,8 @@ class Chain(NamedTuple):
 
     def _links(self, x: Tensor) -> tuple[tuple[Link, ...], list[Any]]:
         """The links for this input and their weights, or no links."""
-        if x.dim() != 3 or backends.synapses_unsupported() or not _checks.is_readable(x):
+        usual = x.dim() == 3 and x.dtype == _checks.wide(x.dtype) and _checks.is_readable(x)
+        if not usual or backends.synapses_unsupported():
             return (), []
         form: list[Any] = []
         weights: list[Any] = []
@@ -56,8 +58,11 @@ class Chain(NamedTuple):
             else:
                 weights += layer.weight, layer.bias
                 form.append((None, weights[-2].shape))
-        supported = not events.unsupported_weights(weights, x, self.half)
-        return _linked(x.shape[2], *form) if supported else (), weights
+        # Apart, the layers before the first that learns keep nothing for the backward pass.
+        frozen = torch.is_grad_enabled() and not weights[0].requires_grad
+        if frozen or events.unsupported_weights(weights, x, self.half):
+            return (), []
+        return _linked(x.shape[2], *form), weights
 
 
 @functools.lru_cache(maxsize=256)

@@ -16,6 +16,7 @@ from snnkit import _checks, backends
 from snnkit.backends.cpu import half as formats
 from snnkit.backends.cpu import library
 from snnkit.backends.cpu.half import Half, rounded
+from snnkit.backends.operation import autocast, without_autocast
 from snnkit.network.stage import Layer, Outcome, Stage, run_stages
 from snnkit.neurons import Neuron
 from snnkit.neurons.built_in import KINDS, Spiking
@@ -29,14 +30,16 @@ def format_for(x: Tensor) -> Half:
     """The half format in which a network computes on `x`, if the CPU's kernels can take part."""
     if _checks.is_compiling():
         return None
-    half = formats.autocast() or (x.dtype if x.dtype in formats.FORMATS else None)
+    half = autocast() or (x.dtype if x.dtype in formats.FORMATS else None)
     if half is None or not _checks.is_readable(x) or _checks.has_tangents():
         return None
     return None if backends.synapses_unsupported() or library.problem() else half
 
 
 def _is_computed_in(half: torch.dtype, x: Tensor) -> bool:
-    return x.dtype == half or (x.dtype == torch.float32 and formats.autocast() is not None)
+    """Whether torch would compute on `x` in that format, and the kernels can read it."""
+    narrow = x.dtype == half or (x.dtype == torch.float32 and autocast() is not None)
+    return narrow and x.layout == torch.strided and _checks.is_readable(x)
 
 
 def can_widen(layer: nn.Module, half: torch.dtype) -> bool:
@@ -44,8 +47,8 @@ def can_widen(layer: nn.Module, half: torch.dtype) -> bool:
     if isinstance(layer, Neuron):
         return takes_request(layer)
     known = _checks.kind_of(layer) in (*SYNAPSES, nn.Flatten, nn.MaxPool2d)
-    plain, weights = known and _checks.is_untouched(layer), layer.parameters()
-    return plain and all(type(w) is nn.Parameter and _is_computed_in(half, w) for w in weights)
+    plain = known and _checks.is_untouched(layer)
+    return plain and all(_is_computed_in(half, weight) for weight in layer.parameters())
 
 
 class Widened(NamedTuple):
@@ -89,7 +92,7 @@ class _Rounding(NamedTuple):
 
         synapse: Any = layer
         product = F.linear if isinstance(layer, nn.Linear) else synapse._conv_forward
-        with formats.without_autocast():
+        with without_autocast():
             y = product(x.flatten(0, 1), *rounded(half, synapse.weight, synapse.bias))
         (y,) = rounded(half, y.contiguous(), how="in place")
         return Outcome(y.unflatten(0, x.shape[:2]), steps, self.stage.planned(request))

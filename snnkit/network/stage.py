@@ -61,7 +61,7 @@ class Layer(NamedTuple):
             output, recorded = simulate(layer, x.squeeze(0), steps, request)
         else:
             output, recorded = simulate(layer, held_for(steps, x), None, request)
-            steps = _checked_output(layer, output, 1, x.shape[1]).shape[0]
+            steps = checked_output(layer, output, 1, x.shape[1]).shape[0]
         return Outcome(output, steps, recorded or self.planned(request))
 
     def planned(self, request: Request) -> Recorded:
@@ -89,7 +89,7 @@ def _wants_sequence(layer: nn.Module) -> bool:
     return any(child is not None and _wants_sequence(child) for child in layer._modules.values())
 
 
-def _checked_output(layer: nn.Module, output: object, axis: int, size: int) -> Tensor:
+def checked_output(layer: nn.Module, output: object, axis: int, size: int) -> Tensor:
     if not isinstance(output, Tensor):
         raise TypeError(
             f"{type(layer).__name__} must return one tensor, got {type(output).__name__}. "
@@ -112,5 +112,5 @@ def _per_step(layer: nn.Module, x: Tensor) -> Tensor:
     folded = x.flatten(0, 1)
     if getattr(layer, "inplace", False):
         folded = folded.clone()  # the steps of a held input share their memory
-    output = _checked_output(layer, layer(folded), 0, steps * batch)
+    output = checked_output(layer, layer(folded), 0, steps * batch)
     return output.reshape(steps, batch, *output.shape[1:])

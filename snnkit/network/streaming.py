@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from snnkit import _checks
 from snnkit.backends.reference import AnyState
-from snnkit.network.stage import ORDINARY, flattens
+from snnkit.network.stage import ORDINARY, checked_output, flattens
 from snnkit.neurons import NetworkState, Neuron, one_step
 from snnkit.neurons.temporal import takes_request
 
@@ -30,7 +30,7 @@ def suits(net: Any, x: Tensor, state: AnyState) -> bool:
 
 
 def step(net: Any, x: Tensor, state: AnyState) -> tuple[Tensor, NetworkState]:
-    """`net.step(x, state)`. The state shares no memory with the input or the output."""
+    """`net.step(x, state)`, where it `suits`."""
     after = NetworkState()
     for path, layer in net._modules.items():
         if isinstance(layer, Neuron):
@@ -39,5 +39,5 @@ def step(net: Any, x: Tensor, state: AnyState) -> tuple[Tensor, NetworkState]:
             own: Any = layer._parameters  # much quicker to look up than its attributes
             x = F.linear(x, own["weight"], own["bias"]) if own.keys() == _WEIGHTS else layer(x)
         elif x.dim() != 2 or not flattens(layer):
-            x = layer(x)
-    return x.clone(), after
+            x = checked_output(layer, layer(x), 0, len(x))
+    return x, after

@@ -80,10 +80,9 @@ class Neuron(Temporal):
             super().__setattr__(name, value)
 
     def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
-        if not one_step.suits(self, x):
-            return super().step(x, state)
-        output, state = one_step.advance(self, x, state)
-        return output.clone(), state
+        if one_step.suits(self, x):
+            return one_step.advance(self, x, state)
+        return super().step(x, state)
 
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         x, steps = as_sequence(self, x, steps, torch.get_default_dtype())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from snnkit import _checks, backends
 from snnkit.backends import reference
@@ -13,25 +13,30 @@ from snnkit.backends.cpu import library
 from snnkit.backends.cpu.neuron import stepper
 from snnkit.backends.reference import AnyState
 from snnkit.neurons import tape
-from snnkit.neurons.state import State, as_state, checked_state
+from snnkit.neurons.state import State, as_state, checked_state, map_state
 from snnkit.neurons.temporal import Temporal, takes_request
 
 LARGEST_BATCH = 32  # above this, the kernels save more than planning costs
 _WIDE = (torch.float32, torch.float64)
 
 
-def suits(module: nn.Module, x: Tensor) -> bool:
+def suits(module: Temporal, x: Tensor) -> bool:
     """Whether the call is plain. What is unusual or wrong is left to `run`, which explains it."""
     if type(x) is not Tensor or _checks.is_traced(x) or _checks.has_tangents():
         return False
     if x.dtype not in _WIDE or x.layout != torch.strided or x.dim() < 2:
         return False
-    usual = takes_request(module) and tape.current() is None and not backends.is_forced()
-    return usual and 0 < x.shape[0] <= LARGEST_BATCH
+    if tape.current() is not None or backends.is_forced():
+        return False
+    return (
+        type(module).run is Temporal.run
+        and takes_request(module)
+        and 0 < x.shape[0] <= LARGEST_BATCH
+    )
 
 
 def advance(neuron: Any, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]:
-    """The neuron's output and next state. The output may be a field of that state, but `x` is not.
+    """The neuron's output and next state. Each tensor is a new one, free to be changed in place.
 
     A LIF with constant settings that needs no gradient has its kernel ready. Others just `update`.
     """
@@ -42,8 +47,8 @@ def advance(neuron: Any, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]:
     if known is not None and not library.problem():
         found = stepper(known, x.shape, library.get().instructions)(x, state)
         if found is not None:
-            return found
+            return found[known.graph.output].clone(), found
     _checks.finite(f"The input of {type(neuron).__name__}", x)
     state = checked_state(neuron, state, x) or reference.resting_state(neuron, x)
-    output, state = reference.checked_update(neuron, x.clone(), state)
-    return output.to(dtype), as_state(state)
+    output, state = reference.checked_update(neuron, x, state)
+    return output.to(dtype, copy=True), as_state(map_state(state, torch.clone))

@@ -93,8 +93,9 @@ class Setting(nn.Module):
 
     def constant(self) -> float | None:
         """The value, if it is one number on the CPU that nothing learns."""
-        initial = self._buffers["initial"]
-        if self._parameters.get("offset") is not None or type(initial) is not Tensor:
+        # Pruning or a parametrisation takes its tensor out of these two tables.
+        initial, offset = self._buffers.get("initial"), self._parameters.get("offset", "moved")
+        if offset is not None or type(initial) is not Tensor:
             return None
         one = initial.is_cpu and initial.dim() == 0 and not initial.requires_grad
         return initial.item() if one else None

@@ -101,3 +101,43 @@ def test_mistakes_are_explained():
     for given in (state, None):
         with pytest.raises(sk.NonFiniteError, match="The input of LIF must be finite"):
             net.step(x * float("inf"), given)
+
+
+@pytest.mark.parametrize("learns_first", [True, False])
+@pytest.mark.parametrize("name", NEURONS)
+def test_a_state_may_be_reset_in_place_before_the_backward_pass(name, learns_first):
+    net, x = network(name), parity.events((4, 2, 3, 4), 0.5, torch.float64)
+    net[1].requires_grad_(learns_first)
+
+    def episode():
+        outputs, state = [], None
+        for now in x:
+            output, state = net.step(now, state)
+            outputs.append(output)
+            for field in state["2"]:
+                if field is not None:
+                    field[0] = 0
+        return [torch.stack(outputs)]
+
+    parity.assert_parity(episode, [w for w in net[1::2].parameters() if w.requires_grad])
+
+
+@torch.no_grad()
+def test_a_hook_that_works_in_place_leaves_the_state_alone():
+    net, x = sk.Sequential(sk.LIF(0.9), nn.Identity()), torch.full((1, 3), 2.0)
+    net[1].register_forward_hook(lambda _, __, spikes: spikes.zero_())
+    output, state = stepped(net, x.expand(2, 1, 3))
+    assert state["0"].spikes.all() and not output.any()
+
+
+def test_a_subclass_steps_through_its_own_run():
+    class Doubling(sk.LIF):
+        def run(self, x, state=None, steps=None):
+            return super().run(2 * x, state, steps)
+
+    assert Doubling(0.9).step(torch.ones(1, 1))[1].membrane == 2
+
+
+def test_a_layer_that_loses_the_batch_axis_is_named():
+    with pytest.raises(ValueError, match="Flatten must keep the batch axis"):
+        sk.Sequential(sk.LIF(0.9), nn.Flatten(0)).step(torch.rand(2, 3))

@@ -33,13 +33,18 @@ class Link(NamedTuple):
     def fires(self) -> bool:
         return self.step is not None and self.step.graph.fires
 
-    def arguments(self, x: Any, inputs: Sequence[Any], otherwise: Any = None) -> tuple[Any, int]:
-        """The inputs of its own operation, or what is wanted of them, and the place of `x`."""
+    def arguments(self, x: Any, inputs: Sequence[Any], constants: bool = True) -> tuple[Any, ...]:
+        """The inputs of its own operation, from the chain's; or which of them are wanted."""
         step, weights = self.step, inputs[self.weights]
         if step is None:
-            return (x, *weights), 0
-        settings = step.settings if otherwise is None else [otherwise] * len(step.settings)
-        return (*weights, x, *[otherwise] * step.graph.fields, *settings), len(weights)
+            return x, *weights
+        settings = step.settings if constants else [None] * len(step.settings)
+        return *weights, x, *[None] * step.graph.fields, *settings
+
+    def gradients(self, found: Tensors) -> tuple[Tensor | None, Tensors]:
+        """Of the gradients of those arguments, that of `x` and those of the weights."""
+        count = self.weights.stop - self.weights.start
+        return (found[count], found[:count]) if self.step else (found[0], found[1:])
 
     def output(self, outputs: Any) -> Tensor:
         return outputs[self.step.graph.output if self.step and self.only_neurons else 0]
@@ -56,6 +61,8 @@ class Chain(Operation):
     The first link is a synapse. With `counts`, `rates` then has each neuron's firing rate or None.
     """
 
+    takes_weights = True
+
     def __init__(
         self, links: Sequence[Link], steps: int, options: linear.Options, counts: bool
     ) -> None:
@@ -67,9 +74,9 @@ class Chain(Operation):
         x, half = inputs[0], self.options.half
         kept: list[Tensor | None] = []
         for link in self.links:
-            inner, (arguments, place) = self._operation(link, x, inputs), link.arguments(x, inputs)
-            operation = inner if link.only_neurons else in_half(half, inner, 1 - bool(place))
-            outputs, own = operation.forward(*arguments)
+            inner = self._operation(link, x, inputs)
+            operation = inner if link.only_neurons else in_half(half, inner, 0 if link.step else 1)
+            outputs, own = operation.forward(*link.arguments(x, inputs))
             start, output = len(kept), link.output(outputs)
             kept += [None if operation.forgets_input or not self.calls else x, *own]
             self.calls.append(_Call(operation, slice(start, len(kept))))
@@ -104,18 +111,15 @@ class Chain(Operation):
         gradient = arriving[0]
         for link, call in zip(reversed(self.links), reversed(self.calls)):
             x, *own = kept[call.kept]
-            arguments, place = link.arguments(inputs[0] if x is None else x, inputs)
-            of_x = any(wanted[: link.weights.start])
-            asked = link.arguments(of_x, wanted, otherwise=False)[0]
+            arguments = link.arguments(inputs[0] if x is None else x, inputs)
+            of_x = wanted[0] or call is not self.calls[0]
+            asked = link.arguments(of_x, wanted, constants=False)
             given = [gradient]
             if link.step and link.only_neurons:
                 given = [None] * link.step.graph.fields
                 given[link.step.graph.output] = round_to(self.options.half, gradient, in_place=True)
-            gradients = list(call.operation.backward(arguments, own, given, asked))
-            gradient = gradients.pop(place)
-            found[link.weights] = gradients[: link.weights.stop - link.weights.start]
-            if not of_x:
-                return found
+            gradients = call.operation.backward(arguments, own, given, asked)
+            gradient, found[link.weights] = link.gradients(gradients)
         return gradient, *found[1:]
 
     def plain(self, inputs: Any, kept: Any) -> Tensors:
@@ -124,5 +128,5 @@ class Chain(Operation):
             seen, *own = kept[call.kept]
             if call is not self.calls[0]:  # the values that the kernels saw, and torch's gradient
                 x = x - x.detach() if seen is None else seen + (x - x.detach())
-            x = link.output(call.operation.plain(link.arguments(x, inputs)[0], own))
+            x = link.output(call.operation.plain(link.arguments(x, inputs), own))
         return [x]

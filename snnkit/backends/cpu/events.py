@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit.backends.cpu import abi, library
-from snnkit.backends.cpu.half import Half, autocast
-from snnkit.backends.operation import dense
+from snnkit.backends.cpu.half import Half
+from snnkit.backends.operation import autocast, dense
 
 INDEX_LIMIT = 2**31  # places within one row are 32-bit numbers; wider layers stay with torch
 

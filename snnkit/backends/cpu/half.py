@@ -6,8 +6,7 @@ sums in float32 in between, so only the order of summation differs.
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from typing import Any, ContextManager, Optional, Sequence
+from typing import Any, Optional, Sequence
 
 import torch
 from torch import Tensor
@@ -18,22 +17,6 @@ from snnkit.backends.operation import Operation, Tensors, dense, empty, needs_au
 Half = Optional[torch.dtype]
 FORMATS: dict[Half, int] = {None: 0, torch.bfloat16: 1, torch.float16: 2}  # as in ops/cpu/abi.h
 _HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-
-if hasattr(torch, "get_autocast_dtype"):
-
-    def autocast() -> Half:
-        """The format in which autocast has the CPU's synapses compute, or None if it is off."""
-        return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
-
-else:  # before torch 2.4
-
-    def autocast() -> Half:
-        return torch.get_autocast_cpu_dtype() if torch.is_autocast_cpu_enabled() else None
-
-
-def without_autocast() -> ContextManager[object]:
-    """The context in which torch computes on widened values."""
-    return torch.autocast("cpu", enabled=False) if autocast() else nullcontext()
 
 
 def is_native(half: Half) -> bool:
@@ -63,6 +46,7 @@ class _InHalf(Operation):
     def __init__(self, inner: Operation, half: torch.dtype, place: int) -> None:
         self.inner, self.half, self.place = inner, half, place
         self.forgets_input, self.description = inner.forgets_input, inner.description
+        self.takes_weights = inner.takes_weights
 
     def _rounded(self, inputs: Any, left_to_kernel: bool) -> list[Any]:
         inputs, (weight, bias) = list(inputs), inputs[self.place : self.place + 2]

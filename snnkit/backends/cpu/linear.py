@@ -9,8 +9,16 @@ from torch.nn import functional as F
 
 from snnkit.backends.cpu import abi, events, library
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.cpu.half import FORMATS, Half, is_native, without_autocast
-from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty, empty_gradients
+from snnkit.backends.cpu.half import FORMATS, Half, is_native
+from snnkit.backends.operation import (
+    Operation,
+    Tensors,
+    addresses,
+    dense,
+    empty,
+    empty_gradients,
+    without_autocast,
+)
 
 
 class Options(NamedTuple):
@@ -108,7 +116,7 @@ def listed_gradient(listed: Events, weight: Tensor, arriving: Tensor) -> Tensor:
 class Linear(Operation):
     """`F.linear(x, weight, bias)`, given the events of `x`, less the background if it has one."""
 
-    forgets_input = rounds_weight = True
+    forgets_input = takes_weights = rounds_weight = True
     description = "only the events in its input are visited"
 
     def __init__(self, found: Events, options: Options = _NONE) -> None:
@@ -144,7 +152,8 @@ class Dense(Operation):
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         with without_autocast():
             x, weight, bias = self._operands(*inputs)
-            return [F.linear(dense(x), weight, bias).to(inputs[0].dtype)], ()
+            output = F.linear(dense(x), weight, bias).to(inputs[0].dtype)
+        return [output.detach()], ()  # it is a view, which could not be changed in place
 
     def backward(self, inputs: Any, kept: Any, arriving: Any, wanted: Sequence[bool]) -> Tensors:
         x, weight, rows = self._operands(*inputs[:2], arriving[0].flatten(0, -2))
@@ -162,7 +171,7 @@ class Dense(Operation):
 class FewRows(Dense):
     """`F.linear(x, weight, bias)` for a few dense rows."""
 
-    rounds_weight = True
+    takes_weights = rounds_weight = True
     description = "a dense product for a few rows"
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:

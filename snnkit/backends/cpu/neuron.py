@@ -62,9 +62,10 @@ def backward(layer: Layer, arriving: Tensors, wanted: Sequence[bool]) -> list[Te
 
 @functools.lru_cache(maxsize=256)
 def stepper(step: Step, shape: torch.Size, instructions: str) -> Callable[[Tensor, Any], Any]:
-    """A function from `[B, ...]` and a state to the output and the next state, outside autograd.
+    """A function from `[B, ...]` and a state to the next state, outside autograd.
 
     All but the addresses is described once. It gives None for tensors that need more care.
+    `instructions` only keeps apart in the cache the kernels of different instruction sets.
     """
     graph, dtype, dtypes = step.graph, step.settings[0].dtype, step.dtypes
     like = torch.empty((), dtype=dtype, device="cpu").expand(1, *shape)
@@ -92,6 +93,6 @@ def stepper(step: Step, shape: torch.Size, instructions: str) -> Callable[[Tenso
         call = abi.Layer.from_buffer_copy(prepared)
         call.x, call.fields = x.data_ptr(), fields.tobytes()
         library.get().run("neuron_forward", dtype, call)
-        return (after[graph.output], dtypes._make(after + absent)) if call.finite else None
+        return dtypes._make(after + absent) if call.finite else None
 
     return advance

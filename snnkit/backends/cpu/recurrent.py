@@ -11,10 +11,18 @@ from torch.nn import functional as F
 from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, events, library, linear
 from snnkit.backends.cpu.events import Events
-from snnkit.backends.cpu.half import FORMATS, Half, autocast, round_to, rounded, without_autocast
+from snnkit.backends.cpu.half import FORMATS, Half, round_to, rounded
 from snnkit.backends.cpu.neuron import describe
 from snnkit.backends.kernel import Layer
-from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty
+from snnkit.backends.operation import (
+    Operation,
+    Tensors,
+    addresses,
+    autocast,
+    dense,
+    empty,
+    without_autocast,
+)
 from snnkit.backends.tracer import Feedback
 
 

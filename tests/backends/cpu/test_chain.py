@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
+from torch.nn.utils import parametrize, prune
 
 import snnkit as sk
 from benchmarks.timing import kept_bytes
@@ -63,7 +64,8 @@ def test_any_chain_is_one_node_with_the_references_results(
     steps = 6 if held else None
     with events_always() if by_events else contextlib.nullcontext():
         assert_parity(lambda: [net(x, steps)], leaves, exact=1, order=order)
-        assert nodes(net(x, steps)) <= (3 if held else 1)  # a held input's views
+        if net[0].weight.requires_grad:
+            assert nodes(net(x, steps)) <= (3 if held else 1)  # a held input's views
         trace = net.run(x, steps=steps)
         _, recorded = simulate(net, x, steps, Request("rates"))
     assert [neuron for neuron, _ in recorded] == [net[int(path)] for path in trace.layers]
@@ -166,3 +168,75 @@ def test_blank_pixels_are_skipped_though_standardised(build):
     with kernel_calls() as called:
         net(images, steps=2)
     assert called[:2] in (["scan", "linear_forward"], ["scan", "conv_forward"])
+
+
+def three_wide_layers():
+    torch.manual_seed(0)
+    layers = nn.Linear(40, 70), sk.LIF(0.75), nn.Linear(70, 50), sk.LIF(0.75), nn.Linear(50, 40)
+    return parity.exactly_summing(sk.Sequential(*layers), 2)
+
+
+# Whether the first layer learns, and what torch lets a program change before the backward pass.
+IN_PLACE = {
+    "the output": (True, lambda net, x, y: y.mul_(2)),
+    "the first weight": (True, lambda net, x, y: net[0].weight.detach().mul_(2)),
+    "the biases": (True, lambda net, x, y: [layer.bias.detach().add_(1) for layer in net[::2]]),
+    "a frozen layer's input": (False, lambda net, x, y: x.zero_()),
+}
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("chained", [True, False])
+@pytest.mark.parametrize("by_events", [True, False])
+@pytest.mark.parametrize("change", IN_PLACE)
+def test_what_the_backward_pass_does_not_read_may_change_in_place(
+    change, by_events, chained, order
+):
+    (learns, apply), net = IN_PLACE[change], three_wide_layers()
+    net[0].requires_grad_(learns)
+
+    def compute():
+        net.load_state_dict(three_wide_layers().state_dict())
+        x = events((6, 3, 40), 0.3)
+        y = net(x) if chained else net[1:](net[:1](x))
+        apply(net, x, y)
+        return [y]
+
+    with events_always() if by_events else contextlib.nullcontext():
+        assert_parity(compute, [w for w in net.parameters() if w.requires_grad], order=order)
+
+
+@pytest.mark.parametrize("layer", [0, 2])
+def test_a_weight_that_the_backward_pass_reads_may_not_change(layer):
+    net = three_wide_layers()
+    y = net(events((6, 3, 40), 0.3).requires_grad_(layer == 0))
+    net[layer].weight.detach().mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize("narrow", [True, False])
+def test_autocast_around_the_backward_pass_changes_nothing(narrow):
+    net, x = three_wide_layers(), events((6, 3, 40), 0.3)
+    with events_always(), torch.autocast("cpu", torch.bfloat16, enabled=narrow):
+        loss = net(x).float().square().sum()
+    right = torch.autograd.grad(loss, list(net.parameters()), retain_graph=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = torch.autograd.grad(loss, list(net.parameters()))
+    torch.testing.assert_close(found, right, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("wrap", ["pruned", "parametrised"])
+def test_a_setting_learns_though_its_parameter_is_wrapped(wrap):
+    net, x = three_wide_layers(), events((6, 3, 40), 0.3)
+    net[1] = sk.LIF(0.75, learn="beta")
+    beta = net[1].settings["beta"]
+    beta.offset.detach().fill_(-2)
+    if wrap == "pruned":
+        prune.identity(beta, "offset")
+    else:
+        parametrize.register_parametrization(beta, "offset", nn.Tanh())
+    with sk.backend("reference"):
+        right = net(x)
+    found = net(x)
+    assert torch.equal(found, right) and torch.autograd.grad(found.sum(), [*beta.parameters()])[0]

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 import snnkit as sk
 from snnkit.backends.cpu import half as formats
+from snnkit.backends.operation import autocast
 from snnkit.network import half as stages
 from tests.backends.cpu import parity
 from tests.backends.cpu.parity import events, events_always, kernel_calls, machine
@@ -99,7 +100,7 @@ def summing_in_float32(product):
     """A synapse's `forward` as the formats define it. Some of torch's CPU products sum narrow."""
 
     def forward(layer, x):
-        half = formats.autocast() or x.dtype
+        half = autocast() or x.dtype
         with torch.autocast("cpu", enabled=False):
             return product(*(t.to(half).float() for t in (x, layer.weight, layer.bias))).to(half)
 
@@ -211,3 +212,16 @@ def test_an_overflow_in_float16_reaches_the_loss_scaler():
     with events_always():
         (net.half()(x.half()).float().sum() * 30000).backward()
     assert not net[1].weight.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("moved", ["weights", "input"])
+def test_tensors_on_another_device_never_reach_a_kernel(moved):
+    class ToMeta(nn.Module):
+        def forward(self, x):
+            return x.to("meta") if moved == "input" else x
+
+    synapse = nn.Linear(4, 3, device="meta" if moved == "weights" else "cpu")
+    net, x = sk.Sequential(ToMeta(), synapse).bfloat16(), torch.rand(5, 2, 4).bfloat16()
+    with kernel_calls() as called, contextlib.suppress(RuntimeError):  # some torches refuse it
+        net(x)
+    assert called == []
