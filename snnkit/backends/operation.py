@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Any, ContextManager, Optional, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from snnkit import _checks
 
@@ -89,8 +89,16 @@ class Operation:
         raise NotImplementedError
 
     def __call__(self, *inputs: Tensor | None) -> Any:
+        if autocast() and torch.is_grad_enabled():
+            inputs = self._with_copied_weights(*inputs)
         outputs = _Function.apply(self, *inputs)
         return outputs[:-1] if self.forgets_input else outputs
+
+    def _with_copied_weights(self, *inputs: Any) -> tuple[Tensor | None, ...]:
+        """Under autocast a weight may change before the backward pass, since torch keeps a copy."""
+        first = 2 if self.takes_weights and not inputs[0].requires_grad else 0  # that is read
+        copies = (x.clone() if isinstance(x, nn.Parameter) else x for x in inputs[first:])
+        return *inputs[:first], *copies
 
 
 class _Function(torch.autograd.Function):

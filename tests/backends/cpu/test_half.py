@@ -194,6 +194,19 @@ def test_torchs_own_layers_agree(name, half):
         parity.assert_parity(compute, list(net.parameters()), [kernel], dtype=half)
 
 
+@pytest.mark.parametrize("name", NETWORKS)
+def test_under_autocast_weights_may_change_before_the_backward_pass(name):
+    (net, _), x = network(name), events((7, 5, 2, 8, 8), 0.2)
+    weights = list(net.parameters())
+    with events_always(), torch.autocast("cpu", torch.bfloat16):
+        loss = net(x).float().square().sum()
+    right = torch.autograd.grad(loss, weights, retain_graph=True)
+    for path, weight in net.named_parameters():
+        if not path.endswith("offset"):
+            weight.detach().mul_(2)
+    assert all(map(torch.equal, torch.autograd.grad(loss, weights), right))
+
+
 def test_second_derivatives():
     (net, _), x = network("read-out"), events((7, 5, 2, 8, 8), 0.2)
 
