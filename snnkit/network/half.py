@@ -47,8 +47,9 @@ def can_widen(layer: nn.Module, half: torch.dtype) -> bool:
     if isinstance(layer, Neuron):
         return takes_request(layer)
     known = _checks.kind_of(layer) in (*SYNAPSES, nn.Flatten, nn.MaxPool2d)
-    plain = known and _checks.is_untouched(layer)
-    return plain and all(_is_computed_in(half, weight) for weight in layer.parameters())
+    if not known or not _checks.is_untouched(layer):
+        return False
+    return all(w is None or _is_computed_in(half, w) for w in layer._parameters.values())
 
 
 class Widened(NamedTuple):

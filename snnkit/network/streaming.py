@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -31,13 +32,19 @@ def suits(net: Any, x: Tensor, state: AnyState) -> bool:
 
 def step(net: Any, x: Tensor, state: AnyState) -> tuple[Tensor, NetworkState]:
     """`net.step(x, state)`, where it `suits`."""
-    after = NetworkState()
-    for path, layer in net._modules.items():
-        if isinstance(layer, Neuron):
-            x, after[path] = one_step.advance(layer, x, None if state is None else state[path])
-        elif type(layer) is nn.Linear and _checks.is_untouched(layer):
+    after, layers, learning = NetworkState(), net._modules, torch.is_grad_enabled()
+    dense = [type(layer) is nn.Linear and _checks.is_untouched(layer) for layer in layers.values()]
+    dense.append(False)  # for what comes before the first layer and after the last
+    for n, (path, layer) in enumerate(layers.items()):
+        if dense[n]:
             own: Any = layer._parameters  # much quicker to look up than its attributes
             x = F.linear(x, own["weight"], own["bias"]) if own.keys() == _WEIGHTS else layer(x)
+        elif isinstance(layer, Neuron):
+            before, only_read = (
+                None if state is None else state[path],
+                dense[n + 1] and not learning,
+            )
+            x, after[path] = one_step.advance(layer, x, before, dense[n - 1], only_read)
         elif x.dim() != 2 or not flattens(layer):
             x = checked_output(layer, layer(x), 0, len(x))
     return x, after

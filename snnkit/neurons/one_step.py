@@ -35,19 +35,23 @@ def suits(module: Temporal, x: Tensor) -> bool:
     )
 
 
-def advance(neuron: Any, x: Tensor, state: AnyState) -> tuple[Tensor, AnyState]:
+def advance(
+    neuron: Any, x: Tensor, state: AnyState, spare: bool = False, only_read: bool = False
+) -> tuple[Tensor, AnyState]:
     """The neuron's output and next state. Each tensor is a new one, free to be changed in place.
 
     A LIF with constant settings that needs no gradient has its kernel ready. Others just `update`.
+    A copy is saved if the input is `spare`, and another if the output will be `only_read` at once.
     """
     dtype = x.dtype
     if dtype not in _WIDE or x.dim() < 2:  # as after a synapse under autocast
         return Temporal.step(neuron, x, state)
     known = neuron._constant_step(dtype) if type(state) is State else None
     if known is not None and not library.problem():
-        found = stepper(known, x.shape, library.get().instructions)(x, state)
+        found = stepper(known, x.shape, library.get().instructions)(x, state, spare)
         if found is not None:
-            return found[known.graph.output].clone(), found
+            output = found[known.graph.output]
+            return output if only_read else output.clone(), found
     _checks.finite(f"The input of {type(neuron).__name__}", x)
     state = checked_state(neuron, state, x) or reference.resting_state(neuron, x)
     output, state = reference.checked_update(neuron, x, state)

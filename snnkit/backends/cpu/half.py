@@ -79,7 +79,10 @@ def rounded(half: Half, *tensors: Tensor | None, how: str = "copy") -> Any:
     """
     if half is None:
         return tensors
-    return _Rounded.apply(half, how, *(None if x is None else x.float() for x in tensors))
+    wide = [None if x is None else x.float() for x in tensors]
+    if how == "copy" and not any(x is not None and x.requires_grad for x in wide):
+        return [round_to(half, x) for x in wide]
+    return _Rounded.apply(half, how, *wide)
 
 
 class _Rounded(torch.autograd.Function):

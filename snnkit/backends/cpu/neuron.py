@@ -61,10 +61,11 @@ def backward(layer: Layer, arriving: Tensors, wanted: Sequence[bool]) -> list[Te
 
 
 @functools.lru_cache(maxsize=256)
-def stepper(step: Step, shape: torch.Size, instructions: str) -> Callable[[Tensor, Any], Any]:
+def stepper(step: Step, shape: torch.Size, instructions: str) -> Callable[..., Any]:
     """A function from `[B, ...]` and a state to the next state, outside autograd.
 
-    All but the addresses is described once. It gives None for tensors that need more care.
+    All but the addresses is described once. It gives None for tensors that need more care. With
+    `spare`, nothing else uses the input, so a field that would be a copy of it is the input itself.
     `instructions` only keeps apart in the cache the kernels of different instruction sets.
     """
     graph, dtype, dtypes = step.graph, step.settings[0].dtype, step.dtypes
@@ -73,13 +74,17 @@ def stepper(step: Step, shape: torch.Size, instructions: str) -> Callable[[Tenso
     count, carried = graph.fields, graph.carried
     absent = [None] * (len(dtypes) - count)  # an integrator's spikes
     table = array("q", [word for k in range(count) for word in (0, 0, 0, 0, k in carried, 0)])
+    copies = [
+        place is not None and graph.forward.nodes[place] == ("x", 0)
+        for place in graph.forward.results
+    ]
     prepared.finite = True
 
     def fits(x: Tensor, learning: bool) -> bool:
         plain = type(x) is Tensor and x.is_cpu and x.dtype is dtype and x.shape == shape
         return plain and x.is_contiguous() and not (x.is_neg() or (learning and x.requires_grad))
 
-    def advance(x: Tensor, state: Any) -> Any:
+    def advance(x: Tensor, state: Any, spare: bool) -> Any:
         learning, fields, after = torch.is_grad_enabled(), table[:], []
         if not fits(x, learning):
             return None
@@ -88,8 +93,11 @@ def stepper(step: Step, shape: torch.Size, instructions: str) -> Callable[[Tenso
                 if not fits(state[k], learning):
                     return None
                 fields[_FIELD_WORDS * k] = state[k].data_ptr()
-            after.append(torch.empty_like(x))
-            fields[_FIELD_WORDS * k + 1] = after[k].data_ptr()
+            if spare and copies[k]:
+                after.append(x)
+            else:
+                after.append(torch.empty_like(x))
+                fields[_FIELD_WORDS * k + 1] = after[k].data_ptr()
         call = abi.Layer.from_buffer_copy(prepared)
         call.x, call.fields = x.data_ptr(), fields.tobytes()
         library.get().run("neuron_forward", dtype, call)
