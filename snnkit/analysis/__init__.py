@@ -1,6 +1,6 @@
 """The plain functions behind the widgets, which the code that a widget writes calls too."""
 
-from snnkit.analysis.budget import digit_networks, trade_off
+from snnkit.analysis.budget import digit_accuracies, digit_cost, digit_networks
 from snnkit.analysis.coding import break_even, coding_error, decoded, encoded, synaptic_cost
 from snnkit.analysis.gradients import (
     bytes_per_step,
@@ -39,6 +39,8 @@ __all__ = [
     "decoded",
     "descend",
     "detectors",
+    "digit_accuracies",
+    "digit_cost",
     "digit_networks",
     "ear_spikes",
     "encoded",
@@ -66,7 +68,6 @@ __all__ = [
     "stimulus",
     "synaptic_cost",
     "terms",
-    "trade_off",
     "unpadded",
     "with_surrogate",
 ]

@@ -40,27 +40,50 @@ def digit_networks() -> tuple[Sequential, Sequential]:
     return copy.deepcopy(_trained())
 
 
-def trade_off(
-    net: Sequential, steps: int, code: str, *, rate: float = 1.0, energy: Energy | None = None
-) -> tuple[float, Cost]:
-    """The accuracy of one of the `digit_networks` on 500 test digits, and its `cost` on 100.
+@functools.lru_cache(maxsize=8)
+def _rate_code(rate: float, steps: int) -> Tensor:
+    return encoded(rate * _held_out()[0], steps, "rate").bool()
+
+
+def _given(
+    net: Sequential, steps: int, code: str, rate: float, samples: int
+) -> tuple[Sequential, Tensor, int | None]:
+    """The `net`, `x` and `steps` of a run on the first test digits."""
+    if _checks.one_of("code", code, ("direct", "rate")) == "direct":
+        return net, _held_out()[0][:samples], steps
+    # Drawing the spikes takes longer than running them, so shorter runs share one draw.
+    spikes = _rate_code(
+        _checks.positive("rate", rate), max(_checks.whole_number("steps", steps), 16)
+    )
+    if rate != 1:
+        net = Sequential(net[0], copy.deepcopy(net[1]), *list(net)[2:])
+        for name, weights in net[1].named_parameters():
+            weights.detach().div_(1 if name == "bias" else rate)
+    return net, spikes[:steps, :samples].view(torch.uint8).float(), None
+
+
+def digit_accuracies(net: Sequential, steps: int, code: str, *, rate: float = 1.0) -> list[float]:
+    """The accuracy of one of the `digit_networks` on 500 test digits, after each of `steps`.
 
     `code` is "direct" or "rate". Under the second, a white pixel fires at `rate`, and the first
     weights grow to make up for that.
 
-    >>> accuracy, bill = trade_off(digit_networks()[0], 2, "rate")
-    >>> bill.updates
+    >>> first, second = digit_accuracies(digit_networks()[0], 2, "rate")
+    >>> first < second
+    True
+    """
+    net, x, held = _given(net, steps, code, rate, 500)
+    with torch.no_grad():
+        outputs = net(x, held)
+    return [accuracy(outputs[: n + 1], _held_out()[1], classes=10) for n in range(steps)]
+
+
+def digit_cost(
+    net: Sequential, steps: int, code: str, *, rate: float = 1.0, energy: Energy | None = None
+) -> Cost:
+    """The `cost` of the run that `digit_accuracies` scores, on its first 100 digits.
+
+    >>> digit_cost(digit_networks()[0], 2, "rate").updates
     148.0
     """
-    images, labels = _held_out()
-    if _checks.one_of("code", code, ("direct", "rate")) == "direct":
-        with torch.no_grad():
-            outputs, bill = net(images, steps), cost(net, images[:100], steps, energy=energy)
-        return accuracy(outputs, labels, classes=10), bill
-    spikes = encoded(_checks.positive("rate", rate) * images, steps, code)
-    net = Sequential(net[0], copy.deepcopy(net[1]), *list(net)[2:])
-    with torch.no_grad():
-        for name, weights in net[1].named_parameters():
-            weights.div_(1 if name == "bias" else rate)
-        outputs, bill = net(spikes), cost(net, spikes[:, :100], energy=energy, static=True)
-    return accuracy(outputs, labels, classes=10), bill
+    return cost(*_given(net, steps, code, rate, 100), energy=energy, static=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import replace
 
-from snnkit.analysis import digit_networks, trade_off
+from snnkit.analysis import digit_accuracies, digit_cost, digit_networks
 from snnkit.deploy import Energy, quantize
 from snnkit.deploy.report import in_units
 from snnkit.network import Sequential
@@ -24,7 +24,8 @@ def _networks(bits: int) -> list[Sequential]:
     return [net if bits == 32 else quantize(net, bits) for net in digit_networks()]
 
 
-_result = functools.lru_cache(maxsize=1024)(trade_off)
+_accuracies = functools.lru_cache(maxsize=64)(digit_accuracies)
+_bill = functools.lru_cache(maxsize=1024)(digit_cost)
 
 
 class EnergyBudget(Widget):
@@ -59,10 +60,14 @@ class EnergyBudget(Widget):
         steps, bits, rate, code, budget, memory = self.values.values()
         energy = Energy() if memory else Energy(weight_bit=0, update=0)
         spiking, ordinary = _networks(bits)
-        points = sorted({steps, *_STEPS})
-        curve = {n: _result(spiking, n, code, rate=rate, energy=energy) for n in points}
+        accuracies = _accuracies(spiking, max(_STEPS), code, rate=rate)
+        curve = {
+            n: (accuracies[n - 1], _bill(spiking, n, code, rate=rate, energy=energy))
+            for n in sorted({steps, *_STEPS})
+        }
         accuracy, bill = curve[steps]
-        relu_accuracy, relu = _result(ordinary, 1, "direct", energy=energy)
+        (relu_accuracy,) = _accuracies(ordinary, 1, "direct")
+        relu = _bill(ordinary, 1, "direct", energy=energy)
         assert relu.ordinary is not None
         bills = {"spiking": bill, "ReLU, skipping zeros": relu, "ReLU, dense": relu.ordinary}
 
@@ -97,16 +102,16 @@ class EnergyBudget(Widget):
 spiking, relu = analysis.digit_networks()
 {rounding if bits < 32 else ""}
 energy = sk.Energy({"" if memory else "weight_bit=0, update=0"})
-curve = {{
-    steps: analysis.trade_off(spiking, steps, {code!r}, rate={rate}, energy=energy)
+accuracies = analysis.digit_accuracies(spiking, {max(_STEPS)}, {code!r}, rate={rate})
+bills = {{
+    steps: analysis.digit_cost(spiking, steps, {code!r}, rate={rate}, energy=energy)
     for steps in {sorted({steps, *_STEPS})}
 }}
-_, yours = curve[{steps}]
-_, rival = analysis.trade_off(relu, 1, "direct", energy=energy)
+yours, rival = bills[{steps}], analysis.digit_cost(relu, 1, "direct", energy=energy)
 
 _, (left, right) = sk.plot.subplots(1, 2)
-scores, bills = zip(*curve.values())
-left.semilogx([bill.joules * 1e9 for bill in bills], [100 * score for score in scores], "o-")
+scores = [100 * accuracies[steps - 1] for steps in bills]
+left.semilogx([bill.joules * 1e9 for bill in bills.values()], scores, "o-")
 rows = {{"spiking": yours, "ReLU, skipping zeros": rival, "ReLU, dense": rival.ordinary}}
 sk.plot.cost(rows, ax=right)
 print(yours)

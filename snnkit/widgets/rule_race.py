@@ -39,7 +39,7 @@ class RuleRace(Player):
         controls = {
             "steps": choice("steps in a trial", (45, 90, 180, 360), 90),
             "window": choice("window (steps)", (5, 15, 45, 90), 15),
-            "adapts": checkbox("the thresholds adapt", True),
+            "adapts": checkbox("adaptation", True),
         }
         super().__init__(controls, values, buttons={"Reset": self._reset}, objects={})
 

@@ -47,3 +47,14 @@ def test_the_plot_has_each_row_of_the_table_to_its_length():
     assert drawn == pytest.approx(ends)
     with pytest.raises(TypeError, match=r"result of sk\.cost"):
         sk.plot.cost({"net": sk.LIF(0.9)})
+
+
+@pytest.mark.parametrize("code", ["rate", "direct"])
+def test_one_long_run_scores_each_shorter_one(code):
+    net, (images, labels) = sk.analysis.digit_networks()[0], sk.datasets.load("digits").test[:500]
+    accuracies = sk.analysis.digit_accuracies(net, 16, code)
+    for steps in (1, 3):
+        x = sk.analysis.encoded(images, steps, code)
+        assert accuracies[steps - 1] == sk.accuracy(net(x), labels, classes=10)
+        counted = sk.cost(net, x[:, :100]) if code == "rate" else sk.cost(net, images[:100], steps)
+        assert sk.analysis.digit_cost(net, steps, code).joules == counted.joules
