@@ -95,11 +95,13 @@ def _judge(name: str, exercise: Exercise, answer: Any) -> tuple[str, str]:
     if all(agrees):
         return "right", exercise.praise
     error = next((result for result in got if isinstance(result, Exception)), None)
+    first, suspects = agrees.index(False), []
+    if any(agrees) and isinstance(got[first], NotImplementedError):  # a branch that returns nothing
+        return "wrong", _example(name, exercise, first, None, wanted[first])
     if error is not None and is_unfinished(error):
         reason = error if isinstance(error, NotImplementedError) else ""
         return "unfinished", f"{reason} {to_do}".strip()
 
-    first, suspects = agrees.index(False), []
     for wrong, message in exercise.mistakes:
         alike = [same(a, b, exercise.tolerance) for a, b in zip(got, _results(exercise, wrong))]
         if all(alike):

@@ -76,7 +76,7 @@ def show(value: object) -> str:
         text = repr(value)
         return text if len(text) <= 80 and "\n" not in text else f"a {type(value).__name__}"
     if values.dim() == 0:
-        return f"{values.item():.7g}"
+        return f"{values.item() + 0:.7g}"  # adding 0 turns -0 into 0
     if values.numel() <= 12:
         return show(values.tolist())
     return f"a tensor of shape {list(values.shape)} that sums to {values.sum():.6g}"

@@ -46,6 +46,14 @@ EXERCISES = {
                 "That is the total current. Count the weights, whatever their size.",
             ),
             (
+                lambda spikes, weight: (spikes @ weight.T != 0).sum(),
+                "You count the neurons that get any input. Each spike that reaches one is added.",
+            ),
+            (
+                lambda spikes, weight: spikes.sum() * (weight != 0).sum(),
+                "You send each spike through every weight. It meets only its own input's column.",
+            ),
+            (
                 lambda spikes, weight: (spikes.amax(0) * (weight != 0)).sum(),
                 "You charge an input once, however often it fires. Each spike is paid for.",
             ),
@@ -88,6 +96,10 @@ EXERCISES = {
                 lambda w, scale, bits: _rounded((w / scale).floor() * scale, scale, bits),
                 "You round down, which weakens every neuron's input. Round to the nearest level.",
             ),
+            (
+                lambda w, scale, bits: _rounded((w / scale).trunc() * scale, scale, bits),
+                "You cut off the fraction, which shrinks every weight. Round to the nearest level.",
+            ),
         ],
         hints=[
             "Divide by the scale, round, clamp, and multiply by the scale.",
@@ -118,6 +130,10 @@ EXERCISES = {
             (
                 lambda budget, once, each_step: math.ceil((budget - once) / each_step),
                 "That last step goes over the budget. Round down.",
+            ),
+            (
+                lambda budget, once, each_step: math.ceil((budget - once) / each_step) - 1,
+                "You stop one step early when it would use up the budget exactly. That is allowed.",
             ),
         ],
         hints=["The bill is once + steps * each_step.", "Solve for steps, and round down with //."],

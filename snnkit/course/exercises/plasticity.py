@@ -48,6 +48,10 @@ EXERCISES = {
                 "A lag of 0 strengthens: an input can fire the neuron within its own step.",
             ),
             (
+                lambda lag, plus, minus, tau: _pair(lag, plus, minus, tau) if lag else 0,
+                "A lag of 0 counts too, and strengthens: test for lag >= 0.",
+            ),
+            (
                 lambda lag, plus, minus, tau: _pair(lag, plus, minus, 1 / tau),
                 "You multiply by tau. A longer time constant fades more slowly, so divide by it.",
             ),
@@ -111,6 +115,14 @@ EXERCISES = {
                 lambda signal, slope, traces: torch.outer((signal * slope).sum(0), traces.sum(0)),
                 "You sum over time before you multiply, so a spike gets credit for errors that "
                 "came before it. Multiply within each step, and then sum.",
+            ),
+            (
+                lambda *factors: -_gradient(*factors),
+                "That is the way downhill. Return the gradient: the optimiser subtracts it.",
+            ),
+            (
+                lambda signal, slope, traces: (signal * slope)[:, :, None] * traces[:, None],
+                "Those are the terms of each step. Add them up over time.",
             ),
             (
                 lambda *factors: _gradient(*factors).T,
