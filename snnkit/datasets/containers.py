@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import reprlib
 from dataclasses import dataclass, field
 from typing import Any, Sequence, Tuple, Union
 
@@ -37,7 +38,7 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
     def __init__(
         self, inputs: ArrayLike | Sequence[ArrayLike], labels: ArrayLike, *, temporal: bool = False
     ) -> None:
-        self._inputs, self.labels = _as_inputs(inputs), torch.as_tensor(labels)
+        self._inputs, self.labels = _as_inputs(inputs), _as_labels(labels)
         self.temporal = temporal
         if isinstance(self._inputs, list):
             self.lengths, self.temporal = torch.tensor([len(x) for x in self._inputs]), True
@@ -94,6 +95,17 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self)} of shape {self.sample_shape})"
+
+
+def _as_labels(labels: ArrayLike) -> Tensor:
+    try:
+        return torch.as_tensor(labels)
+    except (TypeError, ValueError, RuntimeError):
+        raise TypeError(
+            f"Samples needs labels that are numbers of one shape, got {reprlib.repr(labels)}. For "
+            "text labels, give fit the pair (inputs, labels), or number them: names, labels = "
+            "numpy.unique(labels, return_inverse=True)."
+        ) from None
 
 
 def _as_inputs(inputs: ArrayLike | Sequence[ArrayLike]) -> Tensor | list[Tensor]:

@@ -62,6 +62,11 @@ def cost(
     (12.0, 0.0, 12.0)
     """
     trained, net = trained_with(net), without_wrappers(unwrapped(net))
+    if not hasattr(x, "__array__"):
+        raise TypeError(
+            f"x must be a tensor of inputs without their labels, got {type(x).__name__}. Take "
+            "some from a data set with data.test[:100][0]."
+        )
     x, energy = _checks.tensor("x", x), Energy() if energy is None else energy
     if not isinstance(energy, Energy):
         raise TypeError(f"energy must be an Energy, such as Energy(update=0); got {energy!r}.")
@@ -95,7 +100,8 @@ def cost(
             f"This is for a held input, but the network was trained on a {trained['encode']} code. "
             "For that, pass the encoded sequence and no steps."
         )
-    return _total(layers, energy, ordinary=_total(ordinary, energy), notes=tuple(notes))
+    run = {"samples": samples, "steps": length, "notes": tuple(notes)}
+    return _total(layers, energy, ordinary=_total(ordinary, energy), **run)
 
 
 def _priced(

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from snnkit import _checks, _files
 from snnkit.network import PerStep, Residual, Sequential, as_shape
 from snnkit.network.quantized import Quantized
-from snnkit.neurons import LI, LIF, CubaLIF
+from snnkit.neurons import LI, LIF, CubaLIF, Recurrent
 from snnkit.nir import delays, neurons, synapses
 from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
 
@@ -142,7 +142,8 @@ def _why_not(layer: nn.Module) -> str:
         )
     kinds = (LIF, CubaLIF, LI, Residual, *delays.LAYERS, *synapses.LAYERS)
     known = ", ".join(kind.__name__ for kind in kinds)
-    return f"NIR has no node known to do the same. In a Sequential, these are exported: {known}."
+    what = f"Recurrent({type(layer.neuron).__name__})" if isinstance(layer, Recurrent) else "it"
+    return f"NIR has no node for {what}. In a Sequential, these are exported: {known}."
 
 
 def _input_shape(net: nn.Module, stated: Sequence[int] | None) -> Shape:

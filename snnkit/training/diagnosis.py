@@ -19,6 +19,10 @@ BAD_LOSS = (
     "The loss is {}, though the data and weights are finite. Look for a division by zero or a log "
     "of zero in the loss, or lower the learning rate."
 )
+IDLE_RULE = (
+    "On its first batch the rule left no gradient and changed no weight, so nothing was learned. "
+    "Call loss(output).backward() in it, or set each weight's .grad."
+)
 STILL_COUNTING = (
     "The loss is your own and no read-out is named, so accuracy still counts spikes. If the loss "
     "rewards something else, pass readout= too, such as 'first_spike', 'max' or a function. "

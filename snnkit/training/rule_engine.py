@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import torch
@@ -11,9 +12,11 @@ from snnkit.network import Sequential
 from snnkit.neurons import as_sequence, held_for, tape
 from snnkit.neurons.recording import Recorded, Request
 from snnkit.training.batches import Batch
+from snnkit.training.diagnosis import IDLE_RULE, TrainingWarning
 from snnkit.training.engine import TorchEngine
 from snnkit.training.optimizers import Optimizer
 from snnkit.training.precision import HALVES
+from snnkit.training.rules import name_of
 from snnkit.training.task import Task
 
 
@@ -55,7 +58,8 @@ class RuleEngine(TorchEngine):
 
     def start_training(self, optimizer: Optimizer, lr: float | None) -> torch.optim.Optimizer:
         task = self._task
-        self._rule: Any = task.update.rule
+        rule: Any = task.update.rule
+        self._rule, self._untried = rule, name_of(rule) == "custom"
         for asked, what, remedy in (
             (task.update.regularizer, "a regularizer", "Leave it out"),
             (task.lists.settings.get("overflow"), "a loss on spike lists", "Pass overflow=0"),
@@ -77,6 +81,9 @@ class RuleEngine(TorchEngine):
             net._checked_input(*given) if isinstance(net, Sequential) else as_sequence(net, *given)
         )
         x, rates = held_for(steps, x), tape.Tape(Request("rates"), [])
+        if isinstance(self._rule, nn.Module):
+            self._rule.zero_grad(set_to_none=True)
+        before = [weight.detach().clone() for weight in self._weights if self._untried]
         output = tape.call_with(rates, self._rule, net, x, BatchLoss(task, batch, x))
         if not isinstance(output, Tensor) or output.dim() < 2:
             got = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
@@ -84,6 +91,12 @@ class RuleEngine(TorchEngine):
                 "A rule must return the network's output, [time, batch, outputs], for fit to "
                 f"score; got {got}. End it with `return output`."
             )
+        untouched = (
+            w.grad is None and torch.equal(w, old) for w, old in zip(self._weights, before)
+        )
+        if self._untried and all(untouched):
+            warnings.warn(IDLE_RULE, TrainingWarning, stacklevel=2)
+        self._untried = False
         loss, answers = task.loss_and_answers(output.detach(), batch)
         self._check(loss)
         # A rule may also change a weight itself, and give it no gradient.

@@ -1,5 +1,6 @@
 """`Samples` of sequences of unequal length."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -52,3 +53,9 @@ def test_a_list_of_equal_tensors_is_stacked():
 def test_refusals(shapes, message):
     with pytest.raises(ValueError, match=message):
         Samples([torch.ones(shape) for shape in shapes], [0, 1])
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], np.array(["a", "b"]), [0, None], [[0], [0, 1]]])
+def test_labels_that_are_not_numbers_are_refused_with_a_remedy(labels):
+    with pytest.raises(TypeError, match=r"labels that are numbers.*\(inputs, labels\)"):
+        Samples(torch.ones(2, 3), labels)

@@ -277,9 +277,16 @@ def test_the_table():
         "1 LIF                      -      -        6     -       -    93 pJ",
         "Total                  6,000      -        6     -  12,012  35.5 nJ",
         "With ReLUs, dense          -  6,000        -     -  12,012  57.6 nJ",
+        "Samples in the mean: 1. Steps in each: 2.",
         "Energy is modelled: 0.9 pJ an addition, 4.6 pJ a MAC, 0.156 pJ a bit fetched, "
         "15.5 pJ an update.",
     ]
+
+
+def test_the_table_says_which_axis_was_taken_for_the_steps():
+    net, x = sk.Sequential(nn.Linear(5, 3), sk.LIF(0.9)), torch.rand(7, 2, 5)
+    assert "mean: 2. Steps in each: 7." in str(sk.cost(net, x))
+    assert "mean: 2. Steps in each: 9." in str(sk.cost(net, x[0], steps=9))
 
 
 def test_how_a_network_was_trained_is_remembered():
@@ -310,7 +317,7 @@ def test_the_network_is_left_as_it_was_even_after_an_error():
         (lambda net, x: sk.cost(net, x, 0), "at least 1"),
         (lambda net, x: sk.cost(net, x[:0], 5), "at least one sample"),
         (lambda net, x: sk.cost(net, x / 0, 5), "finite"),
-        (lambda net, x: sk.cost(net, (x, x), 5), "must be a tensor"),
+        (lambda net, x: sk.cost(net, (x, x), 5), r"must be a tensor.*data\.test"),
         (lambda net, x: sk.cost(net, x, 5, energy={"update": 0}), "must be an Energy"),
         (lambda net, x: sk.Energy(accumulate=0.9), "write 0.9e-12"),
         (lambda net, x: sk.Energy(update=-1e-12), "in joules"),

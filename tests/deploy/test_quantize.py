@@ -230,3 +230,10 @@ def broken():
 def test_bad_arguments(make, bits, message):
     with pytest.raises((TypeError, ValueError), match=message):
         sk.quantize(make(), bits)
+
+
+def test_the_export_of_a_recurrent_layer_names_the_neuron_that_nir_lacks():
+    require_module("nir")
+    net = sk.quantize(sk.models.rsnn(8, input_shape=(6,), classes=3), 4)
+    with pytest.raises(ValueError, match=r"no node for Recurrent\(AdLIF\)"):
+        sk.nir.export(net)

@@ -117,6 +117,39 @@ def test_what_a_rule_cannot_do_is_refused_and_leaves_the_weights(options, error,
     assert same_weights(net, network())
 
 
+def test_a_rule_that_neither_leaves_a_gradient_nor_changes_a_weight_is_told_so_once(recwarn):
+    def forgets_backward(net, x, loss):
+        return net(x)
+
+    def hebbian(net, x, loss):
+        next(net.parameters()).detach().add_(1e-3)
+        return net(x)
+
+    for rule, times in ((hebbian, 0), (bptt, 0), (forgets_backward, 1)):
+        sk.fit(leaky(), blobs(), rule=rule, **QUICK)
+        assert sum("loss(output).backward()" in str(w.message) for w in recwarn) == times
+
+
+def test_a_rules_own_gradients_do_not_pile_up():
+    class Gain(nn.Linear):
+        def forward(self, net, x, loss):
+            assert self.bias.grad is None
+            output = net(x)
+            loss(output + self.bias).backward()
+            return output
+
+    rule = Gain(1, 3)
+    sk.fit(leaky(), blobs(), rule=rule, **QUICK)
+    assert rule.bias.grad is not None
+
+
+@pytest.mark.parametrize("rule", ["eprop", STDP()])
+def test_torchs_sequential_is_told_from_ours(rule):
+    net = nn.Sequential(nn.Linear(4, 3), sk.LIF(0.9))
+    with pytest.raises(ValueError, match=r"needs an sk\.Sequential.*has a torch\.nn\.Sequential"):
+        sk.fit(net, (torch.rand(6, 5, 4), torch.arange(6) % 3), rule=rule, progress=False)
+
+
 def test_spike_lists_are_truncated_only_without_their_loss():
     net = sk.sparse.convert(network(), capacity=0.5)
     with pytest.raises(ValueError, match="Pass overflow=0"):

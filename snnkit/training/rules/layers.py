@@ -15,9 +15,10 @@ def chain(net: nn.Module, rule: str) -> list[nn.Module]:
         assert isinstance(net, Sequential)
         return [layer for part in net for layer in chain(part, rule)]
     if stateful_in(net) and not isinstance(net, Neuron):
+        kind = "torch.nn.Sequential" if type(net) is nn.Sequential else type(net).__name__
         raise ValueError(
             f"{rule} needs an sk.Sequential of neurons and ordinary layers, with no hook on it, "
-            f"but this network has a {type(net).__name__}, which keeps a state of its own or "
+            f"but this network has a {kind}, which keeps a state of its own or "
             "holds a neuron. Rebuild it so, or train it with rules.Truncated or 'bptt'."
         )
     return [net]
