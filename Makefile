@@ -3,7 +3,8 @@
 .PHONY: lab test test-quick test-oldest test-colab test-sanitize lint generate notebooks always
 
 TORCH := torch==2.13.0
-COLAB := ipywidgets==7.7.1 plotly==5.24.1
+# ipywidgets 7 shows nothing in JupyterLab without the front end of its time.
+COLAB := ipywidgets==7.7.1 "jupyterlab_widgets<2" plotly==5.24.1
 pytest = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(1) -m pytest -n auto --maxprocesses 4 --dist loadfile
 RECIPE := pyproject.toml setup.py $(wildcard ops/cpu/*.* ops/cpu/generated/*)
 
@@ -35,8 +36,8 @@ test-sanitize: $(STAMPS)/has-tools
 
 # The widgets and lessons, with Colab's ipywidgets and plotly in front of the usual ones.
 test-colab: $(STAMPS)/has-tools .venv-colab/has-widgets
-	PYTHONPATH="$(CURDIR)/.venv-colab" $(call pytest,$(PYTHON)) \
-		$(or $(TESTS),tests/plot tests/widgets tests/course)
+	PYTHONPATH="$(CURDIR)/.venv-colab" JUPYTER_PATH="$(CURDIR)/.venv-colab/share/jupyter" \
+		$(call pytest,$(PYTHON)) $(or $(TESTS),tests/plot tests/widgets tests/course)
 
 # Python 3.8 and torch 2.0.1, as on Graphcore's images. It needs micromamba and 5 GB.
 test-oldest: .venv-oldest/has-tools
@@ -78,13 +79,13 @@ $(STAMPS)/has-tools: $(BASE) $(RECIPE)
 	$(PYTHON) -m pip install -e ".[test,lint]"
 	mkdir -p $(@D) && touch $@ $(@D)/has-snnkit
 
-.venv-colab/has-widgets: | $(STAMPS)/has-tools
+.venv-colab/has-widgets: Makefile | $(STAMPS)/has-tools
 	$(PYTHON) -m pip install --upgrade --no-deps --target $(@D) $(COLAB) ipython_genutils tenacity
 	touch $@
 
 .venv-oldest/has-torch:
 	test -x $(@D)/bin/python || micromamba create -y -p "$(CURDIR)/$(@D)" -c conda-forge python=3.8 pip
-	$(@D)/bin/python -m pip install torch==2.0.1 numpy $(COLAB) "jupyterlab_widgets<2"
+	$(@D)/bin/python -m pip install torch==2.0.1 numpy $(COLAB)
 	$(@D)/bin/python -m pip list --format freeze --exclude snnkit > $@.part && mv $@.part $@
 
 # grep lists what was installed before snnkit and is now gone or at another version.

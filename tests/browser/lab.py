@@ -67,7 +67,8 @@ class Server:
             "IPYTHONDIR": "ipython",
         }
         env = {**os.environ, **{name: str(home / place) for name, place in folders.items()}}
-        env.update(PYTHONPATH=str(ROOT), JUPYTER_TOKEN=self.token, JUPYTER_PREFER_ENV_PATH="0")
+        env.update(JUPYTER_TOKEN=self.token, JUPYTER_PREFER_ENV_PATH="0")
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), env.get("PYTHONPATH")]))
         env.pop("MPLBACKEND", None)
         # As after `make lab`, this Python is not on the PATH.
         others = (place for place in os.get_exec_path() if place != os.path.dirname(sys.executable))

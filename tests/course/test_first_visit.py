@@ -23,6 +23,7 @@ def lab(tmp_path_factory):
     config = {"LabApp": {"expose_app_in_browser": True, "extension_manager": "readonly"}}
     (home / ".jupyter/jupyter_lab_config.json").write_text(json.dumps(config))
     env = {k: v for k, v in os.environ.items() if not k.startswith(("JUPYTER", "MPLBACKEND"))}
+    env["JUPYTER_PATH"] = os.environ.get("JUPYTER_PATH", "")  # `make test-colab`'s front end
     env.update(HOME=str(home), PATH=os.defpath, SHELL="/bin/sh", JUPYTER_TOKEN=token)
     command = [sys.executable, "-m", "snnkit", "lab", "--no-browser", f"--port={port}"]
     with launch() as browser, (home / "log").open("w") as log:
