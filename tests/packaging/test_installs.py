@@ -124,10 +124,12 @@ print(sk.explain(Own(), torch.rand(25, 3, 35))[0].backend)
 """
 
 
-def test_an_installed_wheel_compiles_a_users_neuron(from_wheel, monkeypatch):
-    monkeypatch.delitem(from_wheel.env, "SNNKIT_CXXFLAGS")
-    assert from_wheel.python("-c", OWN_NEURON).strip() == "cpu"
-    assert list(from_wheel.home.glob(".cache/snnkit/kernels/*.so"))
+@pytest.mark.parametrize("way", ["from_wheel", "from_git"])
+def test_an_installation_compiles_a_users_neuron(way, request, monkeypatch):
+    installation = request.getfixturevalue(way)
+    monkeypatch.delitem(installation.env, "SNNKIT_CXXFLAGS")
+    assert installation.python("-c", OWN_NEURON).strip() == "cpu"
+    assert list(installation.home.glob(".cache/snnkit/kernels/*.so"))
 
 
 def test_doctor_prints_an_accented_path_in_an_ascii_locale(without_tools):
