@@ -124,9 +124,9 @@ print(sk.explain(Own(), torch.rand(25, 3, 35))[0].backend)
 """
 
 
-@pytest.mark.parametrize("way", ["from_wheel", "from_git"])
-def test_an_installation_compiles_a_users_neuron(way, request, monkeypatch):
-    installation = request.getfixturevalue(way)
+@pytest.mark.parametrize("installed", ["from_wheel", "from_git"], indirect=True)
+def test_an_installation_compiles_a_users_neuron(installed, monkeypatch):
+    installation, _ = installed
     monkeypatch.delitem(installation.env, "SNNKIT_CXXFLAGS")
     assert installation.python("-c", OWN_NEURON).strip() == "cpu"
     assert list(installation.home.glob(".cache/snnkit/kernels/*.so"))
