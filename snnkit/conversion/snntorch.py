@@ -17,8 +17,16 @@ from snnkit.conversion.reading import PICKS, Call, Reader, ancestors, layers_to
 from snnkit.functional import surrogate
 from snnkit.network import Sequential
 from snnkit.neurons import LIF, CubaLIF, Recurrent, stateful_in
-from snnkit.neurons.ported import SETTINGS, Ported
+from snnkit.neurons.ported import Ported
 
+_SETTINGS = {
+    "Leaky": ("beta", "threshold"),
+    "Synaptic": ("alpha", "beta", "threshold"),
+    "RLeaky": ("beta", "threshold", "V"),
+    "RSynaptic": ("alpha", "beta", "threshold", "V"),
+    "Lapicque": ("R", "C", "time_step", "threshold"),
+    "Alpha": ("alpha", "beta", "threshold"),
+}
 # What a model may do with its last layer's outputs, to gather them over time.
 _COLLECTING = {"stack", "cat", "setitem"}
 _GATHERING = {*_COLLECTING, "unsqueeze", "transpose", "permute", "sum", "mean", "add", "div"}
@@ -122,13 +130,13 @@ def _neuron(call: Call, latest: Call) -> nn.Module:
     name = type(theirs).__name__
     options = {"inhibition": theirs.inhibition, "state_quant": theirs.state_quant}
     options["graded_spikes_factor"] = (theirs.graded_spikes_factor != 1).any()
-    if name not in SETTINGS or any(options.values()):
+    if name not in _SETTINGS or any(options.values()):
         raise ValueError(
             f"{call.name} is a {name} {' '.join(f'with {k}' for k in options if options[k])}, but "
-            f"only plain {', '.join(SETTINGS)} convert. Write it as an sk.Neuron."
+            f"only plain {', '.join(_SETTINGS)} convert. Write it as an sk.Neuron."
         )
     loop = theirs.recurrent if getattr(theirs, "all_to_all", False) else None
-    values = {key: getattr(theirs, key) for key in SETTINGS[name] if key != "V" or loop is None}
+    values = {key: getattr(theirs, key) for key in _SETTINGS[name] if key != "V" or loop is None}
     reset, gradient = theirs.reset_mechanism, _surrogate(theirs.spike_grad)
     neuron = Ported(
         name,

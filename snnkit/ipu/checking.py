@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import ctypes
 import functools
 import platform
 import warnings
@@ -231,10 +232,12 @@ def check(device: str | None = None) -> Report:
         "python": f"{platform.python_version()} on {platform.platform()}",
         "device": "the simulator, on the CPU" if machine.simulated(chosen) else "IPU hardware",
     }
-    ops.load_problem.cache_clear()  # the cause of an earlier failure may have been mended
-    problem = ops.load_problem()
-    fallback = f"{problem}\nThe rows below test ordinary torch operations in the ops' place."
-    rows = [Row("build and load the ops", not problem, fallback if problem else "")]
+    rows: list[Row] = []
+    ops.usable.cache_clear()  # the cause of an earlier failure may have been mended
+    with _reported("build and load the ops", rows):
+        ctypes.cdll.LoadLibrary(str(ops.build()))
+        rows.append(Row("build and load the ops", True, ""))
+    problem = not rows[0].passed
 
     for name, part in {
         "ops in float32": lambda: _compare(chosen, _op_cases(torch.float32)),

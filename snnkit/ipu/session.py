@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from snnkit import _files
 from snnkit._random import seeded
 from snnkit.backends.popart import ops
 from snnkit.ipu import machine
@@ -58,7 +59,7 @@ class Session:
         if not self._simulated:
             # Graphcore's notebooks name a folder for compiled programs in one of two variables.
             named = os.getenv("POPTORCH_CACHE_DIR") or os.getenv("POPLAR_EXECUTABLE_CACHE_DIR")
-            options.enableExecutableCaching(named or str(ops.cache() / "executables"))
+            options.enableExecutableCaching(named or str(_files.cache() / "ipu" / "executables"))
 
         if optimizer is None:
             self._executor = poptorch.inferenceModel(model.eval(), options)

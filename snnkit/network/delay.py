@@ -6,16 +6,14 @@ Rounding has no gradient. As with a spike, the backward pass uses a surrogate: s
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from snnkit import _checks, backends
 from snnkit.backends import Choice
 from snnkit.backends.cpu import delayed, events
-from snnkit.backends.operation import Operation, Tensors
 from snnkit.backends.reference import AnyState
 from snnkit.network.lags import taps_of, whole_steps
 from snnkit.neurons import Temporal, padding
@@ -26,8 +24,6 @@ from snnkit.neurons.temporal import takes_request
 
 class Delaying(Temporal):
     """What both layers share. The state is the last `longest` inputs, `[B, longest, ...]`."""
-
-    _checked: tuple[Tensor, Tensor] | None = None  # a copy of `delay`, and its lags
 
     def __init__(self, shape: tuple[int, ...], longest: int) -> None:
         super().__init__()
@@ -43,7 +39,6 @@ class Delaying(Temporal):
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Delaying:
         """Follow `.to()`, `.half()` and the like, but never round: bfloat16 has no 257."""
         own = [self.delay, self.delay.grad]
-        self._checked = None
 
         def convert(value: Tensor) -> Tensor:
             return never_narrow(value, fn(value)) if any(value is x for x in own) else fn(value)
@@ -71,7 +66,9 @@ class Delaying(Temporal):
         history = torch.cat([state.transpose(0, 1).to(x.dtype), x])
         learns = torch.is_grad_enabled() and delay.requires_grad
         taps = taps_of(delay, self.longest) if learns else None
-        output = self._read(history, self._lags_for(x), taps)
+        if self.training and not _checks.is_traced(x):
+            delay.data.clamp_(0, self.longest)  # from far out of range, it would be slow to return
+        output = self._read(history, taps)
         if taps is not None and not _checks.is_traced(x):  # the graph keeps them for later calls
             output.grad_fn.metadata["taps"] = taps  # type: ignore[union-attr, index]
         return output, self._last_inputs(history)
@@ -96,21 +93,7 @@ class Delaying(Temporal):
         output, state = self.scan(x[None], state)
         return output[0], state
 
-    def _lags_for(self, x: Tensor) -> Tensor:
-        """`lags`, which stay the same tensor for as long as no delay changes."""
-        if not _checks.is_readable(x):
-            if self.training and not _checks.is_traced(x):
-                self.delay.data.clamp_(0, self.longest)
-            return self.lags
-        checked, delay = self._checked, self.delay.detach()
-        if checked is None or not torch.equal(checked[0], delay):
-            lags = self.lags
-            if self.training:  # one that was pushed out of range would be slow to come back
-                self.delay.data.clamp_(0, self.longest)
-            checked = self._checked = delay.clone(), lags
-        return checked[1]
-
-    def _read(self, history: Tensor, lags: Tensor, taps: Tensor | None) -> Tensor:
+    def _read(self, history: Tensor, taps: Tensor | None) -> Tensor:
         """The `T` outputs for `longest + T` inputs. `taps` takes the delays' gradient."""
         raise NotImplementedError
 
@@ -136,10 +119,10 @@ class Delay(Delaying):
     def extra_repr(self) -> str:
         return f"{self.features}, longest={self.longest}"
 
-    def _read(self, history: Tensor, lags: Tensor, taps: Tensor | None) -> Tensor:
+    def _read(self, history: Tensor, taps: Tensor | None) -> Tensor:
         steps, each = len(history) - self.longest, (self.features, *[1] * (history.dim() - 3))
         now = torch.arange(self.longest, len(history), device=history.device)
-        then = (now[:, None] - lags).reshape(steps, 1, *each)
+        then = (now[:, None] - self.lags).reshape(steps, 1, *each)
         output = history.gather(0, then.expand(steps, *history.shape[1:]))
         return output if taps is None else output + _EveryLag.apply(taps, history.detach())
 
@@ -178,7 +161,7 @@ class DelayedLinear(Delaying):
     """
 
     bias: Tensor | None
-    _wiring: delayed.Wiring | None = None
+    _product: tuple[Tensor, delayed.Product] | None = None  # after the delays that it was made for
 
     def __init__(self, inputs: int, outputs: int, longest: int, *, bias: bool = True) -> None:
         self.inputs = _checks.whole_number("inputs", inputs)
@@ -191,68 +174,29 @@ class DelayedLinear(Delaying):
     def extra_repr(self) -> str:
         return f"{self.inputs}, {self.outputs}, longest={self.longest}"
 
+    def _unsupported(self, weight: Tensor, x: Tensor) -> str | None:
+        return backends.synapses_unsupported() or events.unsupported_weights([weight, None], x)
+
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:
         output, recorded = super()._simulate(x, steps, request)
         if request.record != "plan":
             return output, recorded
-        reason, how = _unsupported(self.weight, output), "each synapse at its own lag only"
+        reason, how = self._unsupported(self.weight, output), "each synapse at its own lag only"
         return output, [(self, Choice("torch", reason) if reason else Choice("cpu", how))]
 
-    def _read(self, history: Tensor, lags: Tensor, taps: Tensor | None) -> Tensor:
+    def _read(self, history: Tensor, taps: Tensor | None) -> Tensor:
         if history.dim() != 3:
             raise ValueError(
                 f"DelayedLinear expects [time, batch, {self.inputs}], but each sample has the "
                 f"shape {list(history.shape[2:])}. Put nn.Flatten() before it."
             )
         weight, bias = _checks.weights_of(self)
-        if _unsupported(weight, history):
-            output = _convolve(history, weight, taps, lags, self.longest)
+        if self._unsupported(weight, history):
+            output = delayed.convolve(history, weight, taps, self.lags, self.longest)
         else:
-            wiring = self._wiring
-            if wiring is None or wiring.lags is not lags:
-                wiring = self._wiring = delayed.wire(lags, self.longest)
-            if torch.is_grad_enabled():
-                (output,) = _Product(wiring)(history, weight, taps)
-            else:
-                output = delayed.product(history, weight, wiring)
+            cached, delay = self._product, self.delay.detach()
+            if cached is None or not torch.equal(cached[0].to(delay.dtype), delay):
+                cached = self._product = delay.clone(), delayed.Product(self.lags, self.longest)
+            inputs, product = (history, weight, taps), cached[1]
+            (output,) = product(*inputs) if torch.is_grad_enabled() else product.forward(*inputs)[0]
         return output if bias is None else output + bias.to(output.dtype)
-
-
-def _unsupported(weight: Tensor, x: Tensor) -> str | None:
-    return backends.synapses_unsupported() or events.unsupported_weights([weight, None], x)
-
-
-def _convolve(
-    history: Tensor, weight: Tensor, taps: Tensor | None, lags: Tensor, longest: int
-) -> Tensor:
-    """The sum in `DelayedLinear`: a convolution in time, with one tap for each synapse."""
-    chosen = lags.unsqueeze(2) == torch.arange(longest + 1, device=weight.device)
-    kernel = weight.unsqueeze(2) * (chosen if taps is None else chosen + taps).to(weight.dtype)
-    return F.conv1d(history.permute(1, 2, 0), kernel.flip(2)).permute(2, 0, 1).contiguous()
-
-
-class _Product(Operation):
-    """The same sum of `(history, weight, taps)`, without the work at unused lags."""
-
-    def __init__(self, wiring: delayed.Wiring) -> None:
-        self.wiring = wiring
-
-    def plain(self, inputs: Any, kept: Any) -> Any:
-        history, weight, taps = inputs
-        return [_convolve(history, weight, taps, self.wiring.lags, self.wiring.longest)]
-
-    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        return [delayed.product(inputs[0], inputs[1], self.wiring)], ()
-
-    def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
-        (history, weight, _), lags, longest = inputs, self.wiring.lags, self.wiring.longest
-        of_history = of_weight = of_taps = None
-        if wanted[0]:  # the same sum, from outputs to inputs and against time
-            padded = F.pad(grads[0], (0, 0, 0, 0, longest, longest))
-            backwards = delayed.wire(longest - lags.T, longest)
-            of_history = delayed.by_synapses(padded, weight.T, backwards)
-        if wanted[1] or wanted[2]:
-            at_each_lag = delayed.tap_gradients(history, weight, grads[0])
-            of_weight = at_each_lag.gather(2, lags.unsqueeze(2)).squeeze(2)
-            of_taps = weight.unsqueeze(2) * at_each_lag if wanted[2] else None
-        return of_history, of_weight, of_taps

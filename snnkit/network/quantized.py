@@ -58,27 +58,12 @@ class Quantized(nn.Module):
         return f"{super().extra_repr()}, bits={self.bits}"
 
 
-class QuantizedLinear(Quantized, nn.Linear):  # type: ignore[override]
-    plain_type = nn.Linear
-
-
-class QuantizedConv1d(Quantized, nn.Conv1d):  # type: ignore[override]
-    plain_type = nn.Conv1d
-
-
-class QuantizedConv2d(Quantized, nn.Conv2d):  # type: ignore[override]
-    plain_type = nn.Conv2d
-
-
-class QuantizedConv3d(Quantized, nn.Conv3d):  # type: ignore[override]
-    plain_type = nn.Conv3d
-
-
-class QuantizedDelayedLinear(Quantized, DelayedLinear):  # type: ignore[override]
-    plain_type = DelayedLinear
-
-
-QUANTIZED = {kind.plain_type: kind for kind in Quantized.__subclasses__()}
+# The quantised form of each kind of synapse, such as QuantizedLinear. Pickle finds them by name.
+QUANTIZED = {
+    plain: type(f"Quantized{plain.__name__}", (Quantized, plain), {"plain_type": plain})
+    for plain in (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, DelayedLinear)
+}
+globals().update({kind.__name__: kind for kind in QUANTIZED.values()})
 
 
 def convert(layer: Any, bits: int) -> Quantized:

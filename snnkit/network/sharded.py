@@ -68,7 +68,7 @@ class Sharded(Sequential):
         def largest(edges: list[int]) -> int:
             return max(sum(sizes[start:end]) for start, end in zip(edges, edges[1:]))
 
-        # For each place, the best edges of so many stages that end there.
+        # For each index, the best edges of so many stages that end there.
         best = {end: [0, end] for end in [*cuts, len(self)]}
         for _ in range(count - 1):
             best = {
@@ -79,13 +79,13 @@ class Sharded(Sequential):
         return [self[start:end] for start, end in zip(edges, edges[1:])]
 
     def _cuts(self) -> list[int]:
-        """The places after a `SpikeList` that no weight or buffer is used on both sides of."""
+        """The indices after a `SpikeList` that no weight or buffer is used on both sides of."""
         held = [{*map(id, itertools.chain(m.parameters(), m.buffers()))} for m in self]
         return [
-            place
-            for place, layer in enumerate(list(self)[:-1], 1)
+            index
+            for index, layer in enumerate(list(self)[:-1], 1)
             if isinstance(layer, SpikeList)
-            and set().union(*held[:place]).isdisjoint(set().union(*held[place:]))
+            and set().union(*held[:index]).isdisjoint(set().union(*held[index:]))
         ]
 
     def __getitem__(self, index: Any) -> Any:

@@ -11,15 +11,6 @@ from torch import Tensor, nn
 from snnkit.functional import surrogate
 from snnkit.neurons.base import Neuron
 
-SETTINGS = {
-    "Leaky": ("beta", "threshold"),
-    "Synaptic": ("alpha", "beta", "threshold"),
-    "RLeaky": ("beta", "threshold", "V"),
-    "RSynaptic": ("alpha", "beta", "threshold", "V"),
-    "Lapicque": ("R", "C", "time_step", "threshold"),
-    "Alpha": ("alpha", "beta", "threshold"),
-}
-
 
 def _unsaved(v: Tensor) -> Tensor:
     raise ValueError("A checkpoint holds no surrogate of your own. Assign neuron.surrogate.")

@@ -28,8 +28,9 @@ def stand_in(tmp_path_factory):
         sdk.environment["XDG_CACHE_HOME"] = str(folder / "cache")
         with mock.patch.dict(os.environ, sdk.environment), pytest.MonkeyPatch.context() as patch:
             patch.setitem(sys.modules, "poptorch", PopTorch(sdk))
-            ops.load_problem.cache_clear()
-            assert ops.load_problem() is None, ops.load_problem()
+            ops.usable.cache_clear()
+            ops.build()
+            assert ops.usable()
         _built.sdk = sdk
     return _built.sdk
 
@@ -44,7 +45,7 @@ def poptorch(stand_in, monkeypatch):
     double = PopTorch(stand_in)
     monkeypatch.setitem(sys.modules, "poptorch", double)
     yield double
-    ops.load_problem.cache_clear()
+    ops.usable.cache_clear()
     ops.warn_once.cache_clear()
 
 

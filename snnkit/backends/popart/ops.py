@@ -7,6 +7,7 @@ import functools
 import hashlib
 import importlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -45,28 +46,21 @@ def sdk() -> Any:
     raise ImportError(f"The Poplar SDK is missing: {reason}.\n{_ENABLE}") from None
 
 
-def cache() -> Path:
-    """The folder for compiled ops and executables."""
-    return _files.cache() / "ipu"
-
-
-def sources() -> list[Path]:
-    """Everything that the library is built from."""
+def _sources() -> list[Path]:
     folder = _files.shipped("ops") / "ipu"
     return [folder / "Makefile", *sorted(folder.glob("*.[ch]*"))]
 
 
 def read(name: str) -> str:
-    """One of those files."""
+    """A file of `ops/ipu`."""
     return (_files.shipped("ops") / "ipu" / name).read_text(encoding="ascii")
 
 
 def library_path() -> Path:
     """Where the library belongs for these sources and this SDK."""
-    key = hashlib.sha256(str(sdk().__version__).encode())
-    for path in sources():
-        key.update(path.name.encode() + path.read_bytes())
-    return cache().absolute() / f"ops-{key.hexdigest()[:16]}" / LIBRARY
+    texts = repr([sdk().__version__, *(path.read_bytes() for path in _sources())])
+    key = hashlib.sha256(texts.encode()).hexdigest()[:16]
+    return _files.cache().absolute() / "ipu" / f"ops-{key}" / LIBRARY
 
 
 def build(force: bool = False) -> Path:
@@ -86,18 +80,15 @@ def build(force: bool = False) -> Path:
     library.parent.mkdir(parents=True, exist_ok=True)
     # Build a copy: the package may be read-only, and another process may be building too.
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        for path in sources():
+        for path in _sources():
             shutil.copyfile(path, Path(scratch, path.name))
-        made = subprocess.run(
-            ["make", "-s"], cwd=scratch, capture_output=True, text=True, errors="replace"
-        )
+        made = subprocess.run(["make", "-s"], cwd=scratch, capture_output=True)
         if made.returncode:
             log = library.with_name("build.log")
-            log.write_text(made.stdout + made.stderr, encoding="utf-8")
-            lines = made.stderr.strip().splitlines() or ["make failed"]
-            first = next((line for line in lines if "error" in line), lines[0])
+            log.write_bytes(made.stdout + made.stderr)
+            first = re.findall(".*error.*", made.stderr.decode(errors="replace")) or ["make failed"]
             raise OSError(
-                f"The IPU ops did not build: {first.strip()}\nCheck that g++ is installed and that "
+                f"The IPU ops did not build: {first[0]}\nCheck that g++ is installed and that "
                 f"the SDK's enable script was sourced. The compiler's whole output is in {log}."
             )
         os.replace(Path(scratch, "build", LIBRARY), library)
@@ -105,13 +96,14 @@ def build(force: bool = False) -> Path:
 
 
 @functools.lru_cache(maxsize=None)
-def load_problem() -> str | None:
-    """Register the ops with PopART, once in a process. Returns why that failed, if it did."""
+def usable() -> bool:
+    """Register the ops with PopART, once in a process. If that fails, a warning says why."""
     try:
         ctypes.cdll.LoadLibrary(str(build()))
     except OSError as error:
-        return str(error)
-    return None
+        warn_once(str(error))
+        return False
+    return True
 
 
 @functools.lru_cache(maxsize=None)
@@ -125,23 +117,13 @@ def warn_once(reason: str) -> None:
     )
 
 
-def usable() -> bool:
-    """Whether the ops can be called. If not, one warning says why."""
-    problem = load_problem()
-    if problem:
-        warn_once(problem)
-    return not problem
-
-
 def call(
     name: str, codelets: str, inputs: list[Tensor], shapes: Sequence[Sequence[int]], **numbers: int
 ) -> list[Tensor]:
     """Put an op into the graph that PopTorch is tracing. Its outputs are float32 `shapes`."""
     if not _checks.on_ipu():
         raise RuntimeError(f"The {name} op runs only under PopTorch; elsewhere it gives zeros.")
-    examples = [
-        torch.zeros(shape, dtype=torch.float32, device=inputs[0].device) for shape in shapes
-    ]
+    examples = [torch.zeros(s, dtype=torch.float32, device=inputs[0].device) for s in shapes]
     # Attributes key the cache of compiled programs, which must not outlive a change to the library.
     source = f"// {library_path().parent.name}\n{codelets}"
     return sdk().custom_op(inputs, name, DOMAIN, 1, examples, {"source": source, **numbers})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import linecache
 import math
 import os
@@ -26,11 +25,8 @@ BLOCK = 256  # neurons for each program
 
 def problem(device: torch.device) -> str | None:
     """Why Triton cannot be used on this device at all, or None."""
-    if device.type != "cuda" and not (
-        device.type == "cpu" and os.getenv("TRITON_INTERPRET") == "1"
-    ):
-        return f"it needs a CUDA device, not {device}"
-    return None
+    interpreted = device.type == "cpu" and os.getenv("TRITON_INTERPRET") == "1"
+    return None if device.type == "cuda" or interpreted else f"it needs a CUDA device, not {device}"
 
 
 def unsupported(neuron: Steppable, step: Step, x: Tensor, may_compile: bool) -> str | None:
@@ -46,30 +42,31 @@ def run(step: Step, layer: Layer, record: bool) -> Tensors:
 
 
 @functools.lru_cache(maxsize=None)
-def kernels(graph: Graph) -> dict[str, Any]:
-    """The graph's `forward` and `backward`. Triton compiles each when it is first launched."""
-    importlib.import_module("triton")  # which is slow to import, and may be missing
+def kernel_of(graph: Graph) -> Any:
+    """The graph's kernel. Triton compiles it at the first launch with each kind of arguments."""
     name, text = f"<snnkit {graph.digest}>", source.module(graph)
     linecache.cache[name] = len(text), None, text.splitlines(True), name  # Triton reads the source
     found: dict[str, Any] = {"__name__": __name__}
     exec(compile(text, name, "exec"), found)
-    return found
+    return found["kernel"]
 
 
-def _launch(name: str, layer: Layer, *more: object) -> None:
-    x, count = layer.x, len(layer.numbers)
-    neurons = math.prod(x.shape[1:])
+def _launch(layer: Layer, fields: Tensors, *for_backward: object) -> None:
+    x, count, neurons = layer.x, len(layer.numbers), layer.x[0].numel()
     if neurons == 0:
         return
     with torch.cuda.device_of(x):
-        kernels(layer.graph)[name][(math.ceil(neurons / BLOCK),)](
-            *layer.tensors,
-            *(size for setting in layer.settings for size in kernel.spread(setting, x)),
-            *struct.unpack(f"{count}q", struct.pack(f"{count}d", *layer.numbers)),
+        kernel_of(layer.graph)[(math.ceil(neurons / BLOCK),)](
             neurons,
             layer.steps,
-            *more,
+            *layer.tensors,
+            *(size for setting in layer.settings for size in kernel.spread(setting, x)),
+            # Triton would round a float to float32, so it gets the bits.
+            *struct.unpack(f"{count}q", struct.pack(f"{count}d", *layer.numbers)),
+            *fields,
+            *for_backward,
             HELD=len(x) != layer.steps,
+            BACKWARD=bool(for_backward),
             BLOCK=BLOCK,
             enable_fp_fusion=False,  # a fused multiply-add rounds once, which would move spikes
         )
@@ -78,7 +75,7 @@ def _launch(name: str, layer: Layer, *more: object) -> None:
 def forward(layer: Layer, record: bool) -> Tensors:
     """The forward pass, outside autograd."""
     fields = kernel.empty_fields(layer, record)
-    _launch("forward", layer, *fields)
+    _launch(layer, fields)
     return fields
 
 
@@ -89,5 +86,5 @@ def backward(layer: Layer, grad_outputs: Tensors, wanted: Sequence[bool]) -> Ten
     given: list[object] = []
     for gradient in map(kernel.compact, grad_outputs):
         given += [gradient, 0 if gradient is None or len(gradient) == 1 else x[0].numel()]
-    _launch("backward", layer, *past, *given, *gradients)
+    _launch(layer, [None] * layer.graph.fields, *past, *given, *gradients)
     return kernel.summed(layer, gradients)

@@ -80,7 +80,7 @@ def test_a_surrogate_that_cannot_be_printed_warns_once_and_keeps_its_gradient(po
 @pytest.fixture
 def empty_cache(poptorch, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a cache; $HOME"))
-    ops.load_problem.cache_clear()
+    ops.usable.cache_clear()
 
 
 def test_a_failed_build_warns_once_and_keeps_every_gradient(poptorch, empty_cache, monkeypatch):

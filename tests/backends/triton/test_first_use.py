@@ -17,16 +17,17 @@ def _first_use_on_a_gpu(device, monkeypatch):
     monkeypatch.setitem(backends._USUAL, device, "triton")
     for name, fresh in (("verdicts", {}), ("warned", set()), ("failures", {})):
         monkeypatch.setattr(verification, name, fresh)
-    triton.kernels.cache_clear()
+    triton.kernel_of.cache_clear()
 
 
 @pytest.mark.parametrize("context", [torch.enable_grad, torch.no_grad, torch.inference_mode])
 def test_a_sound_kernel_is_checked_once_and_silently(device, monkeypatch, context):
     launched, launch = [], triton._launch
 
-    def note(name, layer, *more):
-        launched.append((name, len(layer.x) != layer.steps, more[0] is not None))
-        launch(name, layer, *more)
+    def note(layer, fields, *more):
+        name = "backward" if more else "forward"
+        launched.append((name, len(layer.x) != layer.steps, fields[0] is not None))
+        launch(layer, fields, *more)
 
     monkeypatch.setattr(triton, "_launch", note)
     neuron, x = sk.LIF(0.9).to(device), torch.rand(5, 2, 3, device=device)
