@@ -7,6 +7,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 # Operations that pick or reorder values. The same operation on the masks says where the steps went.
@@ -20,8 +21,11 @@ _REDUCTIONS: dict[str, Any] = {
     **dict.fromkeys(("max", "amax", "argmax", "logsumexp"), -torch.inf),
     **dict.fromkeys(("min", "amin", "argmin"), torch.inf),
 }
-# After these, nothing is known about the axes, even if their sizes are the same.
-_UNKNOWN = {"__get__", "einsum", "gather", "take_along_dim", "t"}
+# These take only a dtype or a device from the batch, or the values that the caller picks.
+_UNRELATED = ("__get__", "new_", "gather", "take", "masked_select", "nonzero")
+# These may keep the sizes of the first two axes and still mix the steps: along `dim`, or anyhow.
+_ALONG_AN_AXIS = {"softmax", "log_softmax", "normalize", "sort", "argsort", "median"}
+_MIXING = {"einsum", "t", "batch_norm", "instance_norm", "group_norm", "conv1d"}
 
 
 class Steps(NamedTuple):
@@ -59,7 +63,8 @@ class Sequences(Tensor):
     A slice of a data set is one, with samples first. So is a network's output for sequences of
     unequal length, with time first. Arithmetic, indexing and transposing keep the lengths. Over
     time, `sum`, `mean`, `max`, `std` and the like pass over the padding, as `mse_loss` does, and
-    `output[-1]` is each sample's own last step. `.plain()` is the ordinary tensor.
+    `output[-1]` is each sample's own last step. What would mix the padding with the data, such as
+    `flatten()`, is refused. `.plain()` is the ordinary tensor.
 
     >>> x = pad([torch.ones(2, 1), torch.ones(4, 1)])
     >>> x.shape, (2 * x).lengths, x.mean()
@@ -91,25 +96,30 @@ class Sequences(Tensor):
         cls, func: Callable, types: Any, args: Sequence = (), kwargs: dict | None = None
     ) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        x = next((arg for arg in args if isinstance(arg, Sequences)), None)
+        inputs = args[0] if args and isinstance(args[0], (list, tuple)) else args
+        x = next((arg for arg in inputs if isinstance(arg, Sequences)), None)
         dim = args[1] if len(args) > 1 else kwargs.get("dim", kwargs.get("axis"))
         with torch._C.DisableTorchFunctionSubclass():
             result = func(*args, **kwargs)
-            if name in _JOINS and args:
-                return _joined(result, args[0], dim or 0)
-            if x is None or result is x or name in _UNKNOWN:
+            if x is None or result is x or name.startswith(_UNRELATED):
+                return result
+            if name in ("to", "type_as", "__getitem__") and x is not args[0]:
                 return result
 
             def repeat(other: Tensor) -> Any:
                 return func(other, *args[1:], **kwargs)
 
+            if name in _JOINS:
+                return _joined(result, inputs, dim or 0)
             if name == "unbind":
                 are_samples = x.batch_first and not dim
                 return tuple(map(x._sample, result, range(len(x)))) if are_samples else result
             if name in _SELECTIONS and x is args[0]:
                 return x._selected(result, repeat, args[1] if name == "__getitem__" else ())
             if name in _SWAPS:
-                return x._swapped(result, repeat)
+                return x._swapped(name, result, repeat)
+            if name == "pad" and kwargs.get("mode", "constant") == "constant":
+                return x._lengthened(result, kwargs.get("pad", dim))
             if name in _REDUCTIONS and not isinstance(dim, Tensor) and min(x._axes(dim)) < 2:
                 is_padded = int(x.batch_first) in x._axes(dim) and not x.steps.real.all()
                 return x._reduced(name, repeat, x._axes(dim)) if is_padded else result
@@ -117,16 +127,40 @@ class Sequences(Tensor):
                 each = func(*args, **{**kwargs, "reduction": "none"})
                 if each.shape == x.shape:
                     return getattr(each[x._spread(x.steps.real)], kwargs["reduction"])()
+            mixes = name in _MIXING or (name == "stack" and (dim or 0) % result.dim() < 2)
+            if mixes or (name in _ALONG_AN_AXIS and int(x.batch_first) in x._axes(dim)):
+                return x._unmarked(name, result)
             if hasattr(result, "indices") and isinstance(result, tuple):  # as from max
-                return type(result)([x._marked(part) for part in result])
-            return x._marked(result)
+                return type(result)([x._marked(name, part) for part in result])
+            return x._marked(name, result)
 
-    def _marked(self, result: Any) -> Any:
-        """`result`, with these lengths if it has the same steps and samples."""
-        fits = isinstance(result, Tensor) and result.shape[:2] == self.shape[:2]
-        if not fits or result.layout != torch.strided:
+    def _marked(self, name: str, result: Any) -> Any:
+        """`result`, with these lengths. It must have the same steps and samples."""
+        if not isinstance(result, Tensor) or result.layout != torch.strided:
             return result
+        if result.shape[:2] != self.shape[:2]:
+            return self._unmarked(name, result)
         return self.steps.attach(result, self.batch_first)
+
+    def _unmarked(self, name: str, result: Any) -> Any:
+        """A result that cannot carry the lengths, which is right only if there is no padding."""
+        if self.steps.real.all():
+            return result
+        raise ValueError(
+            f"After {name}, the padding of these sequences could not be told from their steps. "
+            "Take each sample's own steps from .unpadded(), and join them again with sk.pad or "
+            "torch.cat; or use .plain() for the ordinary tensor, padding included."
+        )
+
+    def _lengthened(self, result: Tensor, sizes: Sequence[int]) -> Tensor:
+        """The result of `F.pad`. What it puts before the steps counts, and the rest is padding."""
+        axis = self.dim() - 1 - int(self.batch_first)  # of time, counted from the last
+        before, after = [*sizes, *[0] * 2 * self.dim()][2 * axis : 2 * axis + 2]
+        masks = (F.pad(mask, (0, 0, before, 0), value=True) for mask in self.steps)
+        steps = Steps(*(F.pad(mask, (0, 0, 0, after)) for mask in masks))
+        if result.shape[int(not self.batch_first)] != len(self.lengths):
+            return self._unmarked("pad", result)
+        return steps.attach(result, self.batch_first)
 
     def _sample(self, values: Tensor, number: Any) -> Tensor:
         if self.steps.scored.all():
@@ -151,7 +185,8 @@ class Sequences(Tensor):
         if self.batch_first and len(index) == 1 and isinstance(index[0], (int, np.integer)):
             return self._sample(result, index[0])
         if not _keeps_two_axes(index, self.dim()):
-            return result
+            moves_axes = any(part is None for part in index[:2])
+            return self._unmarked("indexing with None", result) if moves_axes else result
 
         def mark(part: Tensor, *masks: Tensor) -> Tensor:
             if not part.numel():
@@ -166,10 +201,10 @@ class Sequences(Tensor):
             return mark(result, *masks)
         return tuple(map(mark, result, *masks))
 
-    def _swapped(self, result: Tensor, repeat: Callable) -> Tensor:
+    def _swapped(self, name: str, result: Tensor, repeat: Callable) -> Tensor:
         axes = repeat(torch.empty(2, 3, *[1] * (self.dim() - 2))).shape[:2]
         if axes not in ((2, 3), (3, 2)):
-            return result
+            return self._unmarked(name, result)
         batch_first = self.batch_first == (axes == (2, 3))
         if not batch_first and self.steps.scored.all():
             return result  # an ordinary tensor says as much

@@ -38,11 +38,16 @@ def saved_and_loaded(x):
         (lambda x: sk.encode.delta(x, 0.1), [2, 4, 3]),
         (lambda x: sk.Standardize(0.5, 2.0)(x), [2, 4, 3]),
         (lambda x: sk.pad([x[2], x[0]]), [3, 2]),
+        (lambda x: F.pad(x, (1, 1)), [2, 4, 3]),
+        (lambda x: F.pad(x, (0, 0, 0, 5), value=1.0), [2, 4, 3]),
+        (lambda x: F.pad(x.transpose(0, 1), (0, 0, 0, 0, 2, 1)), [4, 6, 5]),
+        (lambda x: F.pad(x, (0, 0, 0, -1)), [2, 3, 3]),
+        (lambda x: F.pad(sk.pad([x[1, :4] + 0] * 2), (0, 0, 0, 3)), [4, 4]),
+        (lambda x: torch.stack([x, x], -1).softmax(2).reshape(3, 4, 6), [2, 4, 3]),
         (copy.deepcopy, [2, 4, 3]),
         (saved_and_loaded, [2, 4, 3]),
         (lambda x: x[0], None),
         (lambda x: x[:, 1], None),
-        (lambda x: x.transpose(1, 2), None),
         (lambda x: x[x < 0], None),
     ],
 )
@@ -86,6 +91,23 @@ def test_steps_that_cannot_be_told_from_padding_are_refused():
         x[:, -2:].mean(1)
     with pytest.raises(ValueError, match="padding before some of their steps"):
         sk.LIF(0.9)(x.flip(1))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(torch.flatten, lambda x: x.flatten(1), lambda x: x.reshape(-1, 3), lambda x: x[None]),
+        *(lambda x: x.transpose(1, 2), lambda x: x.unsqueeze(0), lambda x: x.repeat(1, 2, 1)),
+        *(lambda x: x.softmax(1), lambda x: x.sort(1), lambda x: x.median(1), torch.norm),
+        *(lambda x: torch.stack([x, x, x]), lambda x: torch.einsum("btf->bf", x)),
+        *(lambda x: F.pad(x, (0, 0, 0, 0, 0, 1)), lambda x: nn.BatchNorm1d(4)(x)),
+    ],
+)
+def test_what_would_mix_padding_with_data_is_refused(change):
+    with pytest.raises(ValueError, match=r"padding of these sequences.*\.plain\(\)"):
+        change(sk.pad(SAMPLES))
+    whole = [SAMPLES[1]] * 3
+    assert_close(change(sk.pad(whole)), change(torch.stack(whole)))
 
 
 def test_a_summary_of_sequences_is_a_static_sample():
