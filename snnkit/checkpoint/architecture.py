@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import prune
 
-from snnkit._checks import kind_of
+from snnkit._checks import kind_of, unsaved_derivative
 from snnkit.checkpoint import torch_layers
 from snnkit.functional import surrogate
 from snnkit.network import PerStep, Residual, Sequential, Sharded, SpikeList, Standardize
@@ -33,6 +33,7 @@ _SURROGATES = {
     for name in surrogate.__all__
     if name not in ("Custom", "Surrogate")
 }
+_unsaved_derivative = unsaved_derivative  # as networks that release 0.2.0 pickled name it
 
 
 def child_path(path: str, name: str) -> str:
@@ -167,7 +168,7 @@ def build(
                 values.setdefault(name, initial)
         module = TYPES[kind](**values, **options)
         if node["neuron"]["surrogate"] is None:
-            module.surrogate = surrogate.Custom(_unsaved_derivative)
+            module.surrogate = surrogate.Custom(unsaved_derivative)
     elif kind in _WRAPPERS:
         module = TYPES[kind](**layers, **options)
     elif kind == "Standardize":
@@ -193,13 +194,6 @@ def _put_in_order(module: Any, path: str, names: list[str]) -> None:
         for name in sorted(_shapes(module), key=lambda name: names.index(child_path(path, name))):
             if name in own:
                 own[name] = own.pop(name)
-
-
-def _unsaved_derivative(v: Tensor) -> Tensor:
-    raise ValueError(
-        "This neuron was saved with a surrogate of your own, whose code a checkpoint does not "
-        "hold. It runs as before; to train it, assign neuron.surrogate, or load with into=."
-    )
 
 
 def assign(neuron: Any, saved: Node) -> None:
