@@ -180,4 +180,12 @@ class Custom(Surrogate):
         return slope
 
 
+def unsaved_derivative(v: Tensor) -> Tensor:
+    """What a loaded neuron has in place of a `Custom` derivative, which no checkpoint holds."""
+    raise ValueError(
+        "This neuron was saved with a surrogate of your own, whose code a checkpoint does not "
+        "hold. It runs as before; to train it, assign neuron.surrogate, or load with into=."
+    )
+
+
 BUILT_IN = (FastSigmoid, ATan, Sigmoid, Triangle, Boxcar, StraightThrough, Exponential)
