@@ -23,6 +23,7 @@ from snnkit.neurons import Setting
 from snnkit.training.task import in_mode, unwrapped
 
 _BATCH = 256  # samples that are run at once
+_CACHED = 2**18  # values that fit in the processor's cache
 
 
 def cost(
@@ -69,12 +70,13 @@ def cost(
     lengths: list[int] = []
 
     def count(product: Product) -> None:
-        path, layer, given, weight = product[:4]
-        spikes, used, total = given.abs() == 1, weight != 0, totals[path]
+        path, layer, x, weight = product[:4]
+        samples, used, total = x.reshape(-1, *product.sample), weight != 0, totals[path]
+        spikes, events = _histograms(samples)
         total["additions"] += product.meetings(spikes, used) / product.repeats
-        total["products"] += product.meetings((given != 0) & ~spikes, used) / product.repeats
+        total["products"] += product.meetings(events - spikes, used) / product.repeats
         taps = layer.longest + 1 if isinstance(layer, DelayedLinear) else 1  # one is a synapse
-        dense = product.meetings(torch.ones_like(given)) / taps
+        dense = product.meetings(torch.full_like(events, len(samples))) / taps
         total["dense"] += dense / lengths[-1] if static else dense
         bits[path] = layer.bits if isinstance(layer, Quantized) else 8 * weight.element_size()
 
@@ -105,6 +107,16 @@ def cost(
     length = lengths[0] if len(set(lengths)) == 1 else sum(lengths) / samples
     run = {"samples": samples, "steps": length, "notes": tuple(notes)}
     return _total(layers, energy, ordinary=_total(ordinary, energy), **run)
+
+
+def _histograms(samples: Tensor) -> tuple[Tensor, Tensor]:
+    """At each position, the number of samples that have 1 or -1, and the number that have not 0."""
+    counts = samples.new_zeros(2, *samples.shape[1:], dtype=torch.long)
+    for part in samples.detach().split(1 + _CACHED // counts.numel()):
+        size = part.abs()
+        masks = size.sign(), size.eq_(1)
+        counts += torch.stack([mask.sum(0, dtype=torch.float32) for mask in masks]).long()
+    return counts[1], counts[0]
 
 
 def _unpadded_batches(x: Tensor, steps: int | None, counted: Steps | None) -> Iterator[Tensor]:

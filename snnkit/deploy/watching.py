@@ -7,23 +7,23 @@ recurrence and a user's own layers need no rules of their own.
 
 from __future__ import annotations
 
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import MethodType
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from snnkit.backends import backend, dense_synapses
+from snnkit.backends.symbols import Symbol
 from snnkit.network import Sequential, SpikeList
 from snnkit.neurons import Neuron, Recurrent, Setting, Temporal, stateful_in
-from snnkit.neurons.built_in import KINDS
 
+_SYNAPSES = ["linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
 # By the name of torch's function: which of its tensor arguments are multiplied.
 _PRODUCTS = {
-    **{f"conv{kind}{n}d": (0, 1) for kind in ("", "_transpose") for n in (1, 2, 3)},
-    **dict.fromkeys(("linear", "matmul", "__matmul__", "mm", "bmm", "mv", "einsum"), (0, 1)),
+    **dict.fromkeys((*_SYNAPSES, "matmul", "__matmul__", "mm", "bmm", "mv", "einsum"), (0, 1)),
     **dict.fromkeys(("addmm", "baddbmm"), (1, 2)),
 }
 
@@ -37,20 +37,33 @@ class Product(NamedTuple):
     weight: Tensor
     outputs: int
     function: Callable[[Tensor, Tensor], Tensor]  # of an input and a weight, with no bias
+    sample: torch.Size  # the last axes of `x`; each such part of it meets the weights alike
     repeats: int  # the number of steps, if a held input made `x` the same at each; or else 1
 
     def meetings(self, inputs: Tensor, weights: Tensor | None = None) -> int:
-        """How often an input in the mask `inputs` meets a weight in `weights`, or any weight."""
+        """How often an input in the mask `inputs` meets a weight in the mask `weights`, or any.
+
+        The product is linear, so `inputs` may also be the sum of the samples' masks.
+        """
         if not inputs.any():
             return 0
+        counts = inputs.reshape(-1, *self.sample).sum(0).cpu().double()
         weights = torch.ones_like(self.weight) if weights is None else weights
-        return int(self.function(inputs.float(), weights.float()).round().cpu().double().sum())
+        return int(self.function(counts, weights.cpu().double()).sum())
 
 
-def _has_no_synapse(layer: nn.Module) -> bool:
-    """Whether `layer` is a built-in neuron in which there is no product to see."""
-    built_in = type(layer) in KINDS.values() and not {"forward", "update"} & vars(layer).keys()
-    return built_in and getattr(layer, "recurrent", None) is None
+@contextmanager
+def _methods(layer: nn.Module, methods: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Give `layer` only these methods of its own, for a while. Yields those that it had."""
+    own = vars(layer)
+    before = {name: own.pop(name) for name in ("forward", "update") if name in own}
+    own.update(methods)
+    try:
+        yield before
+    finally:
+        for name in methods:
+            del own[name]
+        own.update(before)
 
 
 class Watcher(TorchFunctionMode):
@@ -61,91 +74,80 @@ class Watcher(TorchFunctionMode):
         self.updates = {"": 0}  # by the path of every layer that was called
         self._net, self._report, self._running = net, report, [("", net)]
         self._held: tuple[int, int] | None = None  # (steps, batch), up to the first state
-        self._stateful = {id(layer) for _, layer in stateful_in(net)}
-        self._unwatched = set(filter(_has_no_synapse, net.modules()))
+        self._stateful = {layer for _, layer in stateful_in(net)}
         self._own = {id(tensor) for tensor in (*net.parameters(), *net.buffers())}
+        self._unwatched: dict[nn.Module, dict[str, Any]] = {}  # each layer's own methods
 
     def run(self, x: Tensor, steps: int | None) -> None:
         """Call the network, with each layer's methods wrapped to tell which is running."""
         net, self._held = self._net, None if steps is None else (steps, len(x))
         with ExitStack() as undo:
-            for path, layer in net.named_modules():
+            for path, layer in _layers(net):
                 names = ("forward", "update") if isinstance(layer, Neuron) else ("forward",)
-                computes_values = isinstance(layer, (Setting, nn.ModuleDict))
-                for name in () if computes_values or "parametrizations" in path else names:
-                    if name in vars(layer):
-                        undo.callback(vars(layer).update, {name: vars(layer)[name]})
-                    vars(layer)[name] = self._watched(path, layer, name)
-                    undo.callback(vars(layer).pop, name)
+                watched = {name: self._watched(path, layer, name) for name in names}
+                self._unwatched[layer] = undo.enter_context(_methods(layer, watched))
             runner = net if isinstance(net, Temporal) else Sequential(net)
             with self, dense_synapses():
                 runner(x) if steps is None else runner(x, steps=steps)
 
-    def _watched(self, path: str, layer: nn.Module, name: str) -> Callable[..., Any]:
+    def _watched(self, path: str, layer: Any, name: str) -> Callable[..., Any]:
         method = getattr(layer, name)
 
         def watched(owner: nn.Module, *args: Any, **kwargs: Any) -> Any:
             if owner is not layer:  # a network tries a copy of a layer that it does not know
-                report, self._report = self._report, lambda product: None
-                try:
+                with torch._C.DisableTorchFunction():
                     return getattr(type(owner), name)(owner, *args, **kwargs)
-                finally:
-                    self._report = report
             self.updates.setdefault(path, 0)
-            self._held = None if id(layer) in self._stateful else self._held
+            self._held = None if layer in self._stateful else self._held
             self._running.append((path, layer))
-            if name == "forward" and layer in self._unwatched:
-                result = self._on_its_kernel(path, layer, method, *args, **kwargs)
+            if name == "forward" and _has_no_synapse(layer) and name not in self._unwatched[layer]:
+                with _methods(layer, self._unwatched[layer]):  # so that it can use its kernel
+                    result = method(*args, **kwargs)
+                self.updates[path] += result.numel()
             else:
                 with backend("reference") if isinstance(layer, Neuron) else nullcontext():
                     result = method(*args, **kwargs)
             if name == "update" and not isinstance(layer, (Recurrent, SpikeList)):
-                self._note_update(layer, *args, **kwargs)
+                self._note_update(path, layer, *args, **kwargs)
             self._running.pop()
             return result
 
         return MethodType(watched, layer)
 
-    def _on_its_kernel(self, path: str, neuron: Any, forward: Any, *args: Any, **more: Any) -> Any:
-        wrappers = {name: vars(neuron).pop(name) for name in ("forward", "update")}
-        try:
-            output = forward(*args, **more)
-        finally:
-            vars(neuron).update(wrappers)
-        self.updates[path] += output.numel()
-        return output
-
-    def _note_update(self, neuron: Any, x: Tensor, state: Any) -> None:
-        self.updates[self._running[-1][0]] += x.numel()
+    def _note_update(self, path: str, neuron: Any, x: Tensor, state: Any) -> None:
+        self.updates[path] += x.numel()
         self_weight = neuron._setting("recurrent")
         if self_weight is not None and hasattr(state, "spikes"):
-            self._note(torch.mul, state.spikes, self_weight.along_channels(x), x)
+            self._note(torch.mul, state.spikes, self_weight.along_channels(x), x, x.shape)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
         result = func(*args, **kwargs)
-        factors = _PRODUCTS.get(getattr(func, "__name__", ""))
-        if factors is None:
+        if name not in _PRODUCTS or isinstance(result, Symbol):
             return result
         given = {**dict(enumerate(args)), **kwargs}
-        places = [place for place, value in given.items() if isinstance(value, Tensor)]
-        if func.__name__ == "einsum" and len(places) != 2:
+        keys = [key for key, value in given.items() if isinstance(value, Tensor)]
+        if name == "einsum" and len(keys) != 2:
             return result
-        pair = [places[n] for n in factors]
+        pair = [keys[n] for n in _PRODUCTS[name]]
         constant = [id(given[n]) in self._own or id(given[n]._base) in self._own for n in pair]
         pair = pair[::-1] if constant[0] else pair  # the input, and then the weight
 
         def product(*values: Tensor) -> Tensor:
-            no_bias = {n: torch.zeros_like(given[n]).float() for n in places if n not in pair}
+            no_bias = {n: values[0].new_zeros(given[n].shape) for n in keys if n not in pair}
             new = {**given, **no_bias, **dict(zip(pair, values))}
             return func(*(new[n] for n in range(len(args))), **{n: new[n] for n in kwargs})
 
         if not all(constant):
-            self._note(product, given[pair[0]].to_dense(), given[pair[1]].to_dense(), result)
+            x, weight = (given[n].to_dense() for n in pair)
+            batched = name in _SYNAPSES and not constant[0]
+            sample = x.shape[1 - weight.dim() :] if batched else x.shape
+            self._note(product, x, weight, result, sample)
         return result
 
-    def _note(self, product: Callable[..., Tensor], x: Tensor, weight: Tensor, y: Tensor) -> None:
-        self._report(Product(*self._running[-1], x, weight, y.numel(), product, self._repeats(x)))
+    def _note(self, product: Any, x: Tensor, weight: Tensor, y: Tensor, sample: torch.Size) -> None:
+        repeats = self._repeats(x)
+        self._report(Product(*self._running[-1], x, weight, y.numel(), product, sample, repeats))
 
     def _repeats(self, x: Tensor) -> int:
         if self._held is None:
@@ -153,5 +155,22 @@ class Watcher(TorchFunctionMode):
         steps, batch = self._held
         if x.shape[:2] != (steps, batch) and len(x) != steps * batch:
             return 1
-        each = x.reshape(steps, -1)
-        return steps if bool((each == each[0]).all()) else 1
+        first, *others = x.reshape(steps, -1)
+        return steps if all(map(first.equal, others)) else 1
+
+
+def _layers(net: nn.Module) -> Iterator[tuple[str, nn.Module]]:
+    """The modules of `net`, but for those that only compute a setting or a weight."""
+    for path, layer in net.named_modules():
+        if not (isinstance(layer, (Setting, nn.ModuleDict)) or "parametrizations" in path):
+            yield path, layer
+
+
+def _has_no_synapse(layer: nn.Module) -> bool:
+    """Whether `layer` is a neuron with no layer or self-weight in it.
+
+    If its `update` has a product all the same, it gets no kernel here, and the product is seen.
+    """
+    if not isinstance(layer, Neuron) or type(layer).forward is not Temporal.forward:
+        return False
+    return len([*_layers(layer)]) == 1 and layer._setting("recurrent") is None

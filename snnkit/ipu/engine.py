@@ -119,6 +119,11 @@ class IpuEngine(Engine):
 
     def start_training(self) -> torch.optim.Optimizer:
         task, options = self._task, self._task.options
+        if options.resume is not None:
+            raise ValueError(
+                "A run cannot be resumed on an IPU, which keeps the optimiser's state to itself. "
+                "Load the network and call fit, to train it further."
+            )
         if options.regularizer:
             raise ValueError(
                 f"regularizer is not available on device={self._device!r}. Leave it out, or train "
@@ -219,12 +224,6 @@ class IpuEngine(Engine):
 
     def state_dict(self) -> None:
         """An IPU keeps the optimiser's state to itself."""
-
-    def require_resumable(self) -> None:
-        raise ValueError(
-            "A run cannot be resumed on an IPU, which keeps the optimiser's state to itself. "
-            "Load the network and call fit, to train it further."
-        )
 
     def _format_for(self, session: Session | None, batches: list[Batch], least: Format) -> Format:
         """The session's format, or else one for all the data; either widened for `batches`."""

@@ -10,7 +10,9 @@ from torch.nn import functional as F
 from torch.nn.utils import parametrizations, prune
 
 import snnkit as sk
+from snnkit.backends import reference
 from tests.deploy import loops
+from tests.tools import require
 
 T, B = 7, 3
 
@@ -353,3 +355,22 @@ def test_counting_leaves_a_neuron_able_to_compile():
     fresh = copy.deepcopy(net)
     sk.cost(net, x)
     assert sk.explain(net, x) == sk.explain(fresh, x)
+
+
+def test_your_own_neuron_is_counted_on_its_kernel(monkeypatch):
+    net, x = sk.Sequential(nn.Linear(5, 64), Own()), spikes(5).repeat(8, 1, 1)
+    require(sk.explain(net, x)[-1].backend == "cpu", "A compiler for your own neurons")
+    monkeypatch.setattr(reference, "integrate", None)
+    assert sk.cost(net, x).updates == 8 * T * 64
+
+
+@pytest.mark.parametrize("how", [F.linear, lambda x, w: x @ w.T])
+def test_a_product_inside_your_own_neuron(how):
+    class Looped(sk.LIF):
+        def update(self, x, state):
+            return super().update(x + how(state.spikes, self.weight), state)
+
+    neuron, x = Looped(0.9), torch.rand(T, B, 6)
+    neuron.weight = thinned(nn.Linear(6, 6)).weight
+    found = sk.cost(neuron, x)
+    check(found, adds=loops.dense(neuron(x)[:-1], neuron.weight), updates=x.numel())
