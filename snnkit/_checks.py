@@ -201,11 +201,3 @@ def labels_for(labels: Tensor, batch: int, classes: int) -> Tensor:
                 f"{low} to {high}. Number the classes from 0, or raise classes."
             )
     return labels
-
-
-def unsaved_derivative(v: Tensor) -> Tensor:
-    """Stands in for a surrogate that a checkpoint could not hold."""
-    raise ValueError(
-        "This neuron was saved with a surrogate of your own, whose code a checkpoint does not "
-        "hold. It runs as before; to train it, assign neuron.surrogate, or load with into=."
-    )

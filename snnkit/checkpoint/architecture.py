@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import prune
 
-from snnkit._checks import kind_of, unsaved_derivative
+from snnkit._checks import kind_of
 from snnkit.checkpoint import torch_layers
 from snnkit.functional import surrogate
 from snnkit.network import PerStep, Residual, Sequential, Sharded, SpikeList, Standardize
@@ -33,7 +33,7 @@ _SURROGATES = {
     for name in surrogate.__all__
     if name not in ("Custom", "Surrogate")
 }
-_unsaved_derivative = unsaved_derivative  # as networks that release 0.2.0 pickled name it
+_unsaved_derivative = surrogate.unsaved_derivative  # as release 0.2.0 named it in pickles
 
 
 def child_path(path: str, name: str) -> str:
@@ -168,7 +168,7 @@ def build(
                 values.setdefault(name, initial)
         module = TYPES[kind](**values, **options)
         if node["neuron"]["surrogate"] is None:
-            module.surrogate = surrogate.Custom(unsaved_derivative)
+            module.surrogate = surrogate.Custom(surrogate.unsaved_derivative)
     elif kind in _WRAPPERS:
         module = TYPES[kind](**layers, **options)
     elif kind == "Standardize":
