@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from snnkit.backends import reference, tracer
 from snnkit.backends.graph import Builder, Value, pruned
-from snnkit.network import Delay, DelayedLinear, PerStep, Residual, Sequential, Standardize
+from snnkit.network import Delay, DelayedLinear, Residual, Standardize
 from snnkit.network.quantized import Quantized
 from snnkit.network.spike_list import SpikeList, ranked_field
 from snnkit.neurons import Neuron, Recurrent
@@ -29,7 +29,6 @@ from snnkit.nir.common import Shape, Unsupported, array, shape_after
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _POOLING = re.compile(r"(Adaptive)?(Max|Avg)Pool([123])d")
-_SCALINGS = (Standardize, nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 class Array(NamedTuple):
@@ -100,13 +99,13 @@ class Lowered:
             kind, self.path = common.checked_kind(layer), path
             if any(values.dtype == torch.float64 for values in layer.parameters(False)):
                 raise Unsupported("it is in float64, and the file is in float32. Call net.float().")
-            if kind in (Sequential, nn.Sequential, PerStep, Residual):
+            if kind in (*common.CONTAINERS, Residual):
                 return self.children(layer, x, path)
             if isinstance(layer, Neuron):
                 return self.neuron(layer, x)[0]
             if kind in (nn.Flatten, nn.Unflatten, *common.IDENTITY_IN_EVAL):
                 return Array(x.name, shape_after(layer, x.shape))
-            if kind in _SCALINGS:
+            if kind in common.SCALINGS:
                 return self.scaling(layer, x)
             if kind in (nn.Linear, *_CONVOLUTIONS):
                 return self.synapse(layer, x)
@@ -121,9 +120,8 @@ class Lowered:
 
     def children(self, layer: Any, x: Array, path: str) -> Array:
         y, residual = x, isinstance(layer, Residual)
-        for name, child in layer._modules.items():
-            inner = f"{path}.{name}" if path else name
-            if residual and name == "shortcut":
+        for inner, child in common.children(layer, path):
+            if residual and inner.rpartition(".")[2] == "shortcut":
                 x = self.layer(child, x, inner)
             else:
                 y = self.layer(child, y, inner)

@@ -13,10 +13,13 @@ from torch.nn.utils import parametrize
 
 from snnkit import _checks
 from snnkit.datasets.common import require
-from snnkit.network import Delay, DelayedLinear, Standardize, as_shape
+from snnkit.network import Delay, DelayedLinear, PerStep, Sequential, Standardize, as_shape
 from snnkit.neurons import Temporal
 
 Shape = Tuple[int, ...]  # of one sample at one step
+Node = Any  # of the `nir` package, which is optional. A graph is one too.
+CONTAINERS = (Sequential, nn.Sequential, PerStep)
+SCALINGS = (Standardize, nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 IDENTITY_IN_EVAL = (nn.Identity, nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
 package = partial(require, "nir")
 
@@ -38,6 +41,11 @@ def errors_in(layer: nn.Module, path: str, target: str = "") -> ContextManager[N
     """Name the layer in any refusal to export it."""
     where = f"layer {path!r}" if path else "the network"
     return prefix_errors(f"Cannot export {where} ({_checks.kind_of(layer).__name__}){target}")
+
+
+def children(layer: nn.Module, path: str) -> list[tuple[str, Any]]:
+    """The layers in a container, with their paths. One that is used twice is listed twice."""
+    return [(f"{path}.{name}".lstrip("."), child) for name, child in layer._modules.items()]
 
 
 def checked_kind(layer: nn.Module) -> type:
@@ -97,6 +105,8 @@ def shape_after(layer: nn.Module, shape: Shape) -> Shape:
         raise Unsupported("it mixes the samples of a batch.")
     if getattr(layer, "return_indices", False):
         raise Unsupported("it returns indices too.")
+    if isinstance(layer, SCALINGS):
+        return shape
     like = next(layer.parameters(), torch.empty(0))
     try:
         if isinstance(layer, Temporal):

@@ -5,60 +5,61 @@ from __future__ import annotations
 import inspect
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, ContextManager, NamedTuple
+from typing import ContextManager
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from snnkit import _checks
+from snnkit._random import seeded
 from snnkit.datasets import hdf5
 from snnkit.datasets.common import quoted
 from snnkit.network import Residual, Sequential, as_shape
-from snnkit.nir import delays, neurons, synapses
-from snnkit.nir.common import Shape, Unsupported, package, prefix_errors
-from snnkit.nir.neurons import FIRING, INTEGRATORS
+from snnkit.nir import layers
+from snnkit.nir.common import Node, Shape, Unsupported, package, prefix_errors, shape_after
 
-if TYPE_CHECKING:
-    from nir import NIRGraph
-
+_INTEGRATORS = ("LI", "I")
+_FIRING = ("LIF", "IF", "CubaLIF", "Threshold")
 # The runs of nodes that make one neuron, longest first.
 _NEURONS = (
-    (INTEGRATORS, INTEGRATORS, ("Threshold",)),
-    (INTEGRATORS, ("LIF", "IF", "Threshold")),
+    (_INTEGRATORS, _INTEGRATORS, ("Threshold",)),
+    (_INTEGRATORS, ("LIF", "IF", "Threshold")),
     (("CubaLI",), ("Threshold",)),
-    ((*INTEGRATORS, "CubaLI", "LIF", "IF", "CubaLIF"),),
+    ((*_INTEGRATORS, "CubaLI", "LIF", "IF", "CubaLIF"),),
 )
 _CHAINS_ONLY = "snnkit imports chains of layers, in which a neuron may feed only itself back."
 
 
-class _NeuronNodes(NamedTuple):
-    chain: list[str]
-    loops: dict[str, str]  # each node that takes the spikes back, and the node that it feeds
-    reset: str | None  # the one among them that subtracts the threshold
-
-
-class _GraphReader:
-    """Follows one graph from its input to its output."""
+class _Reader:
+    """Follows one graph from its input to its output. `shape` is that of the signal so far."""
 
     def __init__(
-        self, graph: NIRGraph, dt: float | None, dtype: torch.dtype, path: str = ""
+        self, graph: Node, shape: Shape | None, dt: float | None, dtype: torch.dtype, path: str = ""
     ) -> None:
-        self.nodes, self.dt, self.dtype, self.path = graph.nodes, dt, dtype, path
+        self.nodes, self._dt, self.dtype, self.path = graph.nodes, dt, dtype, path
         self.edges = list(dict.fromkeys(map(tuple, graph.edges)))
-        self.unvisited = set(self.nodes)
-        ends = [[n for n in self.nodes if self.kind(n) == kind] for kind in ("Input", "Output")]
-        if len(ends[0]) != 1 or len(ends[1]) != 1:
+        inputs, outputs = (
+            [n for n in self.nodes if self.kind(n) == k] for k in ("Input", "Output")
+        )
+        if len(inputs) != 1 or len(outputs) != 1:
             raise Unsupported(
-                f"it has {len(ends[0])} inputs and {len(ends[1])} outputs, not one each."
+                f"it has {len(inputs)} inputs and {len(outputs)} outputs, not one each."
             )
-        unknown = {name for edge in self.edges for name in edge} - self.unvisited
-        if unknown:
+        if unknown := {name for edge in self.edges for name in edge} - set(self.nodes):
             raise Unsupported(f"it has edges to {quoted(sorted(unknown))}, but no such nodes.")
-        self.input, self.output = ends[0][0], ends[1][0]
-        self.residual = (self.input, self.output) in self.edges and len(self.nodes) > 2
-        if self.residual:
-            self.edges.remove((self.input, self.output))
+        self.input, self.output = inputs[0], outputs[0]
+        [sizes] = self.nodes[self.input].input_type.values()
+        self.shape = shape or as_shape("the input's shape", np.ravel(sizes).tolist())
+
+    @property
+    def dt(self) -> float:
+        if self._dt is None:
+            raise Unsupported(
+                "NIR runs in continuous time, and this graph states no time step. "
+                "Pass the one that it was made with: dt=1e-4 for snnTorch."
+            )
+        return self._dt
 
     def kind(self, name: str) -> str:
         return type(self.nodes[name]).__name__
@@ -72,57 +73,54 @@ class _GraphReader:
     def errors_at(self, name: str) -> ContextManager[None]:
         return prefix_errors(f"Cannot import the node {self.path + name!r} ({self.kind(name)})")
 
-    def layers(self, shape: Shape) -> tuple[list[nn.Module], Shape]:
-        """The graph's layers, and the shape of their output."""
-        layers: list[nn.Module] = []
-        loops: dict[str, str] = {}
-        start, last = shape, self.input
-        self.unvisited.remove(last)
+    def read(self) -> list[nn.Module]:
+        """The graph's layers."""
+        residual = (self.input, self.output) in self.edges and len(self.nodes) > 2
+        if residual:
+            self.edges.remove((self.input, self.output))
+        made: list[nn.Module] = []
+        visited: set[str] = set()
+        start, last = self.shape, self.input
         while last != self.output:
             with self.errors_at(last):
-                onward = [name for name in self.after(last) if name not in loops]
-                if len(onward) != 1 or onward[0] not in self.unvisited:
+                onward = [name for name in self.after(last) if name not in visited]
+                if len(onward) != 1:
                     raise Unsupported(f"it feeds {quoted(onward) or 'nothing'}. {_CHAINS_ONLY}")
-            name = onward[0]
-            neuron = self._neuron_from(name, shape)
-            chain, loops, _ = neuron or _NeuronNodes([name], {}, None)
+            neuron = self._neuron_from(onward[0])
+            chain, loops = neuron or (onward, [])
             for source, target in zip([last, *chain], chain):
                 with self.errors_at(target):
-                    others = [n for n in self.before(target) if n != source and n not in loops]
-                    if others:
+                    if others := [n for n in self.before(target) if n not in (source, *loops)]:
                         raise Unsupported(f"it is also fed by {quoted(others)}. {_CHAINS_ONLY}")
-            if neuron:
-                layers += self._neuron(neuron, shape)
-            elif name != self.output:
-                with self.errors_at(name):
-                    made, shape = self._synapse(name, shape)
-                layers += made
-            self.unvisited -= {*chain, *loops}
-            last = chain[-1]
-        if self.unvisited:
-            raise Unsupported(
-                f"{quoted(sorted(self.unvisited))} lie off the way from input to output."
-            )
-        if self.residual and shape != start:
-            raise Unsupported(f"it adds its input, {list(start)}, to its output, {list(shape)}.")
-        return [Residual(*layers)] if self.residual else delays.joined(layers), shape
+            last, visited = chain[-1], {*visited, *chain, *loops}
+            with self.errors_at(last):
+                made += self._neuron(chain, loops) if neuron else self._other(last)
+        if stray := sorted(set(self.nodes) - visited - {self.input}):
+            raise Unsupported(f"{quoted(stray)} lie off the way from input to output.")
+        if residual and self.shape != start:
+            raise Unsupported(f"it adds its input, {[*start]}, to its output, {[*self.shape]}.")
+        return [Residual(*made)] if residual else layers.joined(made)
 
-    def _synapse(self, name: str, shape: Shape) -> tuple[list[nn.Module], Shape]:
-        node = self.nodes[name]
-        if self.kind(name) == "NIRGraph":
-            return _GraphReader(node, self.dt, self.dtype, f"{self.path}{name}.").layers(shape)
-        if self.kind(name) == "Scale":
-            factor = neurons.per_channel(node.scale, shape, "scale")
-            return neurons.scaling(factor, self.dtype), shape
-        if self.kind(name) == "Delay":
-            return delays.to_layers(node, shape, self._time_step(), self.dtype), shape
-        if self.kind(name) == "Identity":
-            return [], shape
-        layer, shape = synapses.to_layer(node, shape, self.dtype)
-        return [layer], shape
+    def _other(self, name: str) -> list[nn.Module]:
+        """The layers for a node that is no part of a neuron."""
+        node, kind = self.nodes[name], self.kind(name)
+        if kind in ("Identity", "Output"):
+            return []
+        if kind == "NIRGraph":
+            inner = _Reader(node, self.shape, self._dt, self.dtype, f"{self.path}{name}.")
+            made, self.shape = inner.read(), inner.shape
+            return made
+        if kind == "Scale":
+            factor = layers.per_channel(node.scale, self.shape, "scale", positive=True)
+            return layers.scaling(factor, self.dtype)
+        if kind == "Delay":
+            return layers.delay(node, self.shape, self.dt, self.dtype)
+        layer = layers.stateless(node, self.shape, self.dtype)
+        self.shape = shape_after(layer, self.shape)
+        return [layer]
 
-    def _neuron_from(self, first: str, shape: Shape) -> _NeuronNodes | None:
-        """The longest run of nodes from `first` on that one neuron can stand for."""
+    def _neuron_from(self, first: str) -> tuple[list[str], list[str]] | None:
+        """The longest run of nodes from `first` that is one neuron, and those that feed it back."""
         run = [first]
         while len(run) < 3 and len(self.after(run[-1])) == 1:
             run += self.after(run[-1])
@@ -131,86 +129,78 @@ class _GraphReader:
             fits = all(self.kind(name) in kinds for name, kinds in zip(chain, pattern))
             if len(chain) < len(pattern) or not fits:
                 continue
-            loops = {
-                name: self.after(name)[0]
+            loops = [
+                name
                 for name in self.after(chain[-1])
-                if self.kind(chain[-1]) in FIRING
+                if self.kind(chain[-1]) in _FIRING
                 and self.before(name) == chain[-1:]
-                and len(self.after(name)) == 1
-                and self.after(name)[0] in chain
-            }
-            reset = next((n for n in loops if self._is_reset(n, chain, shape)), None)
-            if all(target == first or name == reset for name, target in loops.items()):
-                return _NeuronNodes(chain, loops, reset)
+                and self.after(name) in [[target] for target in chain]
+            ]
+            reset = self._reset(chain, loops)
+            if all(self.after(name) == [first] or name == reset for name in loops):
+                return chain, loops
         return None
 
-    def _is_reset(self, name: str, chain: list[str], shape: Shape) -> bool:
-        """Whether the node `name` takes the threshold off the membrane after each spike."""
-        [target] = self.after(name)
-        into_membrane = [target] == chain[-2:-1] and self.kind(target) in INTEGRATORS
-        if not into_membrane or (self.kind(chain[-1]), self.kind(name)) != ("Threshold", "Scale"):
-            return False
-        [membrane] = self._stages(target, shape)
-        with self.errors_at(chain[-1]):
-            return neurons.subtracts(self.nodes[name], self.nodes[chain[-1]], membrane, shape)
+    def _reset(self, chain: list[str], loops: list[str]) -> str | None:
+        """The one among `loops` that takes the threshold off the membrane after each spike."""
+        if self.kind(chain[-1]) != "Threshold" or self.kind(chain[-2]) not in _INTEGRATORS:
+            return None
+        [membrane] = self._stages(chain[-2])
+        for name in loops:
+            if self.kind(name) == "Scale" and self.after(name) == [chain[-2]]:
+                with self.errors_at(chain[-1]):
+                    taken = -layers.per_channel(self.nodes[name].scale, self.shape, "scale")
+                    threshold = layers.threshold_of(self.nodes[chain[-1]], self.shape)
+                if torch.allclose(taken * membrane.gain, threshold, layers.ROUNDING, atol=0):
+                    return name
+        return None
 
-    def _time_step(self) -> float:
-        if self.dt is None:
-            raise Unsupported(
-                "NIR runs in continuous time, and this graph states no time step. "
-                "Pass the one that it was made with: dt=1e-4 for snnTorch."
-            )
-        return self.dt
-
-    def _stages(self, name: str, shape: Shape) -> list[neurons.Stage]:
+    def _stages(self, name: str) -> list[layers.Stage]:
         with self.errors_at(name):
-            return neurons.stages_of(self.nodes[name], shape, self._time_step())
+            return layers.stages_of(self.nodes[name], self.shape, self.dt)
 
-    def _neuron(self, neuron: _NeuronNodes, shape: Shape) -> list[nn.Module]:
-        last = neuron.chain[-1]
-        stages = [stage for name in neuron.chain for stage in self._stages(name, shape)]
-        reset = "subtract" if neuron.reset else "none" if self.kind(last) == "Threshold" else "zero"
-        feedback = [name for name in neuron.loops if name != neuron.reset]
-        with self.errors_at(last):
-            if len(feedback) > 1:
-                raise Unsupported(
-                    f"it feeds back through {quoted(feedback)}, not through one node."
-                )
-            recurrent = self._feedback(feedback[0], shape) if feedback else None
-            return neurons.to_layers(stages, self.nodes[last], shape, self.dtype, reset, recurrent)
+    def _neuron(self, chain: list[str], loops: list[str]) -> list[nn.Module]:
+        stages = [stage for name in chain for stage in self._stages(name)]
+        kind, subtracting = self.kind(chain[-1]), self._reset(chain, loops)
+        if kind not in _FIRING:
+            return [layer for stage in stages for layer in stage.layers(self.dtype)]
+        feedback = [name for name in loops if name != subtracting]
+        if len(feedback) > 1:
+            raise Unsupported(f"it feeds back through {quoted(feedback)}, not through one node.")
+        recurrent = self._feedback(feedback[0]) if feedback else None
+        reset = "subtract" if subtracting else "none" if kind == "Threshold" else "zero"
+        threshold = layers.threshold_of(self.nodes[chain[-1]], self.shape)
+        return layers.neuron(stages, threshold, reset, recurrent, self.dtype)
 
-    def _feedback(self, name: str, shape: Shape) -> torch.Tensor | nn.Module:
+    def _feedback(self, name: str) -> Tensor | nn.Module:
         """A self-weight or a module."""
-        node = self.nodes[name]
+        node, kind, shape = self.nodes[name], self.kind(name), self.shape
         with self.errors_at(name):
-            if self.kind(name) == "Scale":
-                return torch.tensor(neurons.per_channel(node.scale, shape, "scale"))
-            if self.kind(name) == "Delay":
+            if kind == "Scale":
+                return layers.per_channel(node.scale, shape, "scale")
+            if kind == "Delay":
                 raise Unsupported("snnkit's feedback takes one step, and cannot be delayed more.")
-            layer, after = synapses.to_layer(node, shape, self.dtype)
-            if after != shape:
-                raise Unsupported(
-                    f"it feeds {list(after)} back into neurons of shape {list(shape)}."
-                )
-            if self.kind(name) == "Linear" and len(shape) == 1:
+            layer = layers.stateless(node, shape, self.dtype)
+            if (after := shape_after(layer, shape)) != shape:
+                raise Unsupported(f"it feeds {[*after]} back into neurons of shape {[*shape]}.")
+            if kind == "Linear" and len(shape) == 1:
                 diagonal = np.diag(node.weight)
                 if np.count_nonzero(diagonal) == np.count_nonzero(node.weight):
-                    return torch.tensor(neurons.per_channel(diagonal, shape, "weight"))
+                    return layers.per_channel(diagonal, shape, "weight")
             return layer
 
 
-def _network(graph: NIRGraph, dt: float | None) -> Sequential:
+def _network(graph: Node, dt: float | None) -> Sequential:
     dt = graph.metadata.get("dt") if dt is None else dt
     stated = {"float32": torch.float32, "float64": torch.float64}
     dtype = stated.get(graph.metadata.get("dtype"), torch.get_default_dtype())
-    with prefix_errors("Cannot import the graph"):
-        reader = _GraphReader(graph, None if dt is None else _checks.positive("dt", dt), dtype)
-        [sizes] = graph.nodes[reader.input].input_type.values()
-        shape = as_shape("the input's shape", np.ravel(sizes).tolist())
-        return Sequential(*reader.layers(shape)[0], input_shape=shape).eval()
+    with prefix_errors("Cannot import the graph"), seeded(0):
+        reader = _Reader(graph, None, None if dt is None else _checks.positive("dt", dt), dtype)
+        shape = reader.shape
+        return Sequential(*reader.read(), input_shape=shape).eval()
 
 
-def load(source: NIRGraph | str | os.PathLike[str], *, dt: float | None = None) -> Sequential:
+def load(source: Node | str | os.PathLike[str], *, dt: float | None = None) -> Sequential:
     """The network for a NIR file or a `nir.NIRGraph`, in evaluation mode.
 
     A node that snnkit cannot run exactly is refused by name. `dt`, the seconds that one step
