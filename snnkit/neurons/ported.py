@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Sequence
 import torch
 from torch import Tensor, nn
 
-from snnkit import _checks
 from snnkit.functional import surrogate
 from snnkit.neurons.base import Neuron
 
@@ -40,7 +39,7 @@ class Ported(Neuron):
         super().__init__()
         self.kind, self.reset, self.reset_delay = kind, reset, reset_delay
         self.memory, self.output, self.shapes = memory, output, []  # type: ignore[var-annotated]
-        curve = curve or ("Custom", _checks.unsaved_derivative)
+        curve = curve or ("Custom", surrogate.unsaved_derivative)
         self.surrogate = getattr(surrogate, curve[0])(*curve[1:])
         for name, shape, learns in shapes:
             self.share(name, nn.Parameter(torch.empty(shape)) if learns else torch.empty(shape))
