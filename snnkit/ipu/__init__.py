@@ -4,11 +4,9 @@ This has been tested against a stand-in for the Poplar SDK, and never on an IPU:
 """
 
 from snnkit.backends.popart.ops import build
-from snnkit.ipu.checking import check
+from snnkit.ipu.checking import Report, check
 from snnkit.ipu.engine import IpuEngine as IpuEngine
-from snnkit.ipu.machine import available, problem, sdk_version, simulated
-from snnkit.ipu.report import Report
-from snnkit.ipu.settings import options
+from snnkit.ipu.machine import available, options, problem, sdk_version, simulated
 from snnkit.ipu.tiles import Cycles, modelled_cycles, neurons_by_tile
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Compare the IPU with the reference loop on the CPU."""
+"""Compare the IPU with the reference loop on the CPU, and count the cycles of the custom ops."""
 
 from __future__ import annotations
 
@@ -8,90 +8,66 @@ import functools
 import platform
 import warnings
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from importlib import metadata
-from typing import Callable, Iterator, NamedTuple, cast
+from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.backends import backend
-from snnkit.backends.popart import ops
-from snnkit.functional import surrogate
-from snnkit.ipu import machine, timing
-from snnkit.ipu.report import Report, Row
+from snnkit.backends.popart import ops, sparse
+from snnkit.ipu import cases, machine
 from snnkit.ipu.session import Session
-from snnkit.ipu.settings import options
-from snnkit.network import Sequential, SpikeList
-from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Temporal
-from snnkit.neurons.adlif import AdLIF
+from snnkit.ipu.tiles import modelled_cycles
+from snnkit.network import Sequential
+from snnkit.neurons import LIF
 from snnkit.training import TrainingWarning, fit
 
-_SHAPE = (5, 3, 4)  # steps, batch, features
+STEPS, BATCH, WIDTH = 100, 32, 512  # of the layer that is timed
 # Errors, as a share of the largest gradient, that rounding can explain.
-_TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3}
-_GAUSSIAN = surrogate.Custom(lambda v: torch.exp(-v * v))
+_TOLERANCE = {"float32": 1e-4, "float16": 4e-3}
 
 
-class _Level(NamedTuple):
-    value: Tensor
+class Row(NamedTuple):
+    """One comparison with the reference."""
+
+    name: str
+    passed: bool
+    detail: str = ""
 
 
-class _EveryFunction(Neuron):
-    """A printed step calls the IPU's own versions of these, which no built-in neuron needs."""
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What `check` found. It prints as text that is fit to paste into a bug report.
 
-    def initial_state(self, x: Tensor) -> _Level:
-        return _Level(torch.zeros_like(x))
+    `setup` has the versions and the device. Each of `rows` has `.name`, `.passed` and `.detail`.
+    `timings` has lines of text about speed.
 
-    def update(self, x: Tensor, state: _Level) -> tuple[Tensor, _Level]:
-        value = state.value.tanh() + x.sin() * x.cos() - (-x.abs()).exp() + x.floor() / 8
-        value = value + (2 + x * x).log().sqrt() + x.sigmoid()
-        return value, _Level(value)
+    >>> Report(setup={}, rows=()).passed
+    False
+    """
 
+    setup: dict[str, str]
+    rows: tuple[Row, ...]
+    timings: tuple[str, ...] = ()
 
-class _Case(nn.Module):
-    """A layer or a surrogate with its own input, a parameter so that it gets a gradient."""
+    @property
+    def passed(self) -> bool:
+        """Whether comparisons were made, and all of them agreed."""
+        return bool(self.rows) and all(row.passed for row in self.rows)
 
-    weights: Tensor
-
-    def __init__(
-        self, layer: Callable[..., Tensor], dtype: torch.dtype = torch.float32, mode: str = "call"
-    ) -> None:
-        super().__init__()
-        self.layer, self.dtype, self.mode = layer, dtype, mode
-        # Eighths add up exactly, so some membranes land on the threshold, and must not fire.
-        self.x = nn.Parameter(torch.randint(-4, 14, _SHAPE) / 8)
-        self.register_buffer("weights", torch.randint(-8, 9, _SHAPE) / 8)
-
-    def forward(self, one: Tensor) -> tuple[Tensor, Tensor]:
-        x, layer = (self.x * one).to(self.dtype), self.layer
-        if self.mode == "chunks":
-            assert isinstance(layer, Temporal)
-            head = layer.run(x[:2])
-            tail = layer.run(x[2:], head.state)
-            output = torch.cat([head.output, tail.output])
-            extra = (tail.fields["membrane"] - tail.fields["current"] / 2).sum()
-        else:
-            output = layer(x[0], steps=len(x)) if self.mode == "held" else layer(x)
-            extra = one.sum()
-        return output.float(), (output.float() * self.weights).sum() + extra
-
-
-class _ListedSynapse(nn.Module):
-    """A spike list and a linear layer, whose weights are eighths too."""
-
-    def __init__(self, listed: SpikeList, dtype: torch.dtype) -> None:
-        super().__init__()
-        synapse = nn.Linear(_SHAPE[-1], _SHAPE[-1], bias=False)
-        synapse.weight.data = torch.randint(-8, 9, synapse.weight.shape) / 8
-        self.net = Sequential(listed, synapse.to(dtype))
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not _checks.on_ipu():  # old versions of torch have no float16 products on a CPU
-            listed, synapse = self.net
-            return listed(x).float() @ cast(Tensor, synapse.weight).float().t()
-        return self.net(x)
+    def __repr__(self) -> str:
+        width = max((len(row.name) for row in self.rows), default=0)
+        lines = [f"{name:<10}{value}" for name, value in self.setup.items()] + [""]
+        for name, passed, detail in self.rows:
+            lines.append(f"{'ok' if passed else 'FAIL':<6}{name:<{width}}  {detail}".rstrip())
+        if self.timings:
+            lines += ["", *self.timings]
+        failed = sum(not row.passed for row in self.rows)
+        verdict = f"{failed} of {len(self.rows)} FAILED. Please report this with the text above."
+        return "\n".join([*lines, "", f"All {len(self.rows)} passed." if self.passed else verdict])
 
 
 class _AllCases(nn.ModuleList):
@@ -99,106 +75,101 @@ class _AllCases(nn.ModuleList):
 
     def forward(self, one: Tensor) -> tuple[Tensor, Tensor]:
         outputs, losses = zip(*(case(one) for case in self))
-        loss = ops.sdk().identity_loss(torch.stack(losses), reduction="sum")
-        return torch.stack(outputs), loss
+        return torch.stack(outputs), ops.sdk().identity_loss(torch.stack(losses), reduction="sum")
 
 
-def _op_cases(dtype: torch.dtype) -> dict[str, _Case]:
-    case = functools.partial(_Case, dtype=dtype)
-    curves = [*(kind() for kind in surrogate.BUILT_IN), surrogate.FastSigmoid(25)]
-    cases = {f"spike, {curve}": case(curve) for curve in curves}
-    cases["spike, Custom"] = case(_GAUSSIAN)
-    for reset in ("subtract", "zero", "none"):
-        cases[f"LIF, reset {reset}"] = case(LIF(0.5, reset=reset))
-        neuron = CubaLIF(
-            0.6,
-            [0.5, 0.7, 0.8, 0.9],
-            threshold=0.93,
-            recurrent=-0.2,
-            reset=reset,
-            detach_reset=False,
-            surrogate=surrogate.ATan(),
-            learn=("alpha", "beta", "threshold", "recurrent"),
-        )
-        cases[f"CubaLIF, learned, in chunks, reset {reset}"] = case(neuron, mode="chunks")
-    cases["LIF, held input"] = case(LIF(0.75), mode="held")
-    cases["LI"] = case(LI(0.5))
-    cases["AdLIF"] = case(AdLIF(_SHAPE[-1]))
-    cases["every function that a step may call"] = case(_EveryFunction())
-    for capacity, share, name in [
-        (1, 0.9, "overflowing"),
-        (3, 0.5, "partly full"),
-        (4, None, "full"),
-    ]:
-        listed = SpikeList(LIF(0.5), capacity=capacity, gradient_threshold=share)
-        cases[f"sparse codelets, {name}"] = case(_ListedSynapse(listed, dtype))
-    return {f"{name}, {str(dtype).replace('torch.', '')}": case for name, case in cases.items()}
-
-
-def _other_cases() -> dict[str, _Case]:
-    width = _SHAPE[-1]
-    listed = SpikeList(LIF(0.9), capacity=2)
-    return {
-        "recurrent nn.Linear": _Case(LIF(0.9, recurrent=nn.Linear(width, width))),
-        "custom surrogate": _Case(LIF(0.5, surrogate=_GAUSSIAN)),
-        "spike lists": _Case(Sequential(nn.Linear(width, width), listed, nn.Linear(width, width))),
-    }
-
-
-def _error(got: Tensor, expected: Tensor) -> float:
+def _error(got: Tensor, expected: Tensor) -> Tensor:
     """The largest difference, as a share of the largest expected value."""
-    got, expected = got.float(), expected.float()
-    return float((got - expected).detach().abs().max() / expected.abs().max().clamp(min=1e-30))
+    return (got - expected).detach().abs().max() / expected.abs().max().clamp(min=1e-30)
 
 
-def _compare(device: str, cases: dict[str, _Case]) -> Iterator[Row]:
+def _compare(device: str, named: dict[str, cases.Case], precision: str) -> Iterator[Row]:
     """One step of SGD at rate 1 moves each parameter by its gradient, which reveals it."""
-    reference, one = _AllCases(cases.values()), torch.ones(1)
-    model = copy.deepcopy(reference)
+    dtype, tolerance = getattr(torch, precision), _TOLERANCE[precision]
+    model = _AllCases(copy.deepcopy(case) for case in named.values())
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear):
+            layer.to(dtype)
     optimizer = ops.sdk().optim.SGD(model.parameters(), lr=1.0)
-    with closing(Session(model, device, seed=0, optimizer=optimizer)) as session:
-        outputs, _ = session(one)
+    with closing(Session(model, device, optimizer=optimizer)) as session:
+        outputs, _ = session(torch.ones(1, dtype=dtype))
         session.download()
 
-    for (name, case), moved, output in zip(cases.items(), model, outputs):
+    for (name, case), moved, output in zip(named.items(), model, outputs):
         with backend("reference"):
-            expected, loss = case(one)
-        before = list(case.parameters())
-        found = [old - new for old, new in zip(before, moved.parameters())]
-        wanted = torch.autograd.grad(loss, before)
-        error = float(torch.tensor([_error(a, b) for a, b in zip(found, wanted)]).max())
-        tolerance = _TOLERANCE[case.dtype]
+            expected, loss = case(torch.ones(1))
+        found = map(torch.sub, case.parameters(), moved.parameters())
+        wanted = torch.autograd.grad(loss, list(case.parameters()))
+        error = torch.stack(list(map(_error, found, wanted))).max().item()
         wrong = int((~torch.isclose(output, expected, rtol=tolerance, atol=tolerance)).sum())
         detail = f"{wrong} of {output.numel()} outputs differ; gradient error {error:.0e}"
-        yield Row(name, wrong == 0 and error <= tolerance, detail)
+        yield Row(f"{name}, {precision}", wrong == 0 and error <= tolerance, detail)
 
 
-def _train(device: str) -> Iterator[Row]:
+def _train(device: str) -> Row:
     """Two epochs, each with a partial batch. A flipped spike moves the result a little."""
     start = Sequential(nn.Linear(16, 32), LIF(0.9), nn.Linear(32, 4), LIF(0.9, threshold=0.3))
     data = (2 * torch.randn(40, 16), torch.arange(40) % 4)
-    losses, changes = [], []
+    how: dict[str, Any] = {"steps": 5, "epochs": 2, "batch_size": 16, "schedule": "constant"}
+    losses, changes, vector = [], [], nn.utils.parameters_to_vector
     for where in (device, "cpu"):
         net = copy.deepcopy(start)
-        with backend("reference") if where == "cpu" else options(iterations=3, replicas=1):
-            history = fit(
-                net,
-                data,
-                steps=5,
-                epochs=2,
-                batch_size=16,
-                schedule="constant",
-                device=where,
-                progress=False,
-            )
-        losses.append(torch.tensor(history.loss))
-        vector = nn.utils.parameters_to_vector
+        with backend("reference") if where == "cpu" else machine.options(iterations=3, replicas=1):
+            losses.append(torch.tensor(fit(net, data, device=where, progress=False, **how).loss))
         changes.append((vector(net.parameters()) - vector(start.parameters())).detach())
-    loss_error = _error(*losses)
+    loss_error = float(_error(*losses))
     weight_error = float((changes[0] - changes[1]).norm() / changes[1].norm())
     detail = f"loss error {loss_error:.0e}; error of the weights' change {weight_error:.0e}"
     passed = loss_error <= 0.01 and weight_error <= 0.05
-    yield Row(f"{len(losses[0])} steps of AdamW", passed, detail)
+    return Row(f"{len(losses[0])} steps of AdamW", passed, detail)
+
+
+class _Timed(nn.Module):
+    """`function(*tensors)` with a gradient for each, all on the IPU so that the host is no part."""
+
+    signs: Tensor
+
+    def __init__(self, function: Callable[..., Tensor], *tensors: Tensor) -> None:
+        super().__init__()
+        self.function, self.tensors = function, nn.ParameterList(x.clone() for x in tensors)
+        self.register_buffer("signs", torch.randn(WIDTH).sign())
+
+    def forward(self, one: Tensor) -> Tensor:
+        loss = (self.function(*self.tensors) * (self.signs * one)).sum()
+        return ops.sdk().identity_loss(loss, reduction="sum")
+
+    def cycles(self) -> int:
+        optimizer = ops.sdk().optim.SGD(self.parameters(), lr=1e-9)
+        with closing(Session(self, "ipu", optimizer=optimizer, timed=True)) as session:
+            session(torch.ones(1))
+            return session.executor.cycleCount()
+
+
+def _by_lists(slots: int, spikes: Tensor, weight: Tensor) -> Tensor:
+    margins = torch.where(spikes > 0, spikes.detach(), torch.finfo(torch.float32).min)
+    return sparse.product(sparse.make_lists(spikes, margins, slots), weight)
+
+
+def _timings() -> Iterator[str]:
+    """Lines for a report: each custom op beside the form that it is meant to beat."""
+    yield f"One update of {WIDTH} neurons for {STEPS} steps at batch {BATCH}, measured:"
+    current, weight = torch.rand(STEPS, BATCH, WIDTH), torch.randn(WIDTH, WIDTH)
+    with backend("reference"):
+        unfused = _Timed(LIF(0.9), current).cycles()
+    yield f"LIF, the paper's op at each step: {unfused:,} cycles"
+    fused = _Timed(LIF(0.9), current).cycles()
+    yield f"LIF, the fused op: {fused:,} cycles, {fused / unfused:.2f} times the paper's"
+    dense = _Timed(nn.functional.linear, current, weight).cycles()
+    yield f"Dense product: {dense:,} cycles"
+    for density in (0.01, 0.05):
+        slots = max(1, round(density * WIDTH))
+        spikes = (current >= current.topk(slots).values[:, :, -1:]).float()
+        found = _Timed(functools.partial(_by_lists, slots), spikes, weight).cycles()
+        model = modelled_cycles(density, WIDTH, WIDTH, STEPS * BATCH)
+        yield (
+            f"Sparse product at {density:.0%}: {found:,} cycles, {found / dense:.2f} times dense "
+            f"(modelled: {model.sparse:,} and {model.sparse / model.dense:.2f})"
+        )
 
 
 @contextmanager
@@ -236,23 +207,23 @@ def check(device: str | None = None) -> Report:
     ops.usable.cache_clear()  # the cause of an earlier failure may have been mended
     with _reported("build and load the ops", rows):
         ctypes.cdll.LoadLibrary(str(ops.build()))
-        rows.append(Row("build and load the ops", True, ""))
-    problem = not rows[0].passed
-
-    for name, part in {
-        "ops in float32": lambda: _compare(chosen, _op_cases(torch.float32)),
-        "ops in float16": lambda: _compare(chosen, _op_cases(torch.float16)),
-        "other layers": lambda: _compare(chosen, _other_cases()),
-        "training": lambda: _train(chosen),
-    }.items():
-        with _reported(name, rows):
-            rows += part()
+        rows.append(Row("build and load the ops", True))
+    for precision in _TOLERANCE:
+        with _reported(f"ops in {precision}", rows):
+            rows += _compare(chosen, cases.of_ops(), precision)
+    with _reported("other layers", rows):
+        rows += _compare(chosen, cases.of_other_layers(), "float32")
+    with _reported("training", rows):
+        rows.append(_train(chosen))
 
     timings: list[str] = []
-    if machine.simulated(chosen):
+    if not rows[0].passed:
+        timings.append("Without the ops, the other rows test the torch operations in their place.")
+    elif machine.simulated(chosen):
         timings.append("Nothing is timed, since the simulator's speed says nothing about an IPU's.")
-    elif not problem:
+    else:
         with _reported("timing", rows):
-            timings += timing.timings()
-    ops.warn_once.cache_clear()  # the user has not seen the warnings that were given here
+            timings += _timings()
+    for cache in (ops.usable, ops.warn_once):  # the user has not seen the warnings given here
+        cache.cache_clear()
     return Report(setup, tuple(rows), tuple(timings))

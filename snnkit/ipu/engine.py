@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 import sys
 from contextlib import nullcontext
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import BackwardCFunction
 
+from snnkit._random import seeded
+from snnkit.backends import backend
 from snnkit.backends.popart import ops
 from snnkit.functional.sequences import Steps
-from snnkit.ipu import machine, settings
+from snnkit.ipu import machine
 from snnkit.ipu.batches import Format, padding_left_out, steps_of
 from snnkit.ipu.session import Session, check_optimizer, translate
-from snnkit.ipu.trial import try_on_host
-from snnkit.network import Sequential, Sharded, SpikeList
+from snnkit.network import Sharded, SpikeList
 from snnkit.network.copying import copy_of
 from snnkit.neurons import neurons_in
 from snnkit.neurons.recording import Recorded, Request, rates_by_path
@@ -34,10 +36,13 @@ class _Inference(nn.Module):
     def __init__(self, task: Task, shards: int, form: Format) -> None:
         super().__init__()
         self.task, self.form = task, form
-        self.runner = copy_of(task.runner).to("cpu", task.precision.dtype)
+        self.runner: Any = copy_of(task.runner).to("cpu", task.precision.dtype)
+        # The names of the measured columns, and whether the network ends in spikes. Tracing
+        # appends them to a list, because it runs on a shallow copy of this module.
+        self.traced: list[tuple[list[str], bool]] = []
         self.first_ipu = 0 if shards > 1 else None
-        for ipu, stage in enumerate(_stages(self.runner, shards)[:-1], 1):
-            cast(SpikeList, stage[-1])._next_ipu = ipu
+        for ipu, stage in enumerate(self.runner.stages(shards)[:-1] if shards > 1 else (), 1):
+            stage[-1]._next_ipu = ipu
 
     def record(self, x: Tensor, real: Tensor, request: Request) -> tuple[Tensor, Recorded]:
         ops.continue_on(self.first_ipu)
@@ -49,20 +54,14 @@ class _Inference(nn.Module):
 
 
 class _Training(_Inference):
-    def __init__(self, task: Task, shards: int, form: Format) -> None:
-        super().__init__(task, shards, form)
-        # The names of the measured columns, and whether the network ends in spikes. Tracing
-        # appends them to a list, because it runs on a shallow copy of this module.
-        self.traced: list[tuple[list[str], bool]] = []
-
     def forward(self, x: Tensor, real: Tensor, *more: Tensor) -> Any:
         """`shares` is each sample's part of the update. A row of `schedule` is `_list_schedule`."""
         task, (targets, scored, shares, schedule) = self.task, more
         ops.continue_on(self.first_ipu)
         layers = [layer for layer in self.runner.modules() if isinstance(layer, SpikeList)]
-        for place, layer in enumerate(layers, 1):
+        for column, layer in enumerate(layers, 1):
             if layer.gradient_threshold is not None:  # as an input, it can change between calls
-                vars(layer)["gradient_threshold"] = schedule[0, place]
+                vars(layer)["gradient_threshold"] = schedule[0, column]
         net = self.runner if task.runner is task.net else next(self.runner.children())
         output, recorded = self.record(x, real, Request("rates"))
         output, rates = output.float(), rates_by_path(recorded, neurons_in(net))
@@ -98,10 +97,11 @@ class IpuEngine(Engine):
                 "ask for replicas with ipu.options."
             )
         self._task, self._device, self._split, self._seed = task, device, split, seed
-        self._settings = settings.current() if task.learning else settings.Settings()
-        self._shards = settings.current().shards if isinstance(task.net, Sharded) else 1
-        _stages(task.net, self._shards)  # refuses more than the network can fill
-        machine.require(self._device, self._settings.replicas, self._shards)
+        chosen = machine.settings()
+        shards = len(task.net.stages(chosen.shards)) if isinstance(task.net, Sharded) else 1
+        self._for_inference = machine.Settings(iterations=1, shards=shards)
+        self._settings = chosen._replace(shards=shards) if task.learning else self._for_inference
+        machine.require(device, self._settings.replicas, shards)
         if task.precision.name not in ("float32", "float16"):
             raise ValueError(
                 f"An IPU computes in float32 or float16, not {task.precision.name}. "
@@ -110,11 +110,10 @@ class IpuEngine(Engine):
         if self._device == "ipu" and machine.simulated():
             print("Using the IPU's simulator, as the environment asks.", file=sys.stderr)
         if not task.learning:
-            try_on_host(task, split)
+            _try_on_host(task, split)
         self._training: Session | None = None
         self._inference: Session | None = None
         self._trained = False  # whether the device has newer weights than the task's network
-        self._stale = False  # whether the inference model has older ones
         self._moments: dict[str, object] | None = None  # the optimiser's state, while closed
 
     def start_training(self) -> torch.optim.Optimizer:
@@ -134,12 +133,13 @@ class IpuEngine(Engine):
                 f"Delays cannot learn on device={self._device!r}. Train on a CPU or GPU, or freeze "
                 "each with layer.delay.requires_grad_(False) and leave out delay_lr."
             )
-        try_on_host(task, self._split)
+        _try_on_host(task, self._split)
         # An update cannot be skipped on the device, so the calls must add up to an epoch.
         updates = math.ceil(self._split.updates(task.world) / self._settings.replicas)
         limit = min(self._settings.iterations, updates)
-        self._iterations = max(n for n in range(1, limit + 1) if updates % n == 0)
-        self.batches_per_call = self._iterations * self._settings.replicas
+        iterations = max(n for n in range(1, limit + 1) if updates % n == 0)
+        self._settings = self._settings._replace(iterations=iterations)
+        self.batches_per_call = iterations * self._settings.replicas
         weights = [p for p in task.net.parameters() if p.requires_grad]
         self._optimizer = make_optimizer(options.optimizer, weights, options.lr)
         check_optimizer(self._optimizer, options.clip)
@@ -151,7 +151,7 @@ class IpuEngine(Engine):
         if self._inference:
             self._inference.release()
         form = self._format_for(self._training, batches, Format(self._split.batch_size))
-        if self._training and form != self._model.form:
+        if self._training and form != self._training.model.form:
             self.close()
         session = self._training = self._training or self._open_training(form, seed)
         session.set_rates([float(group["lr"]) for group in self._optimizer.param_groups])
@@ -160,15 +160,15 @@ class IpuEngine(Engine):
         assert 0 <= idle < replicas
         sizes = [len(batch.inputs) for batch in batches] + [0] * idle
         present = (torch.arange(form.size) < torch.tensor(sizes).unsqueeze(1)).float()
-        present = present.reshape(self._iterations, -1)
+        present = present.reshape(-1, replicas * form.size)
         shares = replicas * present / present.sum(1, keepdim=True)  # PopTorch averages the replicas
         tensors = [form.inputs(task, b) + form.targets(task, b) for b in batches]
         joined = [torch.cat(parts) for parts in zip(*tensors, *tensors[-1:] * idle)]
 
-        self._trained = self._stale = True
+        self._trained = True
         schedule = _list_schedule(task).expand(self.batches_per_call, -1)
         numbers, answers, _ = session(*joined, shares.flatten(), schedule)
-        names, ends_in_spikes = self._model.traced[-1]
+        names, ends_in_spikes = session.model.traced[-1]
         results = []
         for batch, (total, *columns), own in zip(
             batches, numbers.clone(), answers.clone().split(form.size)
@@ -188,12 +188,8 @@ class IpuEngine(Engine):
         if self._training:
             self._training.release()  # so that one IPU is enough
         if self._inference is None:
-            model = _Inference(task, self._shards, form)
-            self._inference = Session(model, self._device, seed=self._seed, shards=self._shards)
-        elif self._stale:
-            _copy_changes(task.runner, self._inference.model)
-            self._inference.upload()
-        self._stale = False
+            model = _Inference(task, self._settings.shards, form)
+            self._inference = Session(model, self._device, self._for_inference, seed=self._seed)
         output = self._inference(*form.inputs(task, batch))[: len(batch.inputs)]
         if steps_of(task, batch) < form.length:
             if output.shape[1] != form.length:
@@ -209,6 +205,9 @@ class IpuEngine(Engine):
             self._training.download()
             _copy_changes(self._training.model, self._task.runner)
             self._trained = False
+            if self._inference:
+                _copy_changes(self._task.runner, self._inference.model)
+                self._inference.upload()
 
     def close(self) -> None:
         """Keep the weights and free the IPUs. The next call starts again where this left off."""
@@ -229,40 +228,30 @@ class IpuEngine(Engine):
         """The session's format, or else one for all the data; either widened for `batches`."""
         task, form = self._task, least
         if session:
-            form = cast(_Inference, session.model).form
+            form = session.model.form
         elif task.learning or task.steps is None:
             form = form.taking(task, self._split.batches(task.world, 0))
         return form.taking(task, batches)
 
     def _open_training(self, form: Format, seed: int) -> Session:
-        objective = self._task.objective
+        task, objective, settings = self._task, self._task.objective, self._settings
         if form.masked and (not objective.takes_padding or callable(objective.readout)):
             raise ValueError(
                 f"On an IPU, the {objective.loss_name} loss with the {objective.readout_name} "
                 "read-out cannot leave steps out, as unequal lengths, a mask or washout need. "
                 "Leave out loss= and name a read-out, or train on a CPU or GPU."
             )
-        optimizer = self._optimizer
-        model = self._model = _Training(self._task, self._shards, form)
-        half = self._task.precision.name == "float16"
-        copies = dict(zip(map(id, self._task.runner.parameters()), model.parameters()))
-        chosen = {id(weight) for group in optimizer.param_groups for weight in group["params"]}
+        model = _Training(task, settings.shards, form)
+        copies = dict(zip(map(id, task.runner.parameters()), model.parameters()))
+        chosen = {id(p) for group in self._optimizer.param_groups for p in group["params"]}
         for original in copies.keys() - chosen:
             copies[original].requires_grad_(False)
-        loss_scale = self._settings.loss_scale if half else None
-        translated = translate(optimizer, copies, loss_scale, self._task.options.clip)
+        half = task.precision.name == "float16"
+        scale, clip = settings.loss_scale if half else None, task.options.clip
+        optimizer = translate(self._optimizer, copies, loss_scaling=scale, max_grad_norm=clip)
         if self._moments is not None:
-            translated.load_state_dict(self._moments)
-        return Session(
-            model,
-            self._device,
-            seed=seed,
-            optimizer=translated,
-            iterations=self._iterations,
-            replicas=self._settings.replicas,
-            shards=self._shards,
-            half=half,
-        )
+            optimizer.load_state_dict(self._moments)
+        return Session(model, self._device, settings, seed=seed, optimizer=optimizer, half=half)
 
 
 def _list_schedule(task: Task) -> Tensor:
@@ -271,8 +260,28 @@ def _list_schedule(task: Task) -> Tensor:
     return torch.tensor([task.lists.overflow_weight, *shares], dtype=torch.float32)
 
 
-def _stages(net: nn.Module, shards: int) -> list[Sequential]:
-    return net.stages(shards) if isinstance(net, Sharded) else []
+def _try_on_host(task: Task, split: Split) -> None:
+    """Run one sample. The network itself then refuses a layer that keeps a state or mixes samples.
+
+    For training, also refuse an `autograd.Function`, since PopART finds gradients by itself.
+    """
+    x = task.prepare_inputs(split.first()).inputs[:1]
+    runner = copy_of(task.runner).to("cpu", torch.float32).eval()
+    with seeded(0), torch.set_grad_enabled(task.learning), backend("reference"):
+        output, _ = task.record(x.float() if x.is_floating_point() else x, runner, Request())
+    waiting: list[Any] = [output.grad_fn] if output.grad_fn else []
+    seen = {None, *waiting}
+    for node in waiting:
+        earlier = {function for function, _ in node.next_functions} - seen
+        seen |= earlier
+        waiting += earlier
+        function: Any = isinstance(node, BackwardCFunction) and node._forward_cls  # type: ignore[attr-defined]
+        if function and function.__module__ != "snnkit.functional.spike":  # which has its own op
+            raise ValueError(
+                f"An IPU never calls {function.__name__}.backward, so this network would get other "
+                "gradients there. For a spike, use sk.surrogate.Custom(derivative); for anything "
+                "else, write the gradient with ordinary operations and detach()."
+            )
 
 
 def _copy_changes(source: nn.Module, target: nn.Module) -> None:

@@ -13,6 +13,7 @@ from snnkit._random import seeded
 from snnkit.backends.popart import ops
 from snnkit.ipu import machine
 
+_ONE_UPDATE = machine.Settings(iterations=1, shards=1)
 _ADAM = ("lr", "betas", "eps", "weight_decay")
 _OPTIMIZERS = {
     torch.optim.AdamW: _ADAM,
@@ -26,28 +27,22 @@ class Session:
 
     def __init__(
         self,
-        model: nn.Module,
+        model: Any,
         device: str,
+        settings: machine.Settings = _ONE_UPDATE,
         *,
-        seed: int,
+        seed: int = 0,
         optimizer: Any = None,
-        iterations: int = 1,
-        replicas: int = 1,
-        shards: int = 1,
         half: bool = False,
         timed: bool = False,
     ) -> None:
-        poptorch = ops.sdk()
-        self.model, self.optimizer = model, optimizer
-        self._simulated, self._ipus = machine.simulated(device), replicas * shards
-
+        poptorch, self.model, self.optimizer = ops.sdk(), model, optimizer
+        self._simulated, self._ipus = machine.simulated(device), settings.replicas * settings.shards
         options = poptorch.Options()
-        options.deviceIterations(iterations)
-        options.replicationFactor(replicas)
-        options.broadcastBuffers(
-            False
-        )  # which PopTorch cannot do: the host reads the first replica
-        if shards > 1:  # the default is a pipeline, which needs gradient accumulation
+        options.deviceIterations(settings.iterations)
+        options.replicationFactor(settings.replicas)
+        options.broadcastBuffers(False)  # PopTorch cannot, so the host reads the first replica's
+        if settings.shards > 1:  # the default is a pipeline, which needs gradient accumulation
             options.setExecutionStrategy(poptorch.ShardedExecution())
         options.outputMode(poptorch.OutputMode.All)
         options.useIpuModel(self._simulated)
@@ -62,15 +57,15 @@ class Session:
             options.enableExecutableCaching(named or str(_files.cache() / "ipu" / "executables"))
 
         if optimizer is None:
-            self._executor = poptorch.inferenceModel(model.eval(), options)
+            self.executor = poptorch.inferenceModel(model.eval(), options)
         else:
             # Rounding at random lets updates that are too small for float16 add up on average.
             options.Precision.enableStochasticRounding(half)
-            self._executor = poptorch.trainingModel(model.train(), options, optimizer)
+            self.executor = poptorch.trainingModel(model.train(), options, optimizer)
 
     def __call__(self, *inputs: Tensor) -> Any:
         try:
-            return self._executor(*(x.contiguous() for x in inputs))
+            return self.executor(*(x.contiguous() for x in inputs))
         except ops.sdk().Error as error:
             if "Failed to acquire" not in str(error):
                 raise
@@ -80,36 +75,32 @@ class Session:
                 "open; `gc-monitor` shows who holds them. POPTORCH_WAIT_FOR_IPU=1 waits instead."
             ) from error
 
-    def cycles(self) -> int:
-        """How many the last call took, if the session is `timed`. Only hardware counts them."""
-        return self._executor.cycleCount()
-
     def set_rates(self, rates: list[float]) -> None:
         for group, rate in zip(self.optimizer.param_groups, rates):
             group["lr"] = rate
-        self._executor.setOptimizer(self.optimizer)
+        self.executor.setOptimizer(self.optimizer)
 
     def download(self) -> None:
         """Bring the model's weights up to date. Detaching has done that already."""
-        if self._executor.isAttachedToDevice():
-            self._executor.copyWeightsToHost()
+        if self.executor.isAttachedToDevice():
+            self.executor.copyWeightsToHost()
 
     def upload(self) -> None:
         """Send the model's weights to the device. Attaching will do that anyway."""
-        if self._executor.isAttachedToDevice():
-            self._executor.copyWeightsToDevice()
+        if self.executor.isAttachedToDevice():
+            self.executor.copyWeightsToDevice()
 
     def release(self) -> None:
         """Free the IPUs until the next call, and keep the compiled program."""
-        if self._executor.isAttachedToDevice() and not self._simulated:
-            self._executor.detachFromDevice()
+        if self.executor.isAttachedToDevice() and not self._simulated:
+            self.executor.detachFromDevice()
 
     def close(self) -> None:
         """Free the IPUs and the program."""
         try:
             self.release()
         finally:
-            self._executor.destroy()
+            self.executor.destroy()
 
 
 def check_optimizer(optimizer: torch.optim.Optimizer, clip: float | None) -> None:
@@ -122,32 +113,20 @@ def check_optimizer(optimizer: torch.optim.Optimizer, clip: float | None) -> Non
             f"maximize; got {got}. Leave out optimizer= to use AdamW."
         )
     # PopART clips SGD's velocity, and Adam's gradient only after it has added the weight decay.
-    decays = any(group["weight_decay"] for group in optimizer.param_groups)
-    if clip and (
-        type(optimizer) is torch.optim.SGD or (type(optimizer) is torch.optim.Adam and decays)
-    ):
+    kind, decays = type(optimizer), any(group["weight_decay"] for group in optimizer.param_groups)
+    if clip and (kind is torch.optim.SGD or (kind is torch.optim.Adam and decays)):
         raise ValueError(
             "On an IPU, clip needs AdamW, or Adam without weight decay, since PopTorch clips "
-            f"something other than the gradient for the rest; got {type(optimizer).__name__}. "
+            f"something other than the gradient for the rest; got {kind.__name__}. "
             "Leave out optimizer= to use AdamW."
         )
 
 
-def translate(
-    optimizer: torch.optim.Optimizer,
-    copies: dict[int, nn.Parameter],
-    loss_scale: float | None,
-    clip: float | None,
-) -> torch.optim.Optimizer:
+def translate(optimizer: Any, copies: dict[int, nn.Parameter], **options: Any) -> Any:
     """PopTorch's version of `optimizer`, for `copies` of its weights, keyed by `id(weight)`."""
-    names = _OPTIMIZERS[type(optimizer)]
-    groups = [
-        {
-            "params": [copies[id(weight)] for weight in group["params"] if id(weight) in copies],
-            **{name: group[name] for name in names},
-        }
-        for group in optimizer.param_groups
-    ]
+    names, groups = _OPTIMIZERS[type(optimizer)], []
+    for group in optimizer.param_groups:
+        weights = [copies[id(weight)] for weight in group["params"] if id(weight) in copies]
+        groups.append({"params": weights, **{name: group[name] for name in names}})
     kind = getattr(ops.sdk().optim, type(optimizer).__name__)
-    defaults = {name: groups[0][name] for name in names}
-    return kind(groups, **defaults, loss_scaling=loss_scale, max_grad_norm=clip)
+    return kind(groups, **{name: groups[0][name] for name in names}, **options)

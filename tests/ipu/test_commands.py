@@ -11,7 +11,7 @@ import pytest
 import snnkit as sk
 from snnkit import cli
 from snnkit.backends.popart import ops
-from snnkit.ipu import timing
+from snnkit.ipu import checking
 
 TRAIN = "train --device ipu --epochs 1 --steps 1"
 
@@ -54,7 +54,7 @@ class TestWithTheDouble:
     @pytest.fixture(autouse=True)
     def _time_a_small_layer(self, monkeypatch):
         for name, size in {"STEPS": 3, "BATCH": 2, "WIDTH": 40}.items():
-            monkeypatch.setattr(timing, name, size)
+            monkeypatch.setattr(checking, name, size)
 
     def test_build(self, poptorch, run):
         assert run("ipu build") == (0, f"{ops.library_path()}\n")

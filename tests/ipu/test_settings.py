@@ -1,7 +1,7 @@
 import pytest
 
 import snnkit as sk
-from snnkit.ipu.settings import current
+from snnkit.ipu.machine import settings
 
 
 @pytest.fixture(autouse=True)
@@ -12,13 +12,13 @@ def no_variables(monkeypatch):
 
 
 def test_options_nest_and_come_before_the_environment(monkeypatch):
-    assert current() == (10, 1, 256, 2)
+    assert settings() == (10, 1, 256, 2)
     monkeypatch.setenv("SNNKIT_IPU_ITERATIONS", "3")
     monkeypatch.setenv("SNNKIT_IPU_REPLICAS", "all")
     monkeypatch.setenv("NUM_AVAILABLE_IPU", "4")
     with sk.ipu.options(iterations=7), sk.ipu.options(loss_scale=8):
-        assert current() == (7, 4, 8, 2)
-    assert current() == (3, 4, 256, 2)
+        assert settings() == (7, 4, 8, 2)
+    assert settings() == (3, 4, 256, 2)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_options_nest_and_come_before_the_environment(monkeypatch):
 def test_a_bad_variable_is_named(monkeypatch, name, text):
     monkeypatch.setenv(f"SNNKIT_IPU_{name}", text)
     with pytest.raises(ValueError, match=f"SNNKIT_IPU_{name}"):
-        current()
+        settings()
 
 
 def test_replicas_stay_within_the_notebooks_allowance(monkeypatch):

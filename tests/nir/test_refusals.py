@@ -154,7 +154,7 @@ def test_graphs_whose_input_is_scaled(nodes):
         (chain(nir.Linear(np.ones((3, 4)))), "'n0' (Linear): its input has the shape [3]"),
         (chain(lif(), lif(), more=[("n1", "n0")]), "'n0' (LIF): it is also fed by 'n1'"),
         (chain(lif(), lif(), lif(), more=[("n0", "n2")]), "'n0' (LIF): it feeds 'n1', 'n2'"),
-        (chain(lif(), more=[("n0", "input")]), "'n0' (LIF): it feeds 'output', 'input'"),
+        (chain(lif(), lif(), more=[("n1", "input")]), "'n1' (LIF): it feeds 'output', 'input'"),
         (chain(chain(nir.Delay(-ONES))), "'n0.n0' (Delay)"),
     ],
 )
