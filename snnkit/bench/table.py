@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from snnkit import _checks, _files
-from snnkit.datasets.csv_reader import read_table
+from snnkit.datasets.csv_reader import Table
 from snnkit.datasets.labels import class_key
 
 FilePath = Union[str, "os.PathLike[str]"]
@@ -135,7 +135,7 @@ def read(*paths: FilePath, decimal: str | None = None) -> pd.DataFrame:
 
 
 def _read_one(path: FilePath, decimal: str | None) -> pd.DataFrame:
-    file = read_table(Path(path).expanduser(), decimal=decimal, expect=_REQUIRED)
+    file = Table(Path(path).expanduser(), decimal=decimal, expect=_REQUIRED)
     found = {name: column for name in (_VERSION_COLUMN, *COLUMNS) if (column := file.find(name))}
     lacking = [name for name in _REQUIRED if name not in found]
     if lacking:

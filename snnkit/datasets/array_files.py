@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zipfile
 from pathlib import Path
-from typing import IO
+from typing import IO, Sequence
 
 import numpy as np
 
@@ -70,3 +70,20 @@ def _read_matlab(path: Path) -> dict[str, np.ndarray]:
             if not name.startswith("__"):  # MATLAB has no vectors, only matrices of one row
                 arrays[name] = array[0] if array.ndim == 2 and len(array) == 1 else array
     return arrays
+
+
+def stacked(files: Sequence[Path], source: Path) -> dict[str, np.ndarray]:
+    """Files of one sample each as the array "x", padded and with "lengths" if theirs differ."""
+    check_size(sum(file.stat().st_size for file in files), source)
+    samples = [np.atleast_1d(read_arrays(file)["x"]) for file in files]
+    for file, x in zip(files, samples):
+        if x.shape[1:] != samples[0].shape[1:] or not x.size:
+            raise ValueError(
+                f"{file} has the shape {x.shape}, and {files[0].name} {samples[0].shape}. Samples "
+                "may differ only in their first axis, which is then time, and may not be empty."
+            )
+    lengths = np.array([len(x) for x in samples])
+    check_size(len(files) * max(x.nbytes for x in samples), source)
+    axes = [(0, 0)] * (samples[0].ndim - 1)
+    x = np.stack([np.pad(x, [(0, lengths.max() - len(x)), *axes], "edge") for x in samples])
+    return {"x": x, "lengths": lengths} if np.ptp(lengths) else {"x": x}

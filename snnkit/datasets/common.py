@@ -12,7 +12,6 @@ from typing import Any, Iterable, Iterator
 import numpy as np
 
 LIMIT = 8 * 2**30  # bytes that one data set may take in memory
-REMEDY = "Replace it, or delete it to download it again."  # for a damaged file of a public set
 
 
 def notify(note: str) -> None:
@@ -38,6 +37,11 @@ def quoted(names: Iterable[object], most: int = 8) -> str:
     """The first few names, quoted and cut short."""
     shown = [repr(str(name)[:40]) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+
+
+def as_list(names: object) -> list[str]:
+    """The one name or the several that an option gives."""
+    return [str(name) for name in (names if isinstance(names, (list, tuple)) else [names])]
 
 
 def name_key(name: str) -> str:

@@ -6,7 +6,7 @@ import math
 import numbers
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence, Tuple, Union
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence, Tuple, Union
 
 import numpy as np
 import torch
@@ -29,8 +29,15 @@ class Binned(NamedTuple):
 
     channels: np.ndarray  # the channel of each event in the window, bin after bin
     counts: np.ndarray  # how many of them each bin has
-    outside: int  # how many events the window leaves out
-    name: Any  # what messages call it
+
+
+def microseconds(times: np.ndarray, unit: str, source: object) -> np.ndarray:
+    """Times as whole microseconds, so that rounding moves no event across the edge of a bin."""
+    if times.dtype.kind == "f" or unit != "us":
+        times = np.rint(times.astype(np.float64) * _UNITS[unit])
+        if not (np.abs(times) < 2.0**62).all():
+            raise ValueError(f"{source} has an event whose time is NaN, infinite or too large.")
+    return times.astype(np.int64)
 
 
 @dataclass
@@ -75,13 +82,8 @@ class Window:
         return (self.bins, polarities, width) if polarities > 1 else (self.bins, width)
 
     def times(self, events: Events, source: object) -> np.ndarray:
-        """Whole microseconds since the start, so that rounding moves no event across an edge."""
-        times, unit = np.asarray(events["t"]), _UNITS[self.time_unit or "us"]
-        if times.dtype.kind == "f" or unit != 1:
-            times = np.rint(times.astype(np.float64) * unit)
-            if not (np.abs(times) < 2.0**62).all():
-                raise ValueError(f"{source} has an event whose time is NaN, infinite or too large.")
-        times = times.astype(np.int64)
+        """Whole microseconds since the start."""
+        times = microseconds(np.asarray(events["t"]), self.time_unit or "us", source)
         if isinstance(self.start, str) or self._has_dates(events):
             return times - times.min() if len(times) else times
         return times - round(self.start * MICROSECONDS)
@@ -117,19 +119,16 @@ class Window:
         bins, channels = since[inside] * self.bins // span, channels[inside]
         if (bins[1:] < bins[:-1]).any():
             channels = channels[np.argsort(bins, kind="stable")]
-        counts = np.bincount(bins, minlength=self.bins).astype(np.int32)
-        return Binned(channels, counts, len(since) - len(bins), source)
+        return Binned(channels, np.bincount(bins, minlength=self.bins).astype(np.int32))
 
     def _channels(self, events: Events, source: object) -> np.ndarray:
         fields = (events.dtype.names or ()) if isinstance(events, np.ndarray) else events
         width, height, polarities = self.sensor_size
         channels = np.zeros(len(events["t"]), np.int64)
         for name, size in (("p", polarities), ("y", height), ("x", width)):
-            if name == "p" and size == 1:
-                continue  # Tonic gives such events the polarity 1
+            if size == 1 and (name == "p" or name not in fields):
+                continue  # with one polarity, Tonic calls it 1
             if name not in fields:
-                if size == 1:
-                    continue
                 raise ValueError(
                     f"{source} has no field {name!r}, which sensor_size={tuple(self.sensor_size)} "
                     "calls for. Give that axis the size 1."
@@ -150,16 +149,15 @@ class Window:
 
     def bin_all(self, recordings: Iterable[Named], source: object) -> list[Binned]:
         """Bin (name, events) pairs, one at a time, and warn of events that are left out."""
-        binned, size, dated = [], 0, False
+        binned, size, total, dated = [], 0, 0, False
         for name, events in self.check_unit(recordings, source):
-            dated = dated or self._has_dates(events)
+            total, dated = total + len(events["t"]), dated or self._has_dates(events)
             binned.append(self.bin(events, name))
             size += binned[-1].channels.nbytes + binned[-1].counts.nbytes
             check_size(size, source)
         if dated:
             notify(f"{source}: times look like dates, so a window starts at its first event.")
-        if outside := sum(recording.outside for recording in binned):
-            total = outside + sum(len(recording.channels) for recording in binned)
+        if outside := total - sum(len(recording.channels) for recording in binned):
             if isinstance(self.start, str) or dated:
                 window = f"of {self.duration:g} s after the first event"
             else:
@@ -190,7 +188,7 @@ class Window:
         check_size(4 * self.bins * batch * size, f"A batch of {batch:,}", "Take fewer at a time.")
         frames = torch.from_numpy(np.zeros(self.bins * batch * size, np.float32))
         starts = np.arange(self.bins) * batch * size
-        for b, (channels, counts, *_) in enumerate(recordings):
+        for b, (channels, counts) in enumerate(recordings):
             indices = torch.from_numpy(np.repeat(starts + b * size, counts) + channels)
             frames.index_add_(0, indices, frames.new_ones(()).expand(len(indices)))
         return frames.view(self.bins, batch, *self.shape[1:]).transpose(0, 1)
@@ -199,45 +197,3 @@ class Window:
 def is_events(sample: object) -> bool:
     """Whether `sample` is a structured array of events, as Tonic's data sets give."""
     return isinstance(sample, np.ndarray) and {"t", "x"} <= set(sample.dtype.names or ())
-
-
-def check_events(events: np.ndarray) -> np.ndarray:
-    if not is_events(events) or events.ndim != 1:
-        got = f"an array of {events.dtype}" if hasattr(events, "dtype") else type(events).__name__
-        raise TypeError(
-            "Events must be a structured array with one axis and the fields t, x and perhaps y "
-            f"and p, got {got}. numpy.rec.fromarrays([t, x], names='t,x') makes one."
-        )
-    return events
-
-
-def bin_events(
-    events: np.ndarray,
-    *,
-    sensor_size: Sequence[int],
-    bins: int,
-    duration: float,
-    start: float | str = 0.0,
-    time_unit: str | None = None,
-) -> Tensor:
-    """Count events in `bins` equal spans from `start` up to, but not at, `start + duration`.
-
-    Every event in that window is counted once, and a warning reports any outside it.
-
-    Args:
-        events: a structured array with the fields `t`, `x`, and perhaps `y` and `p`.
-        sensor_size: (width, height, polarities). The result is `[bins, polarities, height,
-            width]`, or `[bins, width]` for (width, 1, 1).
-        duration, start: in seconds. With `start="first"` the window opens at the first event, as
-            it does by default for times that are counted from 1970.
-        time_unit: that of `t`: "s", "ms", "us" or "ns". By default microseconds, as in Tonic;
-            but floats that are too small for that are refused.
-
-    >>> import numpy as np
-    >>> events = np.rec.fromarrays([[0, 10, 1500], [0, 0, 1]], names="t,x")
-    >>> bin_events(events, sensor_size=(2, 1, 1), bins=2, duration=0.002)
-    tensor([[2., 0.],
-            [0., 1.]])
-    """
-    window, name = Window(sensor_size, bins, duration, start, time_unit), "The recording"
-    return window.frames(window.bin_all([(name, check_events(events))], name))[0]

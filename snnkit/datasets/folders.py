@@ -1,20 +1,16 @@
-"""Find the files of a data set in folders and archives as people keep them."""
+"""Find the files of a data set in folders as people keep them."""
 
 from __future__ import annotations
 
-import gzip
 import re
-import tarfile
 from collections import Counter
 from itertools import chain
 from pathlib import Path
 from typing import Any, Callable, Collection, Iterable, Iterator, Sequence, Union
 
-import torch
-
-from snnkit.datasets.common import check_size, notify, option, parsing, quoted, sort_key
-from snnkit.datasets.containers import Data, Samples, make_data
-from snnkit.datasets.labels import number_classes
+from snnkit.datasets.common import notify, option, quoted, sort_key
+from snnkit.datasets.containers import Data, Samples
+from snnkit.datasets.labels import labelled, number_classes
 
 Group = Union[str, Callable[[Path], object], None]  # how to tell a file's subject
 
@@ -79,21 +75,6 @@ def commonest(paths: Iterable[Path], kinds: Iterable[tuple[str, ...]]) -> tuple[
     return max([(), *kinds], key=lambda suffixes: sum(found[s] for s in suffixes))
 
 
-def in_tar(path: Path, pattern: str) -> dict[str, bytes]:
-    """The files of a .tar.gz archive that match `pattern`, by their names without folders."""
-    found = {}
-    with parsing(path, "a .tar.gz archive"), gzip.open(path) as stream:
-        with tarfile.open(fileobj=stream, mode="r:") as archive:
-            for member in archive:
-                check_size(member.offset + member.size, path)
-                inner = Path(member.name)
-                wanted = member.isfile() and inner.match(pattern) and not is_system_file(inner.name)
-                if wanted and (file := archive.extractfile(member)):
-                    found[inner.name] = file.read()
-        stream.read(2**20)  # gzip checks its sum only at the very end
-    return found
-
-
 def named_splits(paths: Sequence[Path]) -> list[Path]:
     """Those called train, test and validation, as "Train" or "shd_test.h5" are, in that order.
 
@@ -117,31 +98,25 @@ def named_splits(paths: Sequence[Path]) -> list[Path]:
     return [path for role in roles for path in role]
 
 
-class ByClass:
-    """The `files` of `<class>/<file>`, or of `train/` and `test/` of those, and their `labels`."""
-
-    def __init__(
-        self,
-        folder: Path,
-        suffixes: Collection[str],
-        group: Group = None,
-        only: Collection[str] = (),
-    ) -> None:
-        parts = _parts(folder, suffixes)
-        if only:
-            parts = [[pair for pair in part if pair[0].suffix.lower() in only] for part in parts]
-        self.files = [file for part in parts for file, _ in part]
-        numbers, self._names = number_classes(
-            *([name for _, name in part] for part in parts), source=folder
-        )
-        self.labels, self._sizes = torch.cat(numbers), [len(part) for part in parts]
-        self._subjects = [_subject(file, name, group) for part in parts for file, name in part]
-
-    def data(self, samples: Samples, **layout: Any) -> Data:
-        """The data set, given the samples of all the `files`."""
-        ends = torch.tensor(self._sizes).cumsum(0).tolist()
-        parts = [samples.subset(slice(end - size, end)) for size, end in zip(self._sizes, ends)]
-        return make_data(parts, self._names, files=self.files, subjects=self._subjects, **layout)
+def read(
+    folder: Path,
+    suffixes: Collection[str],
+    read_files: Callable[..., tuple[Samples, dict[str, Any]]],
+    only: Collection[str] = (),
+    *,
+    group: Group = None,
+    **options: Any,
+) -> Data:
+    """`<class>/<file>`, or `train/` and `test/` of those. `only` narrows the `suffixes`."""
+    parts = [
+        [(file, name) for file, name in part if file.suffix.lower() in (only or suffixes)]
+        for part in _parts(folder, suffixes)
+    ]
+    files = [file for file, _ in chain(*parts)]
+    subjects = [_subject(file, name, group) for file, name in chain(*parts)]
+    labels, names = number_classes(*([name for _, name in part] for part in parts), source=folder)
+    samples, layout = read_files(files, folder, **options)
+    return labelled(samples, labels, names, files=files, subjects=subjects, **layout)
 
 
 def _subject(file: Path, label: str, group: Group) -> object:

@@ -11,6 +11,7 @@ from typing import Any, Iterator
 from snnkit.datasets.common import check_size, parsing, require
 
 _BEST_COMPRESSION = 1100  # no gzip stream unpacks to more than this many times its size
+_KIND_BYTE = 3  # in an encoded type, after two bytes of header and one for its class
 
 
 @contextmanager
@@ -30,5 +31,9 @@ def opened(path: Path, kind: str) -> Iterator[Any]:
         for array in arrays:
             if array.nbytes > _BEST_COMPRESSION * min(array.id.get_storage_size(), size):
                 raise OSError(f"{array.name} promises the shape {array.shape}, but holds less")
+            # HDF5 crashes on ragged rows of a kind that it does not know. Sound ones have kind 0.
+            stored = array.id.get_type()
+            if stored.get_class() == h5py.h5t.VLEN and stored.encode()[_KIND_BYTE] & 0xF:
+                raise OSError(f"{array.name} has ragged rows of an unknown kind")
         check_size(max(sum(array.nbytes for array in arrays), size), source)
         yield file

@@ -1,23 +1,20 @@
-"""Read folders of images by class, whatever their formats, sizes and modes."""
+"""Read images, whatever their formats, sizes and modes."""
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 import torch
 from PIL import Image, ImageOps
-from torch import Tensor
 
 from snnkit import _checks
-from snnkit.datasets import folders
 from snnkit.datasets.common import check_size, notify, option, parsing
-from snnkit.datasets.containers import Data, Samples
+from snnkit.datasets.containers import Samples
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm",
@@ -70,15 +67,6 @@ def _decode(path: Path, channels: int, height: int, width: int) -> np.ndarray:
         return np.atleast_3d(np.asarray(image.convert("L") if channels == 1 else image))
 
 
-def decode_all(files: Sequence[Path], shape: Sequence[int], source: object) -> Tensor:
-    """uint8 `[N, *shape]`, for a `shape` of (1 or 3 channels, height, width)."""
-    check_size(len(files) * math.prod(shape), source, f"Pass a smaller {option('image_size')}.")
-    pixels = np.empty((len(files), *shape), np.uint8)
-    for index, file in enumerate(files):
-        pixels[index] = _decode(file, *shape).transpose(2, 0, 1)
-    return torch.from_numpy(pixels)
-
-
 def _common_size(files: Sequence[Path], source: Path) -> tuple[int, ...]:
     sizes = Counter(map(_size, files))
     common = max(sizes, key=lambda size: (sizes[size], size))
@@ -93,22 +81,24 @@ def _common_size(files: Sequence[Path], source: Path) -> tuple[int, ...]:
 
 
 def read(
-    folder: Path,
+    files: Sequence[Path],
+    source: Path,
     channels: int | None = None,
     *,
     image_size: int | Sequence[int] | None = None,
-    group: folders.Group = None,
-) -> Data:
-    """`<class>/<image>`, or `train/` and `test/` of those. All-grey data has one channel."""
-    found = folders.ByClass(folder, SUFFIXES, group)
-    if image_size is None:
-        size = _common_size(found.files, folder)
-    else:
-        sides = image_size if isinstance(image_size, Sequence) else [image_size] * 2
-        size = tuple(_checks.whole_number("Each side in image_size", side) for side in sides)
-        if len(size) != 2:
-            raise ValueError(f"image_size must be one side or (height, width), got {image_size}.")
-    pixels = decode_all(found.files, (channels or 3, *size), folder)
-    if channels is None and torch.equal(pixels[:, :2], pixels[:, 1:]):
-        pixels = pixels[:, :1].clone()
-    return found.data(Samples(pixels, found.labels), pixels=True)
+) -> tuple[Samples, dict[str, Any]]:
+    """An image from each file, and their layout. By default, all-grey data has one channel."""
+    given = _common_size(files, source) if image_size is None else image_size
+    sides = given if isinstance(given, Sequence) else [given] * 2
+    if len(sides) != 2:
+        raise ValueError(f"image_size must be one side or (height, width), got {image_size}.")
+    height, width = (_checks.whole_number("Each side in image_size", side) for side in sides)
+    shape = (channels or 3, height, width)
+    remedy = f"Pass a smaller {option('image_size')}."
+    check_size(len(files) * shape[0] * height * width, source, remedy)
+    pixels = np.empty((len(files), *shape), np.uint8)
+    for index, file in enumerate(files):
+        pixels[index] = _decode(file, *shape).transpose(2, 0, 1)
+    if channels is None and np.array_equal(pixels[:, :2], pixels[:, 1:]):
+        pixels = pixels[:, :1].copy()
+    return Samples(pixels, torch.zeros(len(files))), {"pixels": True}

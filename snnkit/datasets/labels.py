@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from typing import Iterable, Sequence
+from itertools import accumulate
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from snnkit.datasets.common import notify, option, quoted, sort_key
+from snnkit.datasets.containers import Data, Samples, make_data
 
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
 _NUMBER = re.compile(r"[-+]?[0-9]{1,15}(\.[0-9]+([eE][-+]?[0-9]+)?|,00?)?")
@@ -62,9 +64,14 @@ def find_classes(labels: Iterable[str], names: Sequence[str]) -> dict[str, int |
 
 
 def number_classes(
-    *parts: Sequence[object] | np.ndarray, source: object
+    *parts: Sequence[object] | np.ndarray, source: object, names: Sequence[str] = ()
 ) -> tuple[list[Tensor], list[str]]:
-    """Each part's labels as int64 class numbers, and the classes' names in natural order."""
+    """Each part's labels as int64 class numbers, and the classes' names in natural order.
+
+    If the `names` are given, the labels must be positions among them.
+    """
+    if names:
+        return [_positions(np.asarray(part), len(names), source) for part in parts], list(names)
     raw = [part.tolist() if hasattr(part, "tolist") else part for part in parts]
     counts = Counter(label for part in raw for label in part)
     texts = {label: label_text(label) for label in counts}
@@ -92,13 +99,12 @@ def number_classes(
 
 def _check_classes(names: list[str], samples: int, source: object) -> None:
     remedy = f"To predict a real value, pass {option('regression')}."
-    if all(_WHOLE.fullmatch(name) or _FRACTION.fullmatch(name) for name in names):
-        fractions = [name for name in names if not _WHOLE.fullmatch(name)]
-        if fractions:
-            raise ValueError(
-                f"{source} has labels such as {quoted(fractions[:3])}, but classes are text or "
-                f"whole numbers. {remedy}"
-            )
+    fractions = [name for name in names if not _WHOLE.fullmatch(name)]
+    if fractions and all(map(_FRACTION.fullmatch, fractions)):
+        raise ValueError(
+            f"{source} has labels such as {quoted(fractions[:3])}, but classes are text or whole "
+            f"numbers. {remedy}"
+        )
     if len(names) > max(50, samples / 2):
         raise ValueError(
             f"{source} has {len(names):,} different labels for {samples:,} samples "
@@ -106,13 +112,18 @@ def _check_classes(names: list[str], samples: int, source: object) -> None:
         )
 
 
-def index_into(labels: np.ndarray, names: Sequence[str], source: object) -> Tensor:
-    """Labels that are already positions in a list of class names."""
-    valid = np.isin(labels, np.arange(len(names))) if labels.dtype.kind in "biuf" else None
-    if valid is None or not valid.all():
-        first = 0 if valid is None else int(valid.argmin())
+def _positions(labels: np.ndarray, classes: int, source: object) -> Tensor:
+    valid = np.isin(labels, np.arange(classes)) & (labels.dtype.kind in "biuf")
+    if not valid.all():
         raise ValueError(
-            f"{source}: sample {first} has the label {labels[first]}, but there are {len(names)} "
-            f"class names, so labels must be whole numbers from 0 to {len(names) - 1}."
+            f"{source}: sample {valid.argmin()} has the label {labels[valid.argmin()]}, but there "
+            f"are {classes} class names, so labels must be whole numbers from 0 to {classes - 1}."
         )
     return torch.from_numpy(labels.astype(np.int64))
+
+
+def labelled(samples: Samples, labels: list[Tensor], names: Sequence[str], **layout: Any) -> Data:
+    """A data set, from the samples of all its splits in turn and the labels of each split."""
+    samples.labels = torch.cat(labels)
+    ends = [0, *accumulate(map(len, labels))]
+    return make_data([samples.subset(at) for at in map(slice, ends, ends[1:])], names, **layout)

@@ -1,44 +1,41 @@
-"""Load a data set: pick the reader for its name or path, and see that it has a test split."""
+"""Load a data set, or inputs without labels: pick the reader for a name or a path."""
 
 from __future__ import annotations
 
-import inspect
 import os
 from functools import partial
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from snnkit import _checks
 from snnkit.datasets import (
     arrays,
-    cifar,
+    event_files,
     folders,
-    idx,
     images,
-    nmnist,
     public,
-    shd,
+    recordings,
     sounds,
-    splitting,
     tabular,
 )
+from snnkit.datasets.array_files import NPY, read_arrays, stacked
 from snnkit.datasets.common import notify, option, quoted
-from snnkit.datasets.containers import Data
-from snnkit.datasets.origins import Origin, Reader, Source
+from snnkit.datasets.containers import Data, Inputs
+from snnkit.datasets.origins import Reader, Source, front_end, kind_of, parameters
 
 _TEST_SHARE = 0.2
-_READ_FILES: dict[tuple[str, ...], Reader] = {
+_MANY_IN_A_FILE: dict[tuple[str, ...], Reader] = {
     arrays.SUFFIXES: arrays.read,
     tabular.SUFFIXES: tabular.read,
-    shd.SUFFIXES: shd.read,
+    event_files.H5: event_files.read_h5,
 }
-_READ_FOLDER: dict[tuple[str, ...], Reader] = {
+_ONE_IN_A_FILE: dict[tuple[str, ...], Callable] = {
     images.SUFFIXES: images.read,
-    nmnist.SUFFIXES: nmnist.read,
+    event_files.BIN: event_files.read_bin,
     sounds.SUFFIXES: sounds.read,
-    arrays.NPY: arrays.read_folder,
+    NPY: arrays.read_samples,
 }
 _KINDS = (
     "snnkit reads .npz and .mat files, tables (.csv, .tsv, .txt), folders of .npy files, folders "
@@ -122,15 +119,14 @@ def load(
     if name and root is None and path.exists():
         notify(f"{name!r} is the data set of that name. For your own, write './{name_or_path}'.")
     read = public.reader(name, folder) if name else _reader_at(path)
-    parameters = inspect.signature(read).parameters
-    known = [p.name for p in parameters.values() if p.kind == p.KEYWORD_ONLY]
+    known = [p.name for p in parameters(read).values() if p.kind == p.KEYWORD_ONLY]
     for key in options:
         if key not in known:
             takes = f"Its options are {', '.join(known)}." if known else "It has no options."
             raise ValueError(f"{option(key)} does not apply to {source}. {takes}")
     find = partial(public.reader, name, folder) if name else partial(_reader_at, path.absolute())
     published = name is not None and group is None
-    call = Source(source, find, list(parameters), options, test_share, seed, published)
+    call = Source(source, find, list(parameters(read)), options, test_share, seed, published)
     data, origin = call.read(read)
 
     if data.classes < 2 and not data.regression:
@@ -140,7 +136,7 @@ def load(
         )
     if origin.own_split and test_share != _TEST_SHARE:
         notify(f"{source} has its own test split, so test_share is not used.")
-    data = origin.divide(data, origin.sides if origin.own_split else _split(data, origin))
+    data = origin.divide(data, origin.sides if origin.own_split else origin.first_split(data))
     _note_flaws(data, source)
     return data
 
@@ -160,28 +156,6 @@ def _note_flaws(data: Data, source: str) -> None:
                 notify(f"{source} has no {kind} sample of {quoted(absent)}.")
 
 
-def _split(data: Data, origin: Origin) -> np.ndarray:
-    """The side of each sample, in data that has no test split of its own."""
-    source, labels, groups = origin.source, data.train.labels.numpy(), origin.all_groups
-    assert groups is not None
-    seed, count = source.seed or 0, len(np.unique(groups))
-    sides = splitting.draw(labels, groups, source.test_share, seed)
-    if splitting.TEST not in sides and "group" not in source.options:  # `evaluate` will refuse it
-        sides = splitting.draw(labels, np.arange(len(labels)), source.test_share, seed)
-    if splitting.TEST not in sides:
-        raise ValueError(
-            f"{source.name} has too few samples to hold any out for testing: {len(sides)}, with no "
-            "two of one class from different groups. Add more."
-        )
-    manner = "stratified" if data.regression or labels.ndim == 1 else "at random"
-    grouped = f" As copies or groups, they form {count:,} sets." if count < len(sides) else ""
-    notify(
-        f"{source.name} has no test split, so {sides.sum():,} of its {len(sides):,} samples are "
-        f"held out for testing ({manner}, seed {seed}).{grouped}"
-    )
-    return sides
-
-
 def _reader_at(path: Path) -> Reader:
     if not path.exists():
         raise FileNotFoundError(
@@ -190,27 +164,28 @@ def _reader_at(path: Path) -> Reader:
         )
     if path.is_dir():
         return _reader_in(path)
-    if path.name == cifar.ARCHIVE:
-        return partial(cifar.read, path.parent)
-    for suffixes, read in _READ_FILES.items():
+    if path.name == public.CIFAR_ARCHIVE:
+        return partial(public.SOURCES["cifar10"].read, [path])
+    for suffixes, read in _MANY_IN_A_FILE.items():
         if path.name.lower().endswith(suffixes):
             return partial(read, [path])
     raise ValueError(f"{path} is not a data set of a kind that can be read. {_KINDS}")
 
 
 def _reader_in(folder: Path) -> Reader:
-    for inner in (folder, folder / "raw"):
-        if not idx.missing(inner):
-            return partial(idx.read, inner)
-    for layout in public.LAYOUTS.values():
-        if not layout.missing(folder):
-            return partial(layout.read, folder)
-
     entries = folders.entries(folder)
-    kind = folders.commonest(filter(Path.is_dir, entries), _READ_FOLDER)
-    if kind and kind != arrays.NPY:
-        return partial(_READ_FOLDER[kind], folder)
-    for suffixes, read in _READ_FILES.items():
+    kind = folders.commonest(filter(Path.is_dir, entries), _ONE_IN_A_FILE)
+    for name, source in public.SOURCES.items():
+        for paths in (source.paths(folder), source.paths(folder / "raw")):
+            # Anyone's data may be in train.zip and test.zip, or in folders of those names.
+            is_own = kind not in ((), event_files.BIN) or all(map(Path.is_dir, paths))
+            if all(map(Path.exists, paths)) and not (name == "nmnist" and is_own):
+                return partial(source.read, paths)
+
+    by_class = partial(folders.read, folder, kind, _ONE_IN_A_FILE.get(kind))
+    if kind and kind != NPY:
+        return by_class
+    for suffixes, read in _MANY_IN_A_FILE.items():
         files = [path for path in entries if path.name.lower().endswith(suffixes)]
         if splits := folders.named_splits(files):
             if others := [path.name for path in files if path not in splits]:
@@ -219,13 +194,75 @@ def _reader_in(folder: Path) -> Reader:
     if arrays.holds_named_arrays(folder):
         return partial(arrays.read, [folder])
     if kind:
-        return partial(arrays.read_folder, folder)
+        return by_class
 
-    lacking = idx.missing(folder)
-    if len(lacking) < len(idx.STEMS):
+    lacking = public.SOURCES["mnist"].missing(folder)
+    if len(lacking) < 4:
         raise FileNotFoundError(f"{folder} is in MNIST's layout, but lacks {', '.join(lacking)}.")
     holds = f"holds {quoted(path.name for path in entries)}" if entries else "is empty"
     raise FileNotFoundError(
         f"{folder} {holds}: no folders of samples by class, and no files called train and test. "
         f"Give the path of one file, or make a folder for each class. {_KINDS}"
     )
+
+
+def load_inputs(
+    path: str | os.PathLike[str],
+    layout: dict[str, Any] | None = None,
+    *,
+    decimal: str | None = None,
+) -> Inputs:
+    """Read inputs that need no labels, to match the data set whose `.layout` is given.
+
+    `path` is a table, an .npz, .npy, .mat or .h5 file, or one image, sound or recording or a
+    folder of them. Columns are matched by name, images get the training size and channels, sounds
+    its bands and hop, and events its window. `inputs[:]` is float32 `[N, ...]`.
+
+    >>> from PIL import Image
+    >>> Image.new("RGB", (300, 200)).save("photo.png")
+    >>> inputs = load_inputs("photo.png", sk.datasets.load("digits").layout)
+    >>> inputs.names, inputs[:].shape
+    (['photo.png'], torch.Size([1, 1, 28, 28]))
+    """
+    path, layout = Path(path).expanduser(), layout or {}
+    if not path.exists():
+        raise FileNotFoundError(f"{str(path)!r} does not exist. Give the path of a file or folder.")
+    name, options = "" if path.is_dir() else path.name.lower(), front_end(layout)
+
+    def require(fits: bool, held: str) -> None:
+        if not fits:
+            other = f"arrays of shape {layout['shape']}" if "shape" in layout else "unknown"
+            raise ValueError(
+                f"{path} holds {held}, but the training data was {kind_of(layout) or other}. Give "
+                "inputs of the same kind as in training, or arrays in an .npz file."
+            )
+
+    if name.endswith(tabular.SUFFIXES):
+        require("columns" in layout, "a table")
+        return tabular.read_inputs(path, layout, decimal)
+    if decimal is not None:
+        raise ValueError(f"{option('decimal')} applies to tables only, and {path} is not one.")
+    if name.endswith((*arrays.SUFFIXES, *NPY)) or arrays.holds_named_arrays(path):
+        return Inputs(arrays.read_inputs(read_arrays(path), path, layout))
+    if name.endswith(event_files.H5):
+        require("window" in layout, "event recordings")
+        window = {**layout["window"], "time_unit": None}  # the reader gives microseconds
+        return Inputs(recordings.read(partial(event_files.h5_recordings, [path]), path, **window))
+
+    kind = folders.commonest([path], _ONE_IN_A_FILE)
+    if not kind:
+        raise ValueError(
+            f"{path} is not a table (.csv, .tsv, .txt), an .npz, .npy, .mat or .h5 file, an image, "
+            f"a sound ({', '.join(sounds.SUFFIXES)}), a .bin recording, or a folder of such files."
+        )
+    files, read = folders.files_in([path], kind, path), _ONE_IN_A_FILE[kind]
+    names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
+    if kind == NPY:
+        return Inputs(arrays.read_inputs(stacked(files, path), path, layout), names)
+    require(kind != sounds.SUFFIXES or "sound" in layout, "sound")
+    require(kind != event_files.BIN or "window" in layout, "event recordings")
+    require(
+        kind != images.SUFFIXES or ("channels" in options and layout.get("pixels", True)), "images"
+    )
+    options = {key: value for key, value in options.items() if key in parameters(read)}
+    return Inputs(read(files, path, **options)[0], names)

@@ -209,7 +209,7 @@ def _old_split(origin: Origin, trained: Trained, purpose: str) -> Data:
     }
     noted = trained.get("split", {})
     split.update({key: noted[key] for key in split if noted.get(key) is not None})
-    old_files = {"only": _OLD_SOUNDS} if "only" in source.takes else {}
+    old_files = {"only": _OLD_SOUNDS} if {"only", "bands"} <= {*source.takes} else {}
     data, origin = source.read(**{**origin.changes, **old_files})
 
     def is_same(train: Samples) -> bool:

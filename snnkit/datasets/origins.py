@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Collection, Mapping, Sequence
 
@@ -15,6 +16,12 @@ from snnkit.datasets.containers import Data, Index, Samples
 
 PARTS = ("train", "test", "validation")  # by their numbers in `sides`
 Reader = Callable[..., Data]
+
+
+def parameters(reader: Callable) -> dict[str, inspect.Parameter]:
+    """Those of a reader, and of any reader of files to which it passes its options on."""
+    readers = [*filter(callable, getattr(reader, "args", ())), reader]
+    return {name: p for it in readers for name, p in inspect.signature(it).parameters.items()}
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,27 @@ class Origin:
         every = torch.arange(int((self.sides == self.side).sum()))
         positions = (every if self.positions is None else self.positions)[indices].reshape(-1)
         return replace(self, positions=None if torch.equal(positions, every) else positions)
+
+    def first_split(self, data: Data) -> np.ndarray:
+        """The side of each sample, in data that has no test split of its own."""
+        source, labels, groups = self.source, data.train.labels.numpy(), self.all_groups
+        assert groups is not None
+        seed, count = source.seed or 0, len(np.unique(groups))
+        sides = splitting.draw(labels, groups, source.test_share, seed)
+        if splitting.TEST not in sides and "group" not in source.options:  # `evaluate` will refuse
+            sides = splitting.draw(labels, np.arange(len(labels)), source.test_share, seed)
+        if splitting.TEST not in sides:
+            raise ValueError(
+                f"{source.name} has too few samples to hold any out for testing: {len(sides)}, "
+                "with no two of one class from different groups. Add more."
+            )
+        manner = "stratified" if data.regression or labels.ndim == 1 else "at random"
+        grouped = f" As copies or groups, they form {count:,} sets." if count < len(sides) else ""
+        notify(
+            f"{source.name} has no test split, so {sides.sum():,} of its {len(sides):,} samples "
+            f"are held out for testing ({manner}, seed {seed}).{grouped}"
+        )
+        return sides
 
     def divide(self, data: Data, sides: np.ndarray) -> Data:
         """What `Source.read` gave, in parts that each know their origin."""

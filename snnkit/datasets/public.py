@@ -8,22 +8,44 @@ from pathlib import Path
 from typing import Callable, NamedTuple
 
 from snnkit import _files
-from snnkit.datasets import arrays, cifar, fsdd, generated, idx, nmnist, qtdb, shd
+from snnkit.datasets import arrays, event_files, generated, published
 from snnkit.datasets.common import name_key, require
 from snnkit.datasets.containers import Data
 
+CIFAR_ARCHIVE, _FSDD = "cifar-10-binary.tar.gz", "free-spoken-digit-dataset"
+
 
 class Source(NamedTuple):
+    """A data set's files: where to download them, how to find them, and how to read them."""
+
+    read: Callable[..., Data]
     mirrors: tuple[str, ...]  # addresses in which {} stands for the file's name
     md5: dict[str, str]
     remote: dict[str, str] | None = None  # what the mirrors call each file, if not by its name
+    folders: tuple[str, ...] = ()  # where its archive may be unpacked, if not under its own name
+    holds: str = "*"  # a pattern of files that such a folder has
 
     def addresses(self, file: str) -> list[str]:
         return [mirror.format((self.remote or {}).get(file, file)) for mirror in self.mirrors]
 
+    def paths(self, folder: Path) -> list[Path]:
+        """Where each file is in `folder`, unpacked if it has been; or else where it belongs."""
+        found = []
+        for file in self.md5:
+            stem = Path(file).stem
+            names = (stem, stem.title(), stem.replace("-idx", ".idx"))  # 7-Zip gives the last
+            places = [folder / name for name in self.folders or names]
+            unpacked = (path for path in places if path.is_file() or any(path.glob(self.holds)))
+            found.append(next(unpacked, folder / file))
+        return found
+
+    def missing(self, folder: Path) -> list[str]:
+        return [path.name for path in self.paths(folder) if not path.exists()]
+
 
 SOURCES = {
     "mnist": Source(
+        published.idx,
         ("https://ossci-datasets.s3.amazonaws.com/mnist/{}", "http://yann.lecun.com/exdb/mnist/{}"),
         {
             "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
@@ -33,6 +55,7 @@ SOURCES = {
         },
     ),
     "fashion-mnist": Source(
+        published.idx,
         ("http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/{}",),
         {
             "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
@@ -42,10 +65,14 @@ SOURCES = {
         },
     ),
     "cifar10": Source(
+        published.cifar10,
         ("https://www.cs.toronto.edu/~kriz/{}", "https://cave.cs.toronto.edu/kriz/{}"),
-        {"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
+        {CIFAR_ARCHIVE: "c32a1d4ab5d03f1284b67883e8d87530"},
+        folders=("cifar-10-batches-bin", "."),
+        holds="test_batch.bin",
     ),
     "nmnist": Source(
+        published.nmnist,
         ("https://data.mendeley.com/public-files/datasets/468j46mzdv/files/{}/file_downloaded",),
         {
             "train.zip": "20959b8e626244a1b502305a9e6e2031",
@@ -55,8 +82,10 @@ SOURCES = {
             "train.zip": "39c25547-014b-4137-a934-9d29fa53c7a0",
             "test.zip": "05a4d654-7e03-4c15-bdfa-9bb2bcbea494",
         },
+        holds="*/*.bin",
     ),
     "shd": Source(
+        event_files.read_h5,
         ("https://zenkelab.org/datasets/{}",),
         {
             "shd_train.h5.zip": "f3252aeb598ac776c1b526422d90eecb",
@@ -64,11 +93,15 @@ SOURCES = {
         },
     ),
     "fsdd": Source(
+        published.fsdd,
         ("https://github.com/Jakobovski/free-spoken-digit-dataset/archive/refs/tags/{}",),
-        {fsdd.ARCHIVE: "238e40e7c43b1337f11935286d9d8e34"},
-        {fsdd.ARCHIVE: "v1.0.10.tar.gz"},
+        {f"{_FSDD}-1.0.10.tar.gz": "238e40e7c43b1337f11935286d9d8e34"},
+        {f"{_FSDD}-1.0.10.tar.gz": "v1.0.10.tar.gz"},
+        ("recordings", *(f"{_FSDD}{end}/recordings" for end in ("", "-1.0.10", "-master")), "."),
+        holds="[0-9]_*_[0-9]*.wav",
     ),
     "qtdb": Source(
+        published.qtdb,
         (
             "https://raw.githubusercontent.com/byin-cwi/Efficient-spiking-networks/"
             "bfd47cff62d26b0812bb2cc24c5f220245443a32/data/{}",
@@ -80,14 +113,12 @@ SOURCES = {
     ),
 }
 BUILT_IN: dict[str, Callable[..., Data]] = {
-    "digits": lambda: idx.read(_files.shipped("data") / "digits", "mnist"),
+    "digits": lambda: published.idx(SOURCES["mnist"].paths(_files.shipped("data") / "digits")),
     "vowels": lambda: arrays.read([_files.shipped("data") / "vowels" / "vowels.npz"]),
     "yin-yang": generated.yin_yang,
     "cues": generated.cues,
 }
 NAMES = (*BUILT_IN, *SOURCES)
-# Each can `read` a folder, and list the files `missing` from it. The other downloads are IDX files.
-LAYOUTS = {"cifar10": cifar, "shd": shd, "nmnist": nmnist, "fsdd": fsdd, "qtdb": qtdb}
 
 
 def recognise(text: str) -> str | None:
@@ -106,10 +137,8 @@ def reader(name: str, root: Path | None) -> Callable[..., Data]:
     """A function of the data set's options that reads it."""
     if name in BUILT_IN:
         return BUILT_IN[name]
-    folder = _locate(name, root or default_root())
-    if name in LAYOUTS:
-        return partial(LAYOUTS[name].read, folder)
-    return partial(idx.read, folder, name)
+    source = SOURCES[name]
+    return partial(source.read, source.paths(_locate(name, root or default_root())))
 
 
 def _locate(name: str, root: Path) -> Path:
@@ -118,20 +147,20 @@ def _locate(name: str, root: Path) -> Path:
         require("h5py")  # before the download, not after it
     # Subfolders may be spelled as torchvision and Tonic spell them: FashionMNIST/raw, NMNIST.
     named = [path for path in sorted(root.glob("*")) if name_key(path.name) == name_key(name)]
-    candidates = [*named, *(folder / "raw" for folder in named), root]
-    layout = LAYOUTS.get(name, idx)
-    found = [folder for folder in candidates if not layout.missing(folder)]
-    if layout is idx:
-        others = [folder for folder in found if idx.identify(folder) not in (name, None)]
-        if root / name in others:
-            raise ValueError(
-                f"{root / name} should hold {name}, but holds {idx.identify(root / name)}, whose "
-                "files have the same names. Move them to a folder of their own."
+    source = SOURCES[name]
+    for folder in (*named, *(folder / "raw" for folder in named), root):
+        if not source.missing(folder):
+            held = (
+                published.idx_name(source.paths(folder)) if source.read is published.idx else name
             )
-        found = [folder for folder in found if folder not in others]
-    if found:
-        return found[0]
-    _download(name, layout.missing(root / name), root / name)
+            if held in (name, None):
+                return folder
+            if folder == root / name:
+                raise ValueError(
+                    f"{folder} should hold {name}, but holds {held}, whose files have the same "
+                    "names. Move them to a folder of their own."
+                )
+    _download(name, source.missing(root / name), root / name)
     return root / name
 
 

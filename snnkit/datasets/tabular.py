@@ -8,21 +8,11 @@ from typing import Any, Dict, Optional, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from snnkit.datasets import labels
-from snnkit.datasets.common import (
-    check_resolution,
-    check_size,
-    name_key,
-    notify,
-    option,
-    quoted,
-    sort_key,
-)
+from snnkit.datasets import common, labels
+from snnkit.datasets.common import as_list, name_key, notify, option, quoted
 from snnkit.datasets.containers import Data, Inputs, Samples, make_data
-from snnkit.datasets.csv_dialect import MISSING, PACKED, decimal_marks
-from snnkit.datasets.csv_reader import Table, read_table
+from snnkit.datasets.csv_reader import MISSING, PACKED, Table, decimal_marks
 
 SUFFIXES = tuple(text + packed for text in (".csv", ".tsv", ".txt") for packed in ("", *PACKED))
 _LABELS = ("label", "labels", "class", "target")
@@ -33,17 +23,10 @@ _MOST_CATEGORIES = 64
 Features = Dict[str, Optional[Sequence[str]]]  # each input column, with its categories if text
 
 
-def _as_list(names: str | Sequence[str]) -> list[str]:
-    return [str(name) for name in (names if isinstance(names, (list, tuple)) else [names])]
-
-
 def _column(table: Table, name: str, wanted_by: str = "the training data has") -> str:
-    column = table.find(name)
-    if column is None:
-        raise ValueError(
-            f"{table.path} has no column {name!r}, which {wanted_by}. {_header(table)}"
-        )
-    return column
+    if column := table.find(name):
+        return column
+    raise ValueError(f"{table.path} has no column {name!r}, which {wanted_by}. {_header(table)}")
 
 
 def _header(table: Table) -> str:
@@ -52,9 +35,9 @@ def _header(table: Table) -> str:
     return f"It has no header, so its columns are 'column 1' to {table.columns[-1]!r}."
 
 
-def _is_text(distinct: set[str]) -> bool:
+def _is_text(table: Table, column: str) -> bool:
     """Whether a column holds words, and nothing like a number, a date, a price or "5 cm"."""
-    seen = distinct - MISSING
+    seen = set(table.text(column)) - MISSING
     return bool(seen) and not any(re.match(r"\W*\d", cell) for cell in seen)
 
 
@@ -66,7 +49,7 @@ def _default_label(table: Table, regression: bool) -> str:
     # Without a header, the first row's label would be taken for the column's name.
     has_header = table.has_header and not any(map(decimal_marks, table.columns))
     if not found and has_header:
-        words = [column for column in table.columns if _is_text(table.distinct(column))]
+        words = [column for column in table.columns if _is_text(table, column)]
         if name_key(last) == "y" or (words == [last] and not regression):
             notify(f"{table.path}: the last column, {last!r}, is taken as the label.")
             return last
@@ -80,118 +63,104 @@ def _default_label(table: Table, regression: bool) -> str:
 
 def _holds_series(table: Table) -> bool:
     """Whether a table is as the UCR archive's are: no header, a class and then a series a row."""
-    if table.has_header or any(_is_text(table.distinct(table.columns[n])) for n in (0, -1)):
+    if table.has_header or any(_is_text(table, table.columns[n]) for n in (0, -1)):
         return False
     if "_TRAIN." in table.path.name or "_TEST." in table.path.name:
         return True
     first, last = (table.numbers(table.columns[n], missing=True) for n in (0, -1))
-    return bool(
-        (first % 1 == 0).all() and (last % 1 != 0).any() and len(set(first)) <= len(first) / 2
-    )
+    has_classes = (first % 1 == 0).all() and len(set(first)) <= len(first) / 2
+    return bool(has_classes and (last % 1 != 0).any())
 
 
 def _features(tables: Sequence[Table], taken: Sequence[str]) -> Features:
     first = tables[0]
     features: Features = {}
     for name in (name for name in first.columns if name not in taken):
-        seen = first.distinct(name)
-        if name_key(name) in _ROW_NUMBERS and len(seen) == len(first):
-            notify(f"{first.path}: the column {name!r} names the rows, so it is not an input.")
+        seen, where = set(first.text(name)), f"{first.path}: the column {name!r}"
+        if name_key(name) in _ROW_NUMBERS and len(seen) == len(first.lines):
+            notify(f"{where} names the rows, so it is not an input.")
         elif len(seen) == 1 and not decimal_marks(*seen):
-            notify(
-                f"{first.path}: the column {name!r} is empty or constant, so it is not an input."
-            )
+            notify(f"{where} is empty or constant, so it is not an input.")
         else:
-            features[name] = _categories(tables, name) if _is_text(seen) else None
+            features[name] = _categories(tables, name, where) if _is_text(first, name) else None
     if not features:
         raise ValueError(f"{first.path} has no column to use as an input. {_header(first)}")
     return features
 
 
-def _categories(tables: Sequence[Table], name: str) -> list[str]:
-    text = [cell for table in tables for cell in _text_values(table, _column(table, name))]
+def _categories(tables: Sequence[Table], name: str, where: str) -> list[str]:
+    text = [cell for table in tables for cell in _words(table, name)]
     spellings = {labels.class_key(cell): cell for cell in sorted(map(labels.label_text, set(text)))}
-    if len(spellings) > min(_MOST_CATEGORIES, max(2, len(text) / 2)):
+    categories = [spellings[key] for key in sorted(spellings, key=common.sort_key)]
+    if len(categories) > min(_MOST_CATEGORIES, max(2, len(text) / 2)):
         raise ValueError(
-            f"{tables[0].path}: the column {name!r} holds {len(spellings):,} different texts "
-            f"({quoted(spellings.values(), 3)}), too many to be categories. Leave it out with "
-            f"{option('ignore')}."
+            f"{where} holds {len(categories):,} different texts ({quoted(categories, 3)}), too "
+            f"many to be categories. Leave it out with {option('ignore')}."
         )
-    categories = [spellings[key] for key in sorted(spellings, key=sort_key)]
-    notify(
-        f"{tables[0].path}: {name!r} becomes an input of 0 or 1 for each of {quoted(categories)}."
-    )
+    notify(f"{where} becomes an input of 0 or 1 for each of {quoted(categories)}.")
     return categories
 
 
-def _text_values(table: Table, column: str) -> list[str]:
+def _words(table: Table, name: str) -> list[str]:
     """A column of labels or categories, none of them missing."""
+    column = _column(table, name)
     text = table.text(column)
-    for cell in dict.fromkeys(text):
-        if cell in MISSING:
-            raise table.error(column, cell, "is a missing value. Fill it in, or remove the row.")
+    for cell in filter(MISSING.__contains__, text):
+        raise table.error(column, cell, "is a missing value. Fill it in, or remove the row.")
     if name_key(text[-1]).rstrip(":") in _TOTALS and text.count(text[-1]) == 1:
         raise table.error(column, text[-1], "looks like a row of totals. Remove it.")
     return text
 
 
-def _matrix(table: Table, features: Features, remedy: str = "", training: bool = False) -> Tensor:
-    """float32 `[rows, inputs]`. A category is a 1 in its own column."""
-    width = sum(1 if categories is None else len(categories) for categories in features.values())
-    check_size(4 * width * len(table), table.path)
-    matrix, at = np.zeros((width, len(table)), np.float32), 0
-    for name, categories in features.items():
-        column = _column(table, name)
-        if categories is None:
-            matrix[at] = values = _float32(table, column, remedy)
-            if training:
-                check_resolution(values, f"{table.path}: the column {column!r}")
-            at += 1
-            continue
-        words = _text_values(table, column)
-        indices = labels.find_classes(words, categories)
-        for row, word in enumerate(words):
-            if (index := indices[word]) is None:
-                unknown = f"is none of the training data's categories, {quoted(categories)}."
-                raise table.error(column, table.text(column)[row], unknown)
-            matrix[at + index, row] = 1
-        at += len(categories)
-    return torch.from_numpy(matrix.T.copy())
+def _one_hot(table: Table, name: str, categories: Sequence[str]) -> np.ndarray:
+    words = _words(table, name)
+    indices = labels.find_classes(words, categories)
+    for word in (word for word in words if indices[word] is None):
+        unknown = f"is none of the training data's categories, {quoted(categories)}."
+        raise table.error(_column(table, name), word, unknown)
+    return np.eye(len(categories), dtype=np.float32)[np.array([indices[word] for word in words])]
 
 
-def _series(table: Table, columns: Sequence[str], remedy: str = "") -> list[Tensor]:
-    """Each row as a sequence `[steps, 1]`. Missing values at its end are padding."""
-    check_size(8 * len(columns) * len(table), table.path)
-    rows = np.stack([_float32(table, column, remedy, missing=True) for column in columns], 1)
-    present = ~np.isnan(rows)
-    gaps = ~present & ((present[:, ::-1].cumsum(1)[:, ::-1] > 0) | (np.arange(len(columns)) == 0))
-    if gaps.any():
-        row, step = np.argwhere(gaps)[0]
-        raise ValueError(
-            f"{table.path}, line {table.lines[row]}, column {columns[step]!r}: a value is missing "
-            "before the end of the series. Fill it in, or remove the row."
-        )
-    check_resolution(rows[present.all(1)], table.path, axis=1)
-    return [torch.tensor(row[own, None], dtype=torch.float32) for row, own in zip(rows, present)]
-
-
-def _float32(table: Table, column: str, remedy: str, missing: bool = False) -> np.ndarray:
+def _numbers(table: Table, name: str, missing: bool, remedy: str) -> np.ndarray:
+    column = _column(table, name)
     try:
         values = table.numbers(column, missing)
     except ValueError as error:
         raise ValueError(f"{error}{remedy}") from None
-    largest = int(np.nan_to_num(np.abs(values)).argmax())
-    if abs(values[largest]) > float(np.finfo(np.float32).max):
-        raise table.error(column, table.text(column)[largest], "is too large for float32.")
+    for row in np.flatnonzero(np.abs(values) > np.finfo(np.float32).max):
+        raise table.error(column, table.text(column)[row], "is too large for float32.")
     return values
 
 
-def _inputs(
-    table: Table, features: Features, temporal: bool, remedy: str = "", training: bool = False
-) -> Tensor | list[Tensor]:
-    if temporal:
-        return _series(table, [_column(table, name) for name in features], remedy)
-    return _matrix(table, features, remedy, training)
+def _matrix(table: Table, features: Features, training: bool, remedy: str = "") -> np.ndarray:
+    """float32 `[rows, inputs]`. A category is a 1 in its own column."""
+    width = sum(len(categories or [name]) for name, categories in features.items())
+    common.check_size(4 * width * len(table.lines), table.path)
+    columns = []
+    for name, categories in features.items():
+        if categories:
+            columns.append(_one_hot(table, name, categories))
+            continue
+        values = _numbers(table, name, False, remedy)
+        if training:
+            common.check_resolution(values, f"{table.path}: the column {name!r}")
+        columns.append(values.astype(np.float32))
+    return np.column_stack(columns)
+
+
+def _series(table: Table, features: Features, training: bool, remedy: str = "") -> list[np.ndarray]:
+    """Each row as a sequence `[steps, 1]`. Missing values at its end are padding."""
+    common.check_size(8 * len(features) * len(table.lines), table.path)
+    rows = np.column_stack([_numbers(table, name, True, remedy) for name in features])
+    lengths = np.maximum(np.isfinite(rows).sum(1), 1)
+    for row, step in np.argwhere(np.isnan(rows) & (np.arange(len(features)) < lengths[:, None])):
+        raise ValueError(
+            f"{table.path}, line {table.lines[row]}, column {[*features][step]!r}: a value is "
+            "missing before the end of the series. Fill it in, or remove the row."
+        )
+    if training:
+        common.check_resolution(rows[lengths == len(features)], table.path, axis=1)
+    return [row[:length, None] for row, length in zip(rows.astype(np.float32), lengths)]
 
 
 def read(
@@ -206,10 +175,10 @@ def read(
     group: str | None = None,
 ) -> Data:
     """One table, or one for each split, with a row for each sample. `columns` are a layout's."""
-    tables = [read_table(path, decimal, _as_list(label) or _LABELS) for path in paths]
+    tables = [Table(path, decimal, as_list(label) or _LABELS) for path in paths]
     first = tables[0]
     targets, ignored, grouping = (
-        [_column(first, name, f"{option(key)} names") for name in _as_list(names or ())]
+        [_column(first, name, f"{option(key)} names") for name in as_list(names or ())]
         for key, names in (("label", label), ("ignore", ignore), ("group", group))
     )
     if temporal is None and not (targets or regression) and _holds_series(first):
@@ -227,37 +196,34 @@ def read(
             "the label nor ignored. Load the table as it was for training."
         )
 
+    y: Sequence[Any]
     if regression:
-        y = [_matrix(t, dict.fromkeys(targets), training=t is first) for t in tables]
-        names = targets
+        y, names = [_matrix(t, dict.fromkeys(targets), t is first) for t in tables], targets
     else:
-        words = [
-            _text_values(t, _column(t, targets[0], "holds the training labels")) for t in tables
-        ]
-        y, names = labels.number_classes(*words, source=f"{first.path} (column {targets[0]!r})")
-    remedy, temporal = f" To leave the column out, pass {option('ignore')}.", bool(temporal)
-    inputs = [_inputs(t, features, temporal, remedy, t is first and not columns) for t in tables]
-    cells = (
-        cell for name in grouping for t in tables for cell in _text_values(t, _column(t, name))
-    )
+        source = f"{first.path} (column {targets[0]!r})"
+        y, names = labels.number_classes(*(_words(t, targets[0]) for t in tables), source=source)
+    remedy = f" To leave the column out, pass {option('ignore')}."
+    as_inputs = _series if temporal else _matrix
+    x = [as_inputs(t, features, t is first and not columns, remedy) for t in tables]
+    subjects = (cell for name in grouping for t in tables for cell in _words(t, name))
     return make_data(
-        [Samples(x, part, temporal=temporal) for x, part in zip(inputs, y)],
+        [Samples(*part, temporal=bool(temporal)) for part in zip(x, y)],
         names,
         regression=regression,
         columns=[[name, categories] for name, categories in features.items()],
         label=targets,
         ignored=[name for name in first.columns if name not in features and name not in targets],
-        subjects=list(map(labels.loose_key, cells)) or None,
+        subjects=list(map(labels.loose_key, subjects)) or None,
     )
 
 
 def read_inputs(path: Path, layout: dict[str, Any], decimal: str | None) -> Inputs:
     """The columns that training used, found by name."""
     features: Features = dict(layout["columns"])
-    table, temporal = read_table(path, decimal, features), bool(layout.get("temporal"))
+    table, temporal = Table(path, decimal, features), bool(layout.get("temporal"))
     is_numbered = not table.has_header and table.find(next(iter(features)))  # as in training
     if is_numbered and len(table.columns) == len(features):
         features = dict(zip(table.columns, features.values()))  # the labels are left out
-    x = _inputs(table, features, temporal)
+    x = (_series if temporal else _matrix)(table, features, training=False)
     samples = Samples(x, torch.zeros(len(x)), temporal=temporal)
     return Inputs(samples, [f"line {line}" for line in table.lines])

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from scipy.io import savemat
 
-from snnkit.datasets import cifar, fsdd, idx, qtdb
+from snnkit.datasets.public import SOURCES
 from tests.tools import require_module
 
 MNIST_LABELS = [5, 0, 4, 1, 9, 2, 1, 3, 6, 7, 8]
@@ -44,7 +44,7 @@ def idx_bytes(array):
 def mnist_files(labels=MNIST_LABELS):
     arrays = [noise(len(labels), 4, 5), labels, noise(len(labels), 4, 5, seed=1), labels[::-1]]
     contents = (gzip.compress(idx_bytes(array), mtime=0) for array in arrays)
-    return {f"{stem}.gz": content for stem, content in zip(idx.STEMS, contents)}
+    return dict(zip(SOURCES["mnist"].md5, contents))
 
 
 def cifar_files():
@@ -69,7 +69,7 @@ def tarred(files):
 
 
 def cifar_archive():
-    return {cifar.ARCHIVE: tarred(cifar_files())}
+    return dict.fromkeys(SOURCES["cifar10"].md5, tarred(cifar_files()))
 
 
 def chirp(hertz=500, rate=8000, seconds=0.3):
@@ -123,7 +123,7 @@ def fsdd_files():
 
 
 def fsdd_archive():
-    return {fsdd.ARCHIVE: tarred(fsdd_files())}
+    return dict.fromkeys(SOURCES["fsdd"].md5, tarred(fsdd_files()))
 
 
 def qtdb_files():
@@ -133,7 +133,7 @@ def qtdb_files():
     savemat(
         buffer, {"x": x, "y": np.stack([np.eye(7, 6, dtype=np.uint8)] * 2)}, do_compression=True
     )
-    return dict.fromkeys(qtdb.FILES, buffer.getvalue())
+    return dict.fromkeys(SOURCES["qtdb"].md5, buffer.getvalue())
 
 
 def zipped(files):

@@ -247,3 +247,22 @@ def test_values_that_float32_cannot_tell_apart(x, y, options, tmp_path):
 def test_large_values_that_differ_enough(tmp_path):
     data = loaded(tmp_path, x=1.7e9 + 86400 * np.arange(10), y=Y)
     assert len(data.train[:][0].unique()) == 8
+
+
+@pytest.mark.parametrize(
+    "extra", [{"x_extra": X, "y_extra": Y}, {"more": X[:4]}, {"x": X}, {"test2_images": X[:, :2]}]
+)
+def test_an_array_that_may_hold_more_inputs_is_not_left_out(extra, tmp_path):
+    arrays = {**split_arrays("train", "test"), **extra}
+    with pytest.raises(ValueError, match=f"'{next(iter(extra))}' looks like more inputs.*ignore="):
+        loaded(tmp_path, **arrays)
+    assert len(loaded(tmp_path, {"ignore": list(extra)}, **arrays).train) == 8
+
+
+def test_every_other_array_that_is_not_read_is_named(tmp_path, capsys):
+    others = {"who": Y, "x_mean": X[:1], "lengths_extra": Y, "lengths": Y + 1}
+    data = loaded(tmp_path, x=X, y=Y, **others)
+    said = capsys.readouterr().err
+    assert all(repr(name) in said for name in others)
+    load_inputs(write(tmp_path / "new.npz", npz_bytes(x=X, x_extra=X)), data.layout)
+    assert "'x' is read, and not 'x_extra'" in capsys.readouterr().err

@@ -64,7 +64,7 @@ def data_or_clear_error(path, culprit):
 
 
 @pytest.mark.filterwarnings("ignore:.*outside the window")
-@pytest.mark.parametrize("name", [name for name in FORMATS if name != "shd"])  # see hdf5.py
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "shd"])  # HDF5 may hang
 def test_damaged_files(name, tmp_path):
     make, target = FORMATS[name]
     contents = make()
@@ -154,3 +154,11 @@ def test_ten_times_the_data_takes_at_most_about_ten_times_the_memory(name, tmp_p
     )
     load(small)  # imports are not counted
     assert peak_memory(lambda: load(large)) < 11 * peak_memory(lambda: load(small))
+
+
+@pytest.mark.parametrize("kind", range(2, 16))
+def test_ragged_rows_of_a_damaged_type_do_not_crash_hdf5(kind, tmp_path):
+    content = bytearray(files.shd_bytes())
+    content[content.index(b"\x19\0\0\0\x10\0\0\0") + 1] = kind  # the byte after a ragged class
+    with pytest.raises(ValueError, match=r"d\.h5 is damaged"):
+        load(write(tmp_path / "d.h5", content))

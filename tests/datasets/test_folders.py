@@ -68,3 +68,8 @@ def test_the_layout_of_speech_commands(tmp_path):
     write(tmp_path / "testing_list.txt", "0.png\n")
     with pytest.raises(ValueError, match=r"testing_list\.txt must list some"):
         load(tmp_path)
+
+
+def test_images_beside_their_archives_are_not_taken_for_n_mnist(tmp_path):
+    folder(tmp_path, "train/a train/b test/a test/b")
+    assert sizes(load(write_all(tmp_path, {"train.zip": "x", "test.zip": "x"}))) == [10, 10]

@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 import torch
 
-from snnkit.datasets import generated, load
+from snnkit.datasets import generated, load, load_inputs
 from tests.datasets import files
 from tests.datasets.files import assert_same, write, write_all
 from tests.tools import ROOT
@@ -96,3 +96,11 @@ def test_qtdb_has_a_label_for_each_step(tmp_path):
     x, y = data.test[:]
     assert data.temporal and y.tolist() == [[0, 1, 2, 3, 4, 5, 0]] * 2
     assert x.dtype == torch.float32 and (x.numpy() + 1 == files.noise(2, 7, 4) % 3).all()
+
+
+def test_fsdd_is_heard_as_any_other_sound_and_needs_no_ffmpeg(tmp_path, monkeypatch):
+    (folder,) = write_all(tmp_path, files.fsdd_files()).glob("*/recordings")
+    with monkeypatch.context() as patch:
+        patch.delattr("av.open")  # which takes longer than all the rest
+        data = load("fsdd", tmp_path)
+    assert torch.equal(load_inputs(folder / "0_ann_4.wav", data.layout)[0], data.test[0][0])

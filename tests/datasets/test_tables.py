@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import snnkit as sk
 from snnkit.cli import app
 from snnkit.datasets import load, load_inputs
-from snnkit.datasets.csv_reader import read_table
+from snnkit.datasets.csv_reader import Table
 from tests.datasets.files import assert_same, write, write_all
 
 CLEAN = """\
@@ -110,7 +110,7 @@ def test_any_mix_of_conventions(
     writer.writerow(["größe", "n", "note"])
     writer.writerows((repr(x).replace(".", decimal), n, 'a, "b"; c') for x, n in rows)
     path = tmp_path_factory.getbasetemp() / "mix.csv"
-    table = read_table(write(path, (title + text.getvalue()).encode(encoding)))
+    table = Table(write(path, (title + text.getvalue()).encode(encoding)))
     assert list(zip(table.numbers("größe"), table.numbers("n"))) == rows
     assert set(table.text("note")) == {'a, "b"; c'}
 
@@ -121,7 +121,7 @@ def test_any_mix_of_conventions(
 def test_a_short_file_is_not_taken_for_another_encoding(encoding, tmp_path):
     for word in ("Grüne", "é", "€", "£5", "°C", "m²", "Zoë’s", "ñandú", "oak"):
         for text in (f"{word}\n1\n", f"{word}\n1\n\n", f'"{word}"\tb\r\n{word}\t{word}'):
-            assert read_table(write(tmp_path / "t.csv", text.encode(encoding))).columns[0] == word
+            assert Table(write(tmp_path / "t.csv", text.encode(encoding))).columns[0] == word
 
 
 @pytest.mark.parametrize(
@@ -168,11 +168,11 @@ def test_a_doubtful_mark_is_never_guessed(text, tmp_path):
     path = write(tmp_path / "t.csv", text)
     with pytest.raises(ValueError, match=r"line 2, column 'x': '1.234' is ambiguous.*decimal="):
         load(path)
-    assert {read_table(path, mark).numbers("x")[0] for mark in ".,"} == {1.234, 1234}
+    assert {Table(path, mark).numbers("x")[0] for mark in ".,"} == {1.234, 1234}
 
 
 def test_missing_values_on_request(tmp_path):
-    table = read_table(write(tmp_path / "t.csv", "Batch size;b\n1,5;1\n;2\nNA;3\n"))
+    table = Table(write(tmp_path / "t.csv", "Batch size;b\n1,5;1\n;2\nNA;3\n"))
     np.testing.assert_equal(
         table.numbers(table.find("batch_size"), missing=True), [1.5, np.nan, np.nan]
     )
