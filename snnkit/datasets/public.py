@@ -33,7 +33,8 @@ class Source(NamedTuple):
         found = []
         for file in self.md5:
             stem = Path(file).stem
-            names = (stem, stem.title(), stem.replace("-idx", ".idx"))  # 7-Zip gives the last
+            # N-MNIST's authors write Train and Train.zip, and 7-Zip unpacks "-idx" as ".idx".
+            names = (stem, stem.capitalize(), stem.replace("-idx", ".idx"), file.capitalize())
             places = [folder / name for name in self.folders or names]
             unpacked = (path for path in places if path.is_file() or any(path.glob(self.holds)))
             found.append(next(unpacked, folder / file))

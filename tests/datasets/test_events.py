@@ -190,6 +190,7 @@ def test_nmnist_in_folders_archives_or_both(tmp_path):
         "test.zip": files.zipped({**strays, **files.nmnist_files("Test")}),
     }
     assert_same(load(write_all(tmp_path / "b", archives)), data)
+    (tmp_path / "b/test.zip").rename(tmp_path / "b/Test.zip")
     assert_same(load("nmnist", write_all(tmp_path / "b", files.nmnist_files("train"))), data)
 
 
