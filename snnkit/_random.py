@@ -33,6 +33,12 @@ def derive(seed: int, *purpose: object) -> int:
     return int.from_bytes(digest[:7], "big")
 
 
+def shuffled(values: torch.Tensor, seed: int) -> torch.Tensor:
+    """`values` in a random order that depends on `seed` alone."""
+    order = torch.randperm(len(values), generator=torch.Generator().manual_seed(seed))
+    return values[order.to(values.device)]
+
+
 @contextmanager
 def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[None]:
     """Seed the generators of the CPU and `device`, and restore them after. None seeds nothing.

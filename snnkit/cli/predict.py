@@ -19,10 +19,9 @@ from snnkit.cli import _limits
 from snnkit.datasets import public
 from snnkit.datasets.matching import match
 from snnkit.functional.population import winners
-from snnkit.training.batches import Batch, as_batch
-from snnkit.training.dispatch import open_engine
+from snnkit.training.batches import Batch, batch_at
 from snnkit.training.engine import choose_device
-from snnkit.training.evaluation import outputs
+from snnkit.training.evaluation import open_engine, outputs
 from snnkit.training.objectives import scores
 from snnkit.training.options import Options
 from snnkit.training.splits import DataInfo, IndexedSplit
@@ -123,10 +122,10 @@ def _answers(net: nn.Module, inputs: datasets.Inputs, options: Options) -> List[
     order = lengths.argsort(stable=True)  # as a batch is sorted, so that it keeps its order
 
     def fetch(at: Tensor) -> Batch:  # the labels are placeholders, whose shape alone matters
-        return as_batch(inputs[at], at.new_zeros(len(at), *label_shape))
+        return batch_at(inputs.samples, at)._replace(targets=at.new_zeros(len(at), *label_shape))
 
     info = DataInfo(temporal=inputs.temporal or None)
-    split = IndexedSplit(info, fetch, order, batch_size=options.batch_size)
+    split = IndexedSplit(info, inputs.samples, fetch, order, options.batch_size)
     task = Task(net, split, choose_device(net, options.device), options)
     if task.world.size > 1:
         raise ValueError("snnkit predict runs in one process. Start it without torchrun.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import reprlib
 from dataclasses import dataclass, field
 from typing import Any, Iterator, Sequence, Tuple, Union
@@ -15,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from snnkit import _checks
+from snnkit.functional.inputs import as_inputs
 from snnkit.functional.sequences import Sequences, Steps
 
 Index = Union[int, slice, Sequence[int], np.ndarray, Tensor]
@@ -53,7 +53,8 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
     lengths: Tensor | None = None  # of each sequence, if they differ
     mask: Tensor | None = None
     origin: Any = None  # where `load` read these samples, and how
-    _cuts_labels = False
+    _cuts_labels = False  # whether a batch takes only as many of them as its longest sequence
+    _scales = True  # pixels, to [0, 1]
 
     def __init__(
         self,
@@ -63,23 +64,29 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
         temporal: bool = False,
         mask: ArrayLike | Sequence[ArrayLike] | None = None,
     ) -> None:
-        if isinstance(inputs, Sequences):
-            inputs, mask = _unpadded(inputs, mask)
+        x = as_inputs(inputs, torch.as_tensor)
+        if isinstance(x, Sequences):
+            x, labels, mask = _unpadded(x, labels, mask)
             temporal = True
-        self._inputs, self.temporal = _as_inputs(inputs), temporal or mask is not None
-        if isinstance(self._inputs, list):
-            self.lengths, self.temporal = torch.tensor([len(x) for x in self._inputs]), True
-        self.labels = _as_labels(labels, self.lengths)
-        if self.lengths is not None and self.labels.dim() == 2 + self.labels.is_floating_point():
+        if isinstance(x, list):
+            self.lengths = torch.tensor([len(sample) for sample in x])
+        self._inputs, self.labels = x, _as_labels(labels, self.lengths)
+        self.temporal = temporal or mask is not None or self.lengths is not None
+        if not self.sample_shape or self.labels.shape[:1] != (len(x),):
+            raise ValueError(
+                "Expected inputs [samples, ...] and one label for each, got inputs "
+                f"{list(x.shape) if isinstance(x, Tensor) else len(x)} and labels "
+                f"{list(self.labels.shape)}. For sequences, put samples first and time second."
+            )
+        if self.lengths is not None and is_for_each_step(self.labels):
             self._cuts_labels = self.labels.shape[1] >= max(int(self.lengths.max()), 2)
         if mask is not None:
-            self.mask = _as_mask(mask, self.lengths, (len(self._inputs), *self.sample_shape[:1]))
-        if not self.sample_shape or self.labels.shape[:1] != (len(self._inputs),):
-            raise ValueError(
-                "Samples needs inputs [samples, ...] and one label for each, got inputs "
-                f"{[len(self._inputs), *self.sample_shape]} and labels {list(self.labels.shape)}. "
-                "For sequences, put samples first and time second."
-            )
+            self.mask, shape = _as_labels(mask, self.lengths), (len(x), self.sample_shape[0])
+            if self.mask.dtype != torch.bool or self.mask.shape != shape:
+                raise ValueError(
+                    f"mask must be True or False for each sample and step, {list(shape)}, got "
+                    f"{self.mask.dtype} of shape {list(self.mask.shape)}."
+                )
 
     @property
     def sample_shape(self) -> tuple[int, ...]:
@@ -130,9 +137,10 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
         return chosen.narrow(lengths.dim(), 0, int(lengths.max()))
 
     def _stored(self, index: Index) -> Tensor | list[Tensor]:
-        if isinstance(self._inputs, Tensor):
-            return self._inputs[index]
-        if isinstance(index, int):  # without the cost of listing every position
+        is_list = isinstance(index, Tensor) and index.dtype == torch.int64 and index.dim() == 1
+        if isinstance(self._inputs, Tensor) and is_list and not (index < 0).any():
+            return self._inputs.index_select(0, index)  # several times as fast as indexing
+        if isinstance(self._inputs, Tensor) or isinstance(index, int):
             return self._inputs[index]
         chosen = torch.arange(len(self))[index]
         if chosen.dim() == 0:
@@ -143,7 +151,7 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
     def _inputs_at(self, index: Index) -> Tensor:
         x = self._stored(index)
         x = pad_sequence(x, batch_first=True) if isinstance(x, list) else x
-        if x.dtype == torch.uint8:
+        if x.dtype == torch.uint8 and self._scales:
             return x.float() / 255
         return x.float() if x.dtype == torch.bool else x
 
@@ -151,67 +159,41 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
         return f"{type(self).__name__}({len(self)} of shape {self.sample_shape})"
 
 
-def _unpadded(x: Sequences, mask: Any) -> tuple[list[Tensor], Any]:
-    """The sequences in a batch, and `mask` or else the batch's own."""
+def is_for_each_step(labels: object) -> bool:
+    """Whether `labels` are class numbers `[B, T]` or real values `[B, T, ...]`."""
+    return isinstance(labels, Tensor) and labels.dim() > 1 + labels.is_floating_point()
+
+
+def _unpadded(x: Sequences, labels: Any, mask: Any) -> tuple[Any, Any, Any]:
+    """The sequences in a batch, their labels, and `mask` or else the batch's own."""
     padded = x.plain() if x.batch_first else x.plain().transpose(0, 1)
-    real, scored = x.steps
-    if mask is None and not torch.equal(real, scored):
-        mask = scored.t()[:, : int(x.lengths.max())]
-    return [sample[own] for sample, own in zip(padded, real.t())], mask
+    real, scored = (steps.t() for steps in x.steps)
+    mask = scored if mask is None and not torch.equal(real, scored) else mask
 
+    def cut(values: Any) -> Any:
+        is_padded = isinstance(values, Tensor) and values.shape[:2] == real.shape and not real.all()
+        return [row[own] for row, own in zip(values, real)] if is_padded else values
 
-def _for_each_step(values: Any, lengths: Tensor | None) -> bool:
-    """Whether `values` lists a sequence for each sample, of that sample's length."""
-    listed = isinstance(values, (list, tuple)) or getattr(values, "dtype", None) == np.dtype(object)
-    if lengths is None or not listed:
-        return False
-    return [np.shape(value)[:1] for value in values] == [(n,) for n in lengths.tolist()]
-
-
-def _as_mask(mask: Any, lengths: Tensor | None, shape: tuple[int, ...]) -> Tensor:
-    mask = _as_labels(mask, lengths)
-    if mask.dtype != torch.bool or mask.shape != shape:
-        raise ValueError(
-            f"mask must be True or False for each sample and step, {list(shape)}, got {mask.dtype} "
-            f"of shape {list(mask.shape)}."
-        )
-    return mask
+    return as_inputs(cut(padded)), cut(labels) if is_for_each_step(labels) else labels, cut(mask)
 
 
 def _as_labels(labels: Any, lengths: Tensor | None) -> Tensor:
+    """One tensor. Labels for each step of sequences with these `lengths` are padded with zeros."""
     try:
-        if _for_each_step(labels, lengths):
-            padded = pad_sequence([torch.as_tensor(y) for y in labels], batch_first=True)
-            return padded[..., None] if padded.is_floating_point() and padded.dim() == 2 else padded
-        if isinstance(labels, (list, tuple)) and labels and np.ndim(labels[0]):
-            return torch.stack([torch.as_tensor(y) for y in labels])
-        return torch.as_tensor(labels)
+        is_list = isinstance(labels, (list, tuple)) or getattr(labels, "dtype", None) == "O"
+        if not (is_list and np.ndim(next(iter(labels), 0))):
+            return torch.as_tensor(labels)
+        rows = [torch.as_tensor(y) for y in labels]
+        if lengths is None or [*map(len, rows)] != lengths.tolist():
+            return torch.stack(rows)
+        padded = pad_sequence(rows, batch_first=True)
+        return padded[..., None] if padded.is_floating_point() and padded.dim() == 2 else padded
     except (TypeError, ValueError, RuntimeError):
         raise TypeError(
-            f"Samples needs labels that are numbers of one shape, got {reprlib.repr(labels)}. For "
-            "text labels, give fit the pair (inputs, labels), or number them: names, labels = "
-            "numpy.unique(labels, return_inverse=True)."
+            "Expected labels that are numbers of one shape, or each as long as its sequence, got "
+            f"{reprlib.repr(labels)}. For text labels, give fit the pair (inputs, labels), or "
+            "number them: names, labels = numpy.unique(labels, return_inverse=True)."
         ) from None
-
-
-def _as_inputs(inputs: ArrayLike | Sequence[ArrayLike]) -> Tensor | list[Tensor]:
-    """One tensor, or a list of sequences if their lengths differ."""
-    if isinstance(inputs, np.ndarray) and inputs.dtype == object:
-        inputs = inputs.tolist()
-    if not isinstance(inputs, (list, tuple)) or not inputs:
-        return torch.atleast_1d(torch.as_tensor(inputs))
-    samples = [torch.as_tensor(x) for x in inputs]
-    shapes = sorted({tuple(x.shape) for x in samples})
-    if len(shapes) == 1:
-        return torch.stack(samples)
-    odd = [shape for shape in shapes[1:] if not shapes[0] or shape[1:] != shapes[0][1:]]
-    if odd:
-        raise ValueError(
-            "Samples may differ only in their length in time, the first axis, but got shapes "
-            f"{shapes[0]} and {odd[0]}. Pad or crop them to the same size."
-        )
-    dtype = functools.reduce(torch.promote_types, (x.dtype for x in samples))
-    return [x.to(dtype) for x in samples]
 
 
 @dataclass(frozen=True)
@@ -260,19 +242,19 @@ class Inputs:
     """
 
     def __init__(self, samples: Samples, names: Sequence[str] = ()) -> None:
-        self._samples, self.names = samples, list(names or map(str, range(len(samples))))
+        self.samples, self.names = samples, list(names or map(str, range(len(samples))))
         self.sample_shape, self.temporal = samples.sample_shape, samples.temporal
 
     @property
     def lengths(self) -> Tensor | None:
         """The length of each sequence, if they differ."""
-        return self._samples.lengths
+        return self.samples.lengths
 
     def __len__(self) -> int:
         return len(self.names)
 
     def __getitem__(self, index: Index) -> Tensor:
-        return self._samples[index][0]
+        return self.samples[index][0]
 
     def __repr__(self) -> str:
         return f"Inputs({len(self)} of shape {self.sample_shape})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Mapping, Sequence, cast
 
 import numpy as np
@@ -11,7 +12,14 @@ from torch.utils.data import DataLoader, default_collate
 
 from snnkit import _checks
 from snnkit.functional import encode
-from snnkit.functional.sequences import PaddedSample, Sequences, Steps, pad, time_first
+from snnkit.functional.sequences import (
+    PaddedSample,
+    Sequences,
+    Steps,
+    check_shapes,
+    pad,
+    time_first,
+)
 
 ENCODERS: dict[str, Callable[[Tensor, int], Tensor] | None] = {
     "direct": None,
@@ -149,12 +157,26 @@ def inputs_of(data: Any) -> Tensor:
         x = [sample[0] if isinstance(sample, (tuple, list)) else sample for sample in samples]
     if len(x) == 0:
         raise ValueError("The data has no samples. It needs at least one.")
-    if isinstance(x, (list, tuple)) and isinstance(x[0], PaddedSample):
-        return torch.stack(list(x))
-    if isinstance(x, (list, tuple)):
-        x = [as_tensor("Inputs", sample) for sample in x]
-        return pad(x) if temporal or len({sample.shape for sample in x}) > 1 else torch.stack(x)
-    return x if isinstance(x, Tensor) else as_tensor("Inputs", x)
+    x = x if isinstance(x, Tensor) else as_inputs(x)
+    return pad(list(x)) if isinstance(x, list) or (temporal and type(x) is Tensor) else x
+
+
+def as_inputs(
+    inputs: Any, convert: Callable[[Any], Tensor] = lambda x: as_tensor("Inputs", x)
+) -> Tensor | list[Tensor]:
+    """Inputs in any form as one tensor, or as a list of sequences if their lengths differ."""
+    if isinstance(inputs, Sequences):
+        return inputs.detach().cpu()
+    if getattr(inputs, "dtype", None) == np.dtype(object):
+        inputs = inputs.tolist()
+    if not isinstance(inputs, (list, tuple)) or not inputs:
+        return convert(inputs)
+    samples = [x if isinstance(x, PaddedSample) else convert(x) for x in inputs]
+    if len({x.shape for x in samples}) == 1:
+        return torch.stack(samples)
+    check_shapes(samples)
+    dtype = functools.reduce(torch.promote_types, (x.dtype for x in samples))
+    return [x.to(dtype) for x in samples]
 
 
 def as_tensor(name: str, values: object) -> Tensor:

@@ -301,6 +301,16 @@ def pad(sequences: Sequence[Tensor]) -> Tensor:
     >>> pad([torch.ones(2, 3), torch.ones(4, 3)]).lengths
     tensor([2, 4])
     """
+    if isinstance(sequences[0], PaddedSample) and len({x.shape for x in sequences}) == 1:
+        return torch.stack(list(sequences))
+    check_shapes(sequences)
+    x = pad_sequence(list(sequences), batch_first=True)
+    lengths = torch.tensor([len(sequence) for sequence in sequences])
+    return Steps.from_lengths(lengths, x.shape[1]).attach(x, batch_first=True)
+
+
+def check_shapes(sequences: Sequence[Tensor]) -> None:
+    """Refuse samples that are empty, or that differ in more than their length."""
     shapes = sorted({tuple(x.shape) for x in sequences})
     odd = [shape for shape in shapes[1:] if not shapes[0] or shape[1:] != shapes[0][1:]]
     if odd:
@@ -310,11 +320,6 @@ def pad(sequences: Sequence[Tensor]) -> Tensor:
         )
     if shapes[0][0] == 0:
         raise ValueError(f"A sample is empty, with shape {shapes[0]}. Leave such samples out.")
-    if len(shapes) == 1 and isinstance(sequences[0], PaddedSample):
-        return torch.stack(list(sequences))
-    x = pad_sequence(list(sequences), batch_first=True)
-    lengths = torch.tensor([len(sequence) for sequence in sequences])
-    return Steps.from_lengths(lengths, x.shape[1]).attach(x, batch_first=True)
 
 
 def time_first(x: Tensor) -> tuple[Tensor, Steps | None]:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, List, NamedTuple, Sequence, Union
+from typing import Any, Iterable, List, NamedTuple, Union
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from snnkit.functional.inputs import as_tensor
-from snnkit.functional.sequences import PaddedSample, Sequences, Steps, broadcast, pad, time_first
+from snnkit.datasets.containers import Samples, is_for_each_step
+from snnkit.functional.inputs import as_inputs, as_tensor
+from snnkit.functional.sequences import Sequences, Steps, broadcast, time_first
 
 Labels = Union[Tensor, List[str]]
 
@@ -32,42 +32,50 @@ class Batch(NamedTuple):
         """`[T, B]`: the steps that are not padding, or None if there is no padding."""
         return None if self.steps is None or self.steps.real.all() else self.steps.real
 
-    def require_one_length(self, who: str) -> None:
-        """Refuse padded sequences, which `who` cannot handle."""
-        if self.steps is not None and self.real is not None:
-            shortest, longest = map(int, self.steps.lengths.aminmax())
-            raise ValueError(
-                f"{who} needs samples of one shape, but their first axes run from {shortest} to "
-                f"{longest}. Pad or crop them to the same size."
-            )
+
+class Pair(Samples):
+    """(inputs, labels) in any form, as `Samples`. But labels may be text, and nothing is scaled."""
+
+    _scales = False
+
+    def __init__(self, inputs: Any, labels: Any) -> None:
+        x = as_inputs(inputs)
+        is_ragged = isinstance(labels, (list, tuple)) and len({np.shape(y) for y in labels}) > 1
+        labels = labels if is_ragged else as_labels(labels)
+        self.text = labels if isinstance(labels, list) and not is_ragged else None
+        super().__init__(
+            x[:, None] if isinstance(x, Tensor) and x.dim() == 1 else x,
+            torch.arange(len(labels)) if self.text else labels,
+        )
 
 
-def as_batch(x: Tensor, targets: Labels) -> Batch:
-    """Inputs and targets as a `Batch`. Sequences are sorted by length, and cut to the longest."""
+def batch_at(samples: Samples, indices: Tensor) -> Batch:
+    """The samples at `indices`. Sequences are sorted by length."""
+    if samples.lengths is not None:
+        indices = indices[samples.lengths[indices].argsort(stable=True)]
+    x, labels = samples[indices]
+    text = getattr(samples, "text", None)
+    return as_batch(x, [text[index] for index in labels.tolist()] if text else labels)
+
+
+def collate(samples: Iterable[object]) -> Batch:
+    """Stack (input, label) pairs, padding inputs that differ only along their first axis."""
+    pair = Pair(*zip(*map(as_pair, samples)))
+    return batch_at(pair, torch.arange(len(pair)))
+
+
+def collate_at(dataset: Any, indices: Tensor) -> Batch:
+    """As `batch_at`, for a data set that gives one sample at a time."""
+    return collate([dataset[index] for index in indices.tolist()])
+
+
+def as_batch(x: Tensor, labels: Labels) -> Batch:
+    """A `Batch`, with any lengths that `x` carries."""
     if not isinstance(x, Sequences):
-        return Batch(x, targets)
+        return Batch(x, labels)
     x, steps = time_first(x)
-    if steps is None:
-        return Batch(x.transpose(0, 1), targets)
-    order, longest = steps.lengths.argsort(stable=True), int(steps.real.any(1).nonzero().max()) + 1
-    steps = Steps(*(mask[:longest, order] for mask in steps))
-    targets = select(targets, order)
-    if isinstance(targets, Tensor) and is_for_each_step(targets) and targets.shape[1] == len(x):
-        targets = only_at(targets[:, :longest], steps.scored.t())
-    x = x.transpose(0, 1)[order, :longest]
-    return Batch(x, targets, None if steps.scored.all() else steps)
-
-
-def select(labels: Labels, indices: Tensor) -> Labels:
-    """The labels at `indices`."""
-    if isinstance(labels, Tensor):
-        return labels.index_select(0, indices)
-    return [labels[index] for index in indices.tolist()]
-
-
-def is_for_each_step(labels: Labels) -> bool:
-    """Whether `labels` are class numbers `[B, T]` or real values `[B, T, ...]`."""
-    return isinstance(labels, Tensor) and labels.dim() > 1 + labels.is_floating_point()
+    labels = labels if steps is None else only_at(labels, steps.scored.t())
+    return Batch(x.transpose(0, 1), labels, steps)
 
 
 def only_at(labels: Labels, scored: Tensor) -> Labels:
@@ -77,23 +85,8 @@ def only_at(labels: Labels, scored: Tensor) -> Labels:
     return labels
 
 
-def padded_labels(inputs: Sequence[Any], labels: Sequence[Any]) -> Labels:
-    """As `as_labels`, but those for each step of unequal `inputs` are padded with zeros."""
-    as_long = all(np.shape(y)[:1] == np.shape(x)[:1] != () for x, y in zip(inputs, labels))
-    if as_long and len({np.shape(y)[1:] for y in labels}) == 1:
-        padded = pad_sequence([as_tensor("Labels", y) for y in labels], batch_first=True)
-        if is_for_each_step(padded):
-            return padded
-    return as_labels(labels)
-
-
 def as_labels(labels: object) -> Labels:
     """Labels or regression targets, one for each sample: a list if they are text."""
-    if isinstance(labels, (list, tuple)) and len({np.shape(y) for y in labels}) > 1:
-        raise ValueError(
-            "Labels or targets must all have one shape, unless each is as long as its sequence: "
-            "class numbers [time], or real values [time, outputs]."
-        )
     first = labels[0] if isinstance(labels, (list, tuple)) and labels else labels
     if isinstance(first, Tensor):
         return as_tensor("Labels", labels)
@@ -119,14 +112,3 @@ def as_pair(item: object) -> tuple[Any, Any]:
         got = type(item).__name__ + (f" of {len(item)}" if isinstance(item, (tuple, list)) else "")
         raise TypeError(f"Each sample must be a pair (input, label), got a {got}.")
     return item[0], item[1]
-
-
-def collate(samples: Iterable[object]) -> Batch:
-    """Stack (input, label) pairs, padding inputs that differ only along their first axis."""
-    inputs, labels = zip(*map(as_pair, samples))
-    if isinstance(inputs[0], PaddedSample) and len({x.shape for x in inputs}) == 1:
-        return as_batch(torch.stack(inputs).detach().cpu(), as_labels(labels))
-    tensors = [torch.atleast_1d(as_tensor("Inputs", x)) for x in inputs]
-    if len({x.shape for x in tensors}) == 1 and len(tensors[0]):
-        return Batch(torch.stack(tensors), as_labels(labels))
-    return as_batch(pad(tensors), padded_labels(tensors, labels))

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import os
-from typing import Any, Callable, NamedTuple, Protocol
+from typing import Any, Callable, Mapping, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,65 +14,40 @@ from snnkit._random import seeded
 from snnkit.network.copying import copy_of
 from snnkit.neurons import neurons_in
 from snnkit.neurons.recording import Rates, Recorded, Request, rates_by_path
-from snnkit.training import diagnosis
+from snnkit.training import diagnosis, optimizers
 from snnkit.training.batches import Batch
 from snnkit.training.history import DROPPED, RATE
-from snnkit.training.optimizers import delays_in, make_optimizer, separate, step
 from snnkit.training.precision import HALVES, weights_dtype
 from snnkit.training.splits import Split
 from snnkit.training.task import Task, in_mode
+
+# The engines of devices that torch does not drive, by name. Each is made from (the device's name,
+# the task, its data, a seed). `snnkit/__init__.py` adds the IPU's.
+ENGINES: dict[str, Callable[[str, Task, Split, int], Engine]] = {}
 
 
 class StepResult(NamedTuple):
     """What training on one batch measured. The tensors may still be on their device."""
 
-    loss: Tensor
+    loss: Tensor | float
     answers: Tensor
-    layers: dict[str, Tensor]
+    layers: Mapping[str, Tensor | float]  # further columns of the history
     ends_in_spikes: bool = True
 
 
-def layer_columns(rates: Rates) -> dict[str, Tensor]:
+def layer_columns(rates: Rates) -> dict[str, Any]:
     """The history's columns for each layer."""
     columns = {RATE + path: rate for path, rate in rates.firing.items()}
-    columns.update({DROPPED + path: share for path, share in rates.dropped.items()})
+    for path, share in rates.dropped.items():
+        columns[DROPPED + path] = share
     return columns
 
 
-class Engine(Protocol):
-    """Runs a task's batches. It can be used again after `close`."""
-
-    batches_per_call: int = 1
-
-    def start_training(self) -> torch.optim.Optimizer:
-        """Return the optimiser that `train` follows. Refuse an option that cannot be honoured."""
-
-    def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
-        """Learn from up to `batches_per_call` batches. The network is in training mode."""
-
-    def infer(self, batch: Batch) -> Tensor:
-        """The network's output in evaluation mode."""
-
-    def sync(self) -> None:
-        """Make the task's network hold the newest weights."""
-
-    def close(self) -> None:
-        """Release the device."""
-
-    def state_dict(self) -> dict[str, Any] | None:
-        """What a resumed run needs of the engine, or None if that cannot be had."""
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from such a state."""
-
-    def require_resumable(self) -> None:
-        """Say why a run cannot be resumed here, if it cannot."""
-        return
-
-
-# The engines of devices that torch does not drive, by name. Each is made from (the device's name,
-# the task, its data, a seed). `snnkit/__init__.py` adds the IPU's.
-ENGINES: dict[str, Callable[[str, Task, Split, int], Engine]] = {}
+def finite_loss(loss: Any) -> float:
+    """The loss as a number, or an error if it is NaN or infinite."""
+    if not math.isfinite(value := loss.item()):
+        raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(value))
+    return value
 
 
 def choose_device(net: nn.Module, device: str | torch.device | None) -> torch.device:
@@ -101,8 +75,13 @@ def choose_device(net: nn.Module, device: str | torch.device | None) -> torch.de
     return torch.device("cpu") if kind == "cpu" else torch.device(kind, int(index or 0))
 
 
-class TorchEngine(Engine):
-    """The engine for a CPU or a GPU, in one process or several."""
+class Engine:
+    """Runs a task's batches on a CPU or a GPU, in one process or several, by backpropagation.
+
+    Other engines override its public methods. Each can be used again after `close`.
+    """
+
+    batches_per_call = 1
 
     def __init__(self, task: Task) -> None:
         stored = task.precision.require().stored
@@ -114,46 +93,41 @@ class TorchEngine(Engine):
             self._runner = copy_of(task.runner).to(task.device, stored)
 
     def start_training(self) -> torch.optim.Optimizer:
-        task, optimizer = self._task, self._task.options.optimizer
+        """Return the optimiser that `train` follows. Refuse an option that cannot be honoured."""
+        task, options = self._task, self._task.options
         task.net.to(task.device, task.precision.stored)
         task.world.broadcast(task.net.parameters())
+        self._request = Request("traces" if options.regularizer else "rates")
         self._weights = [p for p in task.net.parameters() if p.requires_grad]
         # A weight in half precision would lose small updates, so a float32 master copy gets them.
         halves = [p for p in self._weights if p.dtype in HALVES]
         self._masters = {p: nn.Parameter(p.detach().float()) for p in halves}
-        self._scaler = None
-        if task.precision.dtype == torch.float16:
-            modern, kind = hasattr(torch.amp, "GradScaler"), task.device.type
-            self._scaler = torch.amp.GradScaler(kind) if modern else torch.cuda.amp.GradScaler()
+        self._scaler = task.precision.loss_scaler()
         optimized = [self._masters.get(p, p) for p in self._weights]
-        self._optimizer = make_optimizer(optimizer, optimized, task.options.lr)
-        delay_lr = task.options.delay_lr
-        if delay_lr or not isinstance(optimizer, torch.optim.Optimizer):  # a built one has its own
-            delays = [self._masters.get(p, p) for p in delays_in(task.net, delay_lr)]
-            separate(self._optimizer, delays, delay_lr)
+        self._optimizer = optimizers.make_optimizer(options.optimizer, optimized, options.lr)
+        if options.delay_lr or self._optimizer is not options.optimizer:  # which has its own rates
+            delays = optimizers.delays_in(task.net, options.delay_lr)
+            optimized = [self._masters.get(p, p) for p in delays]
+            optimizers.separate(self._optimizer, optimized, options.delay_lr)
         return self._optimizer
 
     def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
-        (batch,), task = batches, self._task
-        for weight in itertools.chain(
-            self._weights, *(g["params"] for g in self._optimizer.param_groups)
-        ):
-            weight.grad = None
-        with torch.enable_grad(), seeded(seed, task.device):
-            loss, answers, recorded, columns = self._gradients(batch)
+        """Learn from up to `batches_per_call` batches. The network is in training mode."""
+        for weights in (self._weights, *[g["params"] for g in self._optimizer.param_groups]):
+            for weight in weights:
+                weight.grad = None
+        with torch.set_grad_enabled(True), seeded(seed, self._task.device):
+            result = self._gradients(batches[0])
             self._update()
-        rates = rates_by_path(recorded, self._neurons)
-        columns.update(layer_columns(rates))
-        return [StepResult(loss.detach(), answers, columns, rates.ends_in_spikes)]
+        return [result]
 
-    def _gradients(self, batch: Batch) -> tuple[Tensor, Tensor, Recorded, dict[str, Tensor]]:
-        """Backpropagate. Return the loss, the answers, the activity and any further columns."""
+    def _gradients(self, batch: Batch) -> StepResult:
+        """Leave a gradient in each weight."""
         task = self._task
         if self._parallel is None:
             self._parallel = task.world.data_parallel(self._runner)
-        request = Request("traces" if task.options.regularizer else "rates")
         with task.precision.autocast():
-            output, recorded = task.record(batch.inputs, self._parallel, request, batch.real)
+            output, recorded = task.record(batch.inputs, self._parallel, self._request, batch.real)
         loss, answers = task.loss_and_answers(output, batch)
         total, columns = loss, {}
         if task.options.regularizer:
@@ -161,17 +135,21 @@ class TorchEngine(Engine):
             total, columns = loss + penalty, {"penalty": penalty.detach().to(loss)}
         if task.lists.settings:
             total = total + task.lists.penalty(recorded)
-        self._check(total)
+        value = self._checked(total)
+        result = self._result(value if total is loss else loss.detach(), answers, recorded, columns)
         if task.world.size > 1:  # gradients are averaged over processes, not over samples
             total = total * (batch.weight * task.world.size)
         (self._scaler.scale(total) if self._scaler else total).backward()
-        return loss, answers, recorded, columns
+        return result
 
-    def _check(self, loss: Tensor) -> None:
+    def _result(self, loss: Any, answers: Tensor, recorded: Recorded, columns: dict) -> StepResult:
+        rates = rates_by_path(recorded, self._neurons)
+        return StepResult(loss, answers, {**columns, **layer_columns(rates)}, rates.ends_in_spikes)
+
+    def _checked(self, loss: Tensor) -> Tensor | float:
         """Stop before a non-finite loss reaches the weights, unless reading it means waiting."""
         waits = self._task.world.size > 1 or self._task.on_accelerator
-        if not waits and not math.isfinite(loss.item()):
-            raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
+        return loss.detach() if waits else finite_loss(loss)
 
     def _update(self) -> None:
         """Take one step down the weights' gradients."""
@@ -185,7 +163,7 @@ class TorchEngine(Engine):
             self._scaler.step(self._optimizer)
             self._scaler.update()
         else:
-            step(self._optimizer)
+            optimizers.step(self._optimizer)
         for weight, master in self._masters.items():
             weight.detach().copy_(master.detach())
 
@@ -195,17 +173,24 @@ class TorchEngine(Engine):
         nn.utils.clip_grad_norm_(weights, most)
 
     def infer(self, batch: Batch) -> Tensor:
+        """The network's output in evaluation mode."""
         with in_mode(self._runner, training=False), self._task.precision.autocast():
             return self._task.record(batch.inputs, self._runner, Request(), batch.real)[0]
 
     def sync(self) -> None:
+        """Make the task's network hold the newest weights."""
         self._task.world.broadcast(self._task.net.buffers())
 
+    def end_epoch(self) -> None:
+        """Get the network ready to be checked, validated and perhaps kept as the best."""
+        self.sync()
+
     def close(self) -> None:
+        """Release the device."""
         self._parallel = None
 
     def state_dict(self) -> dict[str, Any]:
-        """The state of the optimiser, and the master weights and loss scale of half precision."""
+        """What a resumed run needs of the engine; nothing, if a run cannot be resumed on it."""
         saved = self._optimizer.state_dict()
         scaler = self._scaler.state_dict() if self._scaler else None
         return {
@@ -215,6 +200,7 @@ class TorchEngine(Engine):
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on from such a state."""
         for master, saved in zip(self._masters.values(), state["precision"]["twins"]):
             master.detach().copy_(saved)
         if self._scaler:

@@ -15,10 +15,12 @@ from snnkit.checkpoint import trained_with
 from snnkit.datasets.matching import refuse_other_split
 from snnkit.functional.population import Readout, credit, only_scored
 from snnkit.training.batches import Batch
-from snnkit.training.dispatch import open_engine
 from snnkit.training.distributed import World
-from snnkit.training.engine import Engine, choose_device
+from snnkit.training.engine import ENGINES, Engine, choose_device
+from snnkit.training.objectives import variance
 from snnkit.training.options import Encoding, Loss, Options
+from snnkit.training.pipeline import PipelineEngine
+from snnkit.training.rule_engine import RuleEngine
 from snnkit.training.sources import DataSource, as_split, matched, whole
 from snnkit.training.splits import Split
 from snnkit.training.task import Task, unwrapped
@@ -91,6 +93,20 @@ def evaluate(
         return score(task, engine, task.prepare(split))
 
 
+def open_engine(task: Task, split: Split) -> Engine:
+    """The engine for the task's device, rule and processes."""
+    name, sharded = str(task.options.device), task.world != task.processes
+    if task.rule is not None and (name in ENGINES or sharded):
+        where = "a sharded network in several processes" if sharded else f"device={name!r}"
+        raise ValueError(
+            f"Only rule='bptt' is available for {where}. Use that, or train the whole network "
+            "on a CPU or GPU."
+        )
+    if name in ENGINES:
+        return ENGINES[name](name, task, split, task.options.seed)
+    return (PipelineEngine if sharded else Engine if task.rule is None else RuleEngine)(task)
+
+
 def outputs(task: Task, engine: Engine, split: Split) -> Iterator[tuple[Batch, Tensor]]:
     """This process's batches, in order, each with the network's output."""
     world, seed = task.world, task.options.seed
@@ -116,21 +132,10 @@ def score(task: Task, engine: Engine, split: Split) -> Evaluation:
     answers, targets, losses, silent = (torch.cat(values) for values in zip(*gathered))
     mean_loss, silence = losses.double().mean().item(), silent.double().mean().item()
     if task.objective.classes is None:
-        return Evaluation(math.nan, mean_loss, silence, math.nan, *_errors(answers, targets))
+        errors = answers.flatten(1).double() - targets.flatten(1).double()
+        r2 = 1 - errors.square().mean(0) / variance(targets)
+        found = errors.abs().mean().item(), r2.nanmean().item(), tuple(r2.tolist())
+        return Evaluation(math.nan, mean_loss, silence, math.nan, *found)
     tied = (answers == answers.amax(1, keepdim=True)).sum(1) > 1
     accuracy = credit(answers, targets).double().mean().item()
     return Evaluation(accuracy, mean_loss, silence, tied.double().mean().item())
-
-
-def variance(targets: Tensor) -> Tensor:
-    """That of each column of `targets`, or NaN for one that never varies."""
-    targets = targets.flatten(1).double()
-    return targets.var(0, unbiased=False).masked_fill((targets == targets[0]).all(0), math.nan)
-
-
-def _errors(answers: Tensor, targets: Tensor) -> tuple[float, float, tuple[float, ...]]:
-    """The mean absolute error, and R squared as a mean and for each output."""
-    targets = targets.flatten(1).double()
-    errors = answers.flatten(1).double() - targets
-    r2 = 1 - errors.square().mean(0) / variance(targets)
-    return errors.abs().mean().item(), r2.nanmean().item(), tuple(r2.tolist())

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
 import time
 import warnings
-from typing import Any, Iterable, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks
-from snnkit.functional.sequences import Steps
 from snnkit.training import diagnosis, resuming
 from snnkit.training.batches import Batch
+from snnkit.training.distributed import World
 from snnkit.training.engine import StepResult
 from snnkit.training.history import History, Row, average
+from snnkit.training.objectives import Regression, variance
+from snnkit.training.splits import Split
 from snnkit.training.task import Task
 
 _READ_EVERY = 20  # steps; a read makes the host wait for an accelerator
@@ -24,33 +27,24 @@ _READ_AFTER = 0.1  # seconds, on a CPU, so that a slow run's progress is shown a
 _DIAGNOSE_EVERY = 100  # steps; also at the end of each epoch
 
 
-class _Unread(NamedTuple):
-    row: Row
-    targets: Tensor
-    steps: Steps | None
-    result: StepResult
-
-
 class Monitor:
     """Keeps measurements on their device until `read`, and shares them among processes."""
 
-    def __init__(self, task: Task, history: History) -> None:
-        self._task, self._history, callbacks = task, history, task.options.callbacks
-        self.callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
-        if not all(map(callable, self.callbacks)):
-            raise TypeError(
-                f"callbacks must be functions of a row, such as [print]; got {callbacks!r}."
-            )
+    def __init__(self, task: Task, history: History, train: Split) -> None:
+        self._task, self._history = task, history
+        self._unread: list[tuple[Any, ...]] = []
+        self.seconds = 0.0  # spent on those steps
         self._reported = 0  # the steps that the callbacks have had
-        self._unread: list[_Unread] = []
-        self._answers: list[Tensor] = []
-        self._undiagnosed = 0
-        self.seconds = 0.0  # spent on the unread steps
+        self._diagnosed = 0  # the steps that have been looked at for faults
+        self._answers: list[Tensor] = []  # of the others, if they are firing rates
         self._warned: set[str] = set()
         self._tables = {"steps": resuming.Table(), "epochs": resuming.Table()}
         self.wants_stop = False
         self.terminated = False  # by SIGTERM, after which the program must not go on
         self._any_wants_stop = False  # as of the last read
+        if isinstance(task.objective, Regression):
+            rows = [task.scored_rows(b.targets, b.steps).cpu() for b in train.batches(World(), 0)]
+            task.objective.variance = variance(torch.cat(rows))
 
     @property
     def should_stop(self) -> bool:
@@ -59,68 +53,71 @@ class Monitor:
 
     def add(self, step: int, epoch: int, lr: float, batch: Batch, result: StepResult) -> None:
         """Note one step, without waiting for the device."""
-        objective, samples = self._task.objective, len(batch.inputs) if batch.weight else 0
-        row = {"step": step, "epoch": epoch, "samples": samples, "lr": lr}
-        self._unread.append(_Unread(row, batch.targets, batch.steps, result))
-        self._undiagnosed += 1
-        if objective.readout == "count" and result.ends_in_spikes:
-            self._answers.append(result.answers if samples else result.answers[:0])
+        self._unread.append((step, epoch, lr, batch.targets, batch.steps, batch.weight, result))
 
     def read(self) -> None:
-        """Move the unread steps into the history, in one transfer."""
-        unread, self._unread = self._unread, []
-        if not unread:
+        """Move the unread steps into the history."""
+        if not self._unread:
             return
         started = time.perf_counter()
-        rows = self._rows(unread)
-        if self._task.world.size > 1:
-            all_rows, stops = zip(*self._task.world.gather((rows, self.wants_stop)))
-            rows, self._any_wants_stop = [average(step) for step in zip(*all_rows)], any(stops)
-        else:
-            self._any_wants_stop = any(self._task.processes.gather(self.wants_stop))
+        all_rows, stops = zip(*self._task.processes.gather((self._rows(), self.wants_stop)))
+        rows = [*map(average, zip(*all_rows))] if self._task.world.size > 1 else all_rows[0]
         seconds, self.seconds = self.seconds + time.perf_counter() - started, 0.0
-        speed = sum(row["samples"] for row in rows) / seconds
+        speed, self._any_wants_stop = sum(row["samples"] for row in rows) / seconds, any(stops)
         for row in rows:
             if not math.isfinite(row["loss"]):
-                symptom = diagnosis.BAD_LOSS.format(row["loss"])
-                raise self.non_finite_error(int(row["step"]), symptom)
-            self._history.steps.append({**row, "images_per_second": speed})
+                raise self.non_finite_error(row["step"], diagnosis.BAD_LOSS.format(row["loss"]))
+            row["images_per_second"] = speed
+            self._history.steps.append(row)
 
-    def _rows(self, unread: list[_Unread]) -> list[Row]:
-        """Score all the steps' answers at once, which takes little longer than one step's."""
-        task = self._task
-        answers = [task.scored_rows(each.result.answers, each.steps) for each in unread]
-        targets = [task.scored_rows(each.targets, each.steps) for each in unread]
-        scores = task.objective.measures(torch.cat(answers), torch.cat(targets))
-        parts = {name: values.split([*map(len, answers)]) for name, values in scores.items()}
-        measured = [
-            {
-                "loss": result.loss,
-                **{name: parts[name][n].mean() for name in parts},
-                **result.layers,
-            }
-            for n, result in enumerate(each.result for each in unread)
-        ]
-        values = iter(torch.stack([value for step in measured for value in step.values()]).tolist())
-        return [{**each.row, **dict(zip(step, values))} for each, step in zip(unread, measured)]
+    def _rows(self) -> list[Row]:
+        """Score all the unread steps at once, and bring their numbers over in one transfer."""
+        task, unread, self._unread = self._task, self._unread, []
+        rows, answers, targets = [], [], []
+        for step, epoch, lr, labels, steps, weight, result in unread:
+            samples = labels.shape[0] if weight else 0
+            rows.append({"step": step, "epoch": epoch, "samples": samples, "lr": lr})
+            answers.append(task.scored_rows(result.answers, steps))
+            targets.append(task.scored_rows(labels, steps))
+        all_answers = torch.cat(answers)
+        if task.objective.readout == "count" and result.ends_in_spikes:
+            self._answers.append(all_answers)
+        scores = task.objective.measures(all_answers, torch.cat(targets))
+        for row, (*_, result) in zip(rows, unread):
+            row.update(loss=result.loss, **dict.fromkeys(scores), **result.layers)
+
+        waiting = [(row, name) for row in rows for name in row if torch.is_tensor(row[name])]
+        single = [torch.stack([row[name] for row, name in waiting])] if waiting else []
+        numbers = iter(torch.cat([*single, *scores.values()]).tolist())
+        for row, name in waiting:
+            row[name] = next(numbers)
+        for name, (row, own) in itertools.product(scores, zip(rows, answers)):
+            row[name] = sum(itertools.islice(numbers, own.shape[0])) / own.shape[0]
+        return rows
 
     def poll(self, steps_done: int, steps_per_epoch: int) -> None:
         """Read and diagnose the latest steps, if that is due."""
-        awaited = self.callbacks or self._task.processes.size > 1 or self.seconds > _READ_AFTER
-        if (awaited and not self._task.on_accelerator) or len(self._unread) >= _READ_EVERY:
+        task, undiagnosed = self._task, steps_done - self._diagnosed
+        awaited = task.options.callbacks or task.processes.size > 1 or self.seconds > _READ_AFTER
+        if (awaited and not task.on_accelerator) or len(self._unread) >= _READ_EVERY:
             self.read()
-        if steps_done % steps_per_epoch and self._undiagnosed < _DIAGNOSE_EVERY:
+        if steps_done % steps_per_epoch and undiagnosed < _DIAGNOSE_EVERY:
             return
         self.read()
-        if self._undiagnosed == _DIAGNOSE_EVERY and self._task.processes == self._task.world:
+        if undiagnosed == _DIAGNOSE_EVERY:
             self.check_weights(steps_done)
-        summary = average(self._history.steps[-self._undiagnosed :])
-        whole_epoch = self._undiagnosed >= steps_per_epoch
-        if not whole_epoch and summary["samples"] < 10 * (self._task.objective.classes or 1):
+        summary = average(self._history.steps[-undiagnosed:])
+        if undiagnosed < steps_per_epoch and summary["samples"] < 10 * (
+            task.objective.classes or 1
+        ):
             return  # too few samples, so far, to expect every class to fire
-        class_rates = self._class_rates()
-        self._answers, self._undiagnosed = [], 0
-        self.warn(diagnosis.activity_faults(summary, class_rates))
+        faults = diagnosis.activity_faults(summary, self._class_rates())
+        self._answers, self._diagnosed = [], steps_done
+        for key in [key for key in faults if key not in self._warned]:
+            self._warned.add(key)
+            self._history.warnings.append(faults[key])
+            if task.processes.rank == 0:
+                warnings.warn(faults[key], diagnosis.TrainingWarning, stacklevel=_user_level())
 
     def check_weights(self, step: int) -> None:
         """NaN in a recurrent weight or a setting may only silence a neuron, with a finite loss."""
@@ -130,20 +127,11 @@ class Monitor:
     def report(self) -> None:
         """Give the callbacks each new step's row. An epoch's last has its validation scores too."""
         rows, self._reported = self._history.steps[self._reported :], len(self._history.steps)
-        for row in rows if self.callbacks and self._task.processes.rank == 0 else ():
+        for row in rows if self._task.processes.rank == 0 else ():
             ended = [epoch for epoch in self._history.epochs[-1:] if epoch["step"] == row["step"]]
             scores = {k: v for epoch in ended for k, v in epoch.items() if k.startswith("valid")}
-            for callback in self.callbacks:
+            for callback in self._task.options.callbacks:
                 callback({**row, **scores})
-
-    def warn(self, faults: dict[str, str]) -> None:
-        """Give each message as a warning, unless its key has had one."""
-        for key, message in faults.items():
-            if key not in self._warned:
-                self._warned.add(key)
-                self._history.warnings.append(message)
-                if self._task.processes.rank == 0:
-                    warnings.warn(message, diagnosis.TrainingWarning, stacklevel=_user_level())
 
     def _class_rates(self) -> dict[str, float]:
         if not self._answers:
@@ -166,7 +154,7 @@ class Monitor:
         self._history.steps[:] = resuming.as_rows(state["history"]["steps"])
         self._history.epochs[:] = resuming.as_rows(state["history"]["epochs"])
         self._history.warnings[:] = state["history"]["warnings"]
-        self._reported = len(self._history.steps)
+        self._reported = self._diagnosed = len(self._history.steps)
         self._warned.update(state["warned"])
 
     def non_finite_error(self, step: int, symptom: str) -> _checks.NonFiniteError:

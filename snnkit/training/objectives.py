@@ -184,7 +184,7 @@ class Regression:
     """The answer is read from the output; at every step, if the targets are sequences."""
 
     classes = None
-    variance: Tensor | None = None  # of each training target; R squared is measured against it
+    variance: Tensor  # of each training target; R squared is measured against it
 
     def __init__(self, names: Sequence[str] | None, loss: Loss, readout: str) -> None:
         self.readout = self.readout_name = readout
@@ -238,12 +238,18 @@ class Regression:
         """The history's columns, with a value for each row of `answers`."""
         errors = (answers - targets.to(answers.dtype)).flatten(1)
         found = {"mae": errors.abs().mean(1)}
-        if self.variance is not None:  # where it is NaN, an output never varies
+        if not self.variance.isnan().all():
             found["r2"] = 1 - (errors**2 / self.variance.to(errors)).nanmean(1)
         return found
 
 
 Objective = Union[Classification, Regression]
+
+
+def variance(targets: Tensor) -> Tensor:
+    """That of each column of `targets`, or NaN for one that never varies."""
+    targets = targets.flatten(1).double()
+    return targets.var(0, unbiased=False).masked_fill((targets == targets[0]).all(0), math.nan)
 
 
 def _without_padding(

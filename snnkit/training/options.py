@@ -13,11 +13,9 @@ from snnkit import _checks
 from snnkit.checkpoint.file import PathLike
 from snnkit.functional.population import READOUTS, Readout
 from snnkit.neurons import Trace
-from snnkit.training.history import Row
 from snnkit.training.optimizers import Optimizer, Schedule
 from snnkit.training.rules import Rule
 
-Callbacks = Union[Callable[[Row], object], Iterable[Callable[[Row], object]]]
 Encoding = Union[str, Callable[[Tensor, int], Tensor], None]
 Loss = Union[str, Callable[..., Tensor], None]
 Regularizer = Callable[[Trace], Tensor]
@@ -47,7 +45,7 @@ class Options:
     clip: float | None = None
     regularizer: Regularizer | None = None
     patience: int | None = None
-    callbacks: Callbacks = ()
+    callbacks: Any = ()  # one function, or several
     precision: str | torch.dtype | None = None
     overflow: float | None = None
     list_warmup: float | None = None
@@ -59,17 +57,20 @@ class Options:
         self.epochs = _checks.whole_number("epochs", self.epochs)
         self.batch_size = _checks.whole_number("batch_size", self.batch_size)
         self.seed = _checks.whole_number("seed", self.seed, least=0)
-        if self.steps is not None:
-            self.steps = _checks.whole_number("steps", self.steps, 1, MAX_STEPS)
-        if self.washout is not None:
-            self.washout = _checks.whole_number("washout", self.washout, least=0)
-        if self.patience is not None:
-            self.patience = _checks.whole_number("patience", self.patience)
+        for name, *limits in (("steps", 1, MAX_STEPS), ("washout", 0), ("patience", 1)):
+            if getattr(self, name) is not None:
+                setattr(self, name, _checks.whole_number(name, getattr(self, name), *limits))
         for name in ("lr", "clip", "delay_lr"):
             if getattr(self, name) is not None:
                 setattr(self, name, _checks.positive(name, getattr(self, name)))
         if self.readout is not None and not callable(self.readout):
             _checks.one_of("readout", self.readout, READOUTS)
+        given = self.callbacks
+        self.callbacks = list(given) if isinstance(given, Iterable) else [given]
+        if not all(map(callable, self.callbacks)):
+            raise TypeError(
+                f"callbacks must be functions of a row, such as [print]; got {given!r}."
+            )
         if self.regularizer is not None and not callable(self.regularizer):
             raise TypeError(
                 "regularizer must be a function from a Trace to one number, such as lambda trace: "

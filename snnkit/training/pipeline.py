@@ -14,15 +14,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from snnkit import _checks
-from snnkit._random import seeded
 from snnkit.network import Sequential, Sharded, SpikeList, cut
 from snnkit.neurons import Temporal, neurons_in, padding
-from snnkit.neurons.recording import Recorded, Request, rates_by_path
+from snnkit.neurons.recording import Recorded, Request
 from snnkit.neurons.temporal import simulate
-from snnkit.training import diagnosis
 from snnkit.training.batches import Batch
-from snnkit.training.engine import StepResult, TorchEngine, layer_columns
+from snnkit.training.engine import Engine, StepResult, finite_loss
 from snnkit.training.exchange import Link, Lists
 from snnkit.training.precision import HALVES
 from snnkit.training.task import Task, in_mode
@@ -111,7 +108,7 @@ class _Stage(Temporal):
         return sum(link.finish() for link in (self.before, self.after) if link)
 
 
-class PipelineEngine(TorchEngine):
+class PipelineEngine(Engine):
     """While it trains, the other stages' weights are empty here, and have no optimiser state."""
 
     def __init__(self, task: Task) -> None:
@@ -133,6 +130,7 @@ class PipelineEngine(TorchEngine):
         super().__init__(task)
         assert isinstance(self._runner, Sharded)
         self._stage = _Stage(self._runner, task)
+        self._neurons = neurons_in(self._stage.layers)
         self._shapes: dict[Tensor, torch.Size] = {}  # of the weights that were released
         self._failed = False
 
@@ -141,31 +139,24 @@ class PipelineEngine(TorchEngine):
         self._processes.broadcast([*self._net.parameters(), *self._net.buffers()])
         return made
 
-    def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
-        (batch,), task, stage = batches, self._task, self._stage
+    def _gradients(self, batch: Batch) -> StepResult:
+        task, stage = self._task, self._stage
         self._release()
-        self._net.zero_grad()
-        loss = answers = grad_output = None
-        with torch.enable_grad(), seeded(seed, task.device):
-            stage.real = batch.real
-            output, recorded = task.record(batch.inputs, stage, Request("rates"))
-            if not stage.after:  # on the whole batch, so that any loss is as in one process
-                loss, answers = task.loss_and_answers(output.requires_grad_(), batch)
-                loss.backward()
-                loss, answers, grad_output = loss.detach().cpu(), answers.cpu(), output.grad
-            stage.backward(grad_output, task)
+        stage.real = batch.real
+        output, recorded = task.record(batch.inputs, stage, self._request)
+        loss = answers = torch.zeros(())
+        if not stage.after:  # on the whole batch, so that any loss is as in one process
+            loss, answers = task.loss_and_answers(output.requires_grad_(), batch)
+            loss.backward()
+        stage.backward(output.grad, task)
         self._net.bytes_sent += stage.finish()
 
-        rates = rates_by_path(recorded, neurons_in(stage.layers))
-        columns = {name: value.cpu() for name, value in layer_columns(rates).items()}
-        results = self._processes.gather((loss, answers, columns, rates.ends_in_spikes))
+        own = self._result(loss.detach().cpu(), answers.cpu(), recorded, {})
+        columns = {name: float(value) for name, value in own.layers.items()}
+        results = self._processes.gather(own._replace(layers=columns))
         loss, answers, _, ends_in_spikes = results[-1]
-        assert loss is not None and answers is not None
-        if not math.isfinite(loss.item()):
-            raise _checks.NonFiniteError(diagnosis.BAD_LOSS.format(loss.item()))
-        self._update()
-        columns = {k: v.to(task.device) for _, _, own, _ in results for k, v in own.items()}
-        return [StepResult(loss.to(task.device), answers.to(task.device), columns, ends_in_spikes)]
+        columns = {name: value for result in results for name, value in result.layers.items()}
+        return StepResult(finite_loss(loss), answers.to(task.device), columns, ends_in_spikes)
 
     def _clip(self, most: float) -> None:
         """The norm is that of every stage's gradients."""
@@ -198,6 +189,11 @@ class PipelineEngine(TorchEngine):
             for rank, stage in enumerate(self._stages):
                 self._processes.broadcast([*stage.parameters(), *stage.buffers()], rank)
             self._net.is_whole = True
+
+    def end_epoch(self) -> None:
+        """The stages are gathered only if the best weights are to be kept."""
+        if self._task.options.patience:
+            self.sync()
 
     def close(self) -> None:
         # After an error the processes are out of step, and would wait for each other for ever.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from contextlib import nullcontext
-from typing import ContextManager
+from typing import Any, ContextManager
 
 import torch
 from torch import nn
@@ -63,6 +63,13 @@ class Precision:
                 f"{' or '.join(others)}."
             )
         return self
+
+    def loss_scaler(self) -> Any:
+        """The `GradScaler` that float16 needs, or None."""
+        if self.dtype != torch.float16:
+            return None
+        is_modern = hasattr(torch.amp, "GradScaler")
+        return torch.amp.GradScaler(self.device.type) if is_modern else torch.cuda.amp.GradScaler()
 
     def autocast(self) -> ContextManager[object]:
         """The context for the forward pass."""

@@ -13,31 +13,22 @@ from torch.utils.data import TensorDataset
 
 from snnkit.checkpoint import TrainedWith
 from snnkit.checkpoint.file import Contents
-from snnkit.datasets import Samples
 from snnkit.datasets.labels import loose_key
 from snnkit.training import rules
 from snnkit.training.distributed import World
 from snnkit.training.history import Row
 from snnkit.training.sources import as_split
-from snnkit.training.splits import IndexedSplit, LoaderSplit, Split
+from snnkit.training.splits import IndexedSplit, Split, in_memory
 from snnkit.training.task import Task
 
-# What error messages call a setting, if not by its key. These may be reworded.
-_DESCRIPTIONS = {
+# What messages call a setting. Release 0.1.0 saved the first five under these words: keep them.
+_PHRASES = {
     "global_batch_size": "batch_size times processes",
     "samples": "the number of training samples",
     "labels_crc32": "the labels' checksum",
     "steps_per_epoch": "the number of batches",
     "trainable_weights": "the number of weights that learn",
     "data_crc32": "the training data's checksum",
-}
-# The keys under which release 0.1.0 saved them. These must never change.
-_OLD_KEYS = {
-    "batch_size times processes": "global_batch_size",
-    "the number of training samples": "samples",
-    "the labels' checksum": "labels_crc32",
-    "the number of batches": "steps_per_epoch",
-    "the number of weights that learn": "trainable_weights",
 }
 
 
@@ -72,40 +63,36 @@ def settings(task: Task, train: Split, optimizer: torch.optim.Optimizer) -> dict
     }
 
 
-def data_checksum(train: Split) -> int | None:
-    """A checksum of all inputs and labels, or None for data that may differ from pass to pass."""
-    if isinstance(train, LoaderSplit):
-        dataset = train.loader.dataset
-        is_pair = type(dataset) is TensorDataset and len(dataset.tensors) == 2
-        in_memory = is_pair or type(dataset) is Samples
-        return data_checksum(as_split(dataset, "train", 1)) if in_memory else None
-    if not train.deterministic:
-        return None
+def data_checksum(train: Split) -> dict[str, int]:
+    """The checksum of all inputs and labels, unless the data may differ from pass to pass."""
+    is_pair = type(train.data) is TensorDataset and len(train.data.tensors) == 2
+    if not (is_pair or in_memory(train.data)):
+        return {}
+    split = train if isinstance(train, IndexedSplit) else as_split(train.data, "train", 32)
     checksum = 0
-    for batch in replace(train, batch_size=32).batches(World(), 0):
+    for batch in replace(split, batch_size=32).batches(World(), 0):
         for part in (batch.inputs, batch.targets):
-            if isinstance(part, Tensor):
-                checksum = zlib.crc32(part.float().numpy(force=True).tobytes(), checksum)
-            else:
-                checksum = zlib.crc32(ascii(part).encode(), checksum)
-    return checksum
+            is_text = isinstance(part, list)
+            content = ascii(part).encode() if is_text else part.float().numpy(force=True).tobytes()
+            checksum = zlib.crc32(content, checksum)
+    return {"data_crc32": checksum}
 
 
-def check_settings(saved: dict[str, object], current: dict[str, object], path: object) -> None:
-    """Refuse the first setting that differs. One that the file lacks cannot be compared."""
-    saved = {"washout": 0, **{_OLD_KEYS.get(key, key): value for key, value in saved.items()}}
+def check(saved: Contents, current: dict[str, object], trained: TrainedWith, path: object) -> None:
+    """Refuse the first class or setting that differs. What the file lacks cannot be compared."""
+    run, before = saved["run"], saved["trained_with"] or {}
+    names = before.get("class_names"), trained.get("class_names")
+    if run["steps_done"] and all(names):  # before the first step, they are not this run's
+        for number, (old, new) in enumerate(itertools.zip_longest(*names, fillvalue=""), 1):
+            if loose_key(old) != loose_key(new):
+                raise _changed(path, f"class {number}", old, new)
+    noted = {"washout": 0, **run["settings"]}
+    if "sound" in before.get("layout", {}) and "split" not in before:
+        noted.pop("data_crc32", None)  # release 0.2.0 had another decoder
     for key, now in current.items():
-        if saved.get(key, now) != now:
-            raise _changed(path, _DESCRIPTIONS.get(key, key), saved[key], now)
-
-
-def check_names(saved: TrainedWith, current: TrainedWith, path: object) -> None:
-    """Refuse other names, or another order, of the classes."""
-    before, now = saved.get("class_names"), current.get("class_names")
-    pairs = itertools.zip_longest(before, now, fillvalue="") if before and now else ()
-    for number, (old, new) in enumerate(pairs, 1):
-        if loose_key(old) != loose_key(new):
-            raise _changed(path, f"class {number}", old, new)
+        phrase = _PHRASES.get(key, key)
+        if (was := noted.get(key, noted.get(phrase, now))) != now:
+            raise _changed(path, phrase, was, now)
 
 
 def _changed(path: object, what: str, before: object, now: object) -> ValueError:

@@ -12,10 +12,10 @@ from snnkit.functional.population import last_scored
 from snnkit.functional.sequences import Steps
 from snnkit.network import Sequential
 from snnkit.neurons import as_sequence, held_for, padding, tape
-from snnkit.neurons.recording import Recorded, Request
+from snnkit.neurons.recording import Request
 from snnkit.training.batches import Batch
 from snnkit.training.diagnosis import IDLE_RULE, TrainingWarning
-from snnkit.training.engine import TorchEngine
+from snnkit.training.engine import Engine, StepResult
 from snnkit.training.precision import HALVES
 from snnkit.training.rules import name_of
 from snnkit.training.task import Task
@@ -54,8 +54,8 @@ class BatchLoss:
         return (losses.masked_fill(~counted, 0) / self._terms.to(losses)).sum()
 
 
-class RuleEngine(TorchEngine):
-    """The rule finds the gradients. Everything else is as in `TorchEngine`."""
+class RuleEngine(Engine):
+    """The rule finds the gradients. Everything else is as in `Engine`."""
 
     def start_training(self) -> torch.optim.Optimizer:
         task = self._task
@@ -75,7 +75,7 @@ class RuleEngine(TorchEngine):
             task.world.broadcast(self._rule.state_dict().values())
         return super().start_training()
 
-    def _gradients(self, batch: Batch) -> tuple[Tensor, Tensor, Recorded, dict[str, Tensor]]:
+    def _gradients(self, batch: Batch) -> StepResult:
         task, net = self._task, self._runner
         given = task.encoded(batch.inputs)
         x, steps = (
@@ -100,10 +100,10 @@ class RuleEngine(TorchEngine):
             warnings.warn(IDLE_RULE, TrainingWarning, stacklevel=2)
         self._untried = False
         loss, answers = task.loss_and_answers(output.detach(), batch)
-        self._check(loss)
+        result = self._result(self._checked(loss), answers, rates.recorded, {})
         # A rule may also change a weight itself, and give it no gradient.
         task.world.average([w if w.grad is None else w.grad for w in self._weights], batch.weight)
-        return loss, answers, rates.recorded, {}
+        return result
 
     def state_dict(self) -> dict[str, Any]:
         own = {"rule": self._rule.state_dict()} if isinstance(self._rule, nn.Module) else {}

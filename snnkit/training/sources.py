@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import functools
 from dataclasses import replace
-from typing import Any, Callable, Sequence, Union
+from typing import Any, Sequence, Union
 
 import numpy as np
 import torch
@@ -26,16 +27,18 @@ from snnkit.functional.inputs import (
 )
 from snnkit.functional.sequences import Sequences, Steps
 from snnkit.training.batches import (
+    Batch,
     Labels,
+    Pair,
     as_batch,
     as_labels,
     as_pair,
+    batch_at,
     collate,
-    is_for_each_step,
+    collate_at,
     only_at,
-    padded_labels,
 )
-from snnkit.training.splits import DataInfo, Fetch, IndexedSplit, LoaderSplit, Split, from_memory
+from snnkit.training.splits import DataInfo, IndexedSplit, LoaderSplit, Split, in_memory
 
 # A sequence is (inputs, labels) or a list of samples. Any other indexable data set will do too.
 DataSource = Union[Data, torch_data.Dataset, torch_data.DataLoader, Sequence[object]]
@@ -73,7 +76,7 @@ def _has_mask(data: Any) -> bool:
     parts = samples.datasets if isinstance(samples, torch_data.ConcatDataset) else [samples]
     if not any(isinstance(part, Samples) and part.mask is not None for part in map(whole, parts)):
         return False
-    if type(samples).__getitem__ is not Samples.__getitem__:
+    if not in_memory(samples):
         raise ValueError(f"A {type(samples).__name__} would lose the mask. Pass plain Samples.")
     return True
 
@@ -92,15 +95,31 @@ def as_split(data: Any, part: str, batch_size: int, trained: TrainedWith | None 
     if isinstance(data, torch_data.DataLoader):
         return _from_loader(data, info)
     if is_pair(data):
-        return replace(_from_pair(data[0], data[1], info), batch_size=batch_size)
+        data, info = _from_pair(data[0], data[1], info)
     if not is_dataset(data):
         raise TypeError(
             "data must come from datasets.load, or be a pair (inputs, labels), a Dataset or a "
             f"DataLoader; got {type(data).__name__}. Try datasets.load('digits')."
         )
-    data = whole(data) if _has_mask(data) else data
-    window = (trained or {}).get("layout", {}).get("window", {})
-    return replace(_from_dataset(data, info, window), batch_size=batch_size)
+    if len(data) == 0:
+        raise ValueError("The data has no samples. It needs at least one.")
+    data, indices = whole(data) if _has_mask(data) else data, torch.arange(len(data))
+
+    if not in_memory(data):
+        with seeded(0):
+            first, label = as_pair(data[0])
+        if not is_events(first):
+            if hasattr(data, "sensor_size") and info.temporal is None and np.ndim(first) > 3:
+                info = replace(info, temporal=True)  # frames from Tonic: [T, P, H, W]
+            fetch = functools.partial(collate_at, data)
+            return IndexedSplit(info, data, fetch, indices, batch_size, _listed_labels(data, label))
+        data = Recordings.from_dataset(data, **(trained or {}).get("layout", {}).get("window", {}))
+        info = replace(info, layout={"window": data.window})
+
+    labels = data.labels if data.mask is None else only_at(data.labels, data.mask)
+    labels = getattr(data, "text", None) or labels
+    info = replace(info, temporal=True) if data.temporal else info
+    return IndexedSplit(info, data, functools.partial(batch_at, data), indices, batch_size, labels)
 
 
 def _info(data: Any, part: str, trained: TrainedWith) -> DataInfo:
@@ -123,13 +142,7 @@ def _info(data: Any, part: str, trained: TrainedWith) -> DataInfo:
     return DataInfo(temporal, names, origin.regression, origin.layout, groups=origin.groups)
 
 
-def _indices(size: int) -> torch.Tensor:
-    if size == 0:
-        raise ValueError("The data has no samples. It needs at least one.")
-    return torch.arange(size)
-
-
-def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> IndexedSplit:
+def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> tuple[Pair, DataInfo]:
     listed = (list, tuple, range)
     if not all(hasattr(p, "__array__") or isinstance(p, listed) for p in (inputs, labels)):
         raise TypeError(
@@ -139,108 +152,67 @@ def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> IndexedSplit:
         )
     if names := column_names(inputs):
         info = replace(info, layout={**info.layout, "columns": [[name, None] for name in names]})
-    given = labels
-    may_differ = isinstance(labels, (list, tuple)) and len(inputs) == len(labels) > 0
-    labels = padded_labels(inputs, labels) if may_differ else as_labels(labels)
-    if isinstance(inputs, Sequences) and not inputs.batch_first:
-        inputs = inputs.steps.attach(inputs.plain().transpose(0, 1), batch_first=True)
-    if len(inputs) != len(labels):
-        raise ValueError(
-            f"Expected one label for each sample, got {len(inputs)} inputs and {len(labels)} "
-            "labels. Inputs have samples first: [samples, time, ...] for sequences."
-        )
-    indices = _indices(len(labels))
-    if isinstance(inputs, Sequences):
-        fetch = from_memory(inputs.detach().cpu(), labels)
-        known = only_at(labels, inputs.steps.scored.t())
-        info = replace(info, temporal=True)
-        return IndexedSplit(info, fetch, indices, known, deterministic=True, all_steps_count=False)
-    nested = getattr(inputs, "dtype", None) == np.dtype(object) and inputs.ndim == 1
-    if nested or isinstance(inputs, (list, tuple)):
-        if len({np.shape(x) for x in inputs}) > 1:
-            info = replace(info, temporal=info.temporal is not False)
-            fetch = _collated([*zip(inputs, given if is_for_each_step(labels) else labels)])
-            return IndexedSplit(
-                info, fetch, indices, labels, deterministic=True, all_steps_count=False
-            )
-        inputs = list(inputs)
-    x = as_tensor("Inputs", inputs)
-    x = x.unsqueeze(1) if x.dim() == 1 else x
-    return IndexedSplit(info, from_memory(x, labels), indices, labels, deterministic=True)
+    return Pair(inputs, labels), info
 
 
-def _collated(dataset: Sequence[object]) -> Fetch:
-    return lambda at: collate([dataset[index] for index in at.tolist()])
-
-
-def _from_dataset(dataset: Any, info: DataInfo, window: dict) -> IndexedSplit:
-    indices = _indices(len(dataset))
-    if type(dataset).__getitem__ is not Samples.__getitem__:
-        with seeded(0):
-            first, _ = as_pair(dataset[0])
-        if not is_events(first):
-            if hasattr(dataset, "sensor_size") and info.temporal is None and np.ndim(first) > 3:
-                info = replace(info, temporal=True)  # frames from Tonic: [T, P, H, W]
-            return IndexedSplit(info, _collated(dataset), indices, _listed_labels(dataset))
-        dataset = Recordings.from_dataset(dataset, **window)
-        info = replace(info, temporal=True, layout={"window": dataset.window})
-    labels = dataset.labels if dataset.mask is None else only_at(dataset.labels, dataset.mask)
-    all_count = dataset.lengths is None and dataset.mask is None
-    info = info if all_count else replace(info, temporal=True)
-    return IndexedSplit(
-        info, lambda at: as_batch(*dataset[at]), indices, labels, True, all_steps_count=all_count
-    )
-
-
-def _listed_labels(dataset: Sequence[Sequence]) -> Labels | None:
+def _listed_labels(dataset: Any, first_label: Any) -> Labels | None:
     """The labels that Tonic and torchvision keep in a list, which saves reading every sample."""
     targets = getattr(dataset, "targets", [])
     if getattr(dataset, "target_transform", True) is not None or len(targets) != len(dataset):
         return None
-    with seeded(0):
-        agrees = np.array_equal(dataset[0][1], targets[0])
-    return as_labels(targets) if agrees else None
-
-
-class _KeepLengths:
-    """A user's `collate_fn`. If it pads sequences at their ends, the batch keeps their lengths."""
-
-    def __init__(self, collate_fn: Callable) -> None:
-        self._collate, self.batch_first = collate_fn, getattr(collate_fn, "batch_first", True)
-
-    def __call__(self, samples: list) -> object:
-        given = [sample[0] for sample in samples if isinstance(sample, (tuple, list))]
-        batch = self._collate(samples)
-        arrays = given and all(getattr(x, "ndim", 0) and not is_events(x) for x in given)
-        if not (arrays and is_pair(batch) and type(batch[0]) is Tensor):
-            return batch
-        x = batch[0] if self.batch_first else batch[0].transpose(0, 1)
-        if x.dim() != given[0].ndim + 1 or all(len(own) == x.shape[1] for own in given):
-            return batch
-        for order in (given, sorted(given, key=len), sorted(given, key=len, reverse=True)):
-            starts = [(row[: len(own)], as_tensor("Inputs", own)) for row, own in zip(x, order)]
-            if len(x) == len(given) and all(torch.equal(a, b.to(a.dtype)) for a, b in starts):
-                steps = Steps.from_lengths(torch.tensor([*map(len, order)]), x.shape[1])
-                return steps.attach(x, batch_first=True), batch[1]
-        return batch
+    return as_labels(targets) if np.array_equal(first_label, targets[0]) else None
 
 
 def _from_loader(loader: torch_data.DataLoader, info: DataInfo) -> LoaderSplit:
-    info = replace(info, temporal=getattr(loader.dataset, "temporal", info.temporal))
+    data, own_padding = loader.dataset, loader.collate_fn is not torch_data.default_collate
+    temporal = getattr(data, "temporal", info.temporal)
+    may_pad = own_padding and loader.batch_sampler is not None
+    info = replace(info, temporal=temporal, own_padding=may_pad)
     if isinstance(loader.sampler, torch_data.DistributedSampler):
         # That sampler repeats samples to even out the shards, which would bias the metrics.
         options = ("batch_size", "num_workers", "collate_fn", "drop_last", "worker_init_fn")
         kept = {name: getattr(loader, name) for name in options}
-        loader = torch_data.DataLoader(loader.dataset, shuffle=loader.sampler.shuffle, **kept)
-    if _has_mask(loader.dataset):
-        if loader.collate_fn is not torch_data.default_collate:
+        loader = torch_data.DataLoader(data, shuffle=loader.sampler.shuffle, **kept)
+    if _has_mask(data):
+        if own_padding:
             raise ValueError("A collate_fn would lose the data's mask. Pass the data set itself.")
-        samples, batches = whole(loader), loader.batch_sampler
-        loader = torch_data.DataLoader(samples, None, sampler=batches, collate_fn=tuple)
-    elif loader.batch_sampler is not None:
-        loader, own = copy.copy(loader), loader.collate_fn
-        loader.collate_fn = collate if own is torch_data.default_collate else _KeepLengths(own)
-        info = replace(info, own_padding=own is not torch_data.default_collate)
-        loader._iterator = None  # persistent workers would go on using the old collate_fn
-    iterable = isinstance(loader.dataset, torch_data.IterableDataset)
-    return LoaderSplit(info, loader, None if iterable else len(loader))
+        batches = loader.batch_sampler
+        loader = torch_data.DataLoader(whole(data), None, sampler=batches, collate_fn=tuple)
+    loader = copy.copy(loader)
+    loader.collate_fn = functools.partial(_collated, loader.collate_fn, may_pad)
+    loader._iterator = None  # persistent workers would go on using the old collate_fn
+    return LoaderSplit(info, data, loader)
+
+
+def _collated(collate_fn: Any, may_pad: bool, samples: Any) -> Batch:
+    """What a `DataLoader` with this `collate_fn` gives, as a `Batch`."""
+    if collate_fn is torch_data.default_collate:
+        return collate(samples)
+    x, labels = as_pair(collate_fn(samples))
+    if not may_pad and np.ndim(labels) == 0:  # with batch_size=None, this may be one sample
+        return collate([(x, labels)])
+    if not isinstance(x, Sequences):
+        x = as_tensor("Inputs", x)
+        x = x if getattr(collate_fn, "batch_first", True) else x.transpose(0, 1)  # as in Tonic
+        x = _with_lengths(x, samples) if may_pad else x
+    batch = as_batch(x, as_labels(labels))
+    if len(batch.inputs) != len(batch.targets):
+        raise ValueError(
+            f"The DataLoader gave inputs {list(x.shape)} with {len(batch.targets)} labels. Its "
+            "batches must have samples first: [batch, time, ...] for sequences."
+        )
+    return batch
+
+
+def _with_lengths(x: Tensor, samples: list) -> Tensor:
+    """`x` with its lengths, if it is these samples padded at their ends, perhaps sorted."""
+    given = [sample[0] for sample in samples if isinstance(sample, (tuple, list))]
+    fits = all(getattr(own, "ndim", 0) == x.dim() - 1 > 0 and not is_events(own) for own in given)
+    if not fits or len(given) != len(x) or all(len(own) == x.shape[1] for own in given):
+        return x
+    for order in (given, sorted(given, key=len), sorted(given, key=len, reverse=True)):
+        starts = [(row[: len(own)], as_tensor("Inputs", own)) for row, own in zip(x, order)]
+        if all(torch.equal(a, b.to(a.dtype)) for a, b in starts):
+            steps = Steps.from_lengths(torch.tensor([*map(len, order)]), x.shape[1])
+            return steps.attach(x, batch_first=True)
+    return x

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Iterator
 
 import torch
@@ -145,8 +145,12 @@ class Task:
     def prepare_inputs(self, batch: Batch) -> Batch:
         """`batch`, with its inputs checked and on the device."""
         x = batch.inputs
-        if self.steps is not None:
-            batch.require_one_length(f"steps={self.steps}")
+        if self.steps is not None and batch.real is not None:
+            shortest, longest = map(int, batch.real.sum(0).aminmax())
+            raise ValueError(
+                f"steps={self.steps} needs samples of one shape, but their first axes run from "
+                f"{shortest} to {longest}. Pad or crop them to the same size."
+            )
         if x.is_floating_point() or x.dtype == torch.uint8 or x.is_complex():
             _checks.finite("The data", _checks.floats("The data", x))
             x = x.to(self.precision.stored)
@@ -171,7 +175,9 @@ class Task:
 
         `real` is as in `Batch`.
         """
-        with nullcontext() if real is None else padding.left_out(runner, real):
+        if real is None:
+            return simulate(runner, *self.encoded(x), request)
+        with padding.left_out(runner, real):
             return simulate(runner, *self.encoded(x), request)
 
     def encoded(self, x: Tensor) -> tuple[Tensor, int | None]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import itertools
 import math
 import numbers
@@ -11,7 +10,6 @@ import sys
 import time
 from typing import Any, Iterator
 
-import torch
 from torch import nn
 
 from snnkit import _checks
@@ -19,20 +17,16 @@ from snnkit._random import derive
 from snnkit.checkpoint import TrainedWith, file, networks, trained_with
 from snnkit.datasets import Data
 from snnkit.datasets.matching import record_split
-from snnkit.training import diagnosis, resuming
+from snnkit.training import diagnosis, resuming, validation
 from snnkit.training.batches import Batch
-from snnkit.training.dispatch import open_engine
-from snnkit.training.distributed import World
 from snnkit.training.engine import choose_device
-from snnkit.training.evaluation import score, variance
+from snnkit.training.evaluation import open_engine, score
 from snnkit.training.history import History, Row, average
 from snnkit.training.monitor import Monitor
-from snnkit.training.objectives import Regression
 from snnkit.training.optimizers import make_schedule, scheduled
 from snnkit.training.options import Options, takes_options
 from snnkit.training.sources import DataSource, as_split, matched, whole
 from snnkit.training.splits import Split
-from snnkit.training.stopping import EarlyStopping
 from snnkit.training.task import Task, unwrapped
 
 
@@ -50,13 +44,12 @@ class Trainer:
 
     @takes_options
     def __init__(self, net: nn.Module, data: DataSource, **keywords: Any) -> None:
-        inspect.signature(Trainer).bind(net, data, **keywords)  # to name an unknown keyword
         self.net = net = unwrapped(net)
         self.options = options = Options(**keywords)
         self.history = History()
         self.notes: dict[str, object] = {}  # saved with the run, such as a command's flags
         self._schedule = make_schedule(options.schedule)
-        self._stopping = EarlyStopping(net, self.history, options.patience)
+        self._stopping = validation.EarlyStopping(net, self.history, options.patience)
 
         saved = None if options.resume is None else file.read(options.resume)
         before = trained_with(net) if saved is None else networks.trained_with_in(saved)
@@ -64,7 +57,9 @@ class Trainer:
         train = as_split(data, "train", options.batch_size)
         self.task = task = Task(net, train, choose_device(net, options.device), options, True)
         task.trained_with["split"] = record_split(whole(data), before)
-        self._unprepared, held_out = self._split_off_validation(data, train)
+        self._unprepared, held_out = self._split_off_validation(data, train, before)
+        validation.note_samples(task.trained_with["split"], self._unprepared, held_out)
+        self.batch_size = train.batch_size  # of this process
         self.steps_per_epoch = self._unprepared.updates(task.world)
         self.epochs, self.steps_done = options.epochs, 0
 
@@ -73,26 +68,26 @@ class Trainer:
         self._validation = None if held_out is None else task.prepare(held_out)
         self._batches: Iterator[Batch] | None = None
         self._training = False  # whether this has put the network in training mode
-        self.monitor = Monitor(task, self.history)
+        self.monitor = Monitor(task, self.history, self._train)
         self.optimizer = self._engine.start_training()
         self._settings = resuming.settings(task, self._unprepared, self.optimizer)
         if saved is not None:
             self._resume(saved, options.resume)
         self.monitor.check_weights(self.steps_done + 1)
-        if isinstance(task.objective, Regression):
-            batches = self._train.batches(World(), 0)
-            rows = [task.scored_rows(batch.targets, batch.steps).cpu() for batch in batches]
-            spread = variance(torch.cat(rows))
-            task.objective.variance = None if spread.isnan().all() else spread
         counts = options.readout is None and task.objective.readout == "count"
         if counts and callable(options.loss) and task.processes.rank == 0:
             print(diagnosis.STILL_COUNTING, file=sys.stderr)  # no fault, so no warning
 
-    def _split_off_validation(self, data: DataSource, train: Split) -> tuple[Split, Split | None]:
+    def _split_off_validation(
+        self, data: DataSource, train: Split, before: TrainedWith
+    ) -> tuple[Split, Split | None]:
         """What to train on, and what to score after each epoch."""
         options, trained = self.options, self.task.trained_with
         if isinstance(options.validation, numbers.Real):
-            return train.hold_out(float(options.validation), options.seed)
+            # Releases up to 0.2.0 noted no samples. A resumed run holds out what it did before.
+            is_old = "steps" in before and "labels_crc32" in trained["split"] and not options.resume
+            share = float(options.validation)
+            return validation.hold_out(train, share, options.seed, trained["split"], is_old)
         if options.validation is not None:
             given = matched(options.validation, trained, "score")
             held_out = as_split(given, "test", options.batch_size, trained)
@@ -108,32 +103,20 @@ class Trainer:
         self.task.check_time_axis(held_out.info, held_out.first())
         return train, held_out
 
-    @functools.cached_property
-    def _fingerprint(self) -> dict[str, object]:
-        """What a resumed run must share. It takes a pass over the data, so it is made on demand."""
-        checksum = resuming.data_checksum(self._unprepared)
-        settings = {**self._settings, **self.task.lists.settings}
-        return settings if checksum is None else {**settings, "data_crc32": checksum}
-
-    @property
-    def batch_size(self) -> int:
-        """The number of samples in a full batch of this process."""
-        return self._train.batch_size
-
     @property
     def total_steps(self) -> int:
         """The number of steps in all `epochs`."""
         return self.epochs * self.steps_per_epoch
 
-    def extend(self, epochs: int) -> None:
-        """Make the run `epochs` longer, as resuming it with more epochs would."""
-        reached = math.ceil(self.steps_done / self.steps_per_epoch)
-        self.epochs = max(self.epochs, reached) + _checks.whole_number("epochs", epochs)
-
     @property
     def done(self) -> bool:
         """Whether all `epochs` are finished, or `patience` has run out."""
         return self.steps_done >= self.total_steps or self._stopping.stopped
+
+    def extend(self, epochs: int) -> None:
+        """Make the run `epochs` longer, as resuming it with more epochs would."""
+        reached = math.ceil(self.steps_done / self.steps_per_epoch)
+        self.epochs = max(self.epochs, reached) + _checks.whole_number("epochs", epochs)
 
     def step(self) -> Row:
         """Train on one batch, and return its row of the `history`. An IPU may take several."""
@@ -142,6 +125,69 @@ class Trainer:
         self.monitor.read()
         self.monitor.report()
         return self.history.steps[-1]
+
+    def advance(self) -> None:
+        """Like `step`, but leave the results to be read later, with those of other steps."""
+        number, monitor = self.steps_done + 1, self.monitor
+        try:
+            if not self._training:
+                self._stopping.use_last()
+                self._set_mode(training=True)
+            self._train_once()
+            ends_epoch = self.steps_done % self.steps_per_epoch == 0
+            if ends_epoch:
+                self._end_epoch()
+            monitor.poll(self.steps_done, self.steps_per_epoch)
+            if self.options.callbacks:  # which may call the network
+                self._set_mode(training=False)
+                monitor.report()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, _checks.NonFiniteError) and error.history is None:
+                if self.task.processes.size == 1:  # several read together, at every step
+                    monitor.read()
+                raise monitor.non_finite_error(number, str(error)) from None
+            raise
+        if ends_epoch and (self.steps_done == self.total_steps or self._stopping.stopped):
+            self.close()
+            self._stopping.use_best()
+
+    def _train_once(self) -> None:
+        started, task, seed = time.perf_counter(), self.task, self.options.seed
+        done, total = self.steps_done, self.total_steps
+        epoch, index = divmod(done, self.steps_per_epoch)
+        if index == 0 or self._batches is None:
+            order = derive(seed, "epoch", epoch)
+            self._batches = self._train.batches(task.world, order, shuffle=True, start=index)
+        wanted = min(self._engine.batches_per_call, self.steps_per_epoch - index)
+        batches = list(itertools.islice(self._batches, wanted))
+        if len(batches) < wanted:
+            raise ValueError(
+                f"The data ran out in epoch {epoch + 1}, after {index + len(batches)} of "
+                f"{self.steps_per_epoch} batches. It must give as many on every pass."
+            )
+        rank = task.world.rank
+        seed = derive(seed, "step", done, rank) if rank else derive(seed, "step", done)
+        factor = self._schedule(done % total / total)
+        with scheduled(self.optimizer, factor) as lr, task.lists.at(done, total):
+            results = self._engine.train(batches, seed)
+        for batch, result in zip(batches, results):
+            self.steps_done += 1
+            self.monitor.add(self.steps_done, epoch + 1, lr, batch, result)
+        task.mark_trained()
+        self.monitor.seconds += time.perf_counter() - started
+
+    def _end_epoch(self) -> None:
+        self.monitor.read()
+        self._engine.end_epoch()
+        self.monitor.check_weights(self.steps_done)
+        row = average(self.history.steps[-self.steps_per_epoch :])
+        self.history.epochs.append(row)
+        if self._validation is not None:
+            result = score(self.task, self._engine, self._validation)
+            for name in ("loss", "accuracy") if result.mae is None else ("loss", "mae", "r2"):
+                row[f"validation_{name}"] = getattr(result, name)
+            self._stopping.end_epoch()
 
     def save(self, path: file.PathLike) -> None:
         """Write a file that `load` reads as a network, and `resume=` as the run so far."""
@@ -152,32 +198,34 @@ class Trainer:
         state = self._engine.state_dict()
         if self.task.processes.rank == 0:
             contents = networks.contents(self.net)
-            if state is not None:
+            if state:
                 contents["run"] = {
                     "settings": self._fingerprint,
                     "steps_done": self.steps_done,
                     "notes": self.notes,
+                    "best_weights": self._stopping.best,
+                    "last_weights": self._stopping.last,
                     **state,
                     **self.monitor.state_dict(),
-                    **self._stopping.state_dict(),
                 }
             file.write(path, contents)
         self.task.processes.gather(None)  # so that no process reads the file too early
 
+    @functools.cached_property
+    def _fingerprint(self) -> dict[str, object]:
+        """What a resumed run must share. It takes a pass over the data, so it is made on demand."""
+        checksum = resuming.data_checksum(self._unprepared)
+        return {**self._settings, **self.task.lists.settings, **checksum}
+
     def _resume(self, contents: file.Contents, path: object) -> None:
-        self._engine.require_resumable()
-        run = resuming.run_in(contents, path)
-        trained: TrainedWith = contents["trained_with"] or {}
-        if run["steps_done"]:  # before the first step, trained_with is not this run's
-            resuming.check_names(trained, self.task.trained_with, path)
+        run, stopping = resuming.run_in(contents, path), self._stopping
         self.task.lists.resume(run["settings"])
-        if "sound" in trained.get("layout", {}) and "split" not in trained:
-            run["settings"].pop("data_crc32", None)  # release 0.2.0 had another decoder
-        resuming.check_settings(run["settings"], self._fingerprint, path)
+        resuming.check(contents, self._fingerprint, self.task.trained_with, path)
         networks.restore(contents, path, self.net)
         self._engine.load_state_dict(run)
         self.monitor.load_state_dict(run)
-        self._stopping.load_state_dict(run)
+        stopping.best, stopping.last = run.get("best_weights"), run.get("last_weights")
+        stopping.best_epoch = self.history.best_epoch
         self.steps_done, self.notes = run["steps_done"], run["notes"]
         if self.steps_done and callable(self.task.objective.readout):
             self.task.mark_trained()
@@ -198,71 +246,3 @@ class Trainer:
 
     def __exit__(self, *error: object) -> None:
         self.close()
-
-    def advance(self) -> None:
-        """Like `step`, but do not wait for an accelerator: its rows are read later."""
-        number, monitor = self.steps_done + 1, self.monitor
-        try:
-            self._stopping.use_last()
-            self._set_mode(training=True)
-            self._train_once()
-            if self.steps_done % self.steps_per_epoch == 0:
-                self._end_epoch()
-            monitor.poll(self.steps_done, self.steps_per_epoch)
-            if monitor.callbacks:  # which may call the network
-                self._set_mode(training=False)
-                monitor.report()
-        except BaseException as error:
-            self.close()
-            if isinstance(error, _checks.NonFiniteError) and error.history is None:
-                if self.task.processes.size == 1:  # several read together, at every step
-                    monitor.read()
-                raise monitor.non_finite_error(number, str(error)) from None
-            raise
-        stops = self._stopping.stopped and self.steps_done % self.steps_per_epoch == 0
-        if self.steps_done == self.total_steps or stops:
-            self.close()
-            self._stopping.use_best()
-
-    def _train_once(self) -> None:
-        started = time.perf_counter()
-        epoch, index = divmod(self.steps_done, self.steps_per_epoch)
-        batches = self._next_batches(epoch, index)
-        factor = self._schedule(self.steps_done % self.total_steps / self.total_steps)
-        rank = self.task.world.rank
-        seed = derive(self.options.seed, "step", self.steps_done, *([rank] if rank else []))
-        thresholds = self.task.lists.at(self.steps_done, self.total_steps)
-        with scheduled(self.optimizer, factor) as lr, thresholds:
-            results = self._engine.train(batches, seed)
-        for batch, result in zip(batches, results):
-            self.steps_done += 1
-            self.monitor.add(self.steps_done, epoch + 1, lr, batch, result)
-        self.task.mark_trained()
-        self.monitor.seconds += time.perf_counter() - started
-
-    def _next_batches(self, epoch: int, index: int) -> list[Batch]:
-        if index == 0 or self._batches is None:
-            seed = derive(self.options.seed, "epoch", epoch)
-            self._batches = self._train.batches(self.task.world, seed, shuffle=True, start=index)
-        wanted = min(self._engine.batches_per_call, self.steps_per_epoch - index)
-        batches = list(itertools.islice(self._batches, wanted))
-        if len(batches) < wanted:
-            raise ValueError(
-                f"The data ran out in epoch {epoch + 1}, after {index + len(batches)} of "
-                f"{self.steps_per_epoch} batches. It must give as many on every pass."
-            )
-        return batches
-
-    def _end_epoch(self) -> None:
-        self.monitor.read()
-        # A sharded network's stages are gathered only if the best weights are to be kept.
-        if self.options.patience or self.task.world == self.task.processes:
-            self._engine.sync()
-        self.monitor.check_weights(self.steps_done)
-        row = average(self.history.steps[-self.steps_per_epoch :])
-        self.history.epochs.append(row)
-        if self._validation is not None:
-            result = score(self.task, self._engine, self._validation)
-            for name in ("loss", "accuracy") if result.mae is None else ("loss", "mae", "r2"):
-                row[f"validation_{name}"] = getattr(result, name)
-            self._stopping.end_epoch()

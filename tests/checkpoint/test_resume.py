@@ -9,7 +9,6 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import snnkit as sk
 from snnkit.checkpoint import file
-from snnkit.training import resuming
 from tests.release import cases
 from tests.tools import ROOT
 from tests.training.test_precision import needs_float16
@@ -131,14 +130,6 @@ def test_each_phrase_that_the_first_release_saved_is_still_compared(key, message
     file.write(tmp_path / "run", contents)
     with pytest.raises(ValueError, match=f"cannot be resumed: .*{message} was"):
         sk.Trainer(cases.learner(), cases.samples(), resume=tmp_path / "run", **cases.RUN)
-
-
-def test_rewording_a_message_changes_nothing_that_is_compared(tmp_path, monkeypatch):
-    sk.fit(network(), blobs(), checkpoint=tmp_path / "run", **QUICK)
-    assert all(key.isidentifier() for key in file.read(tmp_path / "run")["run"]["settings"])
-    monkeypatch.setitem(resuming._DESCRIPTIONS, "samples", "the data's size")
-    with pytest.raises(ValueError, match="the data's size was 96"):
-        sk.fit(network(), blobs(90), resume=tmp_path / "run", **QUICK)
 
 
 def ragged(x, y):

@@ -227,7 +227,7 @@ X, Y = blobs(12)
         ("digits", {}, r"got str\. Try datasets\.load"),
         (X, {}, "got Tensor"),
         ((Pairs(X, Y), Pairs(X, Y)), {}, "pass the second as validation="),
-        ((X, Y[:5]), {}, "12 inputs and 5 labels"),
+        ((X, Y[:5]), {}, r"got inputs \[12, 6\] and labels \[5\]"),
         ((X[:0], Y[:0]), {}, "no samples"),
         (((X * 255).byte(), Y), {}, "x / 255"),
         ((X.numpy().astype(str), Y), {}, "Inputs must be real numbers"),

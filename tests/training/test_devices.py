@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import snnkit as sk
 from snnkit.training import splits
-from snnkit.training.engine import ENGINES, TorchEngine
+from snnkit.training.engine import ENGINES, Engine
 from tests.training.tools import QUICK, blobs, network, same_weights
 
 
@@ -79,11 +79,11 @@ class TestAnEngineThatTakesSeveralBatches:
     def calls(self, monkeypatch):
         calls = []
 
-        class Engine:
+        class Several:
             batches_per_call = 4
 
             def __init__(self, device, task, split, seed):
-                self.inner = TorchEngine(task)
+                self.inner = Engine(task)
 
             def __getattr__(self, name):
                 return getattr(self.inner, name)
@@ -99,7 +99,7 @@ class TestAnEngineThatTakesSeveralBatches:
                 calls.append("close")
 
         for device in ("ipu", "ipu-model"):
-            monkeypatch.setitem(ENGINES, device, Engine)
+            monkeypatch.setitem(ENGINES, device, Several)
         return calls
 
     def test_calls_end_with_the_epoch_and_each_batch_has_its_row(self, calls):

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from torch import nn
+from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import snnkit as sk
 from tests.training.tools import (
@@ -67,6 +68,56 @@ def test_each_epoch_sees_every_training_sample_once_and_no_held_out_one():
     first, second = seen[True][:40], seen[True][40:]
     assert first != second and sorted(first) == sorted(second)
     assert sorted(first + seen[False][:10]) == sorted(x[:, 0].tolist())
+
+
+def rows_seen(net, data, **options):
+    """The first feature of the samples that a fit trains on, and of those that it validates on."""
+    seen = {True: set(), False: set()}
+    with net.register_forward_pre_hook(lambda m, x: seen[m.training].update(x[0][:, 0].tolist())):
+        sk.fit(net, data, **{**QUICK, "epochs": 1, **options})
+    return seen[True], seen[False]
+
+
+class Own(list):
+    """A data set of the user's own class."""
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda x, y: (x, y), lambda x, y: (x, y)),
+        (lambda x, y: (x, y), lambda x, y: sk.datasets.Samples(x.flip(0)[:70], y.flip(0)[:70])),
+        (lambda x, y: (x[:50].numpy(), y[:50]), lambda x, y: [*zip(x, y)]),
+        (lambda x, y: Own(zip(x, y)), lambda x, y: Subset(Own(zip(x, y)), range(10, 96))),
+    ],
+)
+def test_further_training_never_validates_on_what_was_trained_on(first, second, tmp_path):
+    net = network()
+    trained, held = rows_seen(net, first(*blobs()), validation=0.2)
+    assert rows_seen(net, first(*blobs()), validation=0.2)[1] == held
+    for seed, share in ((1, 0.5), (2, 0.05), (3, 0.2)):
+        sk.save(net, tmp_path / "net")
+        net = sk.load(tmp_path / "net")
+        more, validated = rows_seen(net, second(*blobs()), validation=share, seed=seed)
+        trained |= more
+        assert validated and not validated & trained
+
+
+@pytest.mark.parametrize("wrap", [tuple, lambda pair: DataLoader(TensorDataset(*pair), 16)])
+def test_a_share_of_data_that_was_all_trained_on_is_refused(wrap):
+    net = network()
+    for data, share in ((blobs(), 0.2), (wrap(blobs()), None)):
+        sk.fit(net, data, validation=share, **QUICK)
+    with pytest.raises(ValueError, match="samples that this network may have trained on"):
+        sk.fit(net, blobs(), validation=0.2, **QUICK)
+    assert len(rows_seen(net, blobs(50, seed=1), validation=0.2)[1]) == 10
+
+
+def test_a_second_run_resumes_with_the_samples_that_it_held_out(tmp_path):
+    net, options = network(), {"validation": 0.1, "seed": 1, "checkpoint": tmp_path / "run"}
+    sk.fit(net, blobs(), validation=0.3, **QUICK)
+    held = rows_seen(net, blobs(), **options)[1]
+    assert rows_seen(network(), blobs(), resume=tmp_path / "run", epochs=2, **options)[1] == held
 
 
 def test_the_seed_alone_decides_and_the_global_generator_is_left_alone():
