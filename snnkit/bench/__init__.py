@@ -3,6 +3,7 @@
 from snnkit.bench import toy
 from snnkit.bench.counting import Operations, operations
 from snnkit.bench.experiments import (
+    accuracy,
     baseline,
     batch,
     dynamics,
@@ -15,8 +16,8 @@ from snnkit.bench.experiments import (
     sparsity,
     width,
 )
-from snnkit.bench.learning import accuracy, grid
 from snnkit.bench.stepwise import StepByStep
+from snnkit.bench.summary import grid
 from snnkit.bench.table import claims, published, read, recorded, write
 from snnkit.bench.timing import Timing, timer
 

@@ -63,28 +63,19 @@ def operations(net: nn.Module, x: Tensor, *, steps: int | None = None) -> Operat
         Watcher(net, products.append).run(_checks.tensor("x", x), steps)
 
     nominal = executed = training = 0
-    followers = _followers(net)
+    # Only a layer of a Sequential may be event-driven, and a pooling after it raises its limit.
+    modules = () if isinstance(net, StepByStep) else net.modules()
+    lists = [list(it.children()) for it in modules if isinstance(it, (Sequential, PerStep))]
+    following = {a: b for layers in lists for a, b in itertools.zip_longest(layers, layers[1:])}
     for product in (product for product in products if isinstance(product.layer, _SYNAPSES)):
         layer, given, dense = product.layer, product.x, product.outputs * product.weight[0].numel()
         nominal += dense
         training += dense * (1 + product.weight.requires_grad + given.requires_grad)
         if steps and layer in once:
             given, dense = given[: len(given) // steps], dense // steps
-        pooled = isinstance(followers.get(layer), nn.MaxPool2d)
-        skips = layer in followers and visits_events(layer, given.detach(), pooled)
+        is_fused = layer in following and _checks.kind_of(layer) in (nn.Linear, nn.Conv2d)
+        pooled = isinstance(following.get(layer), nn.MaxPool2d)
+        skips = is_fused and visits_events(layer, given.detach(), pooled)
         executed += product.meetings(given != 0) if skips else dense
     batch = len(x) if steps else x.shape[1]
     return Operations(*(round(total / batch) for total in (nominal, executed, training)))
-
-
-def _followers(net: nn.Module) -> dict[nn.Module, nn.Module | None]:
-    """The layers that may be event-driven, each with the layer after it."""
-    if isinstance(net, StepByStep):
-        return {}
-    found: dict[nn.Module, nn.Module | None] = {}
-    for module in net.modules():
-        if isinstance(module, (Sequential, PerStep)):
-            layers = list(module.children())
-            found.update(itertools.zip_longest(layers, layers[1:]))
-    kinds = (nn.Linear, nn.Conv2d)
-    return {layer: after for layer, after in found.items() if _checks.kind_of(layer) in kinds}

@@ -7,7 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Callable, TypeVar
+from typing import Any, Callable
 
 import pynvml
 import torch
@@ -16,7 +16,6 @@ POWERCAP = Path("/sys/class/powercap")
 _POLL = 0.05  # seconds
 
 Joules = Callable[[], float]  # gives the energy used since some moment in the past
-T = TypeVar("T")
 
 
 class SensorError(Exception):
@@ -101,33 +100,27 @@ def _rapl() -> Joules:
 def _nvml(device: str) -> Joules:
     """Volta and later count millijoules. Older cards, like the GTX 1080, give only milliwatts."""
 
-    def call(function: Callable[..., T], *arguments: object) -> T:
+    def call(function: str, *arguments: object) -> Any:
         try:
-            return function(*arguments)
+            return getattr(pynvml, function)(*arguments)
         except pynvml.NVMLError as error:
             raise SensorError(f"NVML, which comes with NVIDIA's driver, says: {error}") from None
 
-    call(pynvml.nvmlInit)
-    card = _card(device)
-    if card.isdigit():
-        handle = call(pynvml.nvmlDeviceGetHandleByIndex, int(card))
-    else:
-        handle = call(pynvml.nvmlDeviceGetHandleByUUID, card)
-    try:
-        call(pynvml.nvmlDeviceGetTotalEnergyConsumption, handle)
-    except SensorError:
-        return _integrated(lambda: call(pynvml.nvmlDeviceGetPowerUsage, handle) / 1000)
-    return lambda: call(pynvml.nvmlDeviceGetTotalEnergyConsumption, handle) / 1000
-
-
-def _card(device: str) -> str:
-    """A card's UUID or number. NVML numbers all cards, and torch those in CUDA_VISIBLE_DEVICES."""
+    call("nvmlInit")
+    # NVML numbers all cards, and torch only those in CUDA_VISIBLE_DEVICES.
     index = int(device.partition(":")[2] or torch.cuda.current_device())
     uuid = getattr(torch.cuda.get_device_properties(index), "uuid", None)  # not in old torch
-    if uuid is not None:
-        return f"GPU-{uuid}"
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[index].strip() if visible else str(index)
+    card = f"GPU-{uuid}" if uuid else visible.split(",")[index].strip() if visible else str(index)
+    if card.isdigit():
+        handle = call("nvmlDeviceGetHandleByIndex", int(card))
+    else:
+        handle = call("nvmlDeviceGetHandleByUUID", card)
+    try:
+        call("nvmlDeviceGetTotalEnergyConsumption", handle)
+    except SensorError:
+        return _integrated(lambda: call("nvmlDeviceGetPowerUsage", handle) / 1000)
+    return lambda: call("nvmlDeviceGetTotalEnergyConsumption", handle) / 1000
 
 
 def _ipu_watts() -> Callable[[], float]:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, Callable, Sequence
 
 import pandas as pd
 
 from snnkit import _checks, backends
 from snnkit.bench import measure, table
-from snnkit.bench.learning import accuracy as accuracy
-from snnkit.bench.learning import choose_cells
-from snnkit.bench.points import NETWORKS, NEURONS, NON_SPIKING, Point
-from snnkit.bench.sweep import Sweep
+from snnkit.bench.points import NETWORKS, NEURONS, Sweep
 
 WIDTH = 1000  # of the hidden layers in `sparsity`
 
@@ -28,9 +26,9 @@ def flops(**options: Any) -> pd.DataFrame:
     [794000, 19850000]
     """
     sweep = Sweep("flops", **options)
-    with_relus = [NON_SPIKING[network] for network in sweep.networks or NETWORKS]
-    points = [Point(name, "paper", neuron="ReLU", steps=1) for name in with_relus]
-    return sweep.measure(points + sweep.points(), measure.flops)
+    twins = [{"DSNN": "DNN", "CSNN": "CNN"}[name] for name in sweep.networks or NETWORKS]
+    points = sweep.points(network=twins, protocol=["paper"], neuron=["ReLU"], steps=[1])
+    return sweep.run(measure.flops, points + sweep.points())
 
 
 def baseline(**options: Any) -> pd.DataFrame:
@@ -40,7 +38,7 @@ def baseline(**options: Any) -> pd.DataFrame:
     '784-1000-10'
     """
     sweep = Sweep("baseline", **options)
-    return sweep.measure(sweep.points(), measure.throughput)
+    return sweep.run(measure.throughput, sweep.points())
 
 
 def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
@@ -52,7 +50,7 @@ def batch(sizes: Sequence[int] | None = None, **options: Any) -> pd.DataFrame:
     """
     sweep = Sweep("batch", **options)
     sizes = sweep.values("sizes", sizes, (1, 2, 4, 8, 16, 32, 64, 128), (1, 8, 32, 128))
-    return sweep.measure(sweep.points(batch_size=sizes), measure.throughput)
+    return sweep.run(measure.throughput, sweep.points(batch_size=sizes))
 
 
 def width(
@@ -75,7 +73,7 @@ def width(
         "CSNN": sweep.values("channels", channels, depths, depths[:2]),
     }
     points = [replace(p, widths=size) for p in sweep.points() for size in sizes[p.network]]
-    return sweep.measure(points, measure.throughput)
+    return sweep.run(measure.throughput, points)
 
 
 def neurons(**options: Any) -> pd.DataFrame:
@@ -87,7 +85,7 @@ def neurons(**options: Any) -> pd.DataFrame:
     ['LIF', 'current-based', 'recurrent']
     """
     sweep = Sweep("neurons", **options)
-    return sweep.measure(sweep.points(neuron=NEURONS), measure.throughput)
+    return sweep.run(measure.throughput, sweep.points(neuron=NEURONS))
 
 
 def dynamics(**options: Any) -> pd.DataFrame:
@@ -100,7 +98,7 @@ def dynamics(**options: Any) -> pd.DataFrame:
     True
     """
     sweep = Sweep("dynamics", **options)
-    return sweep.measure(sweep.points(), measure.dynamics)
+    return sweep.run(measure.dynamics, sweep.points())
 
 
 def _precisions(sweep: Sweep) -> tuple[str, str]:
@@ -118,7 +116,18 @@ def precision(batch_size: int | None = None, **options: Any) -> pd.DataFrame:
     sweep = Sweep("precision", **options)
     size = (8 if sweep.quick else 128) if batch_size is None else batch_size
     points = sweep.points(batch_size=[size], precision=_precisions(sweep))
-    return sweep.measure(points, measure.throughput)
+    return sweep.run(measure.throughput, points)
+
+
+def _cells(sweep: Sweep, cells: Sequence[tuple[int, int]] | None) -> list[dict[str, Any]]:
+    """The settings for the given pairs (steps, neurons per class), or for the default ones."""
+    full = [(steps, size) for steps in (1, 5, 25) for size in (1, 10, 50)]
+    pairs = sweep.values("cells", cells, full, [(1, 1), (1, 50), (25, 1)])
+    if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
+        raise ValueError(
+            f"cells must be pairs (steps, neurons per class), such as [(1, 50)]; got {cells}."
+        )
+    return [{"steps": steps, "population": size} for steps, size in pairs]
 
 
 def population(
@@ -138,11 +147,64 @@ def population(
     sweep = Sweep("population", "cifar10", **options)
     sizes = sweep.values("populations", populations, (1, 10, 50, 200), (1, 50))
     points = sweep.points(steps=[1], precision=_precisions(sweep), population=sizes)
-    for steps, size in choose_cells(sweep, cells):
-        point = Point("DSNN", "fast", steps=steps, population=size)
-        if Point("DSNN", "fast") in sweep.points() and point not in points:
-            points.append(point)
-    return sweep.measure(points, measure.throughput)
+    fast = [point for point in sweep.points() if point.dense and point.protocol == "fast"]
+    grid = [replace(point, **cell) for cell in _cells(sweep, cells) for point in fast]
+    points += [point for point in grid if point not in points]
+    return sweep.run(measure.throughput, points)
+
+
+def accuracy(
+    cells: Sequence[tuple[int, int]] | None = None,
+    *,
+    seeds: int | Sequence[int] | None = None,
+    epochs: int | None = None,
+    width: int = 1000,
+    lr: float | None = None,
+    weight_decay: float | None = None,
+    validation: float | None = None,
+    timed: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """Train the dense network on CIFAR-10 and score it, for each cell and seed (section V-C3).
+
+    Args:
+        cells: pairs (steps, neurons per class). By default 1, 5 and 25 steps by 1, 10 and 50.
+        seeds: by default three, counting from `seed`, or one if `quick`.
+        epochs: by default the paper's five, or two if `quick`.
+        width: the size of the hidden layer.
+        lr, weight_decay: AdamW's settings, under a cosine schedule. The table shows the defaults.
+        validation: a share of the training set to hold out and score, leaving the test set unseen.
+        timed: whether to record the speed of training. Say False on a busy machine.
+        options: those of `run`. The protocol is "fast" unless you choose one; both learn alike.
+
+    >>> table = accuracy([(1, 10)], width=32, epochs=1, quick=True, progress=False)
+    >>> bool(table.accuracy[0] > 0.5)
+    True
+    """
+    sweep = Sweep("accuracy", "cifar10", **options)
+    seeds = sweep.values("seeds", seeds, range(sweep.seed, sweep.seed + 3), [sweep.seed])
+    epochs = (2 if sweep.quick else 5) if epochs is None else epochs
+    stated = {"lr": lr, "weight_decay": weight_decay, "validation": validation}
+    stated = {name: value for name, value in stated.items() if value is not None}
+    for name in stated:
+        if name != "weight_decay" or weight_decay != 0:
+            _checks.positive(name, stated[name])
+    runs = sweep.points(seed=seeds, network=["DSNN"], protocol=sweep.protocols or ["fast"])
+    points = [
+        replace(run, widths=(width,), epochs=epochs, **cell, **{**_adamw(sweep, cell), **stated})
+        for run in runs
+        for cell in _cells(sweep, cells)
+    ]
+    return sweep.run(partial(measure.accuracy, timed=timed), points)
+
+
+def _adamw(sweep: Sweep, cell: dict[str, Any]) -> dict[str, Any]:
+    """AdamW's settings. Those for CIFAR-10 were chosen on a validation split (docs/paper.md)."""
+    short = cell["steps"] < 10
+    if sweep.data_name != "cifar10":
+        return {"lr": 2e-3 if short else 5e-4, "weight_decay": 0.01}
+    # Long runs overfit, which a strong decay holds back. Short ones only lose by it.
+    return {"lr": 4e-4, "weight_decay": 0.01} if short else {"lr": 2e-4, "weight_decay": 5.0}
 
 
 def power(**options: Any) -> pd.DataFrame:
@@ -155,7 +217,7 @@ def power(**options: Any) -> pd.DataFrame:
     True
     """
     sweep = Sweep("power", **options)
-    return sweep.measure(sweep.points(), measure.power)
+    return sweep.run(measure.power, sweep.points())
 
 
 def sparsity(
@@ -174,16 +236,16 @@ def sparsity(
     sweep = Sweep("sparsity", **options)
     full = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
     exact = ["dense", "events"] if backends.default_name(sweep.device) == "cpu" else ["dense"]
+    (network,) = sweep.points(network=["DSNN"], protocol=["fast"], widths=[(WIDTH, WIDTH)])
     points = []
     for share in sweep.values("densities", densities, full, (0.01, 0.05, 0.2)):
         if _checks.positive("Each density", share) > 1:
             raise ValueError(f"Each density is a share, such as 0.05 for 5%; got {share}.")
         slots = min(math.ceil(2 * share * WIDTH), WIDTH) if capacity is None else capacity
-        point = Point("DSNN", "fast", widths=(WIDTH, WIDTH), density=float(share))
+        point = replace(network, density=float(share))
         points += [replace(point, synapses=kind) for kind in exact]
-        slots = _checks.whole_number("capacity", slots)
         points.append(replace(point, synapses="lists", capacity=slots))
-    return sweep.measure(points, measure.sparsity)
+    return sweep.run(measure.sparsity, points)
 
 
 EXPERIMENTS: dict[str, Callable[..., pd.DataFrame]] = {

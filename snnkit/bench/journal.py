@@ -25,34 +25,47 @@ _OUT_OF_MEMORY = re.compile(
 def get_or_measure(path: FilePath | None, settings: Row, measure: Callable[[], Row]) -> Row:
     """The row with these settings: from the file if it is there, or else measured and added."""
     if path is None:
-        return _row(settings, _attempt(measure))
-    path, key = Path(path).expanduser(), _key(settings)
+        return _attempt(settings, measure)
+    path, key, row = Path(path).expanduser(), _key(settings), None
     running = _lock(path, f".{zlib.crc32(repr(key).encode()):x}")
-    with suppress(Timeout):
+    with suppress(Timeout):  # another run is measuring this point, and any note is its own
         running.acquire(timeout=0)
     try:
-        earlier = next((row for row in _rows(path) if _key(row) == key), None)
-        if earlier is not None and earlier["status"] not in _PENDING:
+        earlier = next((other for other in _rows(path) if _key(other) == key), {})
+        if earlier and earlier["status"] not in _PENDING:
             return earlier
-        if not running.is_locked:  # another run is measuring this point, and the note is its own
-            result = _attempt(measure)
-        elif earlier is not None and earlier["status"] == "started again":
-            result = _no_memory("the process was killed twice here, most likely for its memory")
-        else:
+        if running.is_locked and earlier.get("status") == "started again":
+            measure = _killed_twice
+        elif running.is_locked:
             _put(path, key, {**settings, "status": "started again" if earlier else "started"})
-            try:
-                result = _attempt(measure)
-            except BaseException:
-                _put(path, key, None)
-                raise
-        row = _row(settings, result)
-        _put(path, key, row)
-        return row
+        try:
+            row = _attempt(settings, measure)
+            return row
+        finally:
+            if row or running.is_locked:
+                _put(path, key, row)
     finally:
         if running.is_locked:
             running.release()
             with suppress(OSError):
                 Path(running.lock_file).unlink()
+
+
+def _killed_twice() -> Row:
+    raise MemoryError("the process was killed twice here, most likely for its memory")
+
+
+def _attempt(settings: Row, measure: Callable[[], Row]) -> Row:
+    """A whole row. To run out of memory is a result."""
+    try:
+        result = measure()
+    except Exception as error:  # torch and PopTorch have no one type for this
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        result = {"status": "out of memory", "note": str(error).strip().partition("\n")[0][:200]}
+    notes = [part["note"] for part in (settings, result) if part.get("note")]
+    row = {**settings, "status": "ok", **result, "note": ". ".join(notes)}
+    return {name: _rounded(value) for name, value in row.items()}
 
 
 def _lock(path: Path, point: str = "") -> FileLock:
@@ -82,12 +95,6 @@ def _put(path: Path, key: tuple[str, ...], row: Row | None) -> None:
             path.unlink(missing_ok=True)
 
 
-def _row(settings: Row, result: Row) -> Row:
-    notes = [part["note"] for part in (settings, result) if part.get("note")]
-    row = {**settings, "status": "ok", **result, "note": ". ".join(notes)}
-    return {name: _rounded(value) for name, value in row.items()}
-
-
 def _key(row: Row) -> tuple[str, ...]:
     return tuple(format_cell(_rounded(row.get(name))) for name in SETTINGS)
 
@@ -95,16 +102,3 @@ def _key(row: Row) -> tuple[str, ...]:
 def _rounded(value: Value) -> Value:
     """Six digits are more than any timing holds, and keep a file readable."""
     return float(f"{value:.6g}") if isinstance(value, float) and value % 1 else value
-
-
-def _attempt(measure: Callable[[], Row]) -> Row:
-    try:
-        return measure()
-    except Exception as error:  # torch and PopTorch have no one type for this
-        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
-            raise
-        return _no_memory(str(error).strip().partition("\n")[0][:200])
-
-
-def _no_memory(note: str) -> Row:
-    return {"status": "out of memory", "note": note}

@@ -1,7 +1,8 @@
-"""The measurements at one point. Each times whole training steps, on any device of `fit`."""
+"""The measurements at one point. They run on any device that `fit` does."""
 
 from __future__ import annotations
 
+import json
 import statistics
 import warnings
 from contextlib import contextmanager, nullcontext
@@ -13,50 +14,46 @@ from torch import Tensor, nn
 from snnkit import backends
 from snnkit.bench import energy
 from snnkit.bench.counting import operations
-from snnkit.bench.points import Point
+from snnkit.bench.points import Point, Sweep, first_samples
 from snnkit.bench.stepwise import advance
-from snnkit.bench.sweep import Sweep
 from snnkit.bench.table import Row
 from snnkit.bench.timing import Timing, timer
+from snnkit.functional.population import counts
 from snnkit.network import Sequential, sparse
 from snnkit.neurons import Neuron
-from snnkit.training import Trainer, TrainingWarning
+from snnkit.training import Trainer, TrainingWarning, evaluate, fit
+from snnkit.training.optimizers import make_optimizer
 from snnkit.training.precision import Precision
 
-_LR = 2e-4
-_EPOCHS = 10**6  # never reached: the timer ends each run
 _POWER_SECONDS = 2.0  # sensors average over as much as a second
-_FROZEN = 1e-12  # a learning rate that costs a full update but leaves the density alone
-_PROBES = 128  # images on which the density is set
 
 
 @contextmanager
-def training(sweep: Sweep, point: Point, net: Sequential, lr: float = _LR) -> Iterator[Trainer]:
+def training(sweep: Sweep, point: Point, net: Sequential) -> Iterator[Trainer]:
     """A trainer for `net` under the point's protocol, which frees its device afterwards."""
     kernels = backends.backend("reference") if point.protocol == "paper" else nullcontext()
     with warnings.catch_warnings(), kernels:
         warnings.simplefilter("ignore", TrainingWarning)  # advice on learning, not on speed
         with Trainer(
             point.runner(net),
-            sweep.workload.batches(point.batch_size),
+            sweep.batches(point.batch_size),
             steps=point.steps,
-            classes=sweep.workload.data.classes,
-            epochs=_EPOCHS,
+            classes=sweep.data.classes,
+            epochs=10**6,  # never reached: the timer ends each run
             batch_size=point.batch_size,
-            lr=lr,
+            lr=1e-12 if point.density else 2e-4,  # a full update, which leaves a density alone
             schedule="constant",
             list_warmup=0,
             precision=point.precision,
             device=sweep.device,
-            seed=sweep.seed,
+            seed=point.seed,
         ) as trainer:
             yield trainer
 
 
 def _time(sweep: Sweep, function: Callable[[], object]) -> Timing:
-    return timer(
-        function, device=sweep.device, warmup=1, seconds=sweep.seconds, repeats=sweep.repeats
-    )
+    least = 2 if sweep.quick else 3  # repeats, however slow a step is
+    return timer(function, device=sweep.device, warmup=1, seconds=sweep.seconds, repeats=least)
 
 
 def speed(sweep: Sweep, trainer: Trainer) -> Row:
@@ -87,7 +84,7 @@ def speed(sweep: Sweep, trainer: Trainer) -> Row:
 
 def throughput(sweep: Sweep, point: Point, net: Sequential | None = None) -> Row:
     """Images per second."""
-    net = sweep.workload.network(point, sweep.seed) if net is None else net
+    net = sweep.network(point) if net is None else net
     if sweep.device != "ipu":
         try:
             Precision(net, point.precision, torch.device(sweep.device)).require()
@@ -99,7 +96,7 @@ def throughput(sweep: Sweep, point: Point, net: Sequential | None = None) -> Row
 
 def flops(sweep: Sweep, point: Point) -> Row:
     """Throughput, and the operations behind it."""
-    net = sweep.workload.network(point, sweep.seed)
+    net = sweep.network(point)
     row = throughput(sweep, point, net)
     # An IPU's network stays on the host, whose kernels would skip what the IPU computes.
     with backends.dense_synapses() if sweep.device == "ipu" else nullcontext():
@@ -114,13 +111,13 @@ def flops(sweep: Sweep, point: Point) -> Row:
 
 
 def _one_batch(sweep: Sweep, point: Point, net: nn.Module) -> Tensor:
-    images = sweep.workload.batches(point.batch_size)[0][: point.batch_size]
+    images = sweep.batches(point.batch_size)[0][: point.batch_size]
     return images.to(next(net.parameters()).device)
 
 
 def power(sweep: Sweep, point: Point) -> Row:
     """Throughput, and the power drawn during a further run of the same steps."""
-    with training(sweep, point, sweep.workload.network(point, sweep.seed)) as trainer:
+    with training(sweep, point, sweep.network(point)) as trainer:
         row = speed(sweep, trainer)
         seconds = max(sweep.seconds, _POWER_SECONDS)
         try:
@@ -137,7 +134,7 @@ def power(sweep: Sweep, point: Point) -> Row:
 
 def dynamics(sweep: Sweep, point: Point) -> Row:
     """Throughput, with each step's time divided between the neurons and everything else."""
-    net = sweep.workload.network(point, sweep.seed)
+    net = sweep.network(point)
     row = throughput(sweep, point, net)
     if sweep.device == "ipu":  # a compiled program cannot be timed in parts
         layers = [_PassThrough() if isinstance(layer, Neuron) else layer for layer in net]
@@ -196,27 +193,46 @@ def _neurons_alone(sweep: Sweep, point: Point, net: Sequential) -> Callable[[], 
 
 def sparsity(sweep: Sweep, point: Point) -> Row:
     """Throughput with dense products, event-driven synapses or spike lists."""
-    net = sweep.workload.network(point, sweep.seed)
-    assert point.density is not None
-    set_density(net, sweep.workload.batches(_PROBES)[0][:_PROBES], point.steps, point.density)
+    net = sweep.network(point)
+    layers, images = list(net), _one_batch(sweep, point, net)
+    hidden = [index for index, layer in enumerate(layers) if isinstance(layer, nn.Linear)][:-1]
+    with torch.no_grad():
+        for index in hidden:  # shift its biases until it fires at the density, by bisection
+            current = Sequential(*layers[: index + 1])(images, steps=point.steps)
+            shift, reach = 0.0, float(current.abs().max()) + 2
+            for halving in range(1, 15):
+                too_many = layers[index + 1](current + shift).mean() > point.density
+                shift += (-reach if too_many else reach) / 2**halving
+            layers[index].get_parameter("bias").add_(shift)
     if point.capacity is not None:
         net = sparse.convert(net, capacity=point.capacity)
-    products = backends.dense_synapses() if point.synapses == "dense" else nullcontext()
-    with products, training(sweep, point, net, lr=_FROZEN) as trainer:
-        return speed(sweep, trainer)
+    with backends.dense_synapses() if point.synapses == "dense" else nullcontext():
+        return throughput(sweep, point, net)
 
 
-@torch.no_grad()
-def set_density(net: Sequential, images: Tensor, steps: int, density: float) -> None:
-    """Shift each hidden layer's biases until it fires at `density`, by bisection."""
-    layers = list(net)
-    hidden = [index for index, layer in enumerate(layers) if isinstance(layer, nn.Linear)][:-1]
-    for index in hidden:
-        current = Sequential(*layers[: index + 1])(images, steps=steps)
-        neuron, reach = layers[index + 1], float(current.abs().max()) + 2
-        low, high = -reach, reach
-        for _ in range(14):
-            shift = (low + high) / 2
-            too_many = neuron(current + shift).mean() > density
-            low, high = (low, shift) if too_many else (shift, high)
-        layers[index].get_parameter("bias").add_((low + high) / 2)
+def accuracy(sweep: Sweep, point: Point, timed: bool) -> Row:
+    """Train to the end, and score the test set, or else a share of the training set."""
+
+    def adamw(weights: list[nn.Parameter], lr: float) -> torch.optim.Optimizer:
+        optimizer = make_optimizer("adamw", weights, lr)
+        optimizer.param_groups[0]["weight_decay"] = point.weight_decay
+        return optimizer
+
+    data, net = sweep.data, sweep.network(point)
+    shared: Row = {"steps": point.steps, "device": sweep.device, "seed": point.seed}
+    options = {"epochs": point.epochs, "lr": point.lr, "validation": point.validation, **shared}
+    runner = point.runner(net)
+    history = fit(runner, data, schedule="cosine", optimizer=adamw, progress=False, **options)
+    if history.interrupted:
+        raise KeyboardInterrupt  # an interrupted run must not be recorded
+    rate = statistics.median(step["images_per_second"] for step in history.steps)
+    row = {"images_per_second": rate, "seconds": point.batch_size / rate} if timed else {}
+    if point.validation is not None:
+        return {**row, "accuracy": history.epochs[-1]["validation_accuracy"]}
+
+    result, (images, labels) = evaluate(runner, data, **shared), first_samples(data.test, 10)
+    with torch.no_grad():
+        votes = counts(net.cpu()(images, steps=point.steps), classes=data.classes)
+    examples = list(zip(labels.tolist(), votes.int().tolist()))
+    scores = {"accuracy": result.accuracy, "silent": result.silent, "tied": result.tied}
+    return {**row, **scores, "votes": json.dumps(examples, separators=(",", ":"))}

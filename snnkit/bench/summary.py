@@ -1,10 +1,10 @@
-"""An experiment's table cut down to what a reader needs, for the terminal and the report."""
+"""An experiment's table cut down to what a reader needs."""
 
 from __future__ import annotations
 
 import pandas as pd
 
-from snnkit.bench.table import COLUMNS, merge, published
+from snnkit.bench.table import COLUMNS, FilePath, as_table, finished, merge, published, recorded
 
 LEGEND = (
     'Protocol "paper" is a loop over steps with dense products: equal work with the published '
@@ -67,3 +67,50 @@ def as_text(rows: pd.DataFrame) -> str:
     """One experiment's results beside the published ones."""
     table = summarize(beside_published(rows)).to_string(index=False)
     return "\n".join([rows["experiment"].iloc[0], table, *notes(rows)])
+
+
+def grid(table: pd.DataFrame | FilePath | None = None) -> pd.DataFrame:
+    """One row for each steps and population of an `accuracy` table: by default, the recorded one.
+
+    It has `accuracy`, `silent` and `tied` as means over `seeds`, `accuracy_min`, `accuracy_max`,
+    and `images_per_second`, which comes from the table's `population` rows where they match.
+
+    >>> int(grid().set_index(["steps", "population"]).loc[(1, 50), "seeds"])
+    3
+    """
+    rows = finished(recorded() if table is None else as_table(table))
+    runs = accuracy_runs(rows)
+    cells = runs.groupby(["steps", "population"]).agg(
+        seeds=("accuracy", "size"),
+        accuracy=("accuracy", "mean"),
+        accuracy_min=("accuracy", "min"),
+        accuracy_max=("accuracy", "max"),
+        silent=("silent", "mean"),
+        tied=("tied", "mean"),
+        images_per_second=("images_per_second", "mean"),
+    )
+    timings = rows[rows["experiment"] == "population"]
+    for name in ("origin", "device", "protocol", "network", "width", "precision", "data"):
+        timings = timings[timings[name].isin(runs[name])]
+    speeds = timings.groupby(["steps", "population"])["images_per_second"].last()
+    cells["images_per_second"] = speeds.reindex(cells.index).fillna(cells["images_per_second"])
+    return cells.reset_index().astype({"steps": int, "population": int})
+
+
+def accuracy_runs(table: pd.DataFrame) -> pd.DataFrame:
+    """The table's accuracy runs, which must differ only in steps, population and seed."""
+    runs = finished(table).query("experiment == 'accuracy' and origin == 'measured'")
+    if runs.empty:
+        raise ValueError(
+            "This table has no measured accuracy. Make one with bench.accuracy(quick=True)."
+        )
+    shared = ["data", "device", "protocol", "width", "epochs", "validation"]
+    unlike = runs[shared].nunique(dropna=False)
+    within_cells = runs.groupby(["steps", "population"])[["lr", "weight_decay"]].nunique().max()
+    for name, count in (*unlike.items(), *within_cells.items()):
+        if count > 1:
+            raise ValueError(
+                f"These runs differ in {name} ({', '.join(map(str, runs[name].unique()))}), so "
+                f"they make no one grid. Choose among them with table[table[{name!r}] == ...]."
+            )
+    return runs

@@ -80,21 +80,19 @@ def as_table(table: pd.DataFrame | FilePath) -> pd.DataFrame:
             "Expected a table from snnkit.bench, such as bench.baseline(quick=True), or the path "
             f"of one; got {type(table).__name__}."
         )
-    lacking = [name for name in _REQUIRED[1:] if name not in table]
-    if lacking:
+    if lacking := [name for name in _REQUIRED[1:] if name not in table]:
         raise ValueError(
             f"This table lacks the columns {', '.join(lacking)}. Pass one from snnkit.bench whole."
         )
-    checked = frame(table)
-    for origin in checked["origin"].unique():
-        _check_origin(origin, "The table")
-    return checked
+    for origin in table["origin"].unique():
+        _checks.one_of("The table's origin", origin, ORIGINS)
+    return frame(table)
 
 
 def merge(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """The rows of all the tables, without exact copies."""
     rows = [row for table in tables for row in table.to_dict("records")]
-    return frame(pd.DataFrame(rows)).drop_duplicates(ignore_index=True)
+    return frame(rows).drop_duplicates(ignore_index=True)
 
 
 def merge_files(tables: Mapping[Path, pd.DataFrame]) -> pd.DataFrame:
@@ -135,35 +133,29 @@ def read(*paths: FilePath, decimal: str | None = None) -> pd.DataFrame:
 
 
 def _read_one(path: FilePath, decimal: str | None) -> pd.DataFrame:
-    file = Table(Path(path).expanduser(), decimal=decimal, expect=_REQUIRED)
-    found = {name: column for name in (_VERSION_COLUMN, *COLUMNS) if (column := file.find(name))}
-    lacking = [name for name in _REQUIRED if name not in found]
-    if lacking:
+    file = Table(Path(path).expanduser(), decimal, expect=_REQUIRED)
+    known = {file.find(name): name for name in (_VERSION_COLUMN, *COLUMNS)}
+    if lacking := [name for name in _REQUIRED if not file.find(name)]:
         raise ValueError(
             f"{path} is not a table from `snnkit bench`: it lacks the columns {', '.join(lacking)}."
         )
-    for line, version in zip(file.lines, file.numbers(found[_VERSION_COLUMN])):
+    for line, version in zip(file.lines, file.numbers(str(file.find(_VERSION_COLUMN)))):
         if version != VERSION:
             raise ValueError(
                 f"{path}, line {line}, has table version {version:g}, but this snnkit reads "
                 f"version {VERSION}. Install the snnkit that wrote it."
             )
-    names = {spelled: name for name, spelled in found.items()}
-    columns: dict[str, np.ndarray | list[str]] = {}
+    columns: dict[str, Any] = {}
     for spelled in file.columns:
-        name = names.get(spelled, _text("", spelled))
+        name = known.get(spelled, _text("", spelled))
         if COLUMNS.get(name, str) is not str:
             columns[name] = file.numbers(spelled, missing=True)
         elif name != _VERSION_COLUMN:
             columns[name] = [_text(name, cell) for cell in file.text(spelled)]
     for line, origin in zip(file.lines, columns["origin"]):
-        _check_origin(origin, f"{path}, line {line},")
+        if origin not in ORIGINS:
+            raise ValueError(f"{path}, line {line}, has the origin {origin!r}, none of {ORIGINS}.")
     return frame(pd.DataFrame(columns))
-
-
-def _check_origin(origin: str, where: str) -> None:
-    if origin not in ORIGINS:
-        raise ValueError(f"{where} has the origin {origin!r}. Use one of {', '.join(ORIGINS)}.")
 
 
 def write(table: pd.DataFrame, path: FilePath) -> None:

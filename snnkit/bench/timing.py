@@ -50,20 +50,19 @@ def timer(
     repeats = _checks.whole_number("repeats", repeats)
     for _ in range(_checks.whole_number("warmup", warmup, least=0)):
         function()
-    _wait_for(device)
     samples: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while len(samples) < repeats or time.perf_counter() < deadline:
-        started = time.perf_counter()
+    began = now = _clock(device)
+    while len(samples) < repeats or now - began < seconds:
         function()
-        _wait_for(device)
-        samples.append(time.perf_counter() - started)
+        started, now = now, _clock(device)
+        samples.append(now - started)
     return Timing(tuple(samples))
 
 
-def _wait_for(device: str | torch.device) -> None:
-    """Calls to a CPU or an IPU return only when their work is done."""
+def _clock(device: str | torch.device) -> float:
+    """The time at which the device is idle. Calls to a CPU or an IPU return only then."""
     if str(device).startswith("cuda"):
         torch.cuda.synchronize(device)
     elif str(device).startswith("mps"):
         torch.mps.synchronize()
+    return time.perf_counter()

@@ -17,15 +17,22 @@ _NAMES = (
     "flops, baseline, batch, width, neurons, dynamics, precision, population, accuracy, power, "
     "sparsity, all, or report."
 )
-_FLAGS = {
-    "cells": "--cell",
-    "timed": "--untimed",
-    "protocols": "--protocol",
-    "networks": "--network",
+# Checked before the first experiment starts, since `all` takes long to reach the last.
+_LIMITS = {
+    "seconds": (1e-6, 3600),
+    "threads": (1, 1024),
+    "seed": (0, 10**15),
+    "seeds": (1, 1000),
+    "epochs": (1, 10_000),
+    "lr": (1e-30, 1000),
+    "weight_decay": (0, 1000),
+    "validation": (0.001, 0.999),
 }
+_KEYWORDS = {"cell": "cells", "untimed": "timed", "protocol": "protocols", "network": "networks"}
 
 
 def bench(
+    context: typer.Context,
     experiment: str = Argument(..., metavar="NAME", help=_NAMES),
     files: Optional[List[Path]] = Argument(None, help="For report: the tables to merge."),
     quick: bool = Option(False, "--quick", help="Fewer points and repeats, on the shipped digits."),
@@ -54,85 +61,57 @@ def bench(
 ) -> None:
     """Rerun the papers' experiments, or merge tables into one page: report FILES..."""
     from snnkit.bench.experiments import EXPERIMENTS
+    from snnkit.bench.points import Sweep
 
     experiment = _checks.one_of("NAME", experiment.lower(), [*EXPERIMENTS, "all", "report"])
-    # Checked before the first experiment starts, since `all` takes long to reach the last.
-    _check_limits("--seconds", seconds, 1e-6, 3600)
-    _check_limits("--threads", threads, 1, 1024)
-    _check_limits("--seed", seed, 0, 10**15)
-    _check_limits("--seeds", seeds, 1, 1000)
-    _check_limits("--epochs", epochs, 1, 10_000)
-    _check_limits("--lr", lr, 1e-30, 1000)
-    _check_limits("--weight-decay", weight_decay, 0, 1000)
-    _check_limits("--validation", validation, 0.001, 0.999)
-    first = seed or 0
-    shared = _given(
-        quick=quick or None,
-        device=device,
-        name=name,
-        protocols=protocol,
-        networks=network,
-        data=data,
-        root=root,
-        seconds=seconds,
-        seed=seed,
-    )
-    special = _given(
-        cells=[_cell(text) for text in cell] if cell else None,
-        seeds=None if seeds is None else range(first, first + seeds),
-        epochs=epochs,
-        lr=lr,
-        weight_decay=weight_decay,
-        validation=validation,
-        timed=False if untimed else None,
-    )
-    if experiment == "report":
-        _refuse([*shared, *special, *_given(threads=threads)], experiment)
-        _report(files or [Path(_TABLE)], out or Path(_PAGE), decimal)
-        return
-    if files:
+    if files and experiment != "report":
         raise ValueError(f"{experiment} takes no files, got {files[0]}. Name the table with --out.")
-    names = list(EXPERIMENTS) if experiment == "all" else [experiment]
-    takes = {key: inspect.signature(EXPERIMENTS[key]).parameters for key in names}
-    unused = [option for option in special if not any(option in t for t in takes.values())]
-    _refuse([*unused, *_given(decimal=decimal)], experiment)
-    if threads is not None:
+    takes = {  # the keywords of each experiment to run
+        key: {*inspect.signature(function).parameters, *inspect.signature(Sweep).parameters}
+        for key, function in EXPERIMENTS.items()
+        if experiment in (key, "all")
+    }
+    known = {"threads"}.union(*takes.values()) if takes else {"decimal"}
+    options = {}
+    for key, value in context.params.items():
+        if key in ("experiment", "files", "out") or value in (None, ()) or value is False:
+            continue
+        flag, keyword = "--" + key.replace("_", "-"), _KEYWORDS.get(key, key)
+        if keyword not in known:
+            raise ValueError(f"{flag} does not apply to {experiment}. Leave it out.")
+        options[keyword] = _within(flag, value, *_LIMITS[key]) if key in _LIMITS else value
+    if experiment == "report":
+        return _report(files or [Path(_TABLE)], out or Path(_PAGE), decimal)
+
+    first = seed or 0
+    options["seeds"] = None if seeds is None else range(first, first + seeds)
+    options.update(cells=[_cell(text) for text in cell] if cell else None, timed=not untimed)
+    if threads:
         torch.set_num_threads(threads)
-    own = {key: {k: v for k, v in special.items() if k in takes[key]} for key in names}
-    _measure(own, shared, out or Path(_TABLE))
+    own = {key: {k: v for k, v in options.items() if k in takes[key]} for key in takes}
+    _measure(own, out or Path(_TABLE))
 
 
-def _given(**options: Any) -> Dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _check_limits(flag: str, value: Optional[float], least: float, most: float) -> None:
-    if value is not None and not least <= value <= most:
+def _within(flag: str, value: Any, least: float, most: float) -> Any:
+    if not least <= value <= most:
         raise ValueError(f"{flag} must be from {least:,} to {most:,}, got {value}.")
+    return value
 
 
-def _refuse(options: List[str], experiment: str) -> None:
-    if options:
-        flag = _FLAGS.get(options[0], "--" + options[0].replace("_", "-"))
-        raise ValueError(f"{flag} does not apply to {experiment}. Leave it out.")
-
-
-def _cell(text: str) -> Tuple[int, int]:
-    steps, _, population = text.lower().partition("x")
-    if not (steps.isdecimal() and population.isdecimal()):
+def _cell(text: str) -> Tuple[int, ...]:
+    numbers = text.lower().split("x")
+    if len(numbers) != 2 or not all(map(str.isdecimal, numbers)):
         raise ValueError(f"--cell is steps x neurons per class, such as 1x50; got {text!r}.")
-    for number in (steps, population):
-        _check_limits("Each number in --cell", int(number), 1, 10_000)
-    return int(steps), int(population)
+    return tuple(_within("Each number in --cell", int(n), 1, 10_000) for n in numbers)
 
 
-def _measure(experiments: Dict[str, Dict[str, Any]], shared: Dict[str, Any], out: Path) -> None:
+def _measure(experiments: Dict[str, Dict[str, Any]], out: Path) -> None:
     from snnkit.bench import run
     from snnkit.bench.summary import LEGEND, as_text
 
     try:
-        for experiment, own in experiments.items():
-            print(as_text(run(experiment, out=out, **own, **shared)), end="\n\n", flush=True)
+        for experiment, options in experiments.items():
+            print(as_text(run(experiment, out=out, **options)), end="\n\n", flush=True)
     except KeyboardInterrupt:
         print(f"\nInterrupted. The same command goes on from what is in {out}.", file=sys.stderr)
         raise typer.Exit(130) from None

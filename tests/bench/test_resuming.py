@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from snnkit import bench
-from snnkit.bench import journal, learning, measure
+from snnkit.bench import journal, measure
 
 
 @pytest.fixture
@@ -153,7 +153,7 @@ def test_half_a_training_run_is_not_recorded(tiny, tmp_path, monkeypatch):
     def interrupted(*args, **kwargs):
         return type("History", (), {"interrupted": True})
 
-    monkeypatch.setattr(learning, "fit", interrupted)
+    monkeypatch.setattr(measure, "fit", interrupted)
     with pytest.raises(KeyboardInterrupt):
         bench.accuracy([(1, 1)], out=tmp_path / "table.csv", **tiny)
     assert not (tmp_path / "table.csv").exists()
