@@ -8,7 +8,7 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from snnkit.datasets import hdf5, recordings
+from snnkit.datasets import events, hdf5
 from snnkit.datasets.common import check_size
 from snnkit.datasets.containers import Data, Samples
 from snnkit.datasets.events import BINS, Events, Named, microseconds
@@ -52,7 +52,7 @@ def read_bin(
     def every() -> Iterator[Named]:
         return ((file, decode_bin(file.read_bytes(), file)) for file in files)
 
-    samples = recordings.read(every, source, sensor_size, bins, duration, start, NMNIST_SECONDS)
+    samples = events.read(every, source, sensor_size, bins, duration, start, NMNIST_SECONDS)
     return samples, {"window": samples.window}
 
 
@@ -100,7 +100,7 @@ def read_h5(
 ) -> Data:
     """One file, or one for each split."""
     every, source = partial(h5_recordings, paths), paths[0]
-    samples = recordings.read(every, source, sensor_size, bins, duration, start, _SHD_SECONDS)
+    samples = events.read(every, source, sensor_size, bins, duration, start, _SHD_SECONDS)
     labels, keys, subjects = [], set(), []
     for path in paths:
         with _opened(path) as file:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 import numbers
 import warnings
-from dataclasses import dataclass, replace
-from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence, Tuple, Union
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, Tuple, Union
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from snnkit import _checks
 from snnkit.datasets.common import check_size, notify, option
+from snnkit.datasets.containers import Index, Samples
+from snnkit.datasets.labels import number_classes
 
 BINS = 100
 MICROSECONDS = 1_000_000
@@ -42,10 +45,7 @@ def microseconds(times: np.ndarray, unit: str, source: object) -> np.ndarray:
 
 @dataclass
 class Window:
-    """A sensor, and `bins` equal spans that cover [start, start + duration), in seconds.
-
-    `bin_events` describes the fields.
-    """
+    """A sensor, and `bins` equal spans from `start`, as `bin_events` describes them."""
 
     sensor_size: Sequence[int]  # width, height, polarities
     bins: int
@@ -84,11 +84,11 @@ class Window:
     def times(self, events: Events, source: object) -> np.ndarray:
         """Whole microseconds since the start."""
         times = microseconds(np.asarray(events["t"]), self.time_unit or "us", source)
-        if isinstance(self.start, str) or self._has_dates(events):
+        if isinstance(self.start, str) or self.has_dates(events):
             return times - times.min() if len(times) else times
         return times - round(self.start * MICROSECONDS)
 
-    def _has_dates(self, events: Events) -> bool:
+    def has_dates(self, events: Events) -> bool:
         """Whether no window from 0 could reach these times, as with those counted from 1970."""
         first = float(events["t"][0]) if len(events["t"]) else 0
         return self.start == 0 and first * _UNITS[self.time_unit or "us"] > _LONGEST * MICROSECONDS
@@ -147,29 +147,6 @@ class Window:
             channels = channels * size + values.astype(np.int64)
         return channels.astype(np.uint16 if width * height * polarities <= 2**16 else np.uint32)
 
-    def bin_all(self, recordings: Iterable[Named], source: object) -> list[Binned]:
-        """Bin (name, events) pairs, one at a time, and warn of events that are left out."""
-        binned, size, total, dated = [], 0, 0, False
-        for name, events in self.check_unit(recordings, source):
-            total, dated = total + len(events["t"]), dated or self._has_dates(events)
-            binned.append(self.bin(events, name))
-            size += binned[-1].channels.nbytes + binned[-1].counts.nbytes
-            check_size(size, source)
-        if dated:
-            notify(f"{source}: times look like dates, so a window starts at its first event.")
-        if outside := total - sum(len(recording.channels) for recording in binned):
-            if isinstance(self.start, str) or dated:
-                window = f"of {self.duration:g} s after the first event"
-            else:
-                window = f"from {self.start:g} s to {self.start + self.duration:g} s"
-            warnings.warn(
-                f"{source}: {outside:,} of {total:,} events ({outside / total:.2%}) lie outside "
-                f"the window {window}, and are left out. To keep them, change {option('start')} "
-                f"or {option('duration')}.",
-                stacklevel=2,
-            )
-        return binned
-
     def covering(self, recordings: Iterable[Named], source: object, least: float) -> Window:
         """The window that ends just past the last event, but lasts at least `least` seconds."""
         last = longest = 0
@@ -182,16 +159,160 @@ class Window:
             start, last = "first", longest
         return replace(self, start=start, duration=max(least, (last + 1) / MICROSECONDS))
 
-    def frames(self, recordings: Sequence[Binned]) -> Tensor:
+
+class Recordings(Samples):
+    """A data set of event recordings. A sample is float32 counts `[T, ...]`.
+
+    As with `Samples`, several indices give a batch `[B, T, ...]`. Only the events are stored.
+
+    >>> import numpy as np
+    >>> events = np.array([(1500, 2)], dtype=[("t", int), ("x", int)])
+    >>> Recordings.from_dataset([(events, 0)], sensor_size=(3, 1, 1), bins=2, duration=0.002)[0]
+    (tensor([[0., 0., 0.],
+            [0., 0., 1.]]), 0)
+    """
+
+    def __init__(self, binned: Sequence[Binned], labels: ArrayLike, window: Window) -> None:
+        self._binned, self._window = binned, window
+        self.labels, self.temporal = torch.as_tensor(labels), True
+
+    @classmethod
+    def from_dataset(
+        cls,
+        dataset: Sequence[tuple[np.ndarray, Any]],
+        *,
+        bins: int = BINS,
+        duration: float | None = None,
+        start: float | str = 0.0,
+        sensor_size: Sequence[int] | None = None,
+        time_unit: str | None = None,
+    ) -> Recordings:
+        """Read (events, label) pairs, such as a Tonic data set without a transform.
+
+        The arguments are those of `bin_events`. `sensor_size` defaults to the data set's own, and
+        `duration` to just past the last event: state it, to bin two data sets alike.
+        """
+        size = getattr(dataset, "sensor_size", ()) if sensor_size is None else sensor_size
+        labels: list[Any] = [None] * _checks.whole_number("The number of recordings", len(dataset))
+
+        def every() -> Iterable[Named]:
+            for index in range(len(dataset)):
+                events, label = dataset[index]
+                labels[index] = label.item() if hasattr(label, "item") else label
+                if not is_events(events) or events.ndim != 1:
+                    raise TypeError(
+                        "Events must be a structured array with one axis and the fields t, x and "
+                        f"perhaps y and p, got {getattr(events, 'dtype', type(events).__name__)}. "
+                        "numpy.rec.fromarrays([t, x], names='t,x') makes one."
+                    )
+                yield f"Recording {index}", events
+
+        source = "The events" if type(dataset) is list else type(dataset).__name__
+        samples = read(every, source, size, bins, duration, start, time_unit=time_unit)
+        if any(isinstance(label, str) for label in labels):
+            labels = number_classes(labels, source=source)[0][0].tolist()
+        return cls(samples._binned, labels, samples._window)
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return self._window.shape
+
+    @property
+    def window(self) -> dict[str, Any]:
+        """The keywords with which `from_dataset` bins other recordings in the same way."""
+        return {name: value for name, value in asdict(self._window).items() if value is not None}
+
+    def subset(self, indices: Index) -> Recordings:
+        part = Recordings(self._chosen(indices), self.labels[indices], self._window)
+        part.origin = self.origin and self.origin.subset(indices)
+        return part
+
+    def contents(self) -> Iterator[bytes]:
+        return (counts.tobytes() + channels.tobytes() for channels, counts in self._binned)
+
+    def _chosen(self, index: Index) -> list[Binned]:
+        return [self._binned[n] for n in torch.arange(len(self))[index].reshape(-1).tolist()]
+
+    def _inputs_at(self, index: Index) -> Tensor:
         """Event counts `[B, T, ...]`. Time is outermost in memory, as networks want it."""
-        batch, size = len(recordings), math.prod(self.shape[1:])
-        check_size(4 * self.bins * batch * size, f"A batch of {batch:,}", "Take fewer at a time.")
-        frames = torch.from_numpy(np.zeros(self.bins * batch * size, np.float32))
-        starts = np.arange(self.bins) * batch * size
-        for b, (channels, counts) in enumerate(recordings):
+        chosen, (bins, *sensor) = self._chosen(index), self.sample_shape
+        batch, size = len(chosen), math.prod(sensor)
+        check_size(4 * bins * batch * size, f"A batch of {batch:,}", "Take fewer at a time.")
+        frames = torch.from_numpy(np.zeros(bins * batch * size, np.float32))
+        starts = np.arange(bins) * batch * size
+        for b, (channels, counts) in enumerate(chosen):
             indices = torch.from_numpy(np.repeat(starts + b * size, counts) + channels)
             frames.index_add_(0, indices, frames.new_ones(()).expand(len(indices)))
-        return frames.view(self.bins, batch, *self.shape[1:]).transpose(0, 1)
+        frames = frames.view(bins, batch, *sensor).transpose(0, 1)
+        return frames[0] if self.labels[index].dim() < self.labels.dim() else frames
+
+
+def read(
+    recordings: Callable[[], Iterable[Named]],
+    source: object,
+    sensor_size: Sequence[int],
+    bins: int,
+    duration: float | None,
+    start: float | str,
+    least: float = 0,
+    time_unit: str | None = None,
+) -> Recordings:
+    """Bin all that `recordings()` gives, with placeholders for labels.
+
+    Without a `duration`, the window holds every event, and lasts at least `least` seconds.
+    """
+    window = Window(sensor_size, bins, 1.0 if duration is None else duration, start, time_unit)
+    if duration is None:
+        window = window.covering(recordings(), source, least)
+    binned, size, total, dated = [], 0, 0, False
+    for name, events in window.check_unit(recordings(), source):
+        binned.append(window.bin(events, name))
+        total, dated = total + len(events["t"]), dated or window.has_dates(events)
+        size += binned[-1].channels.nbytes + binned[-1].counts.nbytes
+        check_size(size, source)
+    if dated:
+        notify(f"{source}: times look like dates, so a window starts at its first event.")
+    if outside := total - sum(len(recording.channels) for recording in binned):
+        opens = "the first event" if dated or window.start == "first" else f"{window.start:g} s"
+        warnings.warn(
+            f"{source}: {outside:,} of {total:,} events ({outside / total:.2%}) lie outside the "
+            f"window of {window.duration:g} s from {opens}, and are left out. To keep them, change "
+            f"{option('start')} or {option('duration')}.",
+            stacklevel=3,
+        )
+    return Recordings(binned, torch.zeros(len(binned)), window)
+
+
+def bin_events(
+    events: np.ndarray,
+    *,
+    sensor_size: Sequence[int],
+    bins: int,
+    duration: float,
+    start: float | str = 0.0,
+    time_unit: str | None = None,
+) -> Tensor:
+    """Count events in `bins` equal spans from `start` up to, but not at, `start + duration`.
+
+    Every event in that window is counted once, and a warning reports any outside it.
+
+    Args:
+        events: a structured array with the fields `t`, `x`, and perhaps `y` and `p`.
+        sensor_size: (width, height, polarities). The result is `[bins, polarities, height,
+            width]`, or `[bins, width]` for (width, 1, 1).
+        duration, start: in seconds. With `start="first"` the window opens at the first event, as
+            it does by default for times that are counted from 1970.
+        time_unit: that of `t`: "s", "ms", "us" or "ns". By default microseconds, as in Tonic;
+            but floats that are too small for that are refused.
+
+    >>> import numpy as np
+    >>> events = np.rec.fromarrays([[0, 10, 1500], [0, 0, 1]], names="t,x")
+    >>> bin_events(events, sensor_size=(2, 1, 1), bins=2, duration=0.002)
+    tensor([[2., 0.],
+            [0., 1.]])
+    """
+    window = asdict(Window(sensor_size, bins, duration, start, time_unit))
+    return Recordings.from_dataset([(events, 0)], **window)[0][0]
 
 
 def is_events(sample: object) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import torch
 
+from snnkit.datasets import events
 from snnkit.datasets.containers import Data, Samples, make_data
-from snnkit.datasets.events import Events, Window
-from snnkit.datasets.recordings import Recordings
+from snnkit.datasets.labels import labelled
 
 _CUES, _GROUP = 7, 10  # the cues in a trial, and the inputs in each of the four groups
 _CUE, _SLOT, _TRIAL = 100, 150, 2250  # in milliseconds: a cue, a cue with its gap, and a trial
@@ -31,7 +31,7 @@ def yin_yang() -> Data:
     return make_data(parts, ("yin", "yang", "dot"))
 
 
-def _trial(sides: np.ndarray, random: np.random.RandomState) -> Events:
+def _trial(sides: np.ndarray, random: np.random.RandomState) -> events.Events:
     """Poisson spikes. The groups of inputs are left cues, right cues, the question, and noise."""
     bursts = [(side, n * _SLOT, _CUE, 40) for n, side in enumerate(sides)]
     bursts += [(2, _TRIAL - _SLOT, _SLOT, 40), (3, 0, _TRIAL, 10)]
@@ -44,10 +44,10 @@ def _trial(sides: np.ndarray, random: np.random.RandomState) -> Events:
 
 def cues(*, bins: int = _TRIAL, start: float | str = 0.0, duration: float = _TRIAL / 1000) -> Data:
     """The task of Bellec et al.: seven cues, a pause, and then "which side had more?"."""
-    window, random = Window((4 * _GROUP, 1, 1), bins, duration, start), np.random.RandomState(0)
-    parts = []
+    random, trials, labels = np.random.RandomState(0), [], []
     for count in (4096, 512):
         sides = (random.rand(count, _CUES) < 0.5).astype(np.int64)
-        binned = window.bin_all((("A trial", _trial(row, random)) for row in sides), "cues")
-        parts.append(Recordings(binned, torch.from_numpy(sides.sum(1) > _CUES / 2).long(), window))
-    return make_data(parts, ("left", "right"), window=parts[0].window)
+        trials += [("A trial", _trial(row, random)) for row in sides]
+        labels.append(torch.from_numpy(sides.sum(1) > _CUES / 2).long())
+    samples = events.read(lambda: trials, "cues", (4 * _GROUP, 1, 1), bins, duration, start)
+    return labelled(samples, labels, ("left", "right"), window=samples.window)

@@ -10,16 +10,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from snnkit import _checks
-from snnkit.datasets import (
-    arrays,
-    event_files,
-    folders,
-    images,
-    public,
-    recordings,
-    sounds,
-    tabular,
-)
+from snnkit.datasets import arrays, event_files, events, folders, images, public, sounds, tabular
 from snnkit.datasets.array_files import NPY, read_arrays, stacked
 from snnkit.datasets.common import notify, option, quoted
 from snnkit.datasets.containers import Data, Inputs
@@ -36,6 +27,12 @@ _ONE_IN_A_FILE: dict[tuple[str, ...], Callable] = {
     event_files.BIN: event_files.read_bin,
     sounds.SUFFIXES: sounds.read,
     NPY: arrays.read_samples,
+}
+_HOLDS = {  # in the words of `kind_of`
+    tabular.SUFFIXES: "a table",
+    images.SUFFIXES: "images",
+    sounds.SUFFIXES: "sound",
+    **dict.fromkeys((event_files.H5, event_files.BIN), "event recordings"),
 }
 _KINDS = (
     "snnkit reads .npz and .mat files, tables (.csv, .tsv, .txt), folders of .npy files, folders "
@@ -76,7 +73,7 @@ def load(
 
     Args:
         label: the column or array to predict; for a table and `regression`, one or several.
-        ignore: columns of a table that are not inputs.
+        ignore: columns of a table, or arrays, to leave out.
         decimal: "." or ",", for a table whose numbers could be read either way.
         regression: labels are real values, not classes.
         temporal: arrays are sequences `[N, T, ...]`, or each row of a table is a series.
@@ -228,41 +225,30 @@ def load_inputs(
     if not path.exists():
         raise FileNotFoundError(f"{str(path)!r} does not exist. Give the path of a file or folder.")
     name, options = "" if path.is_dir() else path.name.lower(), front_end(layout)
-
-    def require(fits: bool, held: str) -> None:
-        if not fits:
-            other = f"arrays of shape {layout['shape']}" if "shape" in layout else "unknown"
-            raise ValueError(
-                f"{path} holds {held}, but the training data was {kind_of(layout) or other}. Give "
-                "inputs of the same kind as in training, or arrays in an .npz file."
-            )
-
-    if name.endswith(tabular.SUFFIXES):
-        require("columns" in layout, "a table")
+    kind = next((suffixes for suffixes in _MANY_IN_A_FILE if name.endswith(suffixes)), None)
+    kind = kind or folders.commonest([path], _ONE_IN_A_FILE)
+    if not kind:
+        raise ValueError(f"{path} holds no inputs of a kind that can be read. {_KINDS}")
+    has_images = "channels" in options and layout.get("pixels", True)
+    trained = kind_of(layout) or ("images" if has_images else "arrays")
+    if _HOLDS.get(kind, trained) != trained:
+        raise ValueError(
+            f"{path} holds {_HOLDS[kind]}, but the training data was {trained}. Give "
+            "inputs of the same kind as in training, or arrays in an .npz file."
+        )
+    if kind == tabular.SUFFIXES:
         return tabular.read_inputs(path, layout, decimal)
     if decimal is not None:
         raise ValueError(f"{option('decimal')} applies to tables only, and {path} is not one.")
     if name.endswith((*arrays.SUFFIXES, *NPY)) or arrays.holds_named_arrays(path):
         return Inputs(arrays.read_inputs(read_arrays(path), path, layout))
-    if name.endswith(event_files.H5):
-        require("window" in layout, "event recordings")
+    if kind == event_files.H5:
         window = {**layout["window"], "time_unit": None}  # the reader gives microseconds
-        return Inputs(recordings.read(partial(event_files.h5_recordings, [path]), path, **window))
+        return Inputs(events.read(partial(event_files.h5_recordings, [path]), path, **window))
 
-    kind = folders.commonest([path], _ONE_IN_A_FILE)
-    if not kind:
-        raise ValueError(
-            f"{path} is not a table (.csv, .tsv, .txt), an .npz, .npy, .mat or .h5 file, an image, "
-            f"a sound ({', '.join(sounds.SUFFIXES)}), a .bin recording, or a folder of such files."
-        )
     files, read = folders.files_in([path], kind, path), _ONE_IN_A_FILE[kind]
     names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
     if kind == NPY:
         return Inputs(arrays.read_inputs(stacked(files, path), path, layout), names)
-    require(kind != sounds.SUFFIXES or "sound" in layout, "sound")
-    require(kind != event_files.BIN or "window" in layout, "event recordings")
-    require(
-        kind != images.SUFFIXES or ("channels" in options and layout.get("pixels", True)), "images"
-    )
     options = {key: value for key, value in options.items() if key in parameters(read)}
     return Inputs(read(files, path, **options)[0], names)

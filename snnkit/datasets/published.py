@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from snnkit.datasets import event_files, folders, recordings, sounds
+from snnkit.datasets import event_files, events, folders, sounds
 from snnkit.datasets.array_files import read_arrays
 from snnkit.datasets.common import check_size, option, parsing, quoted, sort_key
 from snnkit.datasets.containers import Data, Samples, make_data
@@ -56,7 +56,7 @@ def _files(path: Path, pattern: str) -> Iterator[tuple[Path, bytes]]:
                     yield path / name, archive.read(name)
     else:
         with parsing(path, "a .tar.gz archive"), gzip.open(path) as stream:
-            tar = tarfile.open(fileobj=stream, mode="r:")  # noqa: SIM115
+            tar = tarfile.TarFile(fileobj=stream)
             for it in tar:
                 if is_wanted(it.name, it.offset + it.size) and (file := tar.extractfile(it)):
                     yield path / it.name, file.read()
@@ -146,7 +146,7 @@ def nmnist(
                 raise ValueError(f"{path} has no recordings in folders by class, like 0/1.bin.")
 
     source, least = paths[0].parent, event_files.NMNIST_SECONDS
-    samples = recordings.read(every, source, sensor_size, bins, duration, start, least=least)
+    samples = events.read(every, source, sensor_size, bins, duration, start, least=least)
     numbers, names = number_classes(*([*found.values()] for found in classes), source=source)
     return labelled(samples, numbers, names, window=samples.window)
 

@@ -105,8 +105,8 @@ def _words(table: Table, name: str) -> list[str]:
     """A column of labels or categories, none of them missing."""
     column = _column(table, name)
     text = table.text(column)
-    for cell in filter(MISSING.__contains__, text):
-        raise table.error(column, cell, "is a missing value. Fill it in, or remove the row.")
+    if gaps := [cell for cell in text if cell in MISSING]:
+        raise table.error(column, gaps[0], "is a missing value. Fill it in, or remove the row.")
     if name_key(text[-1]).rstrip(":") in _TOTALS and text.count(text[-1]) == 1:
         raise table.error(column, text[-1], "looks like a row of totals. Remove it.")
     return text
@@ -115,9 +115,9 @@ def _words(table: Table, name: str) -> list[str]:
 def _one_hot(table: Table, name: str, categories: Sequence[str]) -> np.ndarray:
     words = _words(table, name)
     indices = labels.find_classes(words, categories)
-    for word in (word for word in words if indices[word] is None):
-        unknown = f"is none of the training data's categories, {quoted(categories)}."
-        raise table.error(_column(table, name), word, unknown)
+    if unknown := [word for word in words if indices[word] is None]:
+        problem = f"is none of the training data's categories, {quoted(categories)}."
+        raise table.error(_column(table, name), unknown[0], problem)
     return np.eye(len(categories), dtype=np.float32)[np.array([indices[word] for word in words])]
 
 
@@ -127,8 +127,8 @@ def _numbers(table: Table, name: str, missing: bool, remedy: str) -> np.ndarray:
         values = table.numbers(column, missing)
     except ValueError as error:
         raise ValueError(f"{error}{remedy}") from None
-    for row in np.flatnonzero(np.abs(values) > np.finfo(np.float32).max):
-        raise table.error(column, table.text(column)[row], "is too large for float32.")
+    if (huge := np.abs(values) > np.finfo(np.float32).max).any():
+        raise table.error(column, table.text(column)[huge.argmax()], "is too large for float32.")
     return values
 
 
@@ -153,7 +153,8 @@ def _series(table: Table, features: Features, training: bool, remedy: str = "") 
     common.check_size(8 * len(features) * len(table.lines), table.path)
     rows = np.column_stack([_numbers(table, name, True, remedy) for name in features])
     lengths = np.maximum(np.isfinite(rows).sum(1), 1)
-    for row, step in np.argwhere(np.isnan(rows) & (np.arange(len(features)) < lengths[:, None])):
+    if (gaps := np.isnan(rows) & (np.arange(len(features)) < lengths[:, None])).any():
+        row, step = np.argwhere(gaps)[0]
         raise ValueError(
             f"{table.path}, line {table.lines[row]}, column {[*features][step]!r}: a value is "
             "missing before the end of the series. Fill it in, or remove the row."

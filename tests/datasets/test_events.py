@@ -195,7 +195,7 @@ def test_nmnist_in_folders_archives_or_both(tmp_path):
 
 
 def test_events_outside_the_window_are_reported(tmp_path):
-    with pytest.warns(UserWarning, match=r"36 of 72 events \(50.00%\).*from 0.001 s to 0.011 s"):
+    with pytest.warns(UserWarning, match=r"36 of 72 events \(50.00%\).*of 0.01 s from 0.001 s"):
         data = load(nmnist(tmp_path), start=0.001, duration=0.01, bins=10)
     assert data.train[1][0].sum((1, 2, 3)).tolist() == [0, 3] + [0] * 8
 

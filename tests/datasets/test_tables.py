@@ -256,7 +256,7 @@ def test_regression_with_categories_and_new_inputs(tmp_path, capsys):
         load_inputs(write(path, "label,length\nelm,1"), layout)
     with pytest.raises(ValueError, match="no column 'length', which the training data has"):
         load_inputs(write(path, "label,size\noak,1"), layout)
-    with pytest.raises(ValueError, match="holds a table, but the training data was arrays"):
+    with pytest.raises(ValueError, match="holds a table, but the training data was images"):
         load_inputs(path, load().layout)
 
 
