@@ -26,7 +26,6 @@ import snnkit
 from benchmarks import page
 from snnkit import _files
 from snnkit.bench import machine
-from snnkit.cli.course import chosen_lessons
 from snnkit.course import notebooks, source
 
 # The kernel measures itself. Its private memory is what one more student adds to a server.
@@ -82,7 +81,7 @@ def main() -> None:
     parser.add_argument("lessons", nargs="*", help="numbers or names; by default all")
     parser.add_argument("--at-once", type=int, default=8)
     options = parser.parse_args()
-    lessons = [it for it in chosen_lessons(source.Course(), options.lessons) if it != source.INDEX]
+    lessons = [it for it in source.Course().chosen(options.lessons) if it != source.INDEX]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.at_once) as pool:
         site = Path(folder, "site")
         install(site)

@@ -30,19 +30,11 @@ app.add_typer(course.app, name="course")
 app.add_typer(ipu.app, name="ipu")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    if version:
         print(f"snnkit {snnkit.__version__}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: bool = typer.Option(
-        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
-    ),
-) -> None:
-    """Options that come before the subcommand."""
 
 
 def main() -> None:

@@ -5,12 +5,9 @@ import re
 import shlex
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, List, Optional, Tuple
+from typing import List, Optional, Tuple
 
 import typer
-
-if TYPE_CHECKING:
-    from snnkit.course.source import Course
 
 app = typer.Typer(help="Copy the course's sources, and build editions.", no_args_is_help=True)
 
@@ -29,7 +26,7 @@ def new(
     from snnkit.course.source import INDEX, Course
 
     course, folder = Course(), folder.expanduser()
-    names = {INDEX, *chosen_lessons(course, lessons)}
+    names = {INDEX, *course.chosen(lessons)}
     files = [path for name in names for path in course.folder.glob(f"{name}.*")]
     if folder.is_file() or any(folder.glob("[!.]*")):
         raise FileExistsError(f"{folder} is not empty. Nothing was written: name a new folder.")
@@ -67,8 +64,7 @@ def build(
     from snnkit.course.source import Course
 
     course, folder, chosen = Course(source), folder.expanduser(), edition or editions.EDITIONS
-    names = chosen_lessons(course, lessons)
-    install_from, wheel = _wheel_or_address(install_from)
+    names, (install_from, wheel) = course.chosen(lessons), _wheel_or_address(install_from)
     for path in editions.write(course, folder, names, chosen, install_from, wheel, run, force):
         print(f"Wrote {path}", flush=True)
     for path in sorted(folder.glob("*/*.ipynb")) + sorted(folder.glob("nbgrader/source/*/*.ipynb")):
@@ -114,7 +110,7 @@ def pictures(lessons: Optional[List[str]] = _LESSONS, source: Optional[Path] = _
     from snnkit.course.source import Course
 
     course = Course(source)
-    for lesson in chosen_lessons(course, lessons):
+    for lesson in course.chosen(lessons):
         for path in draw_pictures(course, lesson):
             print(f"Wrote {path}", flush=True)
     if source is None:
@@ -137,20 +133,3 @@ def _wheel_or_address(install_from: str) -> Tuple[str, Optional[Path]]:
             f"There is no wheel at {wheel}. Make one with: python -m pip wheel --no-deps ."
         )
     return wheel.name, wheel
-
-
-def chosen_lessons(course: "Course", words: Optional[List[str]]) -> List[str]:
-    """The lessons that a command line names, by number, name or path; by default all."""
-    chosen = []
-    for word in words or ():
-        path = Path(word).expanduser()
-        name = path.stem if path.suffix in (".md", ".ipynb") else path.name
-        found = [n for n in course.lessons if n == name or n.startswith(f"{word.zfill(2)}-")]
-        is_a_path = word != path.name or (path.suffix == ".md" and path.is_file())
-        if not found or (is_a_path and path.resolve().parent != course.folder):
-            raise ValueError(
-                f"There is no lesson {word!r} in {course.folder}. Give a number, or one of: "
-                f"{', '.join(course.lessons)}. For lessons of your own, pass --source FOLDER."
-            )
-        chosen += found
-    return sorted(set(chosen)) or course.lessons

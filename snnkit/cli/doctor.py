@@ -6,7 +6,6 @@ import os
 import platform
 import warnings
 from importlib import metadata
-from typing import Iterator
 
 import torch
 
@@ -42,9 +41,7 @@ def _kernel() -> str:
             "with pip's options --force-reinstall --no-deps --no-cache-dir."
         )
     if not _kernel_agrees():
-        return (
-            "WRONG: it disagrees with the reference loop. Set SNNKIT_KERNELS=off, and report this."
-        )
+        return "WRONG: it disagrees with the reference loop. Set SNNKIT_KERNELS=off and report it."
     loaded = library.get()
     return f"{loaded.instructions}, on {loaded.threading}; agrees with the reference loop"
 
@@ -114,21 +111,20 @@ def _workbench() -> str:
     return f"{versions}\n{problem}" if problem else versions
 
 
-def _findings() -> Iterator[tuple[str, str]]:
-    yield "snnkit", sk.__version__
-    yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
-    yield "torch", f"{torch.__version__}, {torch.get_num_threads()} threads"
-    yield "CPU kernel", _kernel()
-    yield "Own neurons", _own_neurons()
-    yield "GPU", _accelerators()
-    yield "IPU", _ipu()
-    yield "Workbench", _workbench()
-    digits = sk.datasets.load("digits")
-    yield "Digits", f"{len(digits.train):,} for training and {len(digits.test):,} for testing"
-    yield "Data folder", str(default_root())
+def _show(subject: str, finding: object) -> None:
+    print(f"{subject:<12} {finding}".replace("\n", "\n" + " " * 13))
 
 
 def doctor() -> None:
     """Say what works on this machine, and how to get what is missing."""
-    for subject, finding in _findings():
-        print(f"{subject:<12} " + finding.replace("\n", "\n" + " " * 13))
+    _show("snnkit", sk.__version__)
+    _show("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
+    _show("torch", f"{torch.__version__}, {torch.get_num_threads()} threads")
+    _show("CPU kernel", _kernel())
+    _show("Own neurons", _own_neurons())
+    _show("GPU", _accelerators())
+    _show("IPU", _ipu())
+    _show("Workbench", _workbench())
+    digits = sk.datasets.load("digits")
+    _show("Digits", f"{len(digits.train):,} for training and {len(digits.test):,} for testing")
+    _show("Data folder", default_root())

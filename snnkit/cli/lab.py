@@ -47,14 +47,12 @@ def lab(
     course = Course(source)
     files = {name: notebooks.to_bytes(notebooks.build(course, name)) for name in course.lessons}
     copied = [_copy(name, files[name], folder, fresh, update=source is not None) for name in files]
-    written = [path for path in copied if path is not None]
+    written = "\n".join(f"Wrote {path.name}" for path in copied if path)
     kept = [name for name in files if not copies.holds(folder / f"{name}.ipynb", files[name])]
-    if source is not None and kept and not fresh:
-        print(f"Kept your edited copy of {', '.join(kept)}. --fresh puts a clean one beside it.")
     if fresh:
-        print(
-            "\n".join(f"Wrote {path.name}" for path in written) or "Each has a clean copy already."
-        )
+        print(written or "Each has a clean copy already.")
+    elif source is not None and kept:
+        print(f"Kept your edited copy of {', '.join(kept)}. --fresh puts a clean one beside it.")
     print(f"The lessons are in {folder}")
     if any(name.startswith("JUPYTERHUB_") for name in os.environ):
         print(f"JupyterHub is running already: open {INDEX}.ipynb there, in its file browser.")

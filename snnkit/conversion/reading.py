@@ -121,7 +121,9 @@ def ancestors(call: Call) -> list[Call]:
 def _as_layers(call: Call, shape: tuple[int, ...]) -> list[nn.Module]:
     """The layers that do what a function did. `shape` is that of one sample afterwards."""
     x, kind, others = call.inputs[0].value, _LAYERS.get(call.name.replace("_", "")), call.args[1:]
-    reshaping = [nn.Flatten(), nn.Unflatten(1, tuple(shape))][: min(len(shape), 2)]
+    reshaping: list[nn.Module] = [nn.Flatten()] if shape else []
+    if len(shape) > 1:
+        reshaping.append(nn.Unflatten(1, tuple(shape)))
     if kind is not None:
         return [kind(*others, **{k: v for k, v in call.kwargs.items() if k != "training"})]
     if call.name in _RESHAPES:

@@ -25,7 +25,7 @@ def write(
     force: bool,
 ) -> Iterator[Path]:
     """Write each edition to a subfolder of its name, and yield each file when it is written."""
-    files, places = {}, []
+    files, page_paths = {}, []
     for edition in (_checks.one_of("--edition", edition, EDITIONS) for edition in editions):
         for lesson in lessons:
             if edition != "nbgrader" or course.checks(lesson):
@@ -35,13 +35,13 @@ def write(
                 files.update({home / wheel.name: wheel.read_bytes()} if wheel else {})
             if edition == "html":
                 pages.render(course, lesson, notebook)  # a faulty formula stops the build early
-                places.append(home / pages.file_name(lesson))
+                page_paths.append(home / pages.file_name(lesson))
     config = folder / "nbgrader" / "nbgrader_config.py"
     if "nbgrader" in editions and not config.exists():
         files[config] = Path(__file__).with_name("nbgrader_config.py.jinja").read_bytes()
     files = {path: content for path, content in files.items() if not copies.holds(path, content)}
 
-    edited = [path for path in [*files, *places] if copies.is_edited(path)]
+    edited = [path for path in [*files, *page_paths] if copies.is_edited(path)]
     if edited and not force:
         raise FileExistsError(
             f"{edited[0]} exists, and may hold your changes ({len(edited)} such files in all). "

@@ -49,11 +49,11 @@ def draw_for_pages() -> None:
 
 def _two_widths(figure: Any) -> str:
     wide, axes = _png(figure, dpi=100), [ax for ax in figure.axes if ax.get_subplotspec()]
-    places = list(dict.fromkeys(ax.get_subplotspec() for ax in axes))  # twin axes share one
-    height = figure.get_figheight() / max((it.get_geometry()[0] for it in places), default=1)
-    column = figure.add_gridspec(len(places) or 1, 1)
+    panels = list(dict.fromkeys(ax.get_subplotspec() for ax in axes))  # twin axes share one
+    height = figure.get_figheight() / max((it.get_geometry()[0] for it in panels), default=1)
+    column = figure.add_gridspec(len(panels) or 1, 1)
     for ax in axes:
-        ax.set_subplotspec(column[places.index(ax.get_subplotspec())])
+        ax.set_subplotspec(column[panels.index(ax.get_subplotspec())])
         ax.tick_params(labelleft=True)
         legend = ax.get_legend()
         if legend is not None and legend.get_window_extent().width > 3 * figure.dpi:  # inches

@@ -10,7 +10,7 @@ import mimetypes
 import re
 import traceback
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 from urllib.parse import quote, unquote
 
 from snnkit.course.checking import INSTALLED, check_files, exercises_in
@@ -44,6 +44,22 @@ class Course:
         if not names:
             raise FileNotFoundError(f"{folder} holds no lessons. Start with: snnkit course new DIR")
         self.lessons = [INDEX, *sorted(names)]
+
+    def chosen(self, words: Sequence[str] | None) -> list[str]:
+        """The lessons that a command line names, by number, name or path; by default all."""
+        chosen = []
+        for word in words or ():
+            path = Path(word).expanduser()
+            name = path.stem if path.suffix in (".md", ".ipynb") else path.name
+            found = [n for n in self.lessons if n == name or n.startswith(f"{word.zfill(2)}-")]
+            is_a_path = word != path.name or (path.suffix == ".md" and path.is_file())
+            if not found or (is_a_path and path.resolve().parent != self.folder):
+                raise ValueError(
+                    f"There is no lesson {word!r} in {self.folder}. Give a number, or one of: "
+                    f"{', '.join(self.lessons)}. For lessons of your own, pass --source FOLDER."
+                )
+            chosen += found
+        return sorted(set(chosen)) or self.lessons
 
     def text(self, lesson: str) -> str:
         path = self.folder / f"{lesson}.md"

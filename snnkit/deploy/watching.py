@@ -38,7 +38,7 @@ class Product(NamedTuple):
     outputs: int
     function: Callable[[Tensor, Tensor], Tensor]  # of an input and a weight, with no bias
     sample: torch.Size  # the last axes of `x`; each such part of it meets the weights alike
-    repeats: int  # the number of steps, if a held input made `x` the same at each; or else 1
+    repeats: int = 1  # the number of steps, if a held input made `x` the same at each
 
     def meetings(self, inputs: Tensor, weights: Tensor | None = None) -> int:
         """How often an input in the mask `inputs` meets a weight in the mask `weights`, or any.
@@ -118,36 +118,40 @@ class Watcher(TorchFunctionMode):
         self.updates[path] += x.numel()
         self_weight = neuron._setting("recurrent")
         if self_weight is not None and hasattr(state, "spikes"):
-            self._note(torch.mul, state.spikes, self_weight.along_channels(x), x, x.shape)
+            factors = state.spikes, self_weight.along_channels(x)
+            self._report(Product(path, neuron, *factors, x.numel(), torch.mul, x.shape))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, getattr(func, "__name__", "")
-        result = func(*args, **kwargs)
-        if name not in _PRODUCTS or isinstance(result, Symbol):
-            return result
+        if name not in _PRODUCTS:
+            return func(*args, **kwargs)
         given = {**dict(enumerate(args)), **kwargs}
         keys = [key for key, value in given.items() if isinstance(value, Tensor)]
-        if name == "einsum" and len(keys) != 2:
-            return result
-        pair = [keys[n] for n in _PRODUCTS[name]]
-        constant = [id(given[n]) in self._own or id(given[n]._base) in self._own for n in pair]
-        pair = pair[::-1] if constant[0] else pair  # the input, and then the weight
+        if (name == "einsum" and len(keys) != 2) or any(isinstance(given[n], Symbol) for n in keys):
+            return func(*args, **kwargs)
 
-        def product(*values: Tensor) -> Tensor:
-            no_bias = {n: values[0].new_zeros(given[n].shape) for n in keys if n not in pair}
-            new = {**given, **no_bias, **dict(zip(pair, values))}
+        def call(changes: dict[Any, Tensor]) -> Tensor:
+            new = {**given, **changes}
             return func(*(new[n] for n in range(len(args))), **{n: new[n] for n in kwargs})
 
-        if not all(constant):
-            x, weight = (given[n].to_dense() for n in pair)
-            batched = name in _SYNAPSES and not constant[0]
-            sample = x.shape[1 - weight.dim() :] if batched else x.shape
-            self._note(product, x, weight, result, sample)
-        return result
+        def product(x: Tensor, weight: Tensor) -> Tensor:
+            no_bias = {n: x.new_zeros(given[n].shape) for n in keys if n not in pair}
+            return call({**no_bias, **dict(zip(pair, (x, weight)))})
 
-    def _note(self, product: Any, x: Tensor, weight: Tensor, y: Tensor, sample: torch.Size) -> None:
-        repeats = self._repeats(x)
+        pair = [keys[n] for n in _PRODUCTS[name]]
+        constant = [id(given[n]) in self._own or id(given[n]._base) in self._own for n in pair]
+        if all(constant):
+            return call({})
+        pair = pair[::-1] if constant[0] else pair  # the input, and then the weight
+        x, weight = (given[n].to_dense() for n in pair)
+        batched, repeats = name in _SYNAPSES and not constant[0], self._repeats(x)
+        sample = x.shape[1 - weight.dim() :] if batched else x.shape
+        if repeats > 1 and len(sample) < x.dim():
+            y = torch.cat([call({pair[0]: x[: len(x) // repeats]})] * repeats)
+        else:
+            y = call({})
         self._report(Product(*self._running[-1], x, weight, y.numel(), product, sample, repeats))
+        return y
 
     def _repeats(self, x: Tensor) -> int:
         if self._held is None:
