@@ -56,7 +56,7 @@ class Product(NamedTuple):
 def _methods(layer: nn.Module, methods: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Give `layer` only these methods of its own, for a while. Yields those that it had."""
     own = vars(layer)
-    before = {name: own.pop(name) for name in ("forward", "update") if name in own}
+    before: dict[str, Any] = {n: own.pop(n) for n in ("forward", "update") if n in own}
     own.update(methods)
     try:
         yield before

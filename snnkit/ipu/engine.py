@@ -35,13 +35,13 @@ class _Inference(nn.Module):
 
     def __init__(self, task: Task, shards: int, form: Format) -> None:
         super().__init__()
-        self.task, self.form = task, form
-        self.runner: Any = copy_of(task.runner).to("cpu", task.precision.dtype)
+        runner: Any = copy_of(task.runner).to("cpu", task.precision.dtype)
+        self.task, self.form, self.runner = task, form, runner
         # The names of the measured columns, and whether the network ends in spikes. Tracing
         # appends them to a list, because it runs on a shallow copy of this module.
         self.traced: list[tuple[list[str], bool]] = []
         self.first_ipu = 0 if shards > 1 else None
-        for ipu, stage in enumerate(self.runner.stages(shards)[:-1] if shards > 1 else (), 1):
+        for ipu, stage in enumerate(runner.stages(shards)[:-1] if shards > 1 else (), 1):
             stage[-1]._next_ipu = ipu
 
     def record(self, x: Tensor, real: Tensor, request: Request) -> tuple[Tensor, Recorded]:
@@ -221,8 +221,9 @@ class IpuEngine(Engine):
             for session in filter(None, sessions):
                 session.close()
 
-    def state_dict(self) -> None:
-        """An IPU keeps the optimiser's state to itself."""
+    def state_dict(self) -> dict[str, Any]:
+        """Nothing, since an IPU keeps the optimiser's state to itself."""
+        return {}
 
     def _format_for(self, session: Session | None, batches: list[Batch], least: Format) -> Format:
         """The session's format, or else one for all the data; either widened for `batches`."""

@@ -197,6 +197,7 @@ class DelayedLinear(Delaying):
             cached, delay = self._product, self.delay.detach()
             if cached is None or not torch.equal(cached[0].to(delay.dtype), delay):
                 cached = self._product = delay.clone(), delayed.Product(self.lags, self.longest)
-            inputs, product = (history, weight, taps), cached[1]
+            product: Any = cached[1]
+            inputs = history, weight, taps
             (output,) = product(*inputs) if torch.is_grad_enabled() else product.forward(*inputs)[0]
         return output if bias is None else output + bias.to(output.dtype)

@@ -59,7 +59,7 @@ class Quantized(nn.Module):
 
 
 # The quantised form of each kind of synapse, such as QuantizedLinear. Pickle finds them by name.
-QUANTIZED = {
+QUANTIZED: dict[type, type] = {
     plain: type(f"Quantized{plain.__name__}", (Quantized, plain), {"plain_type": plain})
     for plain in (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, DelayedLinear)
 }

@@ -43,8 +43,9 @@ def stateless(node: Node, shape: Shape, dtype: torch.dtype) -> nn.Module:
     if kind == "Flatten":
         return nn.Flatten(*(int(axis) + int(axis >= 0) for axis in (node.start_dim, node.end_dim)))
     if kind in ("AvgPool2d", "SumPool2d"):
-        sizes = _sizes(2, node.kernel_size, node.stride, node.padding)
-        return nn.AvgPool2d(*sizes, divisor_override=1 if kind == "SumPool2d" else None)
+        size, stride, padding = _sizes(2, node.kernel_size, node.stride, node.padding)
+        divisor = 1 if kind == "SumPool2d" else None
+        return nn.AvgPool2d(size, stride, padding, divisor_override=divisor)
     if kind not in _SYNAPSE_AXES:
         raise Unsupported("snnkit has no layer that does the same.")
     weight = _tensor(node.weight).to(dtype)
