@@ -45,7 +45,7 @@ def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[Non
 
     All threads share those generators, so only one thread at a time is inside such a block.
     """
-    generators = [] if seed is None else [torch.default_generator, *_generators_of(device)]
+    generators = [] if seed is None else generators_of(device)
     with _lock:
         saved = [generator.get_state() for generator in generators]
         try:
@@ -57,11 +57,13 @@ def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[Non
                 generator.set_state(state)
 
 
-def _generators_of(device: torch.device | None) -> list[torch.Generator]:
+def generators_of(device: torch.device | None) -> list[torch.Generator]:
+    """The global generators of the CPU and of `device`."""
+    generators = [torch.default_generator]
     if device is not None and device.type == "cuda":
         torch.cuda.init()
         index = torch.cuda.current_device() if device.index is None else device.index
-        return [torch.cuda.default_generators[index]]
+        generators.append(torch.cuda.default_generators[index])
     if device is not None and device.type == "mps":
-        return [torch.mps._get_default_mps_generator()]
-    return []
+        generators.append(torch.mps._get_default_mps_generator())
+    return generators

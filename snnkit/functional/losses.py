@@ -19,7 +19,7 @@ from snnkit.functional.population import (
     by_class,
     counts,
     only_scored,
-    read_out,
+    scores_of,
     step_count,
     step_labels,
     with_steps,
@@ -87,7 +87,7 @@ def readout_cross_entropy(
     tensor(0.6931)
     """
     outputs, steps = with_steps(outputs, lengths)
-    scores = read_out(outputs, classes=classes, readout=readout, lengths=steps)
+    scores = scores_of(outputs, classes, readout, steps)
     if readout == "each_step":
         labels = step_labels(labels, scores, steps)
     else:

@@ -24,20 +24,18 @@ def by_class(spikes: Tensor, classes: int) -> Tensor:
 
 
 def _checked(spikes: Tensor, classes: int) -> Tensor:
-    spikes = _checks.tensor("spikes", time_first(spikes)[0])
-    classes = _checks.whole_number("classes", classes)
-    if spikes.dim() != 3 or 0 in spikes.shape:
+    classes, shape = _checks.whole_number("classes", classes), spikes.shape
+    if len(shape) != 3 or 0 in shape:
         raise ValueError(
             "spikes must be [time, batch, outputs], with at least one of each, got shape "
-            f"{list(spikes.shape)}. Pass the network's whole output; for one step, spikes[None]."
+            f"{list(shape)}. Pass the network's whole output; for one step, spikes[None]."
         )
-    outputs = spikes.shape[2]
-    if outputs % classes:
+    if shape[2] % classes:
         raise ValueError(
-            f"{outputs} outputs cannot be shared equally among {classes} classes. Make the last "
+            f"{shape[2]} outputs cannot be shared equally among {classes} classes. Make the last "
             f"layer a multiple of {classes} wide."
         )
-    return spikes.to(_checks.wide(spikes.dtype))
+    return spikes if spikes.dtype in (torch.float32, torch.float64) else spikes.float()
 
 
 def with_steps(spikes: Tensor, lengths: Lengths = None) -> tuple[Tensor, Steps | None]:
@@ -75,7 +73,7 @@ def only_scored(x: Tensor, steps: Steps | None, fill: float = 0) -> Tensor:
 
 def step_count(x: Tensor, steps: Steps | None) -> Tensor | int:
     """How many steps of `x` `[T, B, ...]` count: one number, or `[B, 1]`."""
-    return len(x) if steps is None else steps.scored.sum(0)[:, None].to(x.device)
+    return x.shape[0] if steps is None else steps.scored.sum(0)[:, None].to(x.device)
 
 
 def last_scored(steps: Steps) -> Tensor:
@@ -95,9 +93,7 @@ def counts(spikes: Tensor, *, classes: int, lengths: Lengths = None) -> Tensor:
     >>> counts(torch.ones(25, 1, 4), classes=2, lengths=[10])
     tensor([[20., 20.]])
     """
-    spikes, steps = with_steps(spikes, lengths)
-    votes = only_scored(_checked(spikes, classes), steps).sum(0)
-    return votes if votes.shape[1] == classes else votes.unflatten(1, (classes, -1)).sum(2)
+    return read_out(spikes, classes=classes, lengths=lengths)
 
 
 def read_out(
@@ -107,9 +103,15 @@ def read_out(
 
     "each_step" gives `[B, T, classes]`, with zeros at the steps that do not count.
     """
-    if not callable(readout) and _checks.one_of("readout", readout, READOUTS) == "count":
-        return counts(outputs, classes=classes, lengths=lengths)
     outputs, steps = with_steps(outputs, lengths)
+    return scores_of(outputs, classes, readout, steps)
+
+
+def scores_of(outputs: Tensor, classes: int, readout: Readout, steps: Steps | None) -> Tensor:
+    """`read_out`, for what `with_steps` returns."""
+    if readout == "count":
+        votes = only_scored(_checked(outputs, classes), steps).sum(0)
+        return votes if votes.shape[1] == classes else votes.unflatten(1, (classes, -1)).sum(2)
     votes = by_class(outputs, classes)
     if steps is not None and _checks.is_readable(steps.scored) and not steps.scored.any(0).all():
         raise ValueError(
@@ -118,6 +120,7 @@ def read_out(
         )
     if callable(readout):
         return _own_scores(votes.flatten(2), classes, readout, steps)
+    _checks.one_of("readout", readout, READOUTS)
     if readout == "first_spike":  # the number of steps from the class's first spike to the end
         votes = only_scored(votes, steps)
         if _checks.is_readable(votes) and ((votes != 0) & (votes != 1) & votes.isfinite()).any():
@@ -194,8 +197,7 @@ def predict(
     >>> predict(torch.tensor([[[0.0, 1.0], [0.0, 0.0]]]), classes=2)
     tensor([ 1, -1])
     """
-    scores = read_out(spikes, classes=classes, readout=readout, lengths=lengths)
-    return winners(scores)
+    return winners(read_out(spikes, classes=classes, readout=readout, lengths=lengths))
 
 
 def credit(scores: Tensor, labels: Tensor) -> Tensor:

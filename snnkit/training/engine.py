@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
-from snnkit._random import seeded
+from snnkit._random import generators_of
 from snnkit.network.copying import copy_of
 from snnkit.neurons import neurons_in
 from snnkit.neurons.recording import Rates, Recorded, Request, rates_by_path
@@ -98,6 +98,7 @@ class Engine:
         task.net.to(task.device, task.precision.stored)
         task.world.broadcast(task.net.parameters())
         self._request = Request("traces" if options.regularizer else "rates")
+        self._generators = generators_of(task.device)
         self._weights = [p for p in task.net.parameters() if p.requires_grad]
         # A weight in half precision would lose small updates, so a float32 master copy gets them.
         halves = [p for p in self._weights if p.dtype in HALVES]
@@ -112,13 +113,14 @@ class Engine:
         return self._optimizer
 
     def train(self, batches: list[Batch], seed: int) -> list[StepResult]:
-        """Learn from up to `batches_per_call` batches. The network is in training mode."""
+        """Learn from up to `batches_per_call` batches, in a `seeded` block and training mode."""
         for weights in (self._weights, *[g["params"] for g in self._optimizer.param_groups]):
             for weight in weights:
                 weight.grad = None
-        with torch.set_grad_enabled(True), seeded(seed, self._task.device):
-            result = self._gradients(batches[0])
-            self._update()
+        for generator in self._generators:
+            generator.manual_seed(seed)
+        result = self._gradients(batches[0])
+        self._update()
         return [result]
 
     def _gradients(self, batch: Batch) -> StepResult:

@@ -110,18 +110,14 @@ def run_to_end(trainer: Trainer, checkpoint: PathLike | None, progress: bool) ->
         try:
             with _stop_on_signals(monitor, saves=checkpoint is not None):
                 while not trainer.done and not monitor.should_stop:
-                    trainer.advance()
+                    trainer.advance(trainer.total_steps - trainer.steps_done)
                     _show_progress(trainer, bar, progress)
                     if checkpoint is not None and _is_time_to_save(trainer, saved, saved_at):
                         trainer.save(checkpoint)
                         saved, saved_at = trainer.steps_done, time.monotonic()
-                monitor.read()
-                monitor.report()
                 if checkpoint is not None and saved != trainer.steps_done:
                     trainer.save(checkpoint)
         except KeyboardInterrupt:  # perhaps in the middle of an update, so nothing is saved
-            if trainer.task.processes.size == 1:
-                monitor.read()
             history.interrupted = True
         history.interrupted |= not trainer.done
         if progress and history.interrupted:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
-from typing import Any, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, ContextManager, Iterator
 
 from torch import Tensor, nn
 
@@ -59,18 +59,21 @@ class ListTraining:
         """What the overflow adds to the loss."""
         return self.overflow_weight * overflow_in(recorded) if self.overflow_weight else 0.0
 
-    @contextmanager
-    def at(self, done: int, total: int) -> Iterator[None]:
+    def at(self, done: int, total: int) -> ContextManager[None]:
         """Set the penalty and the second thresholds for the update after `done` of `total`."""
         progress = done / total
         self._ramp = min(1.0, progress / _RAMP, done / _RAMP_UPDATES)
-        warmup, final = self.settings.get("list_warmup", 0), {}
-        if progress < warmup:
-            final = {layer: layer.gradient_threshold for layer in self.layers}
+        warmup = self.settings.get("list_warmup", 0)
+        if progress >= warmup:
+            return nullcontext()
+        return self._lowered(int(_HALVINGS * progress / warmup))
+
+    @contextmanager
+    def _lowered(self, halvings: int) -> Iterator[None]:
+        final = {layer: layer.gradient_threshold for layer in self.layers}
         try:
             for layer, share in final.items():
                 if share is not None and share > _START:
-                    halvings = int(_HALVINGS * progress / warmup)
                     layer.gradient_threshold = share - (share - _START) / 2**halvings
             yield
         finally:

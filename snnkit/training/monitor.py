@@ -7,7 +7,8 @@ import math
 import sys
 import time
 import warnings
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 import torch
 from torch import Tensor
@@ -28,15 +29,15 @@ _DIAGNOSE_EVERY = 100  # steps; also at the end of each epoch
 
 
 class Monitor:
-    """Keeps measurements on their device until `read`, and shares them among processes."""
+    """Keeps measurements on their device until they are read, and shares them among processes."""
 
     def __init__(self, task: Task, history: History, train: Split) -> None:
         self._task, self._history = task, history
         self._unread: list[tuple[Any, ...]] = []
-        self.seconds = 0.0  # spent on those steps
+        self._deadline = math.inf  # for reading them
         self._reported = 0  # the steps that the callbacks have had
-        self._diagnosed = 0  # the steps that have been looked at for faults
-        self._answers: list[Tensor] = []  # of the others, if they are firing rates
+        self._undiagnosed = 0  # the latest steps, which have not been looked at for faults
+        self._answers: list[Tensor] = []  # theirs, if those are firing rates
         self._warned: set[str] = set()
         self._tables = {"steps": resuming.Table(), "epochs": resuming.Table()}
         self.wants_stop = False
@@ -51,31 +52,54 @@ class Monitor:
         """Whether any process `wants_stop`. All of them learn it at the same step."""
         return self._any_wants_stop if self._task.processes.size > 1 else self.wants_stop
 
-    def add(self, step: int, epoch: int, lr: float, batch: Batch, result: StepResult) -> None:
-        """Note one step, without waiting for the device."""
-        self._unread.append((step, epoch, lr, batch.targets, batch.steps, batch.weight, result))
+    def steps_until_due(self) -> int:
+        """How many steps may be taken before their results must be read."""
+        task = self._task
+        until_diagnosis = _DIAGNOSE_EVERY - self._undiagnosed % _DIAGNOSE_EVERY
+        if task.on_accelerator:
+            return min(until_diagnosis, _READ_EVERY)
+        return 1 if task.options.callbacks or task.processes.size > 1 else until_diagnosis
 
-    def read(self) -> None:
-        """Move the unread steps into the history."""
-        if not self._unread:
-            return
-        started = time.perf_counter()
+    def is_impatient(self) -> bool:
+        """Whether to read them sooner, since the steps are slow or the user wants to stop."""
+        return self.should_stop or time.perf_counter() > self._deadline
+
+    def add(self, epoch: int, lr: float, batches: list[Batch], results: list[StepResult]) -> None:
+        """Note steps, without waiting for the device."""
+        for (_, targets, steps, weight), result in zip(batches, results):
+            self._unread.append((epoch, lr, targets, steps, weight, result))
+
+    @contextmanager
+    def measuring(self, steps_done: int) -> Iterator[None]:
+        """Afterwards, move the steps that were added into the history."""
+        started, self._unread, self._read_so_far = time.perf_counter(), [], steps_done
+        self._deadline = math.inf if self._task.on_accelerator else started + _READ_AFTER
+        try:
+            yield
+        except BaseException:
+            if self._unread and self._task.processes.size == 1:  # several would be out of step
+                self._read(started)
+            raise
+        self._read(started)
+
+    def _read(self, started: float) -> None:
         all_rows, stops = zip(*self._task.processes.gather((self._rows(), self.wants_stop)))
         rows = [*map(average, zip(*all_rows))] if self._task.world.size > 1 else all_rows[0]
-        seconds, self.seconds = self.seconds + time.perf_counter() - started, 0.0
-        speed, self._any_wants_stop = sum(row["samples"] for row in rows) / seconds, any(stops)
+        speed = sum(row["samples"] for row in rows) / (time.perf_counter() - started)
+        self._any_wants_stop = any(stops)
         for row in rows:
             if not math.isfinite(row["loss"]):
                 raise self.non_finite_error(row["step"], diagnosis.BAD_LOSS.format(row["loss"]))
             row["images_per_second"] = speed
             self._history.steps.append(row)
+            self._undiagnosed += 1
 
     def _rows(self) -> list[Row]:
         """Score all the unread steps at once, and bring their numbers over in one transfer."""
-        task, unread, self._unread = self._task, self._unread, []
+        task, unread = self._task, self._unread
         rows, answers, targets = [], [], []
-        for step, epoch, lr, labels, steps, weight, result in unread:
-            samples = labels.shape[0] if weight else 0
+        for epoch, lr, labels, steps, weight, result in unread:
+            step, samples = self._read_so_far + len(rows) + 1, labels.shape[0] if weight else 0
             rows.append({"step": step, "epoch": epoch, "samples": samples, "lr": lr})
             answers.append(task.scored_rows(result.answers, steps))
             targets.append(task.scored_rows(labels, steps))
@@ -95,24 +119,20 @@ class Monitor:
             row[name] = sum(itertools.islice(numbers, own.shape[0])) / own.shape[0]
         return rows
 
-    def poll(self, steps_done: int, steps_per_epoch: int) -> None:
-        """Read and diagnose the latest steps, if that is due."""
-        task, undiagnosed = self._task, steps_done - self._diagnosed
-        awaited = task.options.callbacks or task.processes.size > 1 or self.seconds > _READ_AFTER
-        if (awaited and not task.on_accelerator) or len(self._unread) >= _READ_EVERY:
-            self.read()
+    def diagnose(self, steps_per_epoch: int) -> None:
+        """Warn of each new fault in the latest steps, if it is time to look."""
+        task, undiagnosed = self._task, self._undiagnosed
+        steps_done = int(self._history.steps[-1]["step"])
         if steps_done % steps_per_epoch and undiagnosed < _DIAGNOSE_EVERY:
             return
-        self.read()
         if undiagnosed == _DIAGNOSE_EVERY:
             self.check_weights(steps_done)
         summary = average(self._history.steps[-undiagnosed:])
-        if undiagnosed < steps_per_epoch and summary["samples"] < 10 * (
-            task.objective.classes or 1
-        ):
+        enough = 10 * (task.objective.classes or 1)
+        if undiagnosed < steps_per_epoch and summary["samples"] < enough:
             return  # too few samples, so far, to expect every class to fire
         faults = diagnosis.activity_faults(summary, self._class_rates())
-        self._answers, self._diagnosed = [], steps_done
+        self._answers, self._undiagnosed = [], 0
         for key in [key for key in faults if key not in self._warned]:
             self._warned.add(key)
             self._history.warnings.append(faults[key])
@@ -154,7 +174,7 @@ class Monitor:
         self._history.steps[:] = resuming.as_rows(state["history"]["steps"])
         self._history.epochs[:] = resuming.as_rows(state["history"]["epochs"])
         self._history.warnings[:] = state["history"]["warnings"]
-        self._reported = self._diagnosed = len(self._history.steps)
+        self._reported = len(self._history.steps)
         self._warned.update(state["warned"])
 
     def non_finite_error(self, step: int, symptom: str) -> _checks.NonFiniteError:

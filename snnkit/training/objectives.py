@@ -22,7 +22,7 @@ from snnkit.functional.population import (
     Readout,
     credit,
     only_scored,
-    read_out,
+    scores_of,
     step_count,
     step_labels,
     with_steps,
@@ -80,7 +80,7 @@ def scores(
     outputs, steps = with_steps(outputs, lengths)
     if readout != "each_step":  # which has an answer at every step, whether or not it is scored
         steps = washed_out(steps, trained_with(net).get("washout", 0), *outputs.shape[:2])
-    return read_out(outputs, classes=classes, readout=readout, lengths=steps)
+    return scores_of(outputs, classes, readout, steps)
 
 
 def washed_out(steps: Steps | None, washout: int, length: int, samples: int) -> Steps | None:
@@ -157,7 +157,7 @@ class Classification:
         self, output: Tensor, targets: Tensor, steps: Steps | None = None
     ) -> tuple[Tensor, Tensor]:
         """The mean loss, and scores `[B, classes]` or `[B, T, classes]`. Counts become rates."""
-        found = read_out(output, classes=self.classes, readout=self.readout, lengths=steps)
+        found = scores_of(output, self.classes, self.readout, steps)
         count, population = step_count(output, steps), output.shape[2] // self.classes
         if not self.takes_padding:
             own = functools.partial(self._loss, classes=self.classes)
@@ -171,7 +171,7 @@ class Classification:
 
     def step_losses(self, output: Tensor, targets: Tensor) -> Tensor:
         """`[B, T]`: the loss of each step's output against its own label, or the sample's."""
-        found = read_out(output, classes=self.classes, readout="each_step").transpose(1, 2)
+        found = scores_of(output, self.classes, "each_step", None).transpose(1, 2)
         targets = targets if self.each_step else targets[:, None].expand(-1, len(output))
         return F.cross_entropy(found, targets, ignore_index=PADDING, reduction="none")
 
@@ -216,7 +216,7 @@ class Regression:
             )
         targets = targets.to(output.dtype)
         if not self.each_step:
-            answers = read_out(output, classes=output.shape[2], readout=self.readout, lengths=steps)
+            answers = scores_of(output, output.shape[2], self.readout, steps)
         if steps is None or not self.each_step:
             loss = one_number(self._loss(answers, targets))
         elif self.takes_padding:

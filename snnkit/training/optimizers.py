@@ -45,17 +45,21 @@ def make_schedule(schedule: Schedule) -> Callable[[float], float]:
 
 
 @contextmanager
-def scheduled(optimizer: torch.optim.Optimizer, factor: float) -> Iterator[float]:
-    """Scale the learning rates for one update, and give the first. The optimiser keeps its own."""
-    if not 0 <= factor < math.inf:
-        raise ValueError(f"schedule must give a finite factor of 0 or more, got {factor}.")
-    peaks = [group["lr"] for group in optimizer.param_groups]
-    try:
-        for group, peak in zip(optimizer.param_groups, peaks):
+def scheduled(optimizer: torch.optim.Optimizer) -> Iterator[Callable[[float], float]]:
+    """Give a function that scales the learning rates, and returns the first. They are put back."""
+    peaks = [(group, group["lr"]) for group in optimizer.param_groups]
+
+    def scale(factor: float) -> float:
+        if not 0 <= factor < math.inf:
+            raise ValueError(f"schedule must give a finite factor of 0 or more, got {factor}.")
+        for group, peak in peaks:
             group["lr"] = peak * factor
-        yield float(peaks[0] * factor)
+        return float(peaks[0][1] * factor)
+
+    try:
+        yield scale
     finally:
-        for group, peak in zip(optimizer.param_groups, peaks):
+        for group, peak in peaks:
             group["lr"] = peak
 
 

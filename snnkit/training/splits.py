@@ -100,7 +100,7 @@ class IndexedSplit:
             # Many small batches are fetched and checked in little more time than one.
             for group in order[start * size :].split(at_once * size):
                 x, y, _, _ = self.fetch(group)
-                labels = (y[n : n + size] for n in range(0, len(y), size))
+                labels = [y[n : n + size] for n in range(0, len(y), size)]
                 yield from map(Batch, x.split(size), labels)
             return
         for index, group in enumerate(order.split(size)[start:], start):

@@ -7,13 +7,13 @@ import itertools
 import math
 import numbers
 import sys
-import time
 from typing import Any, Iterator
 
+import torch
 from torch import nn
 
 from snnkit import _checks
-from snnkit._random import derive
+from snnkit._random import derive, seeded
 from snnkit.checkpoint import TrainedWith, file, networks, trained_with
 from snnkit.datasets import Data
 from snnkit.datasets.matching import record_split
@@ -122,63 +122,67 @@ class Trainer:
         """Train on one batch, and return its row of the `history`. An IPU may take several."""
         self.advance()
         self._set_mode(training=False)
-        self.monitor.read()
-        self.monitor.report()
         return self.history.steps[-1]
 
-    def advance(self) -> None:
-        """Like `step`, but leave the results to be read later, with those of other steps."""
-        number, monitor = self.steps_done + 1, self.monitor
+    def advance(self, most: int = 1) -> None:
+        """Take up to `most` steps, until the epoch ends or their results are due to be read.
+
+        Reading the results of many steps takes little longer than reading those of one.
+        """
         try:
             if not self._training:
                 self._stopping.use_last()
                 self._set_mode(training=True)
-            self._train_once()
+            self._train_until(self.steps_done + min(most, self.monitor.steps_until_due()))
             ends_epoch = self.steps_done % self.steps_per_epoch == 0
             if ends_epoch:
                 self._end_epoch()
-            monitor.poll(self.steps_done, self.steps_per_epoch)
+            self.monitor.diagnose(self.steps_per_epoch)
             if self.options.callbacks:  # which may call the network
                 self._set_mode(training=False)
-                monitor.report()
+                self.monitor.report()
         except BaseException as error:
             self.close()
             if isinstance(error, _checks.NonFiniteError) and error.history is None:
-                if self.task.processes.size == 1:  # several read together, at every step
-                    monitor.read()
-                raise monitor.non_finite_error(number, str(error)) from None
+                raise self.monitor.non_finite_error(self.steps_done + 1, str(error)) from None
             raise
         if ends_epoch and (self.steps_done == self.total_steps or self._stopping.stopped):
             self.close()
             self._stopping.use_best()
 
-    def _train_once(self) -> None:
-        started, task, seed = time.perf_counter(), self.task, self.options.seed
-        done, total = self.steps_done, self.total_steps
-        epoch, index = divmod(done, self.steps_per_epoch)
+    def _train_until(self, last: int) -> None:
+        task, seed, total = self.task, self.options.seed, self.total_steps
+        epoch, index = divmod(self.steps_done, self.steps_per_epoch)
         if index == 0 or self._batches is None:
             order = derive(seed, "epoch", epoch)
             self._batches = self._train.batches(task.world, order, shuffle=True, start=index)
-        wanted = min(self._engine.batches_per_call, self.steps_per_epoch - index)
-        batches = list(itertools.islice(self._batches, wanted))
-        if len(batches) < wanted:
+        end, rank = (epoch + 1) * self.steps_per_epoch, [task.world.rank] if task.world.rank else []
+        numbers = range(self.steps_done, min(last, end), self._engine.batches_per_call)
+        seeds = [derive(seed, "step", done, *rank) for done in numbers]
+        measuring, rates = self.monitor.measuring(self.steps_done), scheduled(self.optimizer)
+        with measuring, rates as scale_rates, seeded(0, task.device), torch.enable_grad():
+            for done, own_seed in zip(numbers, seeds):
+                batches = self._next_batches(min(numbers.step, end - done))
+                lr = scale_rates(self._schedule(done % total / total))
+                with task.lists.at(done, total):
+                    results = self._engine.train(batches, own_seed)
+                self.steps_done += len(batches)
+                self.monitor.add(epoch + 1, lr, batches, results)
+                task.mark_trained()
+                if self.monitor.is_impatient():
+                    break
+
+    def _next_batches(self, count: int) -> list[Batch]:
+        batches = list(itertools.islice(self._batches or (), count))
+        if len(batches) < count:
+            epoch, index = divmod(self.steps_done + len(batches), self.steps_per_epoch)
             raise ValueError(
-                f"The data ran out in epoch {epoch + 1}, after {index + len(batches)} of "
-                f"{self.steps_per_epoch} batches. It must give as many on every pass."
+                f"The data ran out in epoch {epoch + 1}, after {index} of {self.steps_per_epoch} "
+                "batches. It must give as many on every pass."
             )
-        rank = task.world.rank
-        seed = derive(seed, "step", done, rank) if rank else derive(seed, "step", done)
-        factor = self._schedule(done % total / total)
-        with scheduled(self.optimizer, factor) as lr, task.lists.at(done, total):
-            results = self._engine.train(batches, seed)
-        for batch, result in zip(batches, results):
-            self.steps_done += 1
-            self.monitor.add(self.steps_done, epoch + 1, lr, batch, result)
-        task.mark_trained()
-        self.monitor.seconds += time.perf_counter() - started
+        return batches
 
     def _end_epoch(self) -> None:
-        self.monitor.read()
         self._engine.end_epoch()
         self.monitor.check_weights(self.steps_done)
         row = average(self.history.steps[-self.steps_per_epoch :])
@@ -192,7 +196,6 @@ class Trainer:
     def save(self, path: file.PathLike) -> None:
         """Write a file that `load` reads as a network, and `resume=` as the run so far."""
         file.check_replaceable(path, overwrite=True, resume=None)
-        self.monitor.read()
         self._engine.sync()
         self.monitor.check_weights(self.steps_done)  # so that they never replace good ones
         state = self._engine.state_dict()

@@ -14,7 +14,6 @@ import snnkit as sk
 from benchmarks import sequences
 from snnkit import cli
 from snnkit.checkpoint.file import read
-from snnkit.training import fitting
 from tests.datasets import files
 from tests.release import cases
 from tests.tools import ROOT
@@ -145,11 +144,12 @@ def test_resume_needs_no_flags_and_gives_the_unstopped_run(snnkit, monkeypatch, 
     flags = (*OWN, "--epochs=3", "--neuron=recurrent", "--seed=4", "--ignore=f")
     whole = snnkit("train", *flags, "--out=whole")
 
-    def stop_early(trainer, *_):
+    def stop_early(trainer, most, advance=sk.Trainer.advance):
+        advance(trainer)
         trainer.monitor.wants_stop = trainer.steps_done == 13
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "_show_progress", stop_early)
+        patch.setattr(sk.Trainer, "advance", stop_early)
         assert "--resume 'my run'" in snnkit("train", *flags, "--out=my run", status=130)
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")

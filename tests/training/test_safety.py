@@ -113,9 +113,7 @@ def test_ten_times_the_epochs_write_at_most_ten_times_the_history(monkeypatch):
     def rows_written(epochs):
         rows = []
         with monkeypatch.context() as patch:
-            patch.setattr(sk.Trainer, "_train_once", count_a_step)
-            patch.setattr(sk.Trainer, "_end_epoch", lambda trainer: None)
-            patch.setattr(sk.training.monitor.Monitor, "poll", lambda *_: None)
+            patch.setattr(sk.Trainer, "advance", count_a_step)
             patch.setattr(sk.Trainer, "save", lambda trainer, _: rows.append(trainer.steps_done))
             patch.setattr(sk.training.fitting.time, "monotonic", lambda: 0)
             trainer = sk.Trainer(network(), blobs(16), steps=1, epochs=epochs)
@@ -123,7 +121,7 @@ def test_ten_times_the_epochs_write_at_most_ten_times_the_history(monkeypatch):
         assert rows[-1] == epochs and rows[:100] == list(range(1, 101))
         return sum(rows)
 
-    def count_a_step(trainer):
+    def count_a_step(trainer, most):
         trainer.steps_done += 1
 
     assert rows_written(10_000) < 12 * rows_written(1_000)
