@@ -29,6 +29,7 @@ _HEAD = 200  # rows that are looked at to find the separator and the header
 _CHUNK = 1024  # rows that are held as lists of cells at one time
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be", "utf_32"]  # best first
 _PLAIN = re.compile(r"[-+0-9eE. \0]*")  # a column that Python's `float` can be trusted with
+_BLANKS = " \t\r\n\xa0\ufeff\u200b\x1a"
 _LOOKALIKES = str.maketrans("−–\xa0\u202f\u2009", "--   ")
 
 Row = Tuple[int, List[str]]  # a line's number, and its cells
@@ -49,8 +50,7 @@ def decimal_marks(cell: str) -> list[str]:
 
 
 def _clean(cell: str) -> str:
-    """A cell without the invisible characters around it."""
-    return cell.strip(" \t\r\n\xa0\ufeff\u200b\x1a")
+    return cell.strip(_BLANKS)
 
 
 class Table:
@@ -122,7 +122,7 @@ class Table:
 
     def text(self, column: str) -> list[str]:
         """A column's cells, without the spaces around them."""
-        return list(map(_clean, self._cells[column].split("\0")))
+        return [cell.strip(_BLANKS) for cell in self._cells[column].split("\0")]
 
     def error(self, column: str, cell: str, problem: str) -> ValueError:
         """An error that points at the first such cell."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Dict, Optional, Sequence
+from typing import Any, Dict, Iterable, Optional, Sequence
 
 import numpy as np
 import torch
@@ -35,9 +35,9 @@ def _header(table: Table) -> str:
     return f"It has no header, so its columns are 'column 1' to {table.columns[-1]!r}."
 
 
-def _is_text(table: Table, column: str) -> bool:
+def _is_text(cells: Iterable[str]) -> bool:
     """Whether a column holds words, and nothing like a number, a date, a price or "5 cm"."""
-    seen = set(table.text(column)) - MISSING
+    seen = set(cells) - MISSING
     return bool(seen) and not any(re.match(r"\W*\d", cell) for cell in seen)
 
 
@@ -49,7 +49,7 @@ def _default_label(table: Table, regression: bool) -> str:
     # Without a header, the first row's label would be taken for the column's name.
     has_header = table.has_header and not any(map(decimal_marks, table.columns))
     if not found and has_header:
-        words = [column for column in table.columns if _is_text(table, column)]
+        words = [column for column in table.columns if _is_text(table.text(column))]
         if name_key(last) == "y" or (words == [last] and not regression):
             notify(f"{table.path}: the last column, {last!r}, is taken as the label.")
             return last
@@ -63,7 +63,7 @@ def _default_label(table: Table, regression: bool) -> str:
 
 def _holds_series(table: Table) -> bool:
     """Whether a table is as the UCR archive's are: no header, a class and then a series a row."""
-    if table.has_header or any(_is_text(table, table.columns[n]) for n in (0, -1)):
+    if table.has_header or any(_is_text(table.text(table.columns[n])) for n in (0, -1)):
         return False
     if "_TRAIN." in table.path.name or "_TEST." in table.path.name:
         return True
@@ -82,7 +82,7 @@ def _features(tables: Sequence[Table], taken: Sequence[str]) -> Features:
         elif len(seen) == 1 and not decimal_marks(*seen):
             notify(f"{where} is empty or constant, so it is not an input.")
         else:
-            features[name] = _categories(tables, name, where) if _is_text(first, name) else None
+            features[name] = _categories(tables, name, where) if _is_text(seen) else None
     if not features:
         raise ValueError(f"{first.path} has no column to use as an input. {_header(first)}")
     return features
