@@ -101,13 +101,10 @@ def flops(sweep: Sweep, point: Point) -> Row:
     # An IPU's network stays on the host, whose kernels would skip what the IPU computes.
     with backends.dense_synapses() if sweep.device == "ipu" else nullcontext():
         count = operations(point.runner(net), _one_batch(sweep, point, net), steps=point.steps)
-    return {
-        **row,
-        "nominal_ops": count.nominal,
-        "executed_ops": count.executed,
-        "tflops": count.nominal * row["images_per_second"] / 1e12,
-        "executed_tflops": count.executed * row["images_per_second"] / 1e12,
-    }
+    rate = row["images_per_second"] / 1e12
+    row.update(nominal_ops=count.nominal, tflops=count.nominal * rate)
+    row.update(executed_ops=count.executed, executed_tflops=count.executed * rate)
+    return row
 
 
 def _one_batch(sweep: Sweep, point: Point, net: nn.Module) -> Tensor:
@@ -144,13 +141,9 @@ def dynamics(sweep: Sweep, point: Point) -> Row:
         neurons, how = _time(sweep, _neurons_alone(sweep, point, net)).seconds, "on their own"
         if point.protocol == "fast":
             how += ", which is an upper bound where a kernel fuses them with the next layer"
-    neurons = min(max(neurons, 0.0), row["seconds"])
-    return {
-        **row,
-        "neuron_seconds": neurons,
-        "synapse_seconds": row["seconds"] - neurons,
-        "note": f"Neurons timed {how}",
-    }
+    row["neuron_seconds"] = min(max(neurons, 0.0), row["seconds"])
+    row["synapse_seconds"] = row["seconds"] - row["neuron_seconds"]
+    return {**row, "note": f"Neurons timed {how}"}
 
 
 class _PassThrough(Neuron):

@@ -55,7 +55,7 @@ _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _SAFE_TEXT = re.compile(rf"$|(?!(true|false)$|({_MONTH})[a-z]*[\W\d]*\d$)[^\W\d_]", re.IGNORECASE)
 
 
-def frame(rows: list[Row] | pd.DataFrame) -> pd.DataFrame:
+def frame(rows: list[dict] | pd.DataFrame) -> pd.DataFrame:
     """Rows as a table with every column, and any others after them. Gaps are NaN or ""."""
     given = pd.DataFrame(rows)
     columns: dict[str, pd.Series] = {}

@@ -71,8 +71,9 @@ def _splits(arrays: dict[str, np.ndarray], path: Path, label: Any, group: Any) -
     for role, name in (("y", label), ("group", group)):
         if name is not None:  # "kind_train" also means "kind_test"
             roles[role] = (re.sub("train(?:ing)?|test(?:ing)?", "", name_key(str(name))),)
-    train, test, val = (_take(arrays, split, path, **roles) for split in ("train", "test", "val"))
-    splits = [train or _take(arrays, "", path, **roles), *filter(None, (test, val))]
+    present = {_split_of(key, (*roles["x"], *roles["y"])) for key in arrays}
+    wanted = ["train" if "train" in present else "", *sorted(present & {"test", "val"})]
+    splits = [_take(arrays, split, path, **roles) for split in wanted]
     if not all("x" in split and "y" in split for split in splits):
         raise ValueError(
             f"{path} holds {held}, but needs inputs and labels: x and {label or 'y'}, or x_train, "
@@ -85,8 +86,8 @@ def _splits(arrays: dict[str, np.ndarray], path: Path, label: Any, group: Any) -
                 f"{option('group')} must name an array with one entry for each sample, got "
                 f"{group!r}. {path} holds {held}."
             )
-    if val and not test:
-        notify(f"{val['x'].name} serves as the test split.")
+    if wanted[1:] == ["val"]:
+        notify(f"{splits[1]['x'].name} serves as the test split.")
     return splits
 
 

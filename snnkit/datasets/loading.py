@@ -179,9 +179,8 @@ def _reader_in(folder: Path) -> Reader:
             if all(map(Path.exists, paths)) and not (name == "nmnist" and is_own):
                 return partial(source.read, paths)
 
-    by_class = partial(folders.read, folder, kind, _ONE_IN_A_FILE.get(kind))
     if kind and kind != NPY:
-        return by_class
+        return partial(folders.read, folder, kind, _ONE_IN_A_FILE[kind])
     for suffixes, read in _MANY_IN_A_FILE.items():
         files = [path for path in entries if path.name.lower().endswith(suffixes)]
         if splits := folders.named_splits(files):
@@ -191,7 +190,7 @@ def _reader_in(folder: Path) -> Reader:
     if arrays.holds_named_arrays(folder):
         return partial(arrays.read, [folder])
     if kind:
-        return by_class
+        return partial(folders.read, folder, NPY, arrays.read_samples)
 
     lacking = public.SOURCES["mnist"].missing(folder)
     if len(lacking) < 4:
@@ -243,8 +242,8 @@ def load_inputs(
     if name.endswith((*arrays.SUFFIXES, *NPY)) or arrays.holds_named_arrays(path):
         return Inputs(arrays.read_inputs(read_arrays(path), path, layout))
     if kind == event_files.H5:
-        window = {**layout["window"], "time_unit": None}  # the reader gives microseconds
-        return Inputs(events.read(partial(event_files.h5_recordings, [path]), path, **window))
+        options = {**layout["window"], "time_unit": None}  # the reader gives microseconds
+        return Inputs(events.read(partial(event_files.h5_recordings, [path]), path, **options))
 
     files, read = folders.files_in([path], kind, path), _ONE_IN_A_FILE[kind]
     names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]

@@ -35,6 +35,7 @@ _FASHION_CLASSES = (
 _HEARTBEAT_PARTS = ("P", "PQ", "QR", "RS", "ST", "TP")
 # The two data sets share their file names, so their first training labels tell them apart.
 _FIRST_LABELS = {(5, 0, 4, 1, 9, 2, 1, 3): "mnist", (9, 0, 0, 3, 0, 2, 7, 2): "fashion-mnist"}
+_FSDD_NAME = re.compile(r"[0-9]_(?P<speaker>.+)_(?P<take>[0-9]+)\.wav")
 _REMEDY = "Replace it, or delete it to download it again."
 
 
@@ -171,23 +172,22 @@ def fsdd(
     """The test set is takes 0 to 4, as published, or all of one speaker's recordings."""
     path, settings = paths[0], sounds.checked(bands, hop, highest)
     contents = dict(_files(path, "*.wav" if path.is_dir() else "recordings/*.wav"))
-    train, test, speakers = [], [], set()
+    names = {file: _FSDD_NAME.fullmatch(file.name.lower()) for file in contents}
+    train: list[Path] = []
+    test: list[Path] = []
     for file in sorted(contents, key=lambda file: sort_key(file.name)):
-        name = re.fullmatch(r"[0-9]_(?P<speaker>.+)_(?P<take>[0-9]+)\.wav", file.name.lower())
-        if name is None:
+        if (name := names[file]) is None:
             raise ValueError(
                 f"{file} is not named DIGIT_SPEAKER_TAKE.wav, as 7_theo_32.wav is, so its label is "
                 "unknown. Rename it, or remove it."
             )
-        speakers.add(name["speaker"])
-        chosen = name["speaker"] == str(test_speaker).lower()
-        (test if (int(name["take"]) < 5 if test_speaker is None else chosen) else train).append(
-            file
-        )
+        is_speaker = name["speaker"] == str(test_speaker).lower()
+        is_test = int(name["take"]) < 5 if test_speaker is None else is_speaker
+        (test if is_test else train).append(file)
     if test_speaker is not None and not test:
+        speakers = quoted(sorted({name["speaker"] for name in names.values() if name}))
         raise ValueError(
-            f"{option('test_speaker')} must be one of {quoted(sorted(speakers))}, got "
-            f"{test_speaker!r}."
+            f"{option('test_speaker')} must be one of {speakers}, got {test_speaker!r}."
         )
     if not (train and test):
         raise ValueError(f"{path} lacks recordings for training or for testing. {_REMEDY}")

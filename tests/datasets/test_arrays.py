@@ -260,7 +260,7 @@ def test_an_array_that_may_hold_more_inputs_is_not_left_out(extra, tmp_path):
 
 
 def test_every_other_array_that_is_not_read_is_named(tmp_path, capsys):
-    others = {"who": Y, "x_mean": X[:1], "lengths_extra": Y, "lengths": Y + 1}
+    others = {"who": Y, "x_mean": X[:1], "test_length": 2, "lengths": Y + 1}
     data = loaded(tmp_path, x=X, y=Y, **others)
     said = capsys.readouterr().err
     assert all(repr(name) in said for name in others)
