@@ -48,6 +48,7 @@ def read_bin(
     sensor_size: Sequence[int] = NMNIST_SENSOR,
 ) -> tuple[Samples, dict[str, Any]]:
     """A recording from each file, and their layout."""
+    check_size(max(file.stat().st_size for file in files), f"The longest recording in {source}")
 
     def every() -> Iterator[Named]:
         return ((file, decode_bin(file.read_bytes(), file)) for file in files)

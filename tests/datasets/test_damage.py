@@ -119,11 +119,16 @@ def hollow_hdf5(folder):
     return folder / "d.h5", {}
 
 
+def huge_recording(folder):
+    os.truncate(write_all(folder, files.nmnist_files("Train")) / "Train/0/00000.bin", 10 * 2**30)
+    return folder, {}
+
+
 def huge_images(folder):
     return write_all(folder, images("png")), {"image_size": 50_000}
 
 
-@pytest.mark.parametrize("make", [huge_table, hollow_hdf5, huge_images])
+@pytest.mark.parametrize("make", [huge_table, hollow_hdf5, huge_recording, huge_images])
 def test_refusal_comes_before_allocation(make, tmp_path):
     path, options = make(tmp_path)
 
