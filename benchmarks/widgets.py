@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from playwright.sync_api import Locator
 
 BARS = {"RuleRace": 200, "A saved page of the stepper": 30}  # in milliseconds; otherwise 100
-NAMES = [name for name in sk.widgets.__all__ if name != "ThroughputExplorer"]  # plotly draws that
+NAMES = [it for it in sk.widgets.READY_MADE if it != "ThroughputExplorer"]  # plotly draws that
 # What the messages alone take: a slider that changes one word.
 BARE = """import ipywidgets
 slider, word = ipywidgets.IntSlider(max=1000), ipywidgets.HTML()

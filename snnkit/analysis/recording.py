@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import warnings
-import zlib
 from dataclasses import replace
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
@@ -101,24 +99,6 @@ def quiet_step(trainer: Trainer) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TrainingWarning)
         trainer.step()
-
-
-def fingerprint(net: nn.Module | Tensor) -> list[object]:
-    """Something that differs once a tensor, or a network's layers, weights or settings, change."""
-    found: list[object] = [] if isinstance(net, Tensor) else [repr(net)]
-    for module in [None] if isinstance(net, Tensor) else net.modules():
-        held = (
-            [net]
-            if module is None
-            else [*vars(module).values(), *module.parameters(False), *module.buffers(False)]
-        )
-        for it in held:
-            if isinstance(it, (int, float, str)):
-                found.append(repr(it))
-            elif isinstance(it, Tensor) and not nn.parameter.is_lazy(it):
-                values = time_first(it)[0].detach().cpu().to_dense().flatten().contiguous()
-                found.append(zlib.crc32(values.view(torch.uint8).numpy().data))
-    return found
 
 
 def scaled(net: nn.Module, factor: float) -> nn.Module:

@@ -38,10 +38,10 @@ class Terms(NamedTuple):
     reset: Tensor
 
 
-def check_neuron(neuron: object) -> None:
+def check_neuron(neuron: object) -> Neuron:
     """Refuse a network, a class or anything else that is not one neuron."""
     if isinstance(neuron, Neuron):
-        return
+        return neuron
     kind = neuron if isinstance(neuron, type) else type(neuron)
     got = f"the class {kind.__name__}" if kind is neuron else kind.__name__
     advice = ""

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from snnkit.neurons import Trace
-from snnkit.plot import cells, sources
-from snnkit.plot.drawing import as_plot
-from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, array
+from snnkit.plot import sources
+from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, Rule, array, averaged
 from snnkit.plot.sources import Source
 from snnkit.plot.style import BLUE, INK, ORANGE, color
 from snnkit.training import History
@@ -22,7 +21,7 @@ _MOST_ROWS, _MOST_COLUMNS = 200, 500  # of a picture; more are averaged, so that
 _MOST_SPIKES = 20_000  # that each get a tick; more become a heat map
 
 
-def membrane_panel(
+def membrane(
     source: Source | Mapping[str, Source],
     *,
     sample: int = 0,
@@ -41,11 +40,9 @@ def membrane_panel(
         threshold: where to draw the threshold.
         fields: which state fields to draw. By default the membrane, and whatever else a neuron
             of your own keeps.
-        ax, interactive: the matplotlib axes to draw on, which are returned; or True for a plotly
-            figure instead.
 
     >>> trace = sk.CubaLIF(0.7, 0.9).run(torch.rand(40, 1, 1) / 4)
-    >>> membrane(trace, threshold=1, fields=["membrane", "current"]).get_xlabel()
+    >>> sk.plot.membrane(trace, threshold=1, fields=["membrane", "current"]).get_xlabel()
     'time step'
     """
     marks: list[Mark] = []
@@ -59,7 +56,7 @@ def membrane_panel(
             chosen = [0, 1]  # a heat map has room for only one field
         if len(chosen) > _MOST_LINES and not label and len(series) == 1:
             name = next(iter(series))
-            return heat_map(series[name][:, chosen], name, "neuron")
+            return heat_map(series[name][:, chosen], name)
         if len(chosen) > _MOST_LINES:
             raise ValueError(
                 f"{len(chosen)} neurons are too many to compare as lines. "
@@ -67,13 +64,13 @@ def membrane_panel(
             )
         shown += [name for name in series if name not in shown]
         for neuron in chosen:
-            for place, (name, values) in enumerate(series.items()):
+            for n, (name, values) in enumerate(series.items()):
                 parts = [label, f"neuron {neuron}" if chosen[1:] else ""]
                 parts += [name] if len(series) > 1 else []
                 y, hue, drawn = values[:, neuron], color(drawn), drawn + 1
                 words = ", ".join(filter(None, parts))
                 marks.append(Line(np.arange(steps), y, words, hue, dots=steps <= 50))
-                if place == 0 and fired is not None and fired[:, neuron].any():
+                if n == 0 and fired is not None and fired[:, neuron].any():
                     (times,) = fired[:, neuron].nonzero()
                     size = 9 if steps <= 500 else 3
                     marks.append(Dots(times, y[times], "spike", INK, hollow=True, size=size))
@@ -132,16 +129,14 @@ def _chosen(neurons: int | Sequence[int] | Tensor | None, width: int) -> list[in
     return [sources.index("Each of neurons", neuron, width) for neuron in listed]
 
 
-def heat_map(values: ArrayLike, scale: str = "", ylabel: str = "neuron") -> Panel:
+def heat_map(values: ArrayLike, scale: str = "") -> Panel:
     """`[T, N]` as a picture, whose colour key is named `scale`.
 
     >>> heat_map(torch.rand(25, 100), "membrane").ylim
     (-0.5, 99.5)
     """
     grid = sources.one_sample(sources.tensor(values), 0)
-    return _over_time(
-        [_image(grid, scale, _MOST_ROWS, _MOST_COLUMNS)], len(grid), grid.shape[1], ylabel
-    )
+    return _over_time([_image(grid, scale, _MOST_ROWS, _MOST_COLUMNS)], *grid.shape)
 
 
 def image(x: Tensor, title: str = "", color: str = INK, high: float | None = None) -> Panel:
@@ -171,15 +166,15 @@ def tiled(values: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 def _image(values: np.ndarray, scale: str, rows: int, columns: int) -> Image:
     """`[T, N]` in at most this many cells, with neighbours averaged if there are more."""
     cell = math.ceil(values.shape[1] / rows), math.ceil(len(values) / columns)
-    grid = cells.averaged(values.T, cell)
+    grid = averaged(values.T, cell)
     return Image(grid, low=min(float(np.nan_to_num(grid).min()), 0), scale=scale, cell=cell)
 
 
-def _over_time(marks: Sequence[Mark], steps: int, width: int, ylabel: str = "neuron") -> Panel:
-    return Panel(marks, "", "time step", ylabel, (-0.5, steps - 0.5), (-0.5, width - 0.5))
+def _over_time(marks: Sequence[Mark], steps: int, width: int) -> Panel:
+    return Panel(marks, "", "time step", "neuron", (-0.5, steps - 0.5), (-0.5, width - 0.5))
 
 
-def raster_panel(
+def raster(
     source: Source, *, sample: int = 0, layer: str | int | None = None, key: bool = True
 ) -> Panel:
     """One sample's spikes, from a `Trace` or a tensor `[T]`, `[T, N]` or `[T, B, ...]`.
@@ -187,7 +182,7 @@ def raster_panel(
     Each spike is a tick, and negative ones are orange. More than 20,000 spikes, or values other
     than 0, 1 and -1, become shades, and `key` is whether these get a colour key.
 
-    >>> raster(torch.rand(25, 100) < 0.1).get_ylabel()
+    >>> sk.plot.raster(torch.rand(25, 100) < 0.1).get_ylabel()
     'neuron'
     """
     spikes = sources.one_sample(sources.spikes(source, layer), sample)
@@ -214,14 +209,14 @@ def raster_panel(
     return _over_time(ticks, steps, width)
 
 
-def rates_panel(source: Source | History, *, layer: str | int | None = None) -> Panel:
+def firing_rates(source: Source | History, *, layer: str | int | None = None) -> Panel:
     """How often neurons fire, for each spiking layer or for one.
 
     A `Trace` or a tensor `[T, B, ...]` gives a histogram over neurons, with the silent ones
     apart. A `History` gives each layer's mean rate over training.
 
     >>> trace = sk.models.dsnn(100).run(torch.rand(8, 1, 28, 28), steps=20)
-    >>> firing_rates(trace).get_ylabel()
+    >>> sk.plot.firing_rates(trace).get_ylabel()
     'share of neurons'
     """
     marks: list[Mark] = []
@@ -253,8 +248,3 @@ def rates_panel(source: Source | History, *, layer: str | int | None = None) -> 
     ticks = {edges[0] / 2: "silent", **{top * n / 4: f"{top * n / 4:.3g}" for n in range(1, 5)}}
     xlabel = "firing rate (spikes per step)"
     return Panel(marks, "", xlabel, "share of neurons", (edges[0], top), xticks=ticks)
-
-
-membrane = as_plot(membrane_panel, "membrane")
-raster = as_plot(raster_panel, "raster")
-firing_rates = as_plot(rates_panel, "firing_rates")

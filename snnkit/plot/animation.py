@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import math
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
@@ -13,51 +13,54 @@ import numpy as np
 import PIL.Image
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from snnkit import _checks, _files
 from snnkit.network import as_shape
-from snnkit.plot import sources
+from snnkit.plot import sources, svg
 from snnkit.plot.activity import tiled
-from snnkit.plot.drawing import draw
 from snnkit.plot.marks import Image, Panel
-from snnkit.plot.style import defaults, subplots
+from snnkit.plot.style import defaults
+from snnkit.plot.view import draw
 
 _MOST_FRAMES = 100  # longer runs show the mean of several steps in each frame
 _FAST_OCTREE = 2  # the quickest of Pillow's ways to choose a palette
 
 
+@dataclass(eq=False, repr=False)
 class Animation:
     """What `animate` returns. A notebook shows it; `ax` is what it draws on."""
 
-    def __init__(self, ax: Axes, frames: np.ndarray, titles: list[str], fps: float) -> None:
-        self.ax, self.frames, self.fps = ax, frames, fps
-        self._image, self._titles = ax.images[-1], titles
-        self._title = next(text for text in ax.findobj(Text) if text.get_text() == titles[0])
-
-    def _show(self, frame: np.ndarray, title: str) -> None:
-        self._image.set(data=frame, visible=True)
-        self._title.set(text=title, alpha=1)
+    ax: Axes
+    frames: np.ndarray
+    titles: list[str]
+    fps: float
 
     def gif(self) -> bytes:
         """The film, as the bytes of a GIF file."""
-        figure, canvas, pictures = self.ax.figure.figure, self.ax.figure.canvas, []
+        figure, canvas, image = self.ax.figure.figure, self.ax.figure.canvas, self.ax.images[-1]
+        # The user may have written a title of their own over ours, which then stays.
+        ours = (text for text in self.ax.findobj(Text) if text.get_text() == self.titles[0])
+        title, pictures = next(ours, Text(visible=False)), []
         try:
             film = FigureCanvasAgg(figure)
-            self._title.set_alpha(0)
-            self._image.set_visible(False)
+            title.set_alpha(0)
+            image.set_visible(False)
             film.draw()  # the axes are drawn once, and each frame is put on top
             background = film.copy_from_bbox(figure.bbox)
-            for frame, title in zip(self.frames, self._titles):
+            for frame, words in zip(self.frames, self.titles):
                 film.restore_region(background)
-                self._show(frame, title)
-                self.ax.draw_artist(self._image)
-                self.ax.draw_artist(self._title)
+                image.set(data=frame, visible=True)
+                title.set(text=words, alpha=1)
+                self.ax.draw_artist(image)
+                self.ax.draw_artist(title)
                 picture = PIL.Image.fromarray(np.array(film.buffer_rgba())).convert("RGB")
                 pictures.append(picture.quantize(64, _FAST_OCTREE))
         finally:
             figure.set_canvas(canvas)
-            self._show(self.frames[0], self._titles[0])
+            image.set(data=self.frames[0], visible=True)
+            title.set(text=self.titles[0], alpha=1)
         file, timing = io.BytesIO(), {"duration": max(round(1000 / self.fps), 20), "loop": 0}
         pictures[0].save(file, "gif", save_all=True, append_images=pictures[1:], **timing)
         return file.getvalue()
@@ -70,8 +73,7 @@ class Animation:
             draft.write_bytes(self.gif())
 
     def _repr_html_(self) -> str:
-        data = base64.b64encode(self.gif()).decode()
-        return f'<img alt="Spikes, step by step" src="data:image/gif;base64,{data}">'
+        return f'<img alt="Spikes, step by step" src="{svg.data_url(self.gif(), "gif")}">'
 
 
 def animate(
@@ -105,9 +107,6 @@ def animate(
     flipped = (frames.shape[1] - 0.5, -0.5)
     panel = Panel([image], titles[0], "column", "row", ylim=flipped, square=True)
     if ax is None:
-        import matplotlib.pyplot as plt
-
         with defaults({"figure.figsize": (4, 4), "figure.dpi": 90}):
-            figure, ax = subplots()
-        plt.close(figure)  # or a notebook would show the first frame as well
+            ax = Figure(layout="constrained").subplots()  # pyplot would show the first frame too
     return Animation(draw(panel, ax=ax), frames, titles, fps)

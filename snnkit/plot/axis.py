@@ -6,7 +6,7 @@ import math
 from typing import Callable, Iterable
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 from numpy.typing import ArrayLike
 
 from snnkit.plot.marks import Boxes, Image, Line, Mark, Panel, Rule, Text
@@ -38,68 +38,56 @@ def limits(*panels: Panel) -> tuple[float, float]:
     >>> limits(Panel([], ylim=(0, 1)), Panel([], ylim=(-2, 0)))
     (-2, 1)
     """
-    ends = [end for panel in panels for end in Axis(panel, "y").limits()]
+    ends = [end for panel in panels for end in Axis(panel, "y").limits]
     return min(ends), max(ends)
 
 
 class Axis:
-    """The "x" or the "y" axis of a panel."""
+    """The "x" or the "y" axis of a panel. `limits` has the value at its left or bottom first."""
 
     def __init__(self, panel: Panel, name: str) -> None:
-        self.log: bool = getattr(panel, name + "log")
-        self.label: str = getattr(panel, name + "label")
-        self.given_limits = getattr(panel, name + "lim")
-        self.given_ticks = getattr(panel, name + "ticks")
-        self._panel, self._name = panel, name
+        self.panel, self.name, self.log = panel, name, getattr(panel, f"{name}log")
+        self.label, self.names = getattr(panel, f"{name}label"), getattr(panel, f"{name}ticks")
+        given = getattr(panel, f"{name}lim")
+        self.automatic = given is None or given[0] == given[1]
+        self.limits = self._around_the_marks() if self.automatic else given
 
     def _values(self, marks: Iterable[Mark]) -> np.ndarray:
-        values = np.hstack([[], *(p for mark in marks for p in mark.positions(self._name))])
+        values = np.hstack([[], *(it for mark in marks for it in mark.positions(self.name))])
         values = values[np.isfinite(values)]
         return values[values > 0] if self.log else values
 
-    @property
-    def is_integer(self) -> bool:
-        """Whether the axis counts things, such as steps, so that only whole ticks make sense."""
-        if any(isinstance(mark, Image) for mark in self._panel.marks):
-            return True
-        limits = self.given_limits or (0, 0)
-        if all(end % 1 == 0.5 for end in limits):
-            return True
-        values = self._values(mark for mark in self._panel.marks if type(mark) is Line)
-        return self._name == "x" and len(values) > 0 and not (values % 1).any()
-
-    def limits(self) -> tuple[float, float]:
-        """The values at the left or bottom end, and at the other."""
-        if self.given_limits is not None and self.given_limits[0] != self.given_limits[1]:
-            return self.given_limits
-        values = self._values(self._panel.marks)
+    def _around_the_marks(self) -> tuple[float, float]:
+        marks, values = self.panel.marks, self._values(self.panel.marks)
         if not len(values):
             return (1, 10) if self.log else (0, 1)
-        low, high = self.scaled(np.array([values.min(), values.max()]))
-        marks = self._panel.marks
-        if all(isinstance(mark, (Image, Rule, Text)) for mark in marks) and low < high:
-            return low, high
-        margin = 0.05 * (high - low) if high - low > 1e-9 * abs(high) else max(0.5, abs(high) / 2)
-        captioned = self._name == "y" and any(isinstance(m, Boxes) and m.texts for m in marks)
-        low, high = low - margin * (low != 0 or self.log), high + margin * (4 if captioned else 1)
+        low, high = self.scaled([values.min(), values.max()])
+        if not (low < high and all(isinstance(mark, (Image, Rule, Text)) for mark in marks)):
+            gap = 0.05 * (high - low) if high - low > 1e-9 * abs(high) else max(0.5, abs(high) / 2)
+            captions = self.name == "y" and any(isinstance(m, Boxes) and m.texts for m in marks)
+            low, high = low - (gap if low or self.log else 0), high + gap * (4 if captions else 1)
         return (10**low, 10**high) if self.log else (low, high)
 
-    def ticks(self, most: int) -> dict[float, str]:
-        """About `most` ticks within the limits, as {position: text}."""
-        low, high = sorted(self.limits())
-        if self.given_ticks is not None:
-            return {at: str(text) for at, text in self.given_ticks.items() if low <= at <= high}
-        by_powers = self.log and high > 3 * low  # a shorter stretch may hold no 1, 2 or 5
-        whole = by_powers or self.is_integer
-        locator = MaxNLocator(max(most, 2), steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1)
-        if not by_powers:
-            places = np.array(locator.tick_values(low, high))
-            places[np.abs(places) < 1e-9 * (high - low)] = 0
-        elif high > 100 * low:
-            places = 10.0 ** np.array(locator.tick_values(math.log10(low), math.log10(high)))
+    def locator(self, most: int | str) -> MaxNLocator:
+        """Chooses round ticks, which are whole if the axis counts things, such as steps."""
+        whole = self.panel.has(Image) or all(end % 1 == 0.5 for end in self.limits)
+        if self.name == "x" and not whole:
+            values = self._values(mark for mark in self.panel.marks if type(mark) is Line)
+            whole = len(values) > 0 and not (values % 1).any()
+        return MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1)
+
+    def ticks(self, most: int = 0) -> dict[float, str]:
+        """About `most` ticks within the limits, or those that were given, as {position: text}."""
+        low, high = sorted(self.limits)
+        if self.names is not None:
+            return {at: str(text) for at, text in self.names.items() if low <= at <= high}
+        if self.log and high > 100 * low:
+            places = np.array(LogLocator(numticks=max(most, 3)).tick_values(low, high))
+        elif self.log and high > 3 * low:  # a shorter stretch may hold no 1, 2 or 5
+            places = np.array(LogLocator(subs=[1, 2, 5], numticks=9).tick_values(low, high))
         else:
-            powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-            places = np.outer([10.0**power for power in powers], [1, 2, 5]).flatten()
+            places = np.array(self.locator(max(most, 2)).tick_values(low, high))
+            places[np.abs(places) < 1e-9 * (high - low)] = 0
         slack = 1e-9 * (low if self.log else high - low)
         return {at: number(at) for at in places if low - slack <= at <= high + slack}
 
@@ -108,6 +96,6 @@ class Axis:
 
     def to_pixels(self, start: float, end: float) -> Scale:
         """A function from values to positions between `start` and `end`."""
-        low, high = self.scaled(self.limits())
+        low, high = self.scaled(self.limits)
         gain = (end - start) / (high - low)
         return lambda values: np.clip(start + (self.scaled(values) - low) * gain, -1e5, 1e5)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import itertools
-from pathlib import Path
 from typing import Iterator, Sequence
 
 import pandas as pd
@@ -12,7 +11,7 @@ import plotly.graph_objects as go
 import plotly.io
 import plotly.offline
 
-from snnkit import _checks, _files, bench
+from snnkit import _checks
 from snnkit.bench import summary
 from snnkit.bench.points import NETWORKS
 from snnkit.bench.table import FilePath, as_table
@@ -21,8 +20,7 @@ from snnkit.plot.comparisons import METRICS, VIEWS, Row
 from snnkit.plot.marks import Panel
 from snnkit.plot.sources import counted
 from snnkit.plot.style import DARK_INK
-
-WORK = ("both protocols", "equal work")
+from snnkit.plot.view import write_page
 
 _SECTIONS = {  # each experiment's heading, and the view and metric that draw it
     "baseline": ("Baseline throughput", "devices", "images per second"),
@@ -38,7 +36,6 @@ _SECTIONS = {  # each experiment's heading, and the view and metric that draw it
     "sparsity": ("Sparse spikes", "", ""),
 }
 _STYLE = """
-:root { color-scheme: light dark; }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 2px 10px; text-align: left; border-bottom: 1px solid #8a8a8a55; }
@@ -75,7 +72,7 @@ def throughput(
     _checks.one_of("network", network, NETWORKS)
     _checks.one_of("metric", metric, METRICS)
     start = f"{network}: {metric if _checks.one_of('view', view, VIEWS) == 'devices' else view}"
-    rows = of_work(comparisons.with_published(given_or_recorded(table)), work)
+    rows = comparisons.with_published(table, work)
     choices = [("devices", name) for name in METRICS] + [(name, "") for name in VIEWS[1:]]
     menu = {}
     for name, (shown, measure) in itertools.product(NETWORKS, choices):
@@ -85,14 +82,10 @@ def throughput(
             menu[label]["layout"]["margin"]["t"] += 40  # for the menu
             menu[label]["layout"]["height"] += 40
     data = [(label, trace) for label, figure in menu.items() for trace in figure["data"]]
-    buttons = [
-        {
-            "label": label,
-            "method": "update",
-            "args": [{"visible": [owner == label for owner, _ in data]}, figure["layout"]],
-        }
-        for label, figure in menu.items()
-    ]
+    buttons = []
+    for label, figure in menu.items():
+        visible = {"visible": [owner == label for owner, _ in data]}
+        buttons.append({"label": label, "method": "update", "args": [visible, figure["layout"]]})
     corner = {"x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "pad": {"b": 6}}
     look = {"bgcolor": "white", "font": {"color": DARK_INK, "size": 12}, **corner}
     dropdown = {"buttons": buttons, "active": list(menu).index(start), **look}
@@ -102,7 +95,7 @@ def throughput(
     )
 
 
-def throughput_view(
+def chart_and_notes(
     table: pd.DataFrame | FilePath | None = None,
     *,
     network: str = "DSNN",
@@ -112,29 +105,16 @@ def throughput_view(
 ) -> tuple[Panel, list[str]]:
     """The chart that `plot.throughput` opens on as a panel, and what its reader should know.
 
-    >>> throughput_view()[0].title
+    >>> chart_and_notes()[0].title
     'DSNN: training, in images per second'
     """
-    rows = of_work(comparisons.with_published(given_or_recorded(table)), work)
-    chart, lines = comparisons.chart(rows, view, network, metric), []
-    if view == "devices":
-        lines += comparisons.notes(rows, network, metric)
-    else:
-        lines.append("The paper plots this sweep without giving its values.")
+    rows = comparisons.with_published(table, work)
+    chart = comparisons.chart(rows, view, network, metric)
+    sweep = ["The paper plots this sweep without giving its values."]
+    lines = comparisons.notes(rows, network, metric) if view == "devices" else sweep
     if any("fast protocol" in mark.label for mark in chart.marks):
         lines += summary.LEGEND.splitlines()
     return chart, lines
-
-
-def given_or_recorded(table: pd.DataFrame | FilePath | None) -> pd.DataFrame:
-    """The user's table, checked, or else the shipped one."""
-    return bench.recorded() if table is None else as_table(table)
-
-
-def of_work(rows: Sequence[Row], work: str) -> list[Row]:
-    """All the rows, or only those that do the paper's work."""
-    both = _checks.one_of("work", work, WORK) == WORK[0]
-    return [row for row in rows if both or row["protocol"] != "fast"]
 
 
 def report(table: pd.DataFrame | FilePath, path: FilePath) -> None:
@@ -142,30 +122,20 @@ def report(table: pd.DataFrame | FilePath, path: FilePath) -> None:
 
     >>> report(sk.bench.recorded("baseline"), "report.html")
     """
-    table, target = as_table(table), Path(path).expanduser()
-    if target.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"The report is a web page, so its name must end in .html; got {target}.")
-    rows = comparisons.with_published(table)
+    write_page(path, "snnkit benchmarks", lambda: "\n".join(_report(as_table(table))))
+
+
+def _report(table: pd.DataFrame) -> Iterator[str]:
+    yield f"<style>{_STYLE}</style><script>{plotly.offline.get_plotlyjs()}</script>"
+    yield "<h1>snnkit benchmarks</h1><p>Published figures are from Sun et al., <i>Intelligence"
+    yield "Processing Units Accelerate Neuromorphic Learning</i>. Error bars are standard"
+    yield f"deviations.</p><p>{html.escape(summary.LEGEND)}</p>"
     machines = table[["device", "origin", "threads", "versions"]].drop_duplicates()
-    machines = machines.assign(
-        threads=[summary.format_value("threads", n) for n in machines["threads"]]
-    )
-    parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>snnkit benchmarks</title>',
-        '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">',
-        f"<style>{_STYLE}</style><script>{plotly.offline.get_plotlyjs()}</script>",
-        "<body>",
-        "<h1>snnkit benchmarks</h1>",
-        "<p>Published figures are from Sun et al., <i>Intelligence Processing Units Accelerate "
-        "Neuromorphic Learning</i>. Error bars are standard deviations.</p>",
-        f"<p>{html.escape(summary.LEGEND)}</p>",
-        machines.to_html(index=False, border=0),
-    ]
-    present = list(table["experiment"].unique())
+    threads = [summary.format_value("threads", n) for n in machines["threads"]]
+    yield machines.assign(threads=threads).to_html(index=False, border=0)
+    rows, present = comparisons.with_published(table), list(table["experiment"].unique())
     for experiment in dict.fromkeys([*(name for name in _SECTIONS if name in present), *present]):
-        parts += _section(experiment, table[table["experiment"] == experiment], rows)
-    with _files.replacing(target) as draft:
-        draft.write_text("\n".join(parts), encoding="utf-8")
+        yield from _section(experiment, table[table["experiment"] == experiment], rows)
 
 
 def _section(experiment: str, own: pd.DataFrame, rows: Sequence[Row]) -> Iterator[str]:
@@ -175,10 +145,9 @@ def _section(experiment: str, own: pd.DataFrame, rows: Sequence[Row]) -> Iterato
         drawn = [getattr(comparisons, experiment)(rows)]
     yield f"<h2>{html.escape(heading)}</h2>"
     for figure in (interactive.figure(panel) for panel in drawn if panel.marks):
-        yield plotly.io.to_html(
-            figure, {"displaylogo": False}, include_plotlyjs=False, full_html=False,
-            default_height=figure["layout"]["height"], validate=False,
-        )  # fmt: skip
+        options = {"include_plotlyjs": False, "full_html": False, "validate": False}
+        height = figure["layout"]["height"]
+        yield plotly.io.to_html(figure, {"displaylogo": False}, default_height=height, **options)
     notes = summary.notes(own) + comparisons.notes(rows, "", metric)
     yield "<ul>" + "".join(f"<li>{html.escape(note)}</li>" for note in notes) + "</ul>"
     digest = summary.summarize(summary.beside_published(own))

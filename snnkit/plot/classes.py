@@ -13,7 +13,6 @@ from snnkit import _checks
 from snnkit.functional import population
 from snnkit.neurons import Trace
 from snnkit.plot import sources
-from snnkit.plot.drawing import as_plot
 from snnkit.plot.marks import Bars, Dots, Image, Line, Mark, Panel, array
 from snnkit.plot.sources import Source
 from snnkit.plot.style import BLUE, GREY, INK, color
@@ -35,7 +34,7 @@ def _ticks(names: list[str]) -> dict[int, str]:
     return dict(list(enumerate(names))[:: math.ceil(len(names) / (_MOST_NAMED + 1))])
 
 
-def votes_panel(
+def votes(
     source: Source,
     *,
     classes: int,
@@ -51,7 +50,7 @@ def votes_panel(
     sample's number of steps, if the batch is padded. With another `readout`, as in `fit`, the bars
     are its scores; for "each_step", the number of steps that each class wins.
 
-    >>> votes(torch.rand(25, 8, 500) < 0.1, classes=10, label=3).get_xlabel()
+    >>> sk.plot.votes(torch.rand(25, 8, 500) < 0.1, classes=10, label=3).get_xlabel()
     'class'
     """
     output = _output(source)
@@ -66,7 +65,7 @@ def votes_panel(
     texts = [f"{count:.3g}" if count % 1 else f"{count:.0f}" for count in counts]
     colors = [BLUE if lead else GREY for lead in leads]
     few = classes <= _MOST_NAMED
-    marks: list[Mark] = [Bars(range(classes), counts, color=colors, texts=texts if few else None)]
+    marks: list[Mark] = [Bars(range(classes), counts, color=colors, texts=texts if few else ())]
     if label is not None:
         below = min(counts.min(), 0) - 0.08 * (np.abs(counts).max() or 1)
         right = sources.index("label", label, classes)
@@ -80,7 +79,7 @@ def votes_panel(
     return Panel(marks, title, "class", ylabel, ylim=ylim, xticks=_ticks(names))
 
 
-def confusion_panel(
+def confusion(
     source: Source,
     labels: ArrayLike,
     *,
@@ -96,7 +95,7 @@ def confusion_panel(
     `lengths` has each sample's number of steps, if the batch is padded. `readout` is as in `fit`;
     with "each_step", `labels` is `[B, T]` and every step counts.
 
-    >>> ax = confusion(torch.tensor([0, 1, -1]), torch.tensor([0, 0, 1]), classes=2)
+    >>> ax = sk.plot.confusion(torch.tensor([0, 1, -1]), torch.tensor([0, 0, 1]), classes=2)
     >>> ax.images[0].get_array().tolist()
     [[1.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
@@ -133,7 +132,7 @@ def confusion_panel(
     return panel
 
 
-def prediction_panel(
+def prediction(
     source: Source,
     targets: ArrayLike,
     *,
@@ -147,7 +146,7 @@ def prediction_panel(
     give a point for each sample, whose outputs are read by `readout`. Targets for each step,
     `[B, T, K]`, give one `sample`'s lines over time. A data set will do for the targets.
 
-    >>> prediction(torch.tensor([1.0, 2.5, 3.0]), torch.tensor([1.0, 2.0, 3.0])).get_xlabel()
+    >>> sk.plot.prediction([1.0, 2.5, 3.0], [1.0, 2.0, 3.0]).get_xlabel()
     'target'
     """
     output, truth = _output(source), sources.labels(targets).float()
@@ -155,9 +154,8 @@ def prediction_panel(
     if output.dim() == 3 and not each_step:
         output = population.read_out(output, classes=output.shape[2], readout=readout)
     given = output.transpose(0, 1) if each_step and output.dim() == 3 else output
-    if given.shape != truth.shape and (
-        each_step or given.numel() != truth.numel() or len(given) != len(truth)
-    ):
+    one_row_each = not each_step and (len(given), given.numel()) == (len(truth), truth.numel())
+    if given.shape != truth.shape and not one_row_each:
         raise ValueError(
             f"Predictions {list(output.shape)} do not fit targets {list(truth.shape)}. Outputs are "
             "[time, batch, outputs], and targets [batch, outputs] or [batch, time, outputs]."
@@ -170,24 +168,15 @@ def prediction_panel(
     marks: list[Mark] = []
     several = names is not None or right.shape[1] > 1
     for n, name in enumerate(sources.names(names, right.shape[1])):
-        prefix, steps = f"{name}: " if several else "", range(len(right))
+        prefix, steps, hue = f"{name}: " if several else "", range(len(right)), color(n)
         if each_step:
-            marks.append(
-                Line(steps, right[:, n], f"{prefix}target", color(n), width=5, opacity=0.3)
-            )
-            marks.append(Line(steps, answers[:, n], f"{prefix}prediction", color(n), width=1.5))
+            marks.append(Line(steps, right[:, n], f"{prefix}target", hue, width=5, opacity=0.3))
+            marks.append(Line(steps, answers[:, n], f"{prefix}prediction", hue, width=1.5))
         else:
-            marks.append(
-                Dots(right[:, n], answers[:, n], name if several else "", color(n), size=5)
-            )
+            marks.append(Dots(right[:, n], answers[:, n], name if several else "", hue, size=5))
     title = f"Mean error {np.abs(answers - right).mean():.3g}"
     if each_step:
         return Panel(marks, title, "time step", "value")
     ends = [right.min(), right.max()]
     exact = Line(ends, ends, "exact", GREY, dashed=True, width=1.3)
     return Panel([exact, *marks], title, "target", "prediction")
-
-
-prediction = as_plot(prediction_panel, "prediction")
-votes = as_plot(votes_panel, "votes")
-confusion = as_plot(confusion_panel, "confusion")

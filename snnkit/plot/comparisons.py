@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import Any, Callable, Dict, Hashable, Iterable, Sequence, TypeVar, cast
+from typing import Any, Callable, Dict, Iterable, Sequence, cast
 
 import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex, to_rgb
 
-from snnkit import bench
+from snnkit import _checks, bench
+from snnkit.bench.points import NETWORKS
 from snnkit.bench.summary import format_value
-from snnkit.bench.table import finished, merge
-from snnkit.plot.marks import HorizontalBars, Line, Panel, Text
+from snnkit.bench.table import FilePath, as_table, finished, merge
+from snnkit.plot.bars import horizontal_bars
+from snnkit.plot.marks import HorizontalBars, Line, Panel
 from snnkit.plot.sources import counted
-from snnkit.plot.style import GREEN, GREY, ORIGIN_COLORS
+from snnkit.plot.style import BLUE, GREEN, GREY, ORANGE, PURPLE
 
 Row = Dict[str, Any]
-Key = TypeVar("Key", bound=Hashable)
 
+WORK = ("both protocols", "equal work")
 METRICS = {
     "images per second": ("images_per_second", ("baseline",)),
     "images per joule": ("images_per_joule", ("baseline", "power")),
@@ -41,12 +42,13 @@ _WORK: dict[str, Callable[[Any], str]] = {  # settings that change the work, and
     "precision": str,
 }
 _MARKERS, _SHADES = "os^Dv", (0, -0.25, 0.35)  # tell apart the lines that share a colour
-_BAR = 0.2  # half a bar's thickness, in rows
+_COLORS = {"published": BLUE, "measured": ORANGE, "modelled": PURPLE}
 _HOVER = ("architecture", "steps", "batch_size", "precision", "data", "backend", "source", "note")
 
 
-def with_published(table: pd.DataFrame) -> list[Row]:
-    """The published rows, our recount of their TFLOPS, and the results in `table`."""
+def with_published(table: pd.DataFrame | FilePath | None, work: str = WORK[0]) -> list[Row]:
+    """The published rows, our recount of their TFLOPS, and those of `table` or the recorded."""
+    table = bench.recorded() if table is None else as_table(table)
     paper = bench.published()
     counts = bench.recorded("flops").groupby("network")["nominal_ops"].first()
     speeds = paper[paper["experiment"] == "baseline"]
@@ -66,14 +68,16 @@ def with_published(table: pd.DataFrame) -> list[Row]:
         if len({row["data"] for row in group}) > 1:
             for row in group:
                 row["machine"] += ", " + row["data"]
-    return rows
+    equal = _checks.one_of("work", work, WORK) == "equal work"
+    return [row for row in rows if not (equal and _fast(row))]
 
 
 def chart(rows: Sequence[Row], view: str, network: str, metric: str = "images per second") -> Panel:
     """One of the `VIEWS` of one network. Only "devices" has a choice of `metric`."""
+    _checks.one_of("network", network, NETWORKS)
     rows = [row for row in rows if row["network"] == network]
-    if view == "devices":
-        column, experiments = METRICS[metric]
+    if _checks.one_of("view", view, VIEWS) == "devices":
+        column, experiments = METRICS[_checks.one_of("metric", metric, METRICS)]
         rows = _of(rows, column, *experiments)
         if metric == "TFLOPS":  # crediting the fast protocol with work that it skips would mislead
             rows = [{**r, column: r["executed_tflops"]} if _fast(r) else r for r in rows]
@@ -128,10 +132,9 @@ def accuracy(rows: Sequence[Row]) -> Panel:
 
 
 def _training(row: Row) -> str:
-    held_out = (
-        "" if math.isnan(row["validation"]) else ", validation at lr {lr:g}, decay {weight_decay:g}"
-    )
-    return ("{data}, T={steps:g}, " + counted(row["epochs"], "epoch") + held_out).format(**row)
+    words = f"{row['data']}, T={row['steps']:g}, {counted(row['epochs'], 'epoch')}"
+    held_out = f", validation at lr {row['lr']:g}, decay {row['weight_decay']:g}"
+    return words if math.isnan(row["validation"]) else words + held_out
 
 
 def _of(rows: Iterable[Row], column: str, *experiments: str) -> list[Row]:
@@ -149,23 +152,20 @@ def _work(row: Row) -> str:
 
 
 def _hover(row: Row, value: float) -> str:
-    details = [
-        f"{n.replace('_', ' ')}: {format_value(n, row[n])}"
-        for n in _HOVER
-        if format_value(n, row[n])
-    ]
+    texts = {name.replace("_", " "): format_value(name, row[name]) for name in _HOVER}
+    details = [f"{name}: {text}" for name, text in texts.items() if text]
     return "\n".join([f"{row['machine']}: {format_value('watts', value)}", _work(row), *details])
 
 
-def _grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
-    groups: dict[Key, list[Row]] = {}
+def _grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
+    groups: dict[Any, list[Row]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return groups
 
 
 def _color(row: Row) -> str:
-    return GREEN if _fast(row) and row["origin"] == "measured" else ORIGIN_COLORS[row["origin"]]
+    return GREEN if _fast(row) and row["origin"] == "measured" else _COLORS[row["origin"]]
 
 
 def _named(rows: Sequence[Row], kind: str, axis: str = "") -> list[Row]:
@@ -192,19 +192,19 @@ def _with_batch(unit: str, rows: Sequence[Row]) -> str:
 
 
 def _placed(rows: Sequence[Row], kind: str = "") -> list[Row]:
-    """The last row of each `name`, with its `place`. The fast protocol goes below the rest."""
+    """The last row of each `name`, with its `index`. The fast protocol goes below the rest."""
     last = {}
     for row in sorted(_named(rows, kind), key=_fast):
         row["name"] += ", modelled" if row["origin"] == "modelled" else ""
         row["name"] += ", fast (less work)" if _fast(row) else ""
         last[row["name"], row["origin"]] = row
-    return [{**row, "place": place} for place, row in enumerate(last.values())]
+    return [{**row, "index": index} for index, row in enumerate(last.values())]
 
 
 def _series(rows: list[Row], values: list[float], label: str) -> HorizontalBars:
     """Bars for rows of one origin and protocol, which show in their fill as well."""
-    y, hover = np.array([row["place"] for row in rows]), list(map(_hover, rows, values))
-    bars = HorizontalBars(0, values, y - _BAR, y + _BAR, label, _color(rows[0]), hover=hover)
+    bars = HorizontalBars([row["index"] for row in rows], values, label, _color(rows[0]))
+    bars.hover = list(map(_hover, rows, values))
     if rows[0]["origin"] == "modelled":
         bars.pattern, bars.opacity = ".", 0.5
     elif _fast(rows[0]):
@@ -212,23 +212,14 @@ def _series(rows: list[Row], values: list[float], label: str) -> HorizontalBars:
     return bars
 
 
-def _bar_panel(title: str, unit: str, series: list[HorizontalBars], rows: list[Row]) -> Panel:
-    ends = [text.x for bars in series for text in bars.details() if isinstance(text, Text)]
-    xlim, ylim = (0, 1.25 * max(ends, default=1)), (max(len(rows), 1) - 0.6, -0.8)
-    names, height = {row["place"] - _BAR: row["name"] for row in rows}, 60 + 36 * max(len(rows), 2)
-    return Panel(
-        series, title, _with_batch(unit, rows), "", xlim, ylim, yticks=names, height=height
-    )
-
-
 def _bars(title: str, unit: str, rows: Sequence[Row], column: str, kind: str = "") -> Panel:
-    placed, series = _placed(rows, kind), []
-    for label, group in _grouped(placed, _work).items():
+    rows, series = _placed(rows, kind), []
+    for label, group in _grouped(rows, _work).items():
         values = [row[column] for row in group]
         bars = _series(group, values, label)
         bars.texts, bars.error = [format_value(column, v) for v in values], _errors(group, column)
         series.append(bars)
-    return _bar_panel(title, unit, series, placed)
+    return horizontal_bars(series, [row["name"] for row in rows], title, _with_batch(unit, rows))
 
 
 def _errors(rows: Sequence[Row], column: str) -> list[float]:
@@ -236,18 +227,17 @@ def _errors(rows: Sequence[Row], column: str) -> list[float]:
 
 
 def _time_split(rows: Sequence[Row], network: str) -> Panel:
-    placed, series = _placed(rows), []
-    for row in placed:
-        row["name"] += f": {row['neuron_seconds'] / row['seconds']:.0%} in neurons"
-    for (origin, fast), group in _grouped(placed, lambda r: (r["origin"], _fast(r))).items():
+    rows, series = _placed(rows), []
+    for (origin, fast), group in _grouped(rows, lambda r: (r["origin"], _fast(r))).items():
         shares = [100 * row["neuron_seconds"] / row["seconds"] for row in group]
         tail = f"{origin}, fast protocol" if fast else origin
         rest = _series(group, [100 - share for share in shares], f"synapses: {tail}")
-        texts = [f"{1000 * row['seconds']:,.0f} ms" for row in group]
-        series.append(_series(group, shares, f"neurons: {tail}"))
-        series.append(replace(rest, left=shares, right=100, color=GREY, texts=texts))
+        rest.left, rest.right, rest.color = np.array(shares), rest.right + shares, GREY
+        rest.texts = [f"{1000 * row['seconds']:,.0f} ms" for row in group]
+        series += [_series(group, shares, f"neurons: {tail}"), rest]
+    names = [f"{r['name']}: {r['neuron_seconds'] / r['seconds']:.0%} in neurons" for r in rows]
     title = f"{network}: time in neurons, and in synapses with pooling, loss and update"
-    return _bar_panel(title, "share of a training step (%)", series, placed)
+    return horizontal_bars(series, names, title, _with_batch("share of a training step (%)", rows))
 
 
 def _lines(
@@ -266,18 +256,13 @@ def _lines(
         peers = [row["name"] for row in rows if row["origin"] == first["origin"]]
         n = list(dict.fromkeys(peers)).index(first["name"])
         hue = _shaded(_color(first), _SHADES[n % len(_SHADES)])
-        line = Line(
-            xs, ys, label, hue, _fast(first), 2 if len(points) > 1 else 0, dots=True, size=9
-        )
-        line.marker = _MARKERS[n % len(_MARKERS)]
+        line = Line(xs, ys, label, hue, dashed=_fast(first), dots=True, size=9)
+        line.width, line.marker = 2 if points[1:] else 0, _MARKERS[n % len(_MARKERS)]
         line.hover, line.error = list(map(_hover, points, ys)), _errors(points, y)
         lines.append(line)
-    panel = Panel(
-        lines, title, xlabel, _with_batch("images per second", rows), xlog=True, ylog=True
-    )
-    panel.xticks = {at: f"{at:g}" for at in sorted({row[x] for row in rows})}
-    panel.height = 300
-    return panel
+    ticks = {at: f"{at:g}" for at in sorted({row[x] for row in rows})}
+    ylabel = _with_batch("images per second", rows)
+    return Panel(lines, title, xlabel, ylabel, xlog=True, ylog=True, xticks=ticks, height=300)
 
 
 def _shaded(color: str, amount: float) -> str:

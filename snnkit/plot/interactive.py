@@ -6,7 +6,6 @@ import html
 import textwrap
 from typing import Any, Dict
 
-import numpy as np
 import plotly.graph_objects as go
 from IPython.display import display
 from matplotlib.colors import to_rgb
@@ -41,7 +40,7 @@ def figure(panel: Panel) -> Json:
     for mark in panel.marks:
         name = _literal(_wrapped(mark.label, 46))
         entry = {"name": name, "legendgroup": name, "showlegend": mark in legend}
-        parts = mark.lines(x.limits(), y.limits()) if isinstance(mark, Rule) else [mark]
+        parts = mark.within(x.limits, y.limits) if isinstance(mark, Rule) else [mark]
         data += [{**entry, **_trace(part)} for part in parts if not isinstance(part, Text)]
     texts = [_text(mark, x, y) for mark in panel.drawn() if isinstance(mark, Text)]
     nothing = {"text": "Nothing to show", "xref": "paper", "yref": "paper", "showarrow": False}
@@ -67,13 +66,11 @@ def figure(panel: Panel) -> Json:
         "plot_bgcolor": _CLEAR,
         "modebar": {"bgcolor": _CLEAR, "color": _INK, "activecolor": _INK},
     }
-    if panel.names_inside:
-        layout["yaxis"].update(ticklabelposition="inside top", showgrid=False, automargin=False)
-        layout["xaxis"].update(showticklabels=False, showgrid=False)  # each bar has its number
-    if any(isinstance(mark, Image) for mark in panel.marks):
-        layout["xaxis"]["showgrid"] = layout["yaxis"]["showgrid"] = False
-        for text in texts:  # grey would not show on a filled cell
-            text.update(bgcolor="white", font={"color": DARK_INK})
+    if panel.has(HorizontalBars):  # each has its name above it, and its number beside it
+        layout["yaxis"].update(ticklabelposition="inside top", automargin=False)
+        layout["xaxis"].update(showticklabels=False)
+    for text in texts if panel.has(Image) else ():  # grey would not show on a filled cell
+        text.update(bgcolor="white", font={"color": DARK_INK})
     return {"data": data, "layout": layout}
 
 
@@ -87,14 +84,15 @@ def _axis(axis: Axis) -> Json:
         "title": {"text": _literal(axis.label), "standoff": 8, "font": {"size": 13}},
         "tickfont": {"size": 12, "color": _INK},
         "type": "log" if axis.log else "linear",
-        "range": axis.scaled(axis.limits()).tolist(),
+        "range": axis.scaled(axis.limits).tolist(),
         "constrain": "domain",
         "automargin": True,
         "zeroline": False,
         "gridcolor": _GRID,
+        "showgrid": not (axis.panel.has(Image) or axis.panel.has(HorizontalBars)),
     }
-    if axis.given_ticks is not None:
-        ticks = axis.ticks(0)
+    if axis.names is not None:
+        ticks = axis.ticks()
         return {**settings, "tickvals": list(ticks), "ticktext": [*map(_literal, ticks.values())]}
     return {**settings, "dtick": "D2", "tickformat": "~s"} if axis.log else settings
 
@@ -105,9 +103,13 @@ def _literal(words: str) -> str:
     return escaped.replace("\n", "<br>")
 
 
-def _color(color: str, opacity: float = 1) -> str:
-    red, green, blue = (round(255 * part) for part in to_rgb(_INK if color == INK else color))
+def _color(color: Any, opacity: float = 1) -> str:
+    red, green, blue = (round(255 * part) for part in to_rgb(_hue(color)))
     return f"rgba({red},{green},{blue},{opacity})"
+
+
+def _hue(color: str) -> str:
+    return _INK if color == INK else color
 
 
 def _text(mark: Text, x: Axis, y: Axis) -> Json:
@@ -121,7 +123,6 @@ def _trace(mark: Mark) -> Json:
         symbol = _SYMBOLS[mark.marker] + ("-open" if mark.hollow else "")
         edge = {"color": color, "width": mark.edge}
         return {
-            "type": "scatter",
             "x": mark.x,
             "y": mark.y,
             "mode": ("lines+markers" if mark.dots else "lines") if mark.width else "markers",
@@ -130,28 +131,16 @@ def _trace(mark: Mark) -> Json:
             **_hover_and_error(mark, "error_y", color),
         }
     if isinstance(mark, Band):
-        (x, y), fill = mark.outline(), _color(mark.color, mark.opacity)
-        return {
-            "x": x,
-            "y": y,
-            "mode": "none",
-            "hoverinfo": "skip",
-            "fill": "toself",
-            "fillcolor": fill,
-        }
+        (x, y), fill = mark.polygons()[0].T, _color(mark.color, mark.opacity)
+        area = {"mode": "none", "hoverinfo": "skip", "fill": "toself", "fillcolor": fill}
+        return {"x": x, "y": y, **area}
     if isinstance(mark, HorizontalBars):
-        color = mark.colors[0]
-        fill_with = {"shape": mark.pattern, "solidity": 0.35, "bgcolor": _CLEAR, "fgcolor": color}
-        return {
-            "type": "bar",
-            "orientation": "h",
-            "x": np.subtract(mark.right, mark.left).tolist(),
-            "y": [round(row) for row in np.add(mark.bottom, mark.top) / 2],
-            "base": mark.left,
-            "width": np.subtract(mark.top, mark.bottom),
-            "marker": {"color": color, "line": {"color": color}, "pattern": fill_with},
-            **_hover_and_error(mark, "error_x", INK),
-        }
+        color = _hue(mark.colors[0])
+        hatch = {"shape": mark.pattern, "solidity": 0.35, "bgcolor": _CLEAR, "fgcolor": color}
+        look = {"marker": {"color": color, "line": {"color": color}, "pattern": hatch}}
+        place = {"x": (mark.right - mark.left).tolist(), "y": mark.rows.tolist(), "base": mark.left}
+        bars = {"type": "bar", "orientation": "h", "width": 2 * mark.HALF}
+        return {**bars, **place, **look, **_hover_and_error(mark, "error_x", _INK)}
     if isinstance(mark, Boxes):
         (left, right), (bottom, top) = mark.positions("x"), mark.positions("y")
         colors = {"color": [_color(color, mark.opacity) for color in mark.colors]}
@@ -160,7 +149,7 @@ def _trace(mark: Mark) -> Json:
     assert isinstance(mark, Image)
     (height, width), (low, high) = mark.cell, mark.range
     cells = {"x0": (width - 1) / 2, "dx": width, "y0": (height - 1) / 2, "dy": height}
-    ramp = [(at, _color(hue, alpha)) for at, hue, alpha in mark.ramp()]
+    ramp = [(at, _color(rgba, rgba[3])) for at, rgba in mark.ramp(_hue)]
     title = {"text": _literal(mark.scale), "side": "right"}
     key = {"colorscale": ramp, "showscale": bool(mark.scale), "colorbar": {"title": title}}
     return {"type": "heatmap", "z": mark.values, "zmin": low, "zmax": high, **cells, **key}
@@ -169,4 +158,4 @@ def _trace(mark: Mark) -> Json:
 def _hover_and_error(mark: Line | HorizontalBars, name: str, color: str) -> Json:
     hover = {"hovertext": [*map(_literal, mark.hover)], "hoverinfo": "text"} if mark.hover else {}
     error = {"array": mark.error, "visible": bool(mark.error), "thickness": 1.2, "width": 0}
-    return {**hover, name: {**error, "color": _INK if color == INK else color}}
+    return {**hover, name: {**error, "color": color}}

@@ -15,7 +15,6 @@ from snnkit.checkpoint import file
 from snnkit.functional import surrogate
 from snnkit.plot import sources
 from snnkit.plot.activity import state_fields
-from snnkit.plot.drawing import as_plot
 from snnkit.plot.marks import Band, Bars, Line, Mark, Panel, array
 from snnkit.plot.style import GREY, color
 from snnkit.training import History
@@ -27,7 +26,7 @@ Run = Union[Seed, Sequence[Seed]]
 _BUILT_IN = (surrogate.FastSigmoid(), surrogate.ATan(), surrogate.Triangle(), surrogate.Boxcar())
 
 
-def surrogates_panel(
+def surrogates(
     shapes: Shape | Sequence[Shape] | Mapping[str, Shape] | None = None,
     *,
     membrane: sources.Source | None = None,
@@ -42,7 +41,7 @@ def surrogates_panel(
         membrane: a `Trace` or a tensor of any shape, whose histogram is drawn behind the curves,
             with its tallest bar at 1. The legend says how many lie beyond the axis.
 
-    >>> len(surrogates([sk.surrogate.FastSigmoid(25), lambda v: torch.exp(-v**2)]).lines)
+    >>> len(sk.plot.surrogates([sk.surrogate.FastSigmoid(25), lambda v: torch.exp(-v**2)]).lines)
     2
     """
     span = _checks.positive("span", span)
@@ -74,7 +73,7 @@ def _name(shape: Shape) -> str:
     return getattr(function, "__name__", str(function)).replace("<lambda>", "yours")
 
 
-def history_panel(
+def history(
     runs: Run | Mapping[str, Run], *, metric: str = "loss", per: str = "step", smooth: int = 1
 ) -> Panel:
     """One metric over training. Runs with several seeds show their mean and their range.
@@ -87,7 +86,7 @@ def history_panel(
         per: "step" or "epoch". Validation metrics are always per epoch.
         smooth: how many points to average, ending at each one.
 
-    >>> ax = history({"fast": [[2.0, 1.0, 0.4], [2.2, 0.8, 0.6]], "slow": [2.0, 1.8, 1.5]})
+    >>> ax = sk.plot.history({"fast": [[2.0, 1.0, 0.4], [2.2, 0.8, 0.6]], "slow": [2.0, 1.8, 1.5]})
     >>> ax.lines[0].get_ydata().round(1).tolist()
     [2.1, 0.9, 0.5]
     """
@@ -102,7 +101,7 @@ def history_panel(
         for row, seed in enumerate(seeds):
             table[row, : len(seed)] = seed
         if len(seeds) > 1:
-            marks.append(Band(x, table.min(0).data, table.max(0).data, color=color(number)))
+            marks.append(Band(x, x, table.min(0).data, table.max(0).data, "", color(number), 0.2))
             label = f"{label} (mean and range of {len(seeds)})".strip()
         mean = table.mean(0).filled(np.nan)
         marks.append(Line(x, mean, label, color(number), dots=per == "epoch" and len(x) <= 50))
@@ -153,7 +152,3 @@ def _smoothed(values: np.ndarray, window: int) -> np.ndarray:
         return values
     sums = np.convolve(values, np.ones(window))[: len(values)]
     return sums / np.minimum(np.arange(1, len(values) + 1), window)
-
-
-surrogates = as_plot(surrogates_panel, "surrogates")
-history = as_plot(history_panel, "history")

@@ -1,19 +1,25 @@
-"""A picture as data: a `Panel` of marks, which `svg`, `static` and `interactive` each can draw."""
+"""A picture as data: a `Panel` of marks, which `svg`, `static` and `interactive` each can draw.
+
+They know four kinds: `Line`, `Boxes`, `Text` and `Image`. The others are special cases of these.
+"""
 
 from __future__ import annotations
 
 import copy
-import functools
 import itertools
+import math
 from dataclasses import dataclass, replace
-from typing import Any, Mapping, Sequence, cast
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 import torch
-from matplotlib.colors import to_hex
+from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgba
 from numpy.typing import ArrayLike
+from torch.nn import functional as F
 
-from snnkit.plot.style import BLUE, GREY, INK, NAMED, ORANGE
+from snnkit.plot.style import BLUE, GREY, INK, ORANGE, as_color
+
+_SHADES, _MOST_CELLS = 64, 25_000  # of an image as vectors; more would take many megabytes
 
 
 def array(values: ArrayLike) -> np.ndarray:
@@ -22,11 +28,6 @@ def array(values: ArrayLike) -> np.ndarray:
         values = values.detach().cpu().to_dense()
         return (values if values.dtype == torch.float64 else values.float()).numpy()
     return np.asarray(values, dtype=float)
-
-
-@functools.lru_cache(maxsize=256)
-def _color(name: str) -> str:
-    return name if name == INK else NAMED.get(name) or to_hex(name)
 
 
 class Mark:
@@ -38,12 +39,11 @@ class Mark:
 
     label: str = ""
     color: str | Sequence[str] = INK
-    _x: tuple[str, ...] = ("x",)  # the fields that hold positions on each axis
-    _y: tuple[str, ...] = ("y",)
+    _fields: Mapping[str, Sequence[str]] = {"x": ["x"], "y": ["y"]}  # of positions on each axis
 
     def __post_init__(self) -> None:
         """Turn the positions into arrays of one length."""
-        names = [name for name in (*self._x, *self._y) if getattr(self, name) is not None]
+        names = [k for axis in self._fields.values() for k in axis if getattr(self, k) is not None]
         columns = [np.atleast_1d(array(getattr(self, name)).squeeze()) for name in names]
         if any(it.ndim > 1 for it in columns) or len({len(it) for it in columns} - {1}) > 1:
             shapes = ", ".join(f"{k} {list(it.shape)}" for k, it in zip(names, columns))
@@ -51,15 +51,14 @@ class Mark:
         for name, column in zip(names, np.broadcast_arrays(*columns)):
             setattr(self, name, column.astype(float))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "color":
+            value = as_color(value) if isinstance(value, str) else [*map(as_color, value)]
+        super().__setattr__(name, str(value) if name == "label" else value)
+
     def positions(self, axis: str) -> list[np.ndarray]:
         """The values that the "x" or the "y" axis must cover."""
-        columns = (getattr(self, name) for name in (self._x if axis == "x" else self._y))
-        return [column for column in columns if column is not None]
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if name == "color":
-            value = _color(value) if isinstance(value, str) else [*map(_color, cast(list, value))]
-        super().__setattr__(name, str(value) if name == "label" else value)
+        return [getattr(self, k) for k in self._fields[axis] if getattr(self, k) is not None]
 
     def details(self) -> Sequence[Mark]:
         """The captions and error bars that go with this mark."""
@@ -73,8 +72,8 @@ class Line(Mark):
     `hover` has each point's text for the pointer, and `error` its standard deviation.
     """
 
-    x: ArrayLike
-    y: ArrayLike
+    x: Any
+    y: Any
     label: str = ""
     color: str = BLUE
     dashed: bool = False
@@ -90,7 +89,8 @@ class Line(Mark):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.dots = self.dots or np.size(self.x) == 1  # a line through one point would not show
+        if type(self) is Line and len(self.x) == 1:  # a line through one point would not show
+            self.dots = True
 
     @property
     def edge(self) -> float:
@@ -98,10 +98,8 @@ class Line(Mark):
         return self.thickness if self.hollow or self.marker in "|_" else 0
 
     def details(self) -> Sequence[Mark]:
-        points = zip(array(self.x), array(self.y), self.error)
-        return [
-            Line(x, [y - by, y + by], color=self.color, width=1) for x, y, by in points if by > 0
-        ]
+        points = [(self.x[n], self.y[n], by) for n, by in enumerate(self.error) if by > 0]
+        return [Line(x, [y - by, y + by], color=self.color, width=1) for x, y, by in points]
 
 
 @dataclass(eq=False)
@@ -114,94 +112,87 @@ class Dots(Line):
 
 
 @dataclass(eq=False)
-class Band(Mark):
-    """A shaded range."""
+class Rule(Line):
+    """Dashed lines right across the panel, at `x` or at `y`."""
 
-    x: ArrayLike
-    low: ArrayLike
-    high: ArrayLike
-    color: str = BLUE
-    opacity: float = 0.2
-    _y = ("low", "high")
+    x: Any = None
+    y: Any = None
+    color: str = GREY
+    dashed: bool = True
+    width: float = 1.3
 
-    def outline(self) -> tuple[np.ndarray, np.ndarray]:
-        """The x and the y of its corners."""
-        return np.r_[self.x, np.flip(self.x)], np.r_[self.low, np.flip(self.high)]
+    def within(self, xlim: ArrayLike, ylim: ArrayLike) -> list[Rule]:
+        """The same with both their ends, in axes with these limits."""
+        ends = [(xlim, at) for at in self.y] if self.x is None else [(at, ylim) for at in self.x]
+        return [replace(self, x=x, y=y) for x, y in ends]
 
 
 @dataclass(eq=False)
 class Boxes(Mark):
     """Rectangles, in one colour or one each, with optional `texts` above them."""
 
-    left: ArrayLike
-    right: ArrayLike
-    bottom: ArrayLike
-    top: ArrayLike
+    left: Any
+    right: Any
+    bottom: Any
+    top: Any
     label: str = ""
     color: str | Sequence[str] = BLUE
     opacity: float = 1
-    texts: Sequence[str] | None = None
-    _x, _y = ("left", "right"), ("bottom", "top")
+    texts: Sequence[str] = ()
+    _fields = {"x": ["left", "right"], "y": ["bottom", "top"]}  # noqa: RUF012
 
     @property
     def colors(self) -> Sequence[str]:
-        return [self.color] * np.size(self.left) if isinstance(self.color, str) else self.color
+        return [self.color] * len(self.left) if isinstance(self.color, str) else self.color
+
+    def polygons(self) -> np.ndarray:
+        """The corners of each shape, `[shapes, corners, 2]`."""
+        x, y = [self.left, self.left, self.right, self.right], [self.bottom, self.top]
+        return np.array([x, y + y[::-1]]).T
 
     def details(self) -> Sequence[Mark]:
-        places = zip(np.add(self.left, self.right) / 2, np.maximum(self.bottom, self.top))
-        return [Text(x, y, text, above=True) for (x, y), text in zip(places, self.texts or ())]
+        places = zip((self.left + self.right) / 2, np.maximum(self.bottom, self.top), self.texts)
+        return [Text(x, y, text, above=True) for x, y, text in places]
 
 
 class Bars(Boxes):
-    """Boxes that stand on zero, centred on `x`."""
+    """Boxes from zero to `top`, centred on `x`. They take `opacity` and `texts` too."""
 
     def __init__(
-        self,
-        x: ArrayLike,
-        heights: ArrayLike,
-        label: str = "",
-        color: str | Sequence[str] = BLUE,
-        width: float = 0.8,
-        texts: Sequence[str] | None = None,
-        opacity: float = 1,
+        self, x: Any, top: Any, label: str = "", color: Any = BLUE, width: float = 0.8, **more: Any
     ) -> None:
-        x = array(x)
-        super().__init__(x - width / 2, x + width / 2, 0, heights, label, color, opacity, texts)
+        super().__init__(array(x) - width / 2, array(x) + width / 2, 0, top, label, color, **more)
 
 
-@dataclass(eq=False)
 class HorizontalBars(Boxes):
-    """Boxes with their `texts` to the right, and `hover` and `error` as for a `Line`."""
+    """A box in each of `rows`, with its text to the right. See `Line` for `hover` and `error`."""
 
+    HALF = 0.2  # of a bar's thickness
     hover: Sequence[str] = ()
     error: Sequence[float] = ()
-    pattern: str = ""  # plotly hatches the bars with "/" or ".", in place of their opacity
+    pattern = ""  # plotly hatches the bars with "/" or ".", in place of their opacity
+
+    def __init__(
+        self, rows: Any, right: Any, label: str = "", color: str = BLUE, left: Any = 0
+    ) -> None:
+        self.rows = array(rows)
+        super().__init__(left, right, self.rows - self.HALF, self.rows + self.HALF, label, color)
 
     def details(self) -> Sequence[Mark]:
-        rows, ends = np.add(self.bottom, self.top) / 2, array(self.right)
-        errors = np.nan_to_num(self.error or 0 * ends)
-        spans = zip(ends - errors, ends + errors, rows)
-        texts = zip(ends + errors, rows, self.texts or ())
+        errors = np.nan_to_num(self.error or 0 * self.right)
+        spans = zip(self.right - errors, self.right + errors, self.rows)
+        texts = zip(self.right + errors, self.rows, self.texts)
         return [
             *(Line([low, high], row, color=INK, width=1) for low, high, row in spans if low < high),
             *(Text(end, row, f"\N{EN SPACE}{text}", align="left") for end, row, text in texts),
         ]
 
 
-@dataclass(eq=False)
-class Rule(Mark):
-    """Dashed lines right across the panel, at `x` or at `y`."""
+class Band(Boxes):
+    """One shaded range, between the line through the boxes' bottoms and that through their tops."""
 
-    x: ArrayLike | None = None
-    y: ArrayLike | None = None
-    label: str = ""
-    color: str = GREY
-
-    def lines(self, xlim: ArrayLike, ylim: ArrayLike) -> list[Line]:
-        """The same as plain lines, in axes with these limits."""
-        ends = [(xlim, at) for column in self.positions("y") for at in column]
-        ends += [(at, ylim) for column in self.positions("x") for at in column]
-        return [Line(x, y, self.label, self.color, dashed=True, width=1.3) for x, y in ends]
+    def polygons(self) -> np.ndarray:
+        return np.r_[np.c_[self.left, self.bottom], np.c_[self.right, self.top][::-1]][None]
 
 
 @dataclass(eq=False)
@@ -250,15 +241,38 @@ class Image(Mark):
         high = max(-self.low, high if high > self.low else self.low + 1)
         return (-high, high) if self.low < 0 else (self.low, high)
 
-    def ramp(self) -> list[tuple[float, str, float]]:
-        """The colour key, as (position from 0 to 1, colour, opacity)."""
+    def ramp(self, resolve: Callable[[str], str]) -> list[tuple[float, Any]]:
+        """The colour key, as (position from 0 to 1, RGBA), with each hue given by `resolve`."""
         solid = 0.7 if self.texts else 1  # words must show on the fullest cell
-        below = [(0.0, ORANGE, solid), (0.5, ORANGE, 0.0)] if self.low < 0 else []
-        return [*below, (0.5 if below else 0.0, self.color, 0.0), (1.0, self.color, solid)]
+        stops = [(0.0, ORANGE, solid), (0.5, ORANGE, 0.0)] if self.low < 0 else []
+        stops += [(0.5 if stops else 0.0, self.color, 0.0), (1.0, self.color, solid)]
+        return [(at, to_rgba(resolve(hue), opacity)) for at, hue, opacity in stops]
+
+    def colormap(self, resolve: Callable[[str], str]) -> Colormap:
+        return LinearSegmentedColormap.from_list("", self.ramp(resolve))
 
     def details(self) -> Sequence[Mark]:
         rows = enumerate(self.texts)
         return [Text(c, r, text) for r, row in rows for c, text in enumerate(row) if text]
+
+
+def averaged(values: np.ndarray, cell: tuple[int, int]) -> np.ndarray:
+    """The mean of each block of `cell` rows and columns."""
+    return F.avg_pool2d(torch.from_numpy(values.copy())[None], cell, ceil_mode=True)[0].numpy()
+
+
+def runs(values: np.ndarray, colors: Colormap) -> tuple[tuple[int, ...], dict[Any, np.ndarray]]:
+    """A grid of values from 0 to 1 as vectors: in a few shades, and coarser if it is large.
+
+    Returns its new shape, and for each RGBA the (row, first column, length) of every run of cells.
+    """
+    block = math.ceil(math.sqrt(values.size / _MOST_CELLS))
+    grid = np.round(averaged(np.clip(values, 0, 1), (block, block)) * _SHADES) / _SHADES
+    row, first = np.nonzero(np.diff(grid, prepend=np.nan))
+    found = np.stack([row, first, np.diff(row * grid.shape[1] + first, append=grid.size)], 1)
+    starts = grid[row, first]
+    shades = [float(it) for it in np.unique(starts) if colors(float(it))[3] > 0.005]  # NaN is clear
+    return grid.shape, {colors(shade): found[starts == shade] for shade in shades}
 
 
 @dataclass(eq=False)
@@ -280,8 +294,8 @@ class Panel:
     ylim: tuple[float, float] | None = None
     xlog: bool = False
     ylog: bool = False
-    xticks: Mapping[float, str] | Mapping[int, str] | None = None
-    yticks: Mapping[float, str] | Mapping[int, str] | None = None
+    xticks: Mapping[Any, str] | None = None
+    yticks: Mapping[Any, str] | None = None
     square: bool = False
     width: float = 1
     height: int = 200
@@ -302,18 +316,13 @@ class Panel:
             mark.color = color
         return replace(self, marks=marks)
 
-    @property
-    def names_inside(self) -> bool:
-        """Whether the y ticks' texts stand above their bars, where long ones need no margin."""
-        return any(isinstance(mark, HorizontalBars) for mark in self.marks)
+    def has(self, kind: type) -> bool:
+        return any(isinstance(mark, kind) for mark in self.marks)
 
     def drawn(self) -> list[Mark]:
         return [*self.marks, *(detail for mark in self.marks for detail in mark.details())]
 
-    def legend(self) -> dict[str, Mark]:
+    def legend(self) -> dict[str, Any]:
         """The first mark with each label."""
-        found: dict[str, Mark] = {}
-        for mark in self.marks:
-            if mark.label:
-                found.setdefault(mark.label, mark)
-        return found
+        labels = [mark.label for mark in self.marks]
+        return {label: self.marks[labels.index(label)] for label in labels if label}

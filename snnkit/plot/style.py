@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from contextlib import contextmanager
 from typing import Any, Iterator
 
 import matplotlib
 from cycler import cycler
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 # Blue is lighter and the yellows darker than the originals, to show on both white and black.
@@ -16,7 +18,6 @@ INK = "currentColor"  # the colour of the text around the picture
 COLORS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, YELLOW)
 NAMED = dict(zip(("blue", "orange", "green", "purple", "red", "sky", "yellow"), COLORS))
 NAMED.update(grey=GREY, gray=GREY, ink=INK)
-ORIGIN_COLORS = {"published": BLUE, "measured": ORANGE, "modelled": PURPLE}
 
 DARK_INK = "#222222"  # INK in a picture that brings its own white background
 LINE_LENGTH = 125  # the characters that fit in a line of text under a row of panels
@@ -33,6 +34,11 @@ _DEFAULTS = {
 
 def color(index: int) -> str:
     return COLORS[index % len(COLORS)]
+
+
+@functools.lru_cache(maxsize=256)
+def as_color(name: str) -> str:
+    return name if name == INK else NAMED.get(name) or to_hex(name)
 
 
 @contextmanager

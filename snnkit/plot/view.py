@@ -1,11 +1,15 @@
-"""What a widget's function returns, sorted into pictures and text."""
+"""Hand panels to a library that draws them: one as a plot, or a widget's as a view."""
 
 from __future__ import annotations
 
+import functools
 import html
+import inspect
 import io
 import numbers
-from typing import Any, Iterable, Mapping
+import os
+from pathlib import Path
+from typing import Any, Callable, Iterable, Mapping
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -13,9 +17,45 @@ from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from snnkit import _files
 from snnkit.plot import static, svg
-from snnkit.plot.drawing import draw
+from snnkit.plot.interactive import Chart, figure
 from snnkit.plot.marks import Panel
+from snnkit.plot.style import defaults, subplots
+
+
+def draw(panel: Panel, *, ax: Axes | None = None, interactive: bool = False) -> Axes | go.Figure:
+    """It draws on `ax`, or on new axes, and returns them; or a plotly figure if `interactive`."""
+    if interactive and ax is not None:
+        raise ValueError(
+            "interactive=True makes a plotly figure, which cannot go on matplotlib's ax=. "
+            "Leave out one of the two."
+        )
+    if interactive:
+        return Chart(figure(panel)).update_layout(template="none")
+    if ax is None:
+        with defaults({"figure.figsize": (5.2, 4.6)} if panel.square else {}):
+            ax = subplots()[1]
+    if not isinstance(ax, Axes):
+        raise TypeError(
+            f"ax must be one matplotlib Axes, got {type(ax).__name__}. "
+            "From subplots(1, 2), pass axes[0] or axes[1]."
+        )
+    return static.on_axes(panel, ax)
+
+
+def as_plot(describe: Callable[..., Panel]) -> Callable[..., Axes | go.Figure]:
+    """A function that returns a panel, as one that draws it and takes the options of `draw`."""
+
+    @functools.wraps(describe)
+    def plot(*args: Any, ax: Axes | None = None, interactive: bool = False, **options: Any) -> Axes:
+        return draw(describe(*args, **options), ax=ax, interactive=interactive)
+
+    own, drawing = inspect.signature(describe), inspect.signature(draw)
+    parameters = [*own.parameters.values(), *list(drawing.parameters.values())[1:]]
+    vars(plot)["__signature__"] = drawing.replace(parameters=parameters)  # for `help`
+    plot.__module__, plot.__doc__ = "snnkit.plot", f"{inspect.getdoc(describe)}\n\n{draw.__doc__}"
+    return plot
 
 
 class View:
@@ -74,19 +114,16 @@ class View:
 
     def charts(self) -> list[go.Figure]:
         """What plotly draws: its own figures, and the panels that are `interactive`."""
-        return [
-            *(draw(it, interactive=True) for it in self.panels if it.interactive),
-            *self._plotly,
-        ]
+        return [draw(it, interactive=True) for it in self.panels if it.interactive] + self._plotly
 
     def html(self) -> str:
         """All but the `charts`, for a page that holds `svg.CSS`."""
         rows = [[panel for panel in row if not panel.interactive] for row in self.rows]
         parts = [svg.responsive([row for row in rows if row])] if any(rows) else []
-        for figure, png in self._images.items():
-            titles = (ax.get_title("left") or ax.get_title() for ax in figure.axes)
+        for picture, png in self._images.items():
+            titles = (ax.get_title("left") or ax.get_title() for ax in picture.axes)
             name = html.escape("; ".join(filter(None, titles)) or "A figure")
-            parts.append(f'<img class="snnkit-figure" alt="{name}" src="{svg.address(png)}">')
+            parts.append(f'<img class="snnkit-figure" alt="{name}" src="{svg.data_url(png)}">')
         parts.append(paragraphs(self.lines))
         for table in self.tables:
             cells = table.to_html(index=False, border=0)
@@ -112,3 +149,17 @@ class View:
 def paragraphs(lines: Iterable[str]) -> str:
     """Lines of text as HTML. They stay text, whatever characters they hold."""
     return "".join(f'<div class="snnkit-line">{html.escape(line)}</div>' for line in lines)
+
+
+def write_page(path: str | os.PathLike[str], title: str, body: Callable[[], str]) -> None:
+    """Write a web page around `body()`. A bad path is refused before that is called."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"This is saved as a web page, so {str(path)!r} must end in .html.")
+    with _files.replacing(path) as draft:
+        head = (
+            '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8">'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">'
+            '<meta name="color-scheme" content="light dark"><link rel="icon" href="data:,">'
+            f"<title>{html.escape(title)}</title>"
+        )
+        draft.write_text(f"{head}\n<body>{body()}</body></html>\n", encoding="utf-8")

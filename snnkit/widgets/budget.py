@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from typing import Any
 
 from snnkit import analysis
@@ -16,9 +17,7 @@ from snnkit.widgets.widget import Widget
 GOAL = 84  # the per cent that must be right
 
 
-def trade_off(
-    steps: int, bits: int, encoding: str, rate: float, budget: float, memory: bool
-) -> tuple:
+def tradeoff(steps: int, bits: int, encoding: str, rate: float, budget: float, memory: bool) -> Any:
     rate = rate if encoding == "rate" else 1.0
     spiking, ordinary = networks(bits)
     scores, (relu_score,) = per_cent(spiking, encoding, rate), per_cent(ordinary, "direct", 1.0)[:1]
@@ -75,7 +74,7 @@ def arithmetic(cost: Cost) -> Cost:
     return dataclasses.replace(cost, joules=joules, energy=prices)
 
 
-class EnergyBudget(Widget):
+def EnergyBudget(**values: Any) -> Widget:
     """Trade a trained network's accuracy against its modelled energy, beside one with ReLUs.
 
     Args:
@@ -86,19 +85,15 @@ class EnergyBudget(Widget):
     >>> print(EnergyBudget(steps=2, bits=4).text)
     With 2 steps: ... within the budget of 25 nJ...
     """
-
-    def __init__(self, **values: Any) -> None:
-        controls: dict[str, Any] = {
-            "steps": Slider("steps", 16, 1, 16),
-            "bits": Menu("bits a weight", (32, 8, 4, 3, 2)),
-            "encoding": Menu("code", ("rate", "direct")),
-            "budget": Slider("budget (nJ)", 25, 2, 1000, log=True),
-            "memory": Entry("fetches, updates", True),
-            "rate": Menu(
-                "input rate", (1.0, 0.5, 0.25, 0.1), when=lambda it: it["encoding"] == "rate"
-            ),
-        }
-        super().__init__(trade_off, controls, values, title="Energy budget")
-        for bits in controls["bits"].options:  # measured now, so that no control has to wait
-            for code, rate in [("direct", 1.0), *(("rate", it) for it in controls["rate"].options)]:
-                trade_off(16, bits, code, rate, 25, True)
+    widths, rates = (32, 8, 4, 3, 2), (1.0, 0.5, 0.25, 0.1)
+    for bits, code, rate in itertools.product(widths, ["rate", "direct"], rates):
+        tradeoff(16, bits, code, rate, 25, True)  # measured now, so that no control has to wait
+    controls = {
+        "steps": Slider("steps", 16, 1, 16),
+        "bits": Menu("bits a weight", widths),
+        "encoding": Menu("code", ("rate", "direct")),
+        "budget": Slider("budget (nJ)", 25, 2, 1000, log=True),
+        "memory": Entry("fetches, updates", True),
+        "rate": Menu("input rate", rates, when=lambda values: values["encoding"] == "rate"),
+    }
+    return Widget(tradeoff, controls, values, title="Energy budget")

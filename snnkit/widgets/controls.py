@@ -125,8 +125,8 @@ class Slider(Control):
         number: Any = value.item() if getattr(value, "ndim", None) == 0 else value
         low, high = self.low, self.top(values)
         slack = 0 if self.whole else 1e-7 * max(abs(low), abs(high))  # a float32's rounding
-        inside = isinstance(number, numbers.Real) and low - slack <= float(number) <= high + slack
-        if not inside or isinstance(number, bool) or (self.whole and number % 1):
+        inside = is_number(number) and low - slack <= number <= high + slack
+        if not inside or (self.whole and number % 1):
             kind = "whole number" if self.whole else "number"
             raise ValueError(f"{name} must be a {kind} from {low:g} to {high:g}, got {value!r}.")
         return int(number) if self.whole else float(min(max(number, low), high))
@@ -190,11 +190,12 @@ class Menu(Control):
         self.options = list(options.values() if isinstance(options, Mapping) else options)
         if not self.options:
             raise ValueError("A menu needs at least one option.")
-        named = options if isinstance(options, Mapping) else self.options
-        texts = [str(getattr(it, "__name__", it)) for it in named]
+        names = options if isinstance(options, Mapping) else self.options
+        texts = [str(getattr(it, "__name__", it)) for it in names]
         self._texts = [f"{t} ({n})" if texts.count(t) > 1 else t for n, t in enumerate(texts, 1)]
 
-    def _index(self, value: Any) -> int | None:
+    def index(self, value: Any) -> int | None:
+        """Which option `value` is, or is the text of."""
         found = [n for n, option in enumerate(self.options) if option is value]
         for n, (option, text) in enumerate(zip(self.options, self._texts)):
             with contextlib.suppress(ValueError, RuntimeError):  # tensors are not simply equal
@@ -202,24 +203,24 @@ class Menu(Control):
         return found[0] if found else None
 
     def checked(self, name: str, value: Any, values: Values) -> Any:
-        if (index := self._index(value)) is None:
+        if (index := self.index(value)) is None:
             listed = ", ".join(map(repr, self.options))
             raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
         return self.options[index]
 
     def kept(self, value: Any, before: Values, values: Values) -> Any:
-        return self.options[self._index(value) or 0]
+        return self.options[self.index(value) or 0]
 
     def choices(self, values: Values, most: int) -> Sequence[Any]:
         return self.options[:20]
 
     def text(self, value: Any) -> str:
-        return self._texts[self._index(value) or 0]
+        return self._texts[self.index(value) or 0]
 
     def _show(self, values: Values) -> None:
         if list(self.menu.options) != self._texts:
             self.menu.options = self._texts
-        self.menu.index = self._index(self.value)
+        self.menu.index = self.index(self.value)
 
 
 class Entry(Control):
@@ -282,6 +283,44 @@ class SpikeStrip(Control):
     def _clicked(self, change: traitlets.Bunch) -> None:
         on, span = set(self.value), set(self._spans[self.children.index(change.owner)])
         self._request(on | span if change.new else on - span)
+
+
+def declared(name: str, form: Any, default: Any = None) -> Control:
+    """The control that `ipywidgets.interact` makes of `form`, at `default` if there is one."""
+    if isinstance(form, Control):
+        return form
+    if isinstance(form, ipywidgets.FloatLogSlider):
+        low, high = form.base**form.min, form.base**form.max
+        return Slider(form.description or name, form.value, low, high, log=True)
+    if isinstance(form, ipywidgets.ValueWidget) and not isinstance(form.value, tuple):
+        short = form.value  # the short form that says the same
+        if hasattr(form, "options"):
+            short = form.options if isinstance(form.options, Mapping) else list(form.options)
+        elif hasattr(form, "max"):
+            short = form.min, form.max, getattr(form, "step", 0) or 0
+        return declared(getattr(form, "description", "") or name, short, form.value)
+    if isinstance(form, (bool, str)):
+        return Entry(name, default if isinstance(default, type(form)) else form)
+    if is_number(form):  # as in `interact`, the number is where it starts
+        return Slider(name, form, *(sorted((-form, 3 * form)) if form else (form, form + 1)))
+    if isinstance(form, tuple) and len(form) in (2, 3) and all(map(is_number, form)):
+        whole = all(isinstance(it, numbers.Integral) for it in form)
+        middle = (form[0] + form[1]) // 2 if whole else (form[0] + form[1]) / 2
+        return Slider(name, default if is_number(default) else middle, *form)
+    if isinstance(form, Iterable):
+        options = form.tolist() if hasattr(form, "tolist") else form  # of an array or a tensor
+        options = options if isinstance(options, Mapping) else list(options)
+        pairs = all(isinstance(it, tuple) and len(it) == 2 and type(it[0]) is str for it in options)
+        return Menu(name, dict(options) if pairs else options, ... if default is None else default)
+    raise TypeError(
+        f"{name}={form!r} is no control. Give (low, high) or (low, high, step) for a slider, a "
+        "list for a menu, True or False for a checkbox, or ipywidgets.fixed(value) for none. For a "
+        "range, use two sliders."
+    )
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def settled(controls: Mapping[str, Control], before: Values, wanted: Values) -> dict[str, Any]:

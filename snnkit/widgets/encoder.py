@@ -33,9 +33,8 @@ def codes(sample: int, data: Any, encoder: Any, fan_out: int) -> Callable[..., t
             runs["Your encoder"] = theirs, analysis.code_of(x, theirs)
         ordinary = cost(x[None], "direct")
         lost = [Line(LENGTHS, errors[code], code, color) for code, color in COLORS.items()]
-        spent = [
-            Line(LENGTHS, [cost(it, k).energy for it in sweeps[k]], k, COLORS[k]) for k in COLORS
-        ]
+        energies = {code: [cost(it, code).energy for it in sweeps[code]] for code in COLORS}
+        spent = [Line(LENGTHS, energies[code], code, color) for code, color in COLORS.items()]
         top, lines = [panels.image(x, "Input", high=1)], []
         for name, (spikes, code) in runs.items():
             yours = spikes is theirs
@@ -68,11 +67,9 @@ def codes(sample: int, data: Any, encoder: Any, fan_out: int) -> Callable[..., t
         )
         axis: Any = {"xlog": True, "xticks": {n: str(n) for n in LENGTHS if n != 3}, "height": 170}
         costs = Panel(spent, "What it costs", "steps T", "energy (nJ)", ylog=True, **axis)
-        bottom = [
-            Panel(lost, "What is lost", "steps T", "RMS error", **axis),
-            costs.add(Rule(y=ordinary.energy, label="ANN", color="ink")),
-        ]
-        return [panel.set(height=180) for panel in top], bottom, lines, note
+        costs = costs.add(Rule(y=ordinary.energy, label="ANN", color="ink"))
+        losses = Panel(lost, "What is lost", "steps T", "RMS error", **axis)
+        return [panel.set(height=180) for panel in top], [losses, costs], lines, note
 
     return draw
 
@@ -86,7 +83,9 @@ def their_spikes(encoder: Callable[..., object], x: Tensor, steps: int) -> Tenso
     return spikes
 
 
-class EncoderExplorer(Widget):
+def EncoderExplorer(
+    data: Source | None = None, *, encoder: Any = None, fan_out: int = 1000, **values: Any
+) -> Widget:
     """One sample under the rate, latency and direct codes: what each keeps, and what it costs.
 
     Args:
@@ -100,28 +99,19 @@ class EncoderExplorer(Widget):
     >>> print(explorer.text)
     Latency code, 25 steps: 16 spikes × 10 synapses = 160 additions...
     """
-
-    def __init__(
-        self,
-        data: Source | None = None,
-        *,
-        encoder: Callable[[Tensor, int], Tensor] | None = None,
-        fan_out: int = 1000,
-        **values: Any,
-    ) -> None:
-        examples = analysis.Examples(data)
-        if examples.temporal:
-            raise ValueError(
-                "These samples are sequences already, so there is nothing to encode. "
-                "Pass static samples, or look at these with plot.raster."
-            )
-        controls = {
-            "sample": Slider("sample", 0, 0, len(examples) - 1),
-            "encoding": Menu("code", list(COLORS)),
-            "steps": Slider("steps T", 25, 1, LENGTHS[-1]),
-            "add_energy": Slider("pJ per addition", 0.9, 0.01, 100, log=True, also=[4.6]),
-            "mac_energy": Slider("pJ per MAC", 4.6, 0.01, 100, log=True, also=[0.9]),
-        }
-        fan_out = _checks.whole_number("fan_out", fan_out)
-        fixed = {"data": data, "encoder": encoder, "fan_out": fan_out}
-        super().__init__(codes, controls, values, fixed=fixed, title="Encoder explorer")
+    examples = analysis.Examples(data)
+    if examples.temporal:
+        raise ValueError(
+            "These samples are sequences already, so there is nothing to encode. "
+            "Pass static samples, or look at these with plot.raster."
+        )
+    controls = {
+        "sample": Slider("sample", 0, 0, len(examples) - 1),
+        "encoding": Menu("code", list(COLORS)),
+        "steps": Slider("steps T", 25, 1, LENGTHS[-1]),
+        "add_energy": Slider("pJ per addition", 0.9, 0.01, 100, log=True, also=[4.6]),
+        "mac_energy": Slider("pJ per MAC", 4.6, 0.01, 100, log=True, also=[0.9]),
+    }
+    fan_out = _checks.whole_number("fan_out", fan_out)
+    fixed = {"data": data, "encoder": encoder, "fan_out": fan_out}
+    return Widget(codes, controls, values, fixed=fixed, title="Encoder explorer")

@@ -90,21 +90,17 @@ def given(x: Tensor, examples: analysis.Examples) -> Panel:
     if not examples.temporal and x.dim() > 1:
         return panels.image(x, "Input").set(width=0.65)
     if not examples.temporal and len(names) == len(x) <= 24:
-        rows, texts = np.arange(len(x)), [f"{value:.4g}" for value in x.tolist()]
-        bars = HorizontalBars(0, x, rows - 0.15, rows + 0.15, texts=texts)
-        low, high = min(float(x.min()), 0), max(float(x.max()), 0)
-        panel = Panel([bars], "Input", xlim=(low, high + 0.5 * (high - low or 1)))
-        panel.ylim, panel.yticks = (len(x) - 0.6, -0.8), dict(zip(rows - 0.15, names))
-        return panel.set(height=50 + 28 * len(x))
+        bars = HorizontalBars(range(len(x)), x)
+        bars.texts = [f"{value:.4g}" for value in x.tolist()]
+        return panels.horizontal_bars([bars], names, "Input", "", 0.5).set(height=50 + 28 * len(x))
     if not examples.temporal:
         ticks = dict(list(enumerate(names))[:: math.ceil(len(names) / 8)]) if names else None
         return Panel([Bars(range(len(x)), x)], "Input", "column", xticks=ticks)
     x, ends = x.reshape(len(x), -1), {step: str(step) for step in (0, len(x) - 1)}
     if x.shape[1] <= 4 and x.ne(x.round().clamp(-1, 1)).any():
         names = names if len(names) == x.shape[1] else [""] * x.shape[1]
-        signals = [
-            Line(range(len(x)), y, names[n], panels.color(n), width=1.4) for n, y in enumerate(x.T)
-        ]
+        steps, colors = range(len(x)), map(panels.color, range(4))
+        signals = [Line(steps, *it, width=1.4) for it in zip(x.T, names, colors)]
         return Panel(signals, "Input", "time step", xticks=ends)
     label = "pitch band" if "sound" in examples.layout else "channel"
     return panels.raster(x, key=False).set(title="Input", ylabel=label, xticks=ends)
@@ -140,9 +136,8 @@ def answer(trace: Trace, examples: analysis.Examples, sample: int) -> tuple[Pane
     for label, values, shift in (("prediction", found, -0.2), ("target", target, 0.2)):
         if values is not None:
             texts, color = [f"{it:.4g}" for it in values.tolist()], "blue" if shift < 0 else "grey"
-            panel = panel.add(
-                Bars(np.arange(len(names)) + shift, values, label, color, 0.38, texts)
-            )
+            places = np.arange(len(names)) + shift
+            panel = panel.add(Bars(places, values, label, color, 0.38, texts=texts))
             words.append(f"The {label} is {', '.join(texts)}.")
     return panel, " ".join(words)
 
@@ -199,11 +194,10 @@ class NetworkInspector(Widget):
         if self._steps:
             controls["steps"] = Slider("time steps", self._steps, 1, max(100, self._steps))
         fixed = {"net": net and self._net, "data": data, "encode": encode, "readout": readout}
-        super().__init__(
-            inspector, controls, {"neuron": _by_activity(trace, layer.value, 0.5), **values},
-            fixed={**fixed, "static": bool(self._steps)}, title="Network inspector",
-            buttons={"Busiest neuron": self._busiest},
-        )  # fmt: skip
+        fixed["static"], title = bool(self._steps), "Network inspector"
+        values.setdefault("neuron", _by_activity(trace, layer.value, 0.5))
+        buttons = {"Busiest neuron": self._busiest}
+        super().__init__(inspector, controls, values, fixed=fixed, title=title, buttons=buttons)
 
     def _record(self, sample: int, steps: int | None) -> Trace:
         x, encode = self._examples.inputs([sample]), self._examples.encoding(self._encode)
@@ -218,13 +212,9 @@ class NetworkInspector(Widget):
 
     def follow(self) -> Values:
         """Given a studio's network, go on to its next run, unless a variable keeps this one."""
-        if (
-            self._studio
-            and self._studio in OPEN
-            and self._studio.error is None
-            and not self.variable_of(self._net)
-        ):
-            self._net = self._examples.net = self.fixed["net"] = self._studio.net
+        studio = self._studio
+        if studio and studio in OPEN and not studio.error and not self._script.variable(self._net):
+            self._net = self._examples.net = self.fixed["net"] = studio.net
         if self._form != repr(self._net):
             self._record(0, self._steps)
             self._menu.offer(list(dict(neurons_in(self._net))))

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from snnkit import analysis
+from snnkit.analysis.hearing import LEADS
 from snnkit.plot.panels import Dots, Line, Panel, Rule, counted
 from snnkit.widgets.controls import Slider
 from snnkit.widgets.widget import Widget
 
-LEADS = {"left": 4, "ahead": 0, "right": -4}  # the steps by which the left ear hears a sound first
 COLORS = {"left": "blue", "ahead": "orange", "right": "green"}
 
 
@@ -40,10 +40,8 @@ def draw(path: list[list], beta: float, lead: int) -> tuple:
     tuning = Panel([Rule(x=lead)], "Tuning curves", "left ear's lead (steps)", "spikes a click")
     tuning.xlim, tuning.ylim = (6.5, -6.5), (0, 1.1)  # the left is on the left
     tuning.xticks = {at: f"{at} {name}" for name, at in LEADS.items()}
-    learned, detectors = (
-        Panel([], "Learning", "update", "delay (steps)", (-1, 60), (-0.5, 12.5)),
-        [],
-    )
+    learned = Panel([], "Learning", "update", "delay (steps)", (-1, 60), (-0.5, 12.5))
+    detectors = []
     for (name, u), learning in zip(membranes.items(), np.transpose(path)):
         tuning = tuning.add(Line(range(-6, 7), curves[name], name, COLORS[name], dots=True))
         learned = learned.add(Line(range(len(path)), learning, name, COLORS[name]))
@@ -61,21 +59,20 @@ def draw(path: list[list], beta: float, lead: int) -> tuple:
     exact = [name for name, at in LEADS.items() if delays[name] == 6 + at]
     rivals = {k: max(curves[k][6 + at] for at in LEADS.values() if at != LEADS[k]) for k in exact}
     tuned = [k for k in exact if rivals[k] < curves[k][6 + LEADS[k]] / 2]
-    broad = (
-        " With so slow a leak, detectors fire for other directions too." if tuned != exact else ""
-    )
+    broad = " With so slow a leak, detectors fire for other directions too."
     state = f"after {counted(len(path) - 1, 'update')}" if path[1:] else "by hand"
     return (
         [panel.set(height=170) for panel in (heard, tuning, learned)],
         detectors,
         f"The left ear hears {int(ears[:, 0, 0].sum())} clicks, each {when} the right. {verdict}",
-        f"Tuned to their own direction: {len(tuned)} of 3, {state}.{broad} The sliders delay the "
-        "left ear's spikes. The right ear's always take 6 steps.",
+        f"Tuned to their own direction: {len(tuned)} of 3, {state}."
+        f"{broad if tuned != exact else ''} The sliders delay the left ear's spikes. "
+        "The right ear's always take 6 steps.",
         delays,  # the sliders follow what is learned
     )
 
 
-class SoundLocator(Widget):
+def SoundLocator(**values: Any) -> Widget:
     """Tune three coincidence detectors to a sound's direction: by hand, or with Play, by gradient.
 
     Args:
@@ -86,15 +83,11 @@ class SoundLocator(Widget):
     >>> print(SoundLocator(left=10).text)
     The left ear hears ... The answer is "left"...
     """
-
-    def __init__(self, **values: Any) -> None:
-        untuned = {"left": 3, "ahead": 9, "right": 7}
-        controls = {
-            **{name: Slider(f'"{name}" delay', delay, 0, 12) for name, delay in untuned.items()},
-            "lead": Slider("left ear's lead", 4, -6, 6),
-            "beta": Slider("decay β", 0.3, 0.0, 1.0),
-        }
-        buttons = {"Reset": {**untuned, "lead": 4}}
-        super().__init__(
-            locator, controls, values, title="Sound locator", buttons=buttons, interval=0.12
-        )
+    untuned = {"left": 3, "ahead": 9, "right": 7}
+    controls = {
+        **{name: Slider(f'"{name}" delay', delay, 0, 12) for name, delay in untuned.items()},
+        "lead": Slider("left ear's lead", 4, -6, 6),
+        "beta": Slider("decay β", 0.3, 0.0, 1.0),
+    }
+    reset = {"Reset": {**untuned, "lead": 4}}
+    return Widget(locator, controls, values, title="Sound locator", buttons=reset, interval=0.12)

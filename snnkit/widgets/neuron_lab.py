@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 import math
-import numbers
 from typing import Any
 
 import torch
@@ -17,33 +17,25 @@ from snnkit.neurons import Neuron
 from snnkit.neurons.izhikevich import Izhikevich
 from snnkit.plot import panels
 from snnkit.plot.panels import Dots, Line, Panel, Rule, counted
-from snnkit.widgets.controls import Menu, Slider, Values
+from snnkit.widgets.controls import Menu, Slider, Values, is_number
 from snnkit.widgets.widget import Widget
 
 # A setting with one of these names gains an underscore as a control.
 TAKEN = ("neuron", "dt", "steps", "input", "current", "period", "against", "reach")
 
 
-def lab(
-    neuron: Any,
-    dt: float | None,
-    steps: int,
-    reach: float,
-    input: str,
-    current: float,
-    period: float,
-    against: str = "",
-    **settings: float,
-) -> tuple:
+def lab(neuron: Any, dt: float | None, steps: int, reach: float, **values: Any) -> tuple:
+    current, period = values.pop("current"), values.pop("period")
+    held, against = values.pop("input") == "held", values.pop("against", "")
     neuron = neuron or Izhikevich()
     own = analysis.tunables(neuron)
-    named = {k[:-1] if k[:-1] in TAKEN else k: value for k, value in settings.items()}
+    named = {k[:-1] if k[:-1] in TAKEN else k: value for k, value in values.items()}
     moved = {name: it for name, it in named.items() if it != own[name].value}
     whole = {k: int(it) for k, it in moved.items() if isinstance(own[k].value, int) and it % 1 == 0}
     cell = analysis.adjusted(neuron, **{**moved, **whole})
     tick, unit = (dt, "ms") if dt else (1, "steps")
     every = max(round(period / tick), 1)
-    x = analysis.stimulus(current, steps, every if input == "pulses" else None)
+    x = analysis.stimulus(current, steps, None if held else every)
     times, currents = torch.arange(steps) * tick, torch.linspace(0, max(reach, current), 31)
 
     def in_time(name: str, y: Tensor, color: str) -> Panel:
@@ -52,46 +44,38 @@ def lab(
 
     # One run serves the trace and the f-I curve, since a loop's time goes to its steps.
     inputs = torch.column_stack([x, currents.expand(steps, -1)])
-    trace, note = analysis.attempt(
-        type(cell).__name__, cell, lambda it: analysis.response(it, inputs)
-    )
+    respond = functools.partial(analysis.response, x=inputs)
+    trace, note = analysis.attempt(type(cell).__name__, cell, respond)
     if trace is None:
         return in_time("input", x, "green"), note.replace(", so only the reference is drawn", "")
     fields = {name: it[:, 0].float() for name, it in analysis.state_of(cell, trace).items()}
     first, *others = fields
-    drawn = [first, *(against or name for name in others[:1])]
-    upper, lines = in_time(first, fields[first], "blue"), []
-    lower = in_time("input", x, "green")
-    if others:
-        lower = in_time(drawn[1], fields[drawn[1]], "orange")
+    second, lines = against or next(iter(others), first), []
+    upper = in_time(first, fields[first], "blue")
+    lower = in_time(second, fields[second], "orange") if others else in_time("input", x, "green")
 
     initial, settled = (rate[1:] for rate in analysis.rates_in(trace))
     curve = Panel([Line(currents, settled)], "Settled output", "held current", "mean output")
     if trace.spikes is not None:
         at, hertz = trace.spikes[:, 0].nonzero().flatten(), 1000 / dt if dt else 1
         upper = upper.add(Dots(times[at], fields[first][at], "spike", "ink", hollow=True, size=7))
-        marks = [
-            Line(currents, hertz * initial, "first interval", "purple", dashed=True),
-            Line(currents, hertz * settled, "settled"),
-        ]
+        early = Line(currents, hertz * initial, "first interval", "purple", dashed=True)
+        marks = [early, Line(currents, hertz * settled, "settled")]
         curve = Panel(marks, "f–I curve", "held current", "Hz" if dt else "spikes per step")
         gaps = [f"{gap * tick:g}" for gap in at.diff().tolist()]
         gaps = gaps if len(gaps) <= 12 else [*gaps[:9], "…", *gaps[-2:]]
         intervals = f" Intervals ({unit}): {', '.join(gaps)}." if gaps else ""
         lines.append(f"{counted(len(at), 'spike')} in {steps * tick:g} {unit}.{intervals}")
-        firing = currents[settled > 0]
-        lines.append(
-            f"The least current on the f–I curve that keeps it firing is {firing[0]:.3g}."
-            if len(firing)
-            else f"No held current up to {currents[-1]:.3g} keeps it firing."
-        )
+        lines.append(f"No held current up to {currents[-1]:.3g} keeps it firing.")
+        for least in currents[settled > 0][:1]:
+            lines[-1] = f"The least current on the f–I curve that keeps it firing is {least:.3g}."
     if "threshold" in named:
         upper = upper.add(Rule(y=named["threshold"], label="threshold", color="red"))
     low, high = panels.limits(upper)
     floor = low - 0.04 * (high - low)
     upper = upper.add(Dots(times[x != 0], floor, "input on", "green", marker="|", size=6))
-    curve = curve.add(Rule(x=current, color="green")) if input == "held" else curve
-    plane = phase_plane(cell, {k: fields[k] for k in drawn}, current if input == "held" else 0.0)
+    curve = curve.add(Rule(x=current, color="green")) if held else curve
+    plane = phase_plane(cell, {k: fields[k] for k in (first, second)}, current if held else 0.0)
 
     decays = {k: it for k, it in named.items() if k in ("alpha", "beta", "rho") and 0 < it < 1}
     if constants := [f"{name} {-tick / math.log(it):.3g}" for name, it in decays.items()]:
@@ -141,31 +125,27 @@ class NeuronLab(Widget):
     """
 
     def __init__(
-        self,
-        neuron: Neuron | None = None,
-        *,
-        dt: float | None = None,
-        steps: int = 400,
-        **values: Any,
+        self, neuron: Any = None, *, dt: float | None = None, steps: int = 400, **values: Any
     ) -> None:
-        cell = self._neuron = Izhikevich() if neuron is None else neuron
-        check_neuron(cell)
+        cell = self._neuron = Izhikevich() if neuron is None else check_neuron(neuron)
         steps, dt = _checks.whole_number("steps", steps, 20, 5000), _step_length(cell, dt)
         # The time axis depends on an Izhikevich's dt, so that gets no slider.
         self._own = {k: it for k, it in tunables(cell).items() if (k, it.value) != ("dt", dt)}
         self._keys = {name: f"{name}_" if name in TAKEN else name for name in self._own}
-        given = {k: values[key] for k, key in self._keys.items() if _is_number(values.get(key))}
+        given = {k: values[key] for k, key in self._keys.items() if is_number(values.get(key))}
         start = analysis.adjusted(cell, **given)
         reach, current, fields = _first_look(start, steps)
-        current = values["current"] if _is_number(values.get("current")) else current
+        current = values["current"] if is_number(values.get("current")) else current
         widest, tick = max(reach, abs(current)), float(dt or 1)
         label, longest = f"period ({'ms' if dt else 'steps'})", steps // 4 * tick
         controls: dict[str, Any] = {
             "input": Menu("input", ["held", "pulses"]),
             "current": Slider("current", float(current), -widest, 2 * widest),
-            "period": Slider(label, min(20 * tick, longest), tick, longest, tick, when=_has_pulses),
-            **({"against": Menu("plot against", fields[1:])} if len(fields) > 2 else {}),
+            "period": Slider(label, min(20 * tick, longest), tick, longest, tick),
         }
+        controls["period"].when = lambda values: values["input"] == "pulses"
+        if len(fields) > 2:
+            controls["against"] = Menu("plot against", fields[1:])
         asked = tunables(start)
         for name, (value, low, high) in self._own.items():
             if name in asked and not low <= asked[name].value <= high:  # a keyword widens a guess
@@ -209,11 +189,3 @@ def _step_length(neuron: Neuron, dt: float | None) -> float | None:
             f"with sk.Izhikevich(dt={dt})."
         )
     return own if dt is None else dt
-
-
-def _has_pulses(values: Values) -> bool:
-    return values["input"] == "pulses"
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and math.isfinite(value)

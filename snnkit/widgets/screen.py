@@ -6,20 +6,18 @@ and Pause waits for one tick at most: the browser sends none until the kernel ha
 
 from __future__ import annotations
 
-import base64
-import functools
 import html
 import threading
 import time
-from contextlib import contextmanager
-from typing import Any, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator
 
 import ipywidgets
-from IPython import display
+from IPython.display import display
 
 from snnkit.plot import svg
 from snnkit.plot.view import View
-from snnkit.widgets.controls import Control, SpikeStrip, Values, close
+from snnkit.widgets.controls import SpikeStrip
 from snnkit.widgets.page import alert, asset
 
 _PLAYING = "playing" if hasattr(ipywidgets.Play, "playing") else "_playing"  # ipywidgets 8 and 7
@@ -37,54 +35,37 @@ class _Clock(ipywidgets.Play):
 
 
 class Screen:
-    """A title, buttons and controls, above a view."""
+    """A widget's title, buttons and controls, above its view."""
 
-    def __init__(
-        self, title: str, controls: Mapping[str, Control], labels: Iterable[str], interval: float
-    ) -> None:
-        self.title, self.controls, self.shows_code = title, controls, False
+    def __init__(self, widget: Any) -> None:
+        self.widget, self.shows_code, self._timer = widget, False, threading.Timer(0, print)
         self._slow_until: dict[str, float] = {}
-        self._timer, self._charted = threading.Timer(0, print), View()
         self.buttons: dict[str, Any] = {}
-        for label in (*labels, "Show code"):
+        for label in (*widget.actions, "Show code"):
             self.buttons[label] = ipywidgets.Button(description=label)
+            self.buttons[label].on_click(lambda _, label=label: self._clicked(label))
             if label == "Step":
-                milliseconds = round(1000 * interval)
+                milliseconds = round(1000 * widget.interval)
                 self.buttons["Play"] = _Clock(max=10**9, interval=milliseconds, show_repeat=False)
-        self.charts, self.picture, self.code = (
-            ipywidgets.Output(),
-            ipywidgets.HTML(),
-            ipywidgets.HTML(),
-        )
+                self.buttons["Play"].observe(lambda _: _quietly(widget.tick), "value")
+        for name, control in widget.controls.items():
+            control.on_request = lambda value, name=name: _quietly(widget.set, **{name: value})
 
-        self._fallback = f"snnkit-fallback-{self.picture.model_id}"
-        css = (
-            f"{svg.CSS}{asset('widget.css')}{asset('live.css')}.{self._fallback} {{display: none}}"
-        )
-        head = f'<style onload="{html.escape(asset("live.js"))}">{css}</style>{html.escape(title)}'
-        self._strips = [it for it in controls.values() if isinstance(it, SpikeStrip)]
-        bar = ipywidgets.HBox([ipywidgets.HTML(head), *self.buttons.values()])
-        grid = ipywidgets.Box([it for it in controls.values() if it not in self._strips])
-        self.box = ipywidgets.VBox([bar, grid, *self._strips, self.charts, self.picture, self.code])
-        parts = {"bar": bar, "controls": grid, "charts": self.charts, "view": self.picture}
-        for name, part in parts.items():
-            part.add_class(f"snnkit-{name}")
-        self.box.add_class("snnkit")
+        self.charts = ipywidgets.Output().add_class("snnkit-charts")
+        self.picture, self.code = ipywidgets.HTML().add_class("snnkit-view"), ipywidgets.HTML()
+        self._still = f"snnkit-fallback-{self.picture.model_id}"  # the class of the saved picture
+        css = f"{svg.CSS}{asset('widget.css')}{asset('live.css')}.{self._still} {{display: none}}"
+        style = f'<style onload="{html.escape(asset("live.js"))}">{css}</style>'
+        title = ipywidgets.HTML(style + html.escape(widget.title))
+        self._strips = [it for it in widget.controls.values() if isinstance(it, SpikeStrip)]
+        bar = ipywidgets.HBox([title, *self.buttons.values()]).add_class("snnkit-bar")
+        grid = ipywidgets.Box([it for it in widget.controls.values() if it not in self._strips])
+        parts = [bar, grid.add_class("snnkit-controls"), *self._strips, self.charts, self.picture]
+        self.box = ipywidgets.VBox([*parts, self.code]).add_class("snnkit")
 
-    def connect(self, move: Callable[..., None], press: Callable[..., None], tick: Any) -> None:
-        """Say what to call when a control moves, a button is pressed, or Play ticks."""
-
-        def clicked(label: str) -> None:
-            if time.monotonic() > self._slow_until.get(label, 0):
-                press(label)
-
-        for name, control in self.controls.items():
-            control.on_request = functools.partial(lambda name, value: move(**{name: value}), name)
-        for label, button in self.buttons.items():
-            if isinstance(button, _Clock):
-                button.observe(lambda _: tick(), "value")
-            else:
-                button.on_click(lambda _, label=label: clicked(label))
+    def _clicked(self, label: str) -> None:
+        if time.monotonic() > self._slow_until.get(label, 0):
+            _quietly(self.widget.press, label)
 
     @property
     def playing(self) -> bool:
@@ -94,23 +75,24 @@ class Screen:
         if self.playing:
             setattr(self.buttons["Play"], _PLAYING, False)
 
-    def show(self, view: View, values: Values, error: BaseException | None, code: str) -> None:
+    def show(self, view: View) -> None:
         """Send whatever has changed. The picture and its text are one message."""
-        self.picture.value = alert(error) + view.html()
-        if view is not self._charted:
-            bundles = (chart._repr_mimebundle_() for chart in view.charts())
-            shown = [{"output_type": "display_data", "data": it, "metadata": {}} for it in bundles]
-            self._charted, self.charts.outputs = view, tuple(shown)
-        for name, control in self.controls.items():
+        self.picture.value, values = alert(self.widget.error) + view.html(), self.widget.values
+        bundles = (chart._repr_mimebundle_() for chart in view.charts())
+        outputs = ({"output_type": "display_data", "data": it, "metadata": {}} for it in bundles)
+        self.charts.outputs = tuple(outputs)
+        for name, control in self.widget.controls.items():
             control.show(values[name], values)
         for strip in self._strips if view.rows else ():  # in line with the first panel's steps
-            strip.layout.margin = "4px {1:.2%} 2px {0:.2%}".format(*svg.margins(view.rows[0], 0))
-        self.buttons["Show code"].description = "Hide code" if code else "Show code"
-        copy = '<button class="snnkit-copy">Copy</button>'
-        self.code.value = (
-            f'{copy}<pre class="snnkit-code">{html.escape(code)}</pre>' if code else ""
-        )
+            strip.layout.margin = "4px {1:.2%} 2px {0:.2%}".format(*svg.margins(view.rows[0]))
+        self.show_code()
         self.box.remove_class("snnkit-busy")
+
+    def show_code(self) -> None:
+        code = html.escape(self.widget.code()) if self.shows_code else ""
+        copy = '<button class="snnkit-copy">Copy</button>'
+        self.code.value = f'{copy}<pre class="snnkit-code">{code}</pre>' if code else ""
+        self.buttons["Show code"].description = "Hide code" if code else "Show code"
 
     @contextmanager
     def dimmed_if_slow(self) -> Iterator[None]:
@@ -129,7 +111,7 @@ class Screen:
     def slow_work(self, label: str) -> Iterator[Any]:
         """Hold the controls still. The button stays enabled, so that it keeps the focus."""
         self._timer.cancel()
-        parts = [part for control in self.controls.values() for part in control.children]
+        parts = [part for control in self.widget.controls.values() for part in control.children]
         try:
             for part in parts:
                 part.disabled = True
@@ -140,17 +122,20 @@ class Screen:
             self.buttons[label].description = label
             self._slow_until[label] = time.monotonic() + _QUEUED
 
-    def display(self, words: str, picture: str) -> None:
+    def display(self) -> None:
         """Show the widget, and a picture for when the kernel has gone, which the widget hides."""
         model = {"version_major": 2, "version_minor": 0, "model_id": self.box.model_id}
-        live = {"text/plain": words, "application/vnd.jupyter.widget-view+json": model}
-        source = f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}"
+        live = {"text/plain": repr(self.widget), "application/vnd.jupyter.widget-view+json": model}
+        picture = svg.data_url(self.widget.svg().encode(), "svg+xml")
         still = (
-            f'<div class="{self._fallback}"><p><b>This is a picture of a widget that is not '
+            f'<div class="{self._still}"><p><b>This is a picture of a widget that is not '
             "running.</b> To bring it back, choose Run All Cells in the Run menu.</p>"
-            f'<img alt="{html.escape(self.title)}" src="{source}"></div>'
+            f'<img alt="{html.escape(self.widget.title)}" src="{picture}"></div>'
         )
-        display.display(live, {"text/html": still}, raw=True)
+        display(live, {"text/html": still}, raw=True)
 
-    def close(self) -> None:
-        close(self.box)
+
+def _quietly(action: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+    """For the page's callbacks: the widget shows their errors, and nobody else could catch one."""
+    with suppress(Exception):
+        action(*arguments, **keywords)

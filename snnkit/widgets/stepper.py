@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from typing import Any, Callable
 
@@ -21,33 +22,27 @@ KINDS = ("LIF", "current-based", "recurrent")
 COLORS = ("blue", "green", "orange", "sky")  # of state fields; purple is the student's
 
 
-def stepper(
-    kind: str,
-    step: int,
-    weight: float,
-    inputs: list[int],
-    steps: int,
-    neuron: Any,
-    update: Any,
-    **settings: Any,
-) -> tuple:
-    x = torch.zeros(steps)
-    x[list(inputs)] = weight
-    kinds, rows, lines = KINDS if kind == "side by side" else [kind], [], []
-    for name in kinds:
-        cell = build(name, neuron, **settings)
-        trace = analysis.drive(cell, x)
-        whole = over_time(cell, x, trace, step)
-        whole.title = type(cell).__name__ if name == "yours" else name
-        prefix = f"{name}:  " if len(kinds) > 1 else ""
-        lines += [prefix + line for line in analysis.equations(cell, x, step)]
-        if update and (len(kinds) == 1 or name == written_for(update)):
-            whole, verdict = compared(whole, update, cell, x, settings)
-            lines.append(verdict)
-        rows.append([whole, this_step(cell, trace, step)])
-    low, high = panels.limits(*(panel for row in rows for panel in row))
-    size = {"ylim": (min(low, 0), high), "height": 250 if len(rows) == 1 else 136}
-    return *([panel.set(**size) for panel in row] for row in rows), lines
+def stepper(neuron: Neuron | None, update: Any, steps: int) -> Callable[..., tuple]:
+    def draw(kind: str, step: int, weight: float, inputs: list[int], **settings: Any) -> tuple:
+        x = torch.zeros(steps)
+        x[list(inputs)] = weight
+        kinds, rows, lines = KINDS if kind == "side by side" else [kind], [], []
+        for name in kinds:
+            cell = build(name, neuron, **settings)
+            trace = analysis.drive(cell, x)
+            whole = over_time(cell, x, trace, step)
+            whole.title = type(cell).__name__ if name == "yours" else name
+            prefix = f"{name}:  " if len(kinds) > 1 else ""
+            lines += [prefix + line for line in analysis.equations(cell, x, step)]
+            if update and (len(kinds) == 1 or name == written_for(update)):
+                whole, verdict = compared(whole, update, cell, x, settings)
+                lines.append(verdict)
+            rows.append([whole, this_step(cell, trace, step)])
+        low, high = panels.limits(*(panel for row in rows for panel in row))
+        size = {"ylim": (min(low, 0), high), "height": 250 if len(rows) == 1 else 136}
+        return *([panel.set(**size) for panel in row] for row in rows), lines
+
+    return draw
 
 
 def build(kind: str, yours: Neuron | None, alpha: float, v: float, **lif: Any) -> Neuron:
@@ -91,10 +86,8 @@ def this_step(neuron: Neuron, trace: Trace, t: int) -> Panel:
         parts = [float(first(term)[t]) for term in analysis.terms(neuron, trace)]
     except TypeError:  # it has other terms than leak, input and reset
         state = {k: float(first(it)[t]) for k, it in analysis.state_of(neuron, trace).items()}
-        texts = [f"{value:.2f}".replace("-", "−") for value in state.values()]
         colors = [COLORS[n % len(COLORS)] for n in range(len(state))]
-        bars = Bars(range(len(state)), list(state.values()), color=colors, texts=texts)
-        return Panel([bars], f"State at step {t}", xticks=dict(enumerate(state)))
+        return panels.bars(state, f"State at step {t}", "", ".2f", colors)
     tops = [*torch.tensor(parts).cumsum(0).tolist(), sum(parts)]
     # Enough decimals for the printed terms to add up to the printed sum.
     errors = {n: abs(sum(round(y, n) for y in parts) - round(tops[-1], n)) for n in (2, 3, 4)}
@@ -121,9 +114,8 @@ def compared(panel: Panel, update: Any, shown: Neuron, x: Tensor, settings: dict
     own = analysis.settings(shown)
     numbers = {"beta": settings["beta"], "threshold": settings["threshold"]}
     numbers.update(alpha=own.get("alpha", 0.0), v=own.get("recurrent", 0.0))
-    theirs, note = analysis.attempt(
-        "update", update, lambda f: analysis.follow(f, x.double(), **numbers)
-    )
+    run = functools.partial(analysis.follow, x=x.double(), **numbers)
+    theirs, note = analysis.attempt("update", update, run)
     if theirs is None:
         return panel, note
     panel = panel.add(Line(range(len(x)), theirs.membrane, "yours", "purple", dashed=True, width=3))
@@ -155,7 +147,9 @@ def compared(panel: Panel, update: Any, shown: Neuron, x: Tensor, settings: dict
     return panel, f"Your update first differs at step {t}: {values}."
 
 
-class MembraneStepper(Widget):
+def MembraneStepper(
+    neuron: Neuron | None = None, *, update: Callable | None = None, steps: int = 30, **values: Any
+) -> Widget:
     """Place input spikes, and follow a neuron's equation one step at a time.
 
     Args:
@@ -171,47 +165,35 @@ class MembraneStepper(Widget):
     >>> print(stepper.text)
     u[1] = β·u[0] + x[1] − θ·z[0] = 0.80 × 0.60 + 0.60 − 1.00 × 0 = 1.08  > θ, so it fires
     """
+    if _checks.whole_number("steps", steps, least=2) > 1000:
+        raise ValueError(f"steps must be at most 1000, got {steps}. Try plot.membrane.")
+    inputs, weight = [t for t in (2, 10, 18, 20) if t < steps], 0.6
+    own = {} if neuron is None else analysis.settings(check_neuron(neuron))
+    if neuron is not None and not is_built_in(neuron):  # open on a weight that fires it
+        x = torch.zeros(steps)
+        x[inputs] = weight = 0.6 * neuron.typical_input
+        weight = round(weight * firing_scale(analysis.adjusted(neuron), x), 9)
 
-    def __init__(
-        self,
-        neuron: Neuron | None = None,
-        *,
-        update: Callable[..., object] | None = None,
-        steps: int = 30,
-        **values: Any,
-    ) -> None:
-        if _checks.whole_number("steps", steps, least=2) > 1000:
-            raise ValueError(f"steps must be at most 1000, got {steps}. Try plot.membrane.")
-        inputs, weight, own = [t for t in (2, 10, 18, 20) if t < steps], 0.6, {}
-        if neuron is not None:
-            check_neuron(neuron)
-            own = analysis.settings(neuron)
-        if neuron is not None and not is_built_in(neuron):  # open on a weight that fires it
-            x = torch.zeros(steps)
-            x[inputs] = weight = 0.6 * neuron.typical_input
-            weight = round(weight * firing_scale(analysis.adjusted(neuron), x), 9)
+    def used(setting: str, *kinds: str) -> Callable[..., bool]:
+        shown = [*(kinds or KINDS), "side by side", *(["yours"] if setting in own else [])]
+        return lambda values: values["kind"] in shown
 
-        def used(setting: str, *kinds: str) -> Callable[..., bool]:
-            shown = [*(kinds or KINDS), "side by side", *(["yours"] if setting in own else [])]
-            return lambda values: values["kind"] in shown
-
-        threshold, v = own.get("threshold", 1.0), own.get("recurrent", 0.8)
-        reach, resets = max(2.0, 2 * threshold, abs(v)), ["subtract", "zero", "none"]
-        kinds, lowest = [*KINDS, "side by side"], min(0.1, threshold)
-        alpha = own.get("alpha", 0.6)
-        controls = {
-            "kind": Menu("neuron", kinds if neuron is None else ["yours", *kinds]),
-            "step": Slider("step t", min(20, steps - 1), 0, steps - 1),
-            "weight": Slider("input weight", weight, min(-1.0, -weight), max(reach, 2 * weight)),
-            "beta": Slider("decay β", own.get("beta", 0.8), 0.0, 1.0, when=used("beta")),
-            "threshold": Slider("threshold θ", threshold, lowest, reach, when=used("threshold")),
-            "reset": Menu("reset", resets, own.get("reset", "subtract"), when=used("reset")),
-            "alpha": Slider("current decay α", alpha, 0.0, 1.0, when=used("alpha", KINDS[1])),
-            "v": Slider("self-weight v", v, -reach, reach, when=used("recurrent", KINDS[2])),
-            "inputs": SpikeStrip("input spikes", steps, inputs),
-        }
-        super().__init__(
-            stepper, controls, values, title="Membrane stepper", play="step", interval=0.35,
-            fixed={"steps": steps, "neuron": neuron, "update": update},
-            buttons={"Clear": {"inputs": ()}, "Fill": {"inputs": range(steps)}},
-        )  # fmt: skip
+    threshold, v = own.get("threshold", 1.0), own.get("recurrent", 0.8)
+    reach, resets = max(2.0, 2 * threshold, abs(v)), ["subtract", "zero", "none"]
+    kinds, lowest = [*KINDS, "side by side"], min(0.1, threshold)
+    alpha = own.get("alpha", 0.6)
+    controls = {
+        "kind": Menu("neuron", kinds if neuron is None else ["yours", *kinds]),
+        "step": Slider("step t", min(20, steps - 1), 0, steps - 1),
+        "weight": Slider("input weight", weight, min(-1.0, -weight), max(reach, 2 * weight)),
+        "beta": Slider("decay β", own.get("beta", 0.8), 0.0, 1.0, when=used("beta")),
+        "threshold": Slider("threshold θ", threshold, lowest, reach, when=used("threshold")),
+        "reset": Menu("reset", resets, own.get("reset", "subtract"), when=used("reset")),
+        "alpha": Slider("current decay α", alpha, 0.0, 1.0, when=used("alpha", KINDS[1])),
+        "v": Slider("self-weight v", v, -reach, reach, when=used("recurrent", KINDS[2])),
+        "inputs": SpikeStrip("input spikes", steps, inputs),
+    }
+    fixed = {"neuron": neuron, "update": update, "steps": steps}
+    buttons = {"Clear": {"inputs": ()}, "Fill": {"inputs": range(steps)}}
+    options: Any = {"title": "Membrane stepper", "play": "step", "interval": 0.35}
+    return Widget(stepper, controls, values, fixed=fixed, buttons=buttons, **options)

@@ -41,8 +41,14 @@ def studio(net: Any, data: Any, pinned: list, **given: Any) -> Iterator[Callable
     probe, coding = examples.first(16), {name: options[name] for name in ("steps", "encode")}
     look = functools.partial(analysis.record, trainer.net, probe, **coding)
     silent = {0: analysis.silent_fraction(look())}
+
+    def draw(trainer: Trainer) -> tuple:
+        trace, metric = look(), examples.metric
+        lines = list(report(trainer, trace, metric, values, pinned))
+        return charts(trainer.history, trace, silent, metric, pinned), lines
+
     while True:
-        yield functools.partial(draw, trainer, look, silent, examples.metric, values, pinned)
+        yield functools.partial(draw, trainer)
         if trainer.done:
             trainer.extend(options["epochs"])
         analysis.quiet_step(trainer)
@@ -69,15 +75,7 @@ def set_up(own: Any, net: Any, values: dict, encode: Any = None) -> tuple[nn.Mod
     return recipe.build(data) if net is None else net, options
 
 
-def draw(
-    trainer: Trainer,
-    look: Callable[[], Trace],
-    silent: dict,
-    metric: str,
-    values: dict,
-    pinned: list,
-) -> tuple:
-    trace, history = look(), trainer.history
+def charts(history: History, trace: Trace, silent: dict, metric: str, pinned: list) -> tuple:
     runs = {f"pin {n}": run for n, (_, run) in enumerate(pinned, 1)}
     runs["now" if pinned else ""] = history
     loss, score = (panels.history(runs, metric=name, smooth=5) for name in ("loss", metric))
@@ -96,12 +94,10 @@ def draw(
     longest = max(len(run.steps) for run in runs.values())
     size = {"xlim": (0, 50 * (1 + max(longest - 1, 0) // 50)), "height": 175}  # it seldom moves
     top = [panel.set(**size) for panel in (loss.set(title="Loss"), score, silence)]
-    return top, [*rasters, rates.set(**size)], list(report(trainer, trace, metric, values, pinned))
+    return top, [*rasters, rates.set(**size)]
 
 
-def report(
-    trainer: Trainer, trace: Trace, metric: str, values: dict, pinned: list
-) -> Iterator[str]:
+def report(trainer: Trainer, trace: Trace, metric: str, values: dict, pinned: list) -> Iterator:
     def recent(run: History, column: str) -> float:  # steadier to read than the very last
         return statistics.fmean(row[column] for row in run.steps[-10:])
 
@@ -173,11 +169,10 @@ class TrainingStudio(Widget):
             steps = int(values.get("steps") or examples.trained_steps or usual["steps"])
             controls["steps"] = Slider("time steps", steps, 1, max(25, steps))
         self._pinned: list[tuple[dict[str, Any], History]] = []  # with each run's controls
-        super().__init__(
-            studio, controls, values, title="Training studio", interval=0.06, work=0.04,
-            fixed={"net": net, "data": data, "pinned": self._pinned, **options},
-            buttons={"Pin": self._pin, "Unpin": self._pinned.clear},
-        )  # fmt: skip
+        fixed = {"net": net, "data": data, "pinned": self._pinned, **options}
+        buttons = {"Pin": self._pin, "Unpin": self._pinned.clear}
+        options = {"title": "Training studio", "interval": 0.06, "work": 0.04}
+        super().__init__(studio, controls, values, fixed=fixed, buttons=buttons, **options)
 
     @property
     def net(self) -> nn.Module:

@@ -46,23 +46,21 @@ def through_time(
 
     kept, each = min(steps, truncation or steps), analysis.bytes_per_step(cell)
     lengths, millions = torch.arange(1, max(steps, 100) + 1), batch_size * width / 1e6
-    sizes = [kept * millions * each, kept * millions / 8]
+    sizes = {"this run": kept * millions * each, "spikes as bits": kept * millions / 8}
     growth = [Line(lengths, lengths * millions * each, "whole run", "green")]
     if truncation:
         cut = lengths.clamp(max=truncation) * millions * each
         growth.append(Line(lengths, cut, "truncated", "ink", dashed=True))
-    growth.append(Dots(steps, sizes[0], color="green", size=11))
-    bars = Bars([0, 1], sizes, "", ["green", "blue"], 0.6, [f"{it:,.1f}" for it in sizes])
-    stored = Panel([bars], "Kept for the backward pass", "", "MB", height=125)
-    stored.xticks = {0: "this run", 1: "spikes as bits"}
+    growth.append(Dots(steps, sizes["this run"], color="green", size=11))
+    stored = panels.bars(sizes, "Kept for the backward pass", "MB", ",.1f", ["green", "blue"])
     return (
-        [forward.set(title="Forwards", xlabel="", height=125, width=2), stored],
+        [forward.set(title="Forwards", xlabel="", height=125, width=2), stored.set(height=125)],
         [backward.set(width=2), Panel(growth, "Memory", "length T", "MB")],
         f"The gradient of {watched} is at least 1% for "
         f"{counted(int((reach >= 0.01).sum()), 'step')}, and {reach[0]:.2g} at step 0.",
         f"Memory: {counted(kept, 'step')} × {counted(batch_size, 'sample')} × "
         f"{counted(width, 'neuron')} × {each:g} bytes (measured on the reference loop) = "
-        f"{sizes[0]:,.1f} MB.",
+        f"{sizes['this run']:,.1f} MB.",
         verdict,
     )
 
@@ -88,7 +86,14 @@ def compared(panel: Panel, gradient: Any, beta: Any, ours: torch.Tensor, window:
     return panel, f"Your gradient first differs at lag {lag}: {values}."
 
 
-class GradientThroughTime(Widget):
+def GradientThroughTime(
+    neuron: Neuron | None = None,
+    *,
+    gradient: Callable[[float, int], float] | None = None,
+    width: int = 1000,
+    batch_size: int = 128,
+    **values: Any,
+) -> Widget:
     """How much gradient reaches each earlier step, and how much memory that takes.
 
     Args:
@@ -101,31 +106,20 @@ class GradientThroughTime(Widget):
     >>> print(GradientThroughTime(beta=0.5, steps=20).text)
     The gradient of u[19] is at least 1% for 7 steps, and 1.9e-06 at step 0...
     """
-
-    def __init__(
-        self,
-        neuron: Neuron | None = None,
-        *,
-        gradient: Callable[[float, int], float] | None = None,
-        width: int = 1000,
-        batch_size: int = 128,
-        **values: Any,
-    ) -> None:
-        cell = LIF(0.9) if neuron is None else neuron
-        check_neuron(cell)
-        own, typical = analysis.settings(cell), cell.typical_input
-        longest = max(100, _checks.whole_number("steps", values.get("steps", 2)))
-        controls: dict[str, Any] = {
-            **({"beta": Slider("decay β", own["beta"], 0.0, 1.0)} if "beta" in own else {}),
-            "steps": Slider("length T", 50, 2, longest),
-            "loss_step": Slider("loss at step", 49, 0, lambda values: values["steps"] - 1),
-            "truncation": Slider("truncate (0: no)", 0, 0, longest),
-            "drive": Slider("input", round(0.2 * typical, 9), 0.0, 2.0 * typical),
-            "axis": Menu("gradient axis", ["linear", "logarithmic"]),
-        }
-        if "detach_reset" in own:
-            controls["detach_reset"] = Entry("detach the reset", own["detach_reset"])
-        width = _checks.whole_number("width", width)
-        batch_size = _checks.whole_number("batch_size", batch_size)
-        fixed = {"neuron": neuron, "gradient": gradient, "width": width, "batch_size": batch_size}
-        super().__init__(through_time, controls, values, fixed=fixed, title="Gradient through time")
+    cell = LIF(0.9) if neuron is None else check_neuron(neuron)
+    own, typical = analysis.settings(cell), cell.typical_input
+    longest = max(100, _checks.whole_number("steps", values.get("steps", 2)))
+    controls: dict[str, Any] = {
+        **({"beta": Slider("decay β", own["beta"], 0.0, 1.0)} if "beta" in own else {}),
+        "steps": Slider("length T", 50, 2, longest),
+        "loss_step": Slider("loss at step", 49, 0, lambda values: values["steps"] - 1),
+        "truncation": Slider("truncate (0: no)", 0, 0, longest),
+        "drive": Slider("input", round(0.2 * typical, 9), 0.0, 2.0 * typical),
+        "axis": Menu("gradient axis", ["linear", "logarithmic"]),
+    }
+    if "detach_reset" in own:
+        controls["detach_reset"] = Entry("detach the reset", own["detach_reset"])
+    width = _checks.whole_number("width", width)
+    batch_size = _checks.whole_number("batch_size", batch_size)
+    fixed = {"neuron": neuron, "gradient": gradient, "width": width, "batch_size": batch_size}
+    return Widget(through_time, controls, values, fixed=fixed, title="Gradient through time")

@@ -2,31 +2,64 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import os
 import threading
 import time
 import weakref
 from contextlib import contextmanager, suppress
-from typing import Any, Callable, Iterable, Iterator, Mapping
+from typing import Any, Callable, Iterator, Mapping
 
+import ipywidgets
 from IPython import get_ipython
 from matplotlib.figure import Figure
-from torch import Tensor, nn
 
 from snnkit import _checks
-from snnkit.analysis.recording import fingerprint
-from snnkit.plot.view import View
+from snnkit.plot.view import View, write_page
 from snnkit.widgets import page
-from snnkit.widgets.controls import Control, Values, close, settled
+from snnkit.widgets.controls import Control, Values, close, declared, settled
 from snnkit.widgets.run import Run
 from snnkit.widgets.screen import Screen
-from snnkit.widgets.show_code import Script
-from snnkit.widgets.source import reached
+from snnkit.widgets.show_code import Script, fingerprint, reached
 
 OPEN: weakref.WeakSet[Widget] = weakref.WeakSet()
 _LOCK = threading.RLock()  # a kernel may run callbacks beside a cell, in a thread
+
+
+def explore(view: Callable[..., Any] | None = None, /, **controls: Any) -> Any:
+    """A widget that shows what `view` returns. Without `view`, this is a decorator.
+
+    Controls are declared as for `ipywidgets.interact`: (low, high) or (low, high, step) is a
+    slider, a list or a dict is a menu, True or False a checkbox, and `ipywidgets.fixed(value)` is
+    passed on. They start at the function's defaults, and any other argument whose default is a
+    number, a truth value or a string gets a control too. The function returns panels, matplotlib
+    axes or figures, plotly figures and text. A generator gets Step, Play and Reset.
+
+    >>> @explore(drive=(0.0, 2.0))
+    ... def firing(drive=0.6):
+    ...     trace = sk.LIF(0.9).run(torch.tensor([[drive]]), steps=20)
+    ...     return sk.plot.panels.membrane(trace), f"{int(trace.spikes.sum())} spikes"
+    >>> firing.set(drive=0.0)
+    >>> firing.text
+    '0 spikes'
+    """
+    if view is None and inspect.isfunction(controls.get("view")):
+        view = controls.pop("view")
+    if view is None:
+        return lambda view: explore(view, **controls)
+    if not callable(view):
+        raise TypeError(f"view must be a function, got {type(view).__name__}. Do not call it.")
+    forms, defaults, bound = {}, {}, getattr(view, "keywords", {})  # of a functools.partial
+    for name, it in inspect.signature(view).parameters.items():
+        defaults[name] = None if it.default is it.empty else it.default
+        if name in controls or (type(it.default) in (bool, int, float, str) and name not in bound):
+            forms[name] = it.default
+        elif it.default is it.empty and it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD):
+            raise TypeError(f"Give {name!r} a default, or a control such as {name}=(0, 9).")
+    forms.update(controls)
+    fixed = {k: it.value for k, it in forms.items() if isinstance(it, ipywidgets.fixed)}
+    made = {k: declared(k, it, defaults.get(k)) for k, it in forms.items() if k not in fixed}
+    return Widget(view, made, fixed=fixed)
 
 
 class Widget:
@@ -70,12 +103,11 @@ class Widget:
         self.title = title or getattr(view, "__name__", "view").strip("<>").replace("_", " ")
         self.play, self.interval, self.work = play, interval, work
         self.error: BaseException | None = None
-        self._run: Run | None = None
-        self._view: View | None = None  # None until the present values have been drawn
-        self._script, self._shell, self._acting = Script(self.fixed), get_ipython(), False
+        self._run: Run | None = None  # None until the view has been called with the present values
+        self._script, self._acting = Script(self.fixed), False
         try:
             start = {name: control.value for name, control in self.controls.items()}
-            self._values = settled(self.controls, start, {**(values or {})})
+            self._values = settled(self.controls, start, values or {})
             self.has_run = self._started().has_steps
             self._draw()
         except BaseException:
@@ -84,18 +116,17 @@ class Widget:
 
         self.actions: dict[str, Any] = {}
         if play:
-            back = functools.partial(self._shift, -1)
-            self.actions = {"Back": back, "Step": self.step}
+            self.actions = {"Back": lambda: self._shift(-1), "Step": self.step}
         elif self.has_run:
             self.actions = {"Step": self.step, "Reset": self.reset}
         self.actions.update(buttons or {})
-        self._screen = Screen(self.title, self.controls, self.actions, interval)
-        self._screen.connect(_quiet(self.set), _quiet(self.press), _quiet(self._tick))
+        self._screen = Screen(self)
         self.buttons = self._screen.buttons
+        self._screen.show(self._view)
         OPEN.add(self)
-        for event, callback in self._cell_callbacks().items():
-            self._shell.events.register(event, callback)
-        self._show()
+        if shell := get_ipython():
+            shell.events.register("pre_run_cell", _before_cell)
+            shell.events.register("post_run_cell", _after_cell)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -106,7 +137,7 @@ class Widget:
     def view(self) -> View:
         """What is shown: its `.panels`, their `.rows`, and the `.lines` of text."""
         self.refresh()
-        return self._view or View()
+        return self._view
 
     @property
     def frame(self) -> Any:
@@ -138,29 +169,35 @@ class Widget:
     def press(self, label: str) -> None:
         """Press the button with this label."""
         with self._action():
-            action = self.actions.get(label)
-            if label == "Show code":
+            action = self.actions.get(_checks.one_of("label", label, [*self.actions, "Show code"]))
+            if action is None:
                 self._screen.shows_code = not self._screen.shows_code
-            elif action is None:
-                labels = ", ".join([*self.actions, "Show code"])
-                raise ValueError(f"The buttons to press are {labels}; got {label!r}.")
             elif isinstance(action, Mapping):
                 self._move(action, restart=True)
             elif inspect.isgeneratorfunction(action):
                 with self._screen.slow_work(label) as button:
                     for button.description in action():
-                        self._move({}, redraw=True)
-                        self._draw()
-                        self._show()
+                        self._move({}, restart=not self.has_run)
+                        self._screen.show(self._draw())
             else:
                 action()
-                self._move({}, redraw=True)
+                self._move({}, restart=not self.has_run)
 
     def step(self, n: int = 1) -> None:
         """Take `n` steps, or as many as are left, and redraw."""
         with self._action():
             for _ in range(_checks.whole_number("n", n)):
                 if not self._advance():
+                    break
+
+    def tick(self) -> None:
+        """What Play does at each interval."""
+        with self._action():
+            deadline = time.perf_counter() + self.work
+            while self.playing:  # which it is not, if this tick was already on its way
+                if not self._advance():
+                    self.pause()
+                if time.perf_counter() >= deadline:
                     break
 
     def pause(self) -> None:
@@ -190,18 +227,14 @@ class Widget:
         return self._script.write(self.function, self._run, {**self.fixed, **self._values})
 
     def to_html(
-        self,
-        *grids: Mapping[str, Any],
-        frames: int | Iterable[int] | None = None,
-        progress: bool = True,
-        **values: Any,
+        self, *grids: Values, frames: Any = None, progress: bool = True, **values: Any
     ) -> str:
         """What `save` records, as one element to put into a page of your own."""
         self.refresh()
         with _LOCK:
             return page.element(self, [*grids, values] if values else grids, frames, progress)
 
-    def save(self, path: str | os.PathLike[str], *grids: Mapping[str, Any], **values: Any) -> None:
+    def save(self, path: str | os.PathLike[str], *grids: Values, **values: Any) -> None:
         """Write an HTML file that replays this widget, with no Python and no network.
 
         Each keyword lists the values to record for one control, and all their combinations are
@@ -209,15 +242,13 @@ class Widget:
         several small products in place of one. With neither, a modest grid is chosen. `frames=`
         lists the steps of a run to keep, and `progress=False` hides the progress bar.
         """
-        page.write(path, self.title, lambda: self.to_html(*grids, **values))
+        write_page(path, self.title, lambda: self.to_html(*grids, **values))
 
     def close(self) -> None:
         """Remove the widget from the page, and let go of its memory."""
         self.pause()
-        for event, callback in self._cell_callbacks().items() if self in OPEN else ():
-            self._shell.events.unregister(event, callback)
         OPEN.discard(self)
-        self._screen.close()
+        close(self._screen.box)
 
     def refresh(self) -> None:
         """Redraw if a network, a function or a variable that the view reads has changed."""
@@ -227,10 +258,6 @@ class Widget:
                 if moved or self._inputs() != self._seen:
                     with self._action(tell_others=False):
                         self._move(moved)
-
-    def variable_of(self, value: object) -> str | None:
-        """The notebook's variable that holds `value`, if there is one."""
-        return self._script.variable(value)
 
     def follow(self) -> Values:
         """Bring `fixed` up to date with the notebook, and return values that must change too."""
@@ -246,16 +273,12 @@ class Widget:
         found = [*self.fixed.values(), *self._script.outdated()]
         if self.has_run:
             return [it for it in found if inspect.isfunction(it)]
-        found += reached(self.function).values()
-        return [_state(it) for it in found]
+        return [*map(fingerprint, [*found, *reached(self.function).values()])]
 
-    def _move(self, wanted: Values, *, redraw: bool = False, restart: bool = False) -> None:
+    def _move(self, wanted: Values, restart: bool = False) -> None:
         before, self._values = self._values, settled(self.controls, self._values, wanted)
         controls = self.controls.items()
         moved = {k for k, it in controls if it.text(before[k]) != it.text(self._values[k])}
-        if moved or redraw or restart:
-            self._view = None
-        restart = restart or (redraw and not self.has_run)
         if restart or (self._run and moved.intersection(self._run.arguments)):
             self._run = None
 
@@ -263,14 +286,15 @@ class Widget:
         self._run = self._run or Run(self.function, {**self.fixed, **self._values})
         return self._run
 
-    def _draw(self) -> None:
+    def _draw(self) -> View:
+        self._view = View()  # which stays, if the function fails
         try:
-            if self._view is None:
-                self._view = self._started().draw({**self.fixed, **self._values})
-                self._view.lines += self._script.outdated().values()
-                self._values = settled(self.controls, self._values, self._view.values)
+            self._view = self._started().draw({**self.fixed, **self._values})
+            self._view.lines += self._script.outdated().values()
+            self._values = settled(self.controls, self._values, self._view.values)
         finally:
             self._seen = self._inputs()
+        return self._view
 
     def _shift(self, by: int) -> bool:
         """Move the slider that Play moves, and say whether it can go on."""
@@ -282,28 +306,16 @@ class Widget:
         return again or value < top
 
     def _advance(self) -> bool:
-        if self.play:
-            return self._shift(1)
-        if not self.has_run:
+        if not (self.play or self.has_run):
             raise TypeError("This widget has no steps. For those, make its function a generator.")
-        self._view = None
-        return self._started().advance() and not self.rests()
-
-    def _tick(self) -> None:
-        with self._action():
-            deadline = time.perf_counter() + self.work
-            while self.playing:  # which it is not, if this tick was already on its way
-                if not self._advance():
-                    self.pause()
-                if time.perf_counter() >= deadline:
-                    break
+        return self._shift(1) if self.play else self._started().advance() and not self.rests()
 
     @contextmanager
     def _action(self, tell_others: bool = True) -> Iterator[None]:
         """Do something and then redraw, once. An error is shown, kept and raised again."""
         with _LOCK:
             if self not in OPEN:
-                raise RuntimeError(f"This {type(self).__name__} is closed. Make a new one.")
+                raise RuntimeError(f"The widget {self.title!r} is closed. Make a new one.")
             if self._acting:
                 yield
                 return
@@ -320,46 +332,24 @@ class Widget:
                 self.pause()
                 raise
             finally:
-                self._show()
+                self._screen.show(self._view)
                 self._acting = False
             for other in set(OPEN) - {self} if tell_others else ():  # they may show its network
                 other.refresh()
 
-    def _show(self) -> None:
-        code = self.code() if self._screen.shows_code else ""
-        self._screen.show(self._view or View(), self._values, self.error, code)
-
-    def _cell_callbacks(self) -> dict[str, Callable[..., None]]:
-        callbacks = {"pre_run_cell": self._before_cell, "post_run_cell": self._after_cell}
-        return {} if self._shell is None else callbacks
-
-    def _before_cell(self, *_: object) -> None:
-        self.pause()  # the cell may replace the widget, and needs the processor
-
-    def _after_cell(self, *_: object) -> None:
-        self.refresh()
-        if self._screen.shows_code:  # which names variables
-            self._show()
-
     def _ipython_display_(self) -> None:
-        self._screen.display(repr(self), self.svg())
+        self._screen.display()
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{name}={value!r}" for name, value in self._values.items())
-        return f"{type(self).__name__}({listed})"
+        return f"{self.title}: {', '.join(f'{k}={it!r}' for k, it in self._values.items())}"
 
 
-def _state(value: object) -> object:
-    if isinstance(value, (nn.Module, Tensor)):
-        return fingerprint(value)
-    return value if isinstance(value, (int, float, str)) else id(value)
+def _before_cell(*_: object) -> None:
+    for widget in list(OPEN):
+        widget.pause()  # the cell may replace the widget, and needs the processor
 
 
-def _quiet(action: Callable[..., None]) -> Callable[..., None]:
-    """For the page's callbacks: the widget shows their errors, and nobody else could catch one."""
-
-    def callback(*arguments: Any, **keywords: Any) -> None:
-        with suppress(Exception):
-            action(*arguments, **keywords)
-
-    return callback
+def _after_cell(*_: object) -> None:
+    for widget in list(OPEN):
+        widget.refresh()
+        widget._screen.show_code()  # which names variables

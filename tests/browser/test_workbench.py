@@ -106,7 +106,7 @@ def test_training_plays_pauses_and_stops_when_its_cell_runs_again(lab):
 def test_showing_a_widget_moves_no_control(lab):
     make = """
 import snnkit as sk
-widgets = [getattr(sk.widgets, name)() for name in sk.widgets.__all__]
+widgets = [getattr(sk.widgets, name)() for name in sk.widgets.READY_MADE]
 widgets += [sk.widgets.MembraneStepper(beta=0.905), sk.widgets.TrainingStudio(lr=0.0042)]
 before = [widget.values for widget in widgets]
 display(*widgets)

@@ -14,7 +14,6 @@ from matplotlib.colors import to_rgb
 import snnkit as sk
 from snnkit import plot
 from snnkit.plot import svg
-from snnkit.plot.activity import raster_panel
 from tests.plot.test_plots import PLOTS
 
 SPIKES = {
@@ -68,7 +67,7 @@ def test_plots_are_vectors_in_svg_and_pdf(name):
 
 @pytest.mark.parametrize("name", SPIKES)
 def test_a_widgets_raster_is_a_small_vector_picture(name):
-    drawing = svg.render([[raster_panel(SPIKES[name]())]])
+    drawing = svg.render([[plot.panels.raster(SPIKES[name]())]])
     assert "<image" not in drawing and len(drawing) < 5e5
 
 
@@ -86,7 +85,9 @@ def test_vector_cells_have_the_place_and_color_of_the_bitmaps(monkeypatch):
 def test_every_spike_of_a_latency_code_is_plain_to_see():
     spikes = sk.encode.latency(sk.datasets.load("digits").train[:1][0], steps=25).flatten(1)
     assert pixels_at(plot.raster(spikes), spikes.nonzero()).min() > 0.9
-    paths = ElementTree.fromstring(svg.render([[raster_panel(spikes)]])).iterfind(".//{*}path")
+    paths = ElementTree.fromstring(svg.render([[plot.panels.raster(spikes)]])).iterfind(
+        ".//{*}path"
+    )
     ticks = max(paths, key=lambda path: len(path.get("d")))
     assert ticks.get("d").count("M") == spikes.sum() and float(ticks.get("stroke-width")) >= 2
 
@@ -100,7 +101,7 @@ def test_a_busy_group_does_not_wash_out_the_other_neurons(steps, neurons):
 
 
 def test_a_narrow_window_gets_the_panels_one_by_one():
-    panels = [raster_panel(torch.eye(3)) for _ in range(3)]
+    panels = [plot.panels.raster(torch.eye(3)) for _ in range(3)]
     page = ElementTree.fromstring(svg.responsive([panels]))
     boxes = [it.get("viewBox").split() for it in page.iterfind(".//*[@viewBox]")]
     wide, *narrow = ([*map(float, box)] for box in boxes)

@@ -56,10 +56,10 @@ def test_text_stays_text():
 @pytest.mark.parametrize("y", [[], [0], [5, 5], [np.nan], [np.inf, -1], [1e-30, 1e30]])
 def test_awkward_values_give_a_valid_picture(y, log):
     x = range(len(y))
-    marks = [Line(x, y), Dots(x, y), Bars(x, y), Band(x, y, y), Rule(y=1)]
+    marks = [Line(x, y), Dots(x, y), Bars(x, y), Band(x, x, y, y), Rule(y=1)]
     panel = Panel(marks, ylog=log)
     assert not re.search("nan|inf", "".join(path.get("d") for path in elements(panel, "path")))
-    low, high = Axis(panel, "y").limits()
+    low, high = Axis(panel, "y").limits
     assert low < 1 < high
 
 

@@ -9,10 +9,10 @@ def failures(monkeypatch):
     """The errors that widgets show. A test must clear those it expects."""
     seen, show = [], Screen.show
 
-    def note(screen, view, values, error, code):
-        if error is not None and error not in seen:
-            seen.append(error)
-        show(screen, view, values, error, code)
+    def note(screen, view):
+        if screen.widget.error not in (None, *seen):
+            seen.append(screen.widget.error)
+        show(screen, view)
 
     monkeypatch.setattr(Screen, "show", note)
     yield seen

@@ -99,10 +99,8 @@ def test_the_inspector_follows_a_network_that_another_cell_changes(change):
         shell.run_cell("change(net)")
         assert "fires on 0.0% of steps" in words(widget)
         widget.close()
-        assert not any(
-            getattr(callback, "__self__", None) is widget
-            for callback in shell.events.callbacks["post_run_cell"]
-        )
+        shell.run_cell("net[2].threshold = 0.01")
+        assert "fires on 0.0% of steps" in words(widget)  # a closed one no longer does
     finally:
         InteractiveShell.clear_instance()
 

@@ -1,4 +1,4 @@
-"""What holds for each widget in `snnkit.widgets.__all__`."""
+"""What holds for each widget in `snnkit.widgets.READY_MADE`."""
 
 import gc
 import inspect
@@ -17,8 +17,8 @@ import torch
 import snnkit as sk
 from tests.widgets.driving import check_code, check_page, drive, extremes, page, words
 
-KINDS = [getattr(sk.widgets, name) for name in sk.widgets.__all__]
-every_widget = pytest.mark.parametrize("kind", KINDS, ids=sk.widgets.__all__)
+KINDS = [getattr(sk.widgets, name) for name in sk.widgets.READY_MADE]
+every_widget = pytest.mark.parametrize("kind", KINDS, ids=sk.widgets.READY_MADE)
 
 
 @every_widget

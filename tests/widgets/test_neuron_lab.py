@@ -14,6 +14,7 @@ from snnkit import analysis
 from snnkit.analysis.tuning import tunables
 from snnkit.backends.cpu import cache
 from snnkit.widgets import GradientThroughTime, MembraneStepper, NeuronLab
+from snnkit.widgets.show_code import fingerprint
 from tests.plot.helpers import AdaptiveNeuron
 from tests.widgets.driving import check_code, drive, mark, marks
 
@@ -65,12 +66,12 @@ class Deaf(AdaptiveNeuron):
     ids=lambda neuron: type(neuron).__name__,
 )
 def test_any_neuron_is_drawn_and_left_as_it_was(neuron):
-    before = analysis.recording.fingerprint(neuron)
+    before = fingerprint(neuron)
     lab = NeuronLab(neuron, steps=40)
     assert "failed" not in lab.text and not lab.text.startswith("0 spikes")
     check_code(lab)
     assert drive(lab) == []
-    assert analysis.recording.fingerprint(neuron) == before
+    assert fingerprint(neuron) == before
 
 
 def test_each_kind_of_setting_gets_a_slider():
@@ -174,7 +175,7 @@ def test_kernel_source_is_the_neurons_own_step():
     assert "FIELDS = 3" in analysis.kernel_source(Mixed(4))
     assert "math::exp" not in analysis.kernel_source(sk.LIF(0.9), torch.ones(2, 3, 4).half())
     module = ast.parse(analysis.kernel_source(Mixed(), language="triton"))
-    assert {"forward", "backward"} <= {getattr(node, "name", "") for node in module.body}
+    assert "kernel" in {getattr(node, "name", "") for node in module.body}
 
 
 def test_kernel_source_says_why_there_is_none():

@@ -47,7 +47,7 @@ def notebook(*cells):
     return variables
 
 
-@pytest.mark.parametrize("name", sk.widgets.__all__)
+@pytest.mark.parametrize("name", sk.widgets.READY_MADE)
 def test_pasted_code_draws_the_view_and_harms_no_variable(name):
     variables = notebook(f"widget = sk.widgets.{name}({CALLS.get(name, '')})")
     widget = variables["widget"]

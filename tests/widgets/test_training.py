@@ -197,7 +197,7 @@ def test_a_trained_network_keeps_its_code_and_its_steps(kind):
     sk.Trainer(net, data, **options).step()
     widget = kind(net=net, data=data)
     widget.step()
-    trained = widget.net if kind is TrainingStudio else widget.frame.args[2]["true"]
+    trained = widget.net if kind is TrainingStudio else widget.frame.args[1]["true"]
     assert options.items() <= trained.trained_with.items()
 
 
@@ -286,5 +286,5 @@ def test_a_pruned_network_trains_and_stays_pruned(kind):
     prune.l1_unstructured(net[1], "weight", 0.5)
     widget = kind(net=net, data=own_data("text labels"))
     widget.step(2)
-    trained = widget.net if kind is TrainingStudio else widget.frame.args[2]["arctangent"]
+    trained = widget.net if kind is TrainingStudio else widget.frame.args[1]["arctangent"]
     assert (trained[1].weight == 0).float().mean() == 0.5
