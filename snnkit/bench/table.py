@@ -154,7 +154,8 @@ def _read_one(path: FilePath, decimal: str | None) -> pd.DataFrame:
             columns[name] = [_text(name, cell) for cell in file.text(spelled)]
     for line, origin in zip(file.lines, columns["origin"]):
         if origin not in ORIGINS:
-            raise ValueError(f"{path}, line {line}, has the origin {origin!r}, none of {ORIGINS}.")
+            remedy = f"Use one of {', '.join(ORIGINS)}."
+            raise ValueError(f"{path}, line {line}, has the origin {origin!r}. {remedy}")
     return frame(pd.DataFrame(columns))
 
 
