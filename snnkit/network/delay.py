@@ -25,6 +25,8 @@ from snnkit.neurons.temporal import takes_request
 class Delaying(Temporal):
     """What both layers share. The state is the last `longest` inputs, `[B, longest, ...]`."""
 
+    _cache: tuple[Tensor, Any] | None = None  # a copy of `delay`, and what was made from it
+
     def __init__(self, shape: tuple[int, ...], longest: int) -> None:
         super().__init__()
         self.longest = _checks.whole_number("longest", longest)
@@ -38,7 +40,7 @@ class Delaying(Temporal):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Delaying:
         """Follow `.to()`, `.half()` and the like, but never round: bfloat16 has no 257."""
-        own = [self.delay, self.delay.grad]
+        own, self._cache = [self.delay, self.delay.grad], None
 
         def convert(value: Tensor) -> Tensor:
             return never_narrow(value, fn(value)) if any(value is x for x in own) else fn(value)
@@ -93,6 +95,13 @@ class Delaying(Temporal):
         output, state = self.scan(x[None], state)
         return output[0], state
 
+    def _cached(self, make: Callable[[], Any]) -> Any:
+        """What `make` gives, which is kept for as long as no delay changes."""
+        cache, delay = self._cache, self.delay.detach()
+        if cache is None or not torch.equal(cache[0], delay):
+            cache = self._cache = delay.clone(), make()
+        return cache[1]
+
     def _read(self, history: Tensor, taps: Tensor | None) -> Tensor:
         """The `T` outputs for `longest + T` inputs. `taps` takes the delays' gradient."""
         raise NotImplementedError
@@ -121,8 +130,9 @@ class Delay(Delaying):
 
     def _read(self, history: Tensor, taps: Tensor | None) -> Tensor:
         steps, each = len(history) - self.longest, (self.features, *[1] * (history.dim() - 3))
+        lags = self._cached(lambda: self.lags) if _checks.is_readable(history) else self.lags
         now = torch.arange(self.longest, len(history), device=history.device)
-        then = (now[:, None] - self.lags).reshape(steps, 1, *each)
+        then = (now[:, None] - lags).reshape(steps, 1, *each)
         output = history.gather(0, then.expand(steps, *history.shape[1:]))
         return output if taps is None else output + _EveryLag.apply(taps, history.detach())
 
@@ -161,7 +171,6 @@ class DelayedLinear(Delaying):
     """
 
     bias: Tensor | None
-    _product: tuple[Tensor, delayed.Product] | None = None  # after the delays that it was made for
 
     def __init__(self, inputs: int, outputs: int, longest: int, *, bias: bool = True) -> None:
         self.inputs = _checks.whole_number("inputs", inputs)
@@ -194,10 +203,7 @@ class DelayedLinear(Delaying):
         if self._unsupported(weight, history):
             output = delayed.convolve(history, weight, taps, self.lags, self.longest)
         else:
-            cached, delay = self._product, self.delay.detach()
-            if cached is None or not torch.equal(cached[0].to(delay.dtype), delay):
-                cached = self._product = delay.clone(), delayed.Product(self.lags, self.longest)
-            product: Any = cached[1]
+            product = self._cached(lambda: delayed.Product(self.lags, self.longest))
             inputs = history, weight, taps
             (output,) = product(*inputs) if torch.is_grad_enabled() else product.forward(*inputs)[0]
         return output if bias is None else output + bias.to(output.dtype)

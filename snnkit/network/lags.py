@@ -35,8 +35,8 @@ def steer(delay: Tensor, by_lag: Tensor) -> Tensor:
         slopes = _slopes(every - lag, by_lag.dtype)
     far = (slopes * by_lag).sum(-1)
 
-    # Within a step of the best lag, far lags could only push a delay away, so its two neighbours
-    # decide. If its own lag leads all others, it is also drawn to the middle of that step.
+    # Within a step of the best lag, far lags must not push a delay away, so its two neighbours
+    # overrule them. If its own lag leads all others, it is also drawn to the middle of that step.
     def at(lags: Tensor) -> Tensor:
         return by_lag.gather(-1, lags.clamp(0, longest)).squeeze(-1)
 
@@ -46,7 +46,8 @@ def steer(delay: Tensor, by_lag: Tensor) -> Tensor:
     after = at(torch.where(lag < longest, lag + 1, lag - stand_in))
     near = (after - before) / 2 + _HOLD * lead * (delay - lag.squeeze(-1))
     is_near = (by_lag.argmin(-1) - lag.squeeze(-1)).abs() <= 1
-    return torch.where(is_near, near / longest, far)  # the two are then of one size
+    # Only where they disagree: noise often puts the best lag at an end, and would empty the ends.
+    return torch.where(is_near & (near.sign() * far <= 0), near / longest, far)
 
 
 def _slopes(distance: Tensor, dtype: torch.dtype) -> Tensor:

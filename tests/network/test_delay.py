@@ -78,6 +78,16 @@ def test_a_straight_line_gets_its_slope_away_from_its_lowest_end():
     torch.testing.assert_close(found, torch.full_like(found, -3))
 
 
+def test_random_slopes_do_not_drive_delays_from_the_ends_of_their_range():
+    torch.manual_seed(0)
+    delay = nn.Parameter(24 * torch.rand(1000))
+    optimizer = torch.optim.Adam([delay], lr=0.1)
+    for _ in range(200):
+        delay.grad = steer(delay.data.clamp_(0, 24), torch.randn(1000, 1) * torch.arange(25))
+        optimizer.step()
+    assert ((delay - 12).abs() > 10.5).float().mean() > 0.06  # an eighth start there
+
+
 def starts_within_a_step(longest):
     """Every best lag, with each start beside it."""
     lags = range(longest + 1)
