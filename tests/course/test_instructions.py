@@ -6,7 +6,7 @@ import pytest
 
 import snnkit as sk
 from snnkit.course import source
-from snnkit.widgets import grids
+from snnkit.widgets import page
 from tests.course.answers import COURSE, run
 from tests.widgets.driving import mark
 
@@ -19,7 +19,7 @@ class Reader:
         at = next(n for n, cell in enumerate(cells) if cell.role == "widget")
         self.widget = run(cells[at].text, device="cpu")[cells[at].text.splitlines()[-1]]
         given = map(eval, cells[at + 1].text.splitlines())
-        states = grids.states(self.widget, list(given), None, size=1)
+        states = page.states(self.widget, list(given))
         self.recorded = [values for values, _ in states]
         self.unread = next(cell.text for cell in cells[at:] if cell.role == "markdown")
 
