@@ -72,7 +72,7 @@ def _splits(arrays: dict[str, np.ndarray], path: Path, label: Any, group: Any) -
         if name is not None:  # "kind_train" also means "kind_test"
             roles[role] = (re.sub("train(?:ing)?|test(?:ing)?", "", name_key(str(name))),)
     present = {_split_of(key, (*roles["x"], *roles["y"])) for key in arrays}
-    wanted = ["train" if "train" in present else "", *sorted(present & {"test", "val"})]
+    wanted = ["train" if "train" in present else "", *(s for s in ("test", "val") if s in present)]
     splits = [_take(arrays, split, path, **roles) for split in wanted]
     if not all("x" in split and "y" in split for split in splits):
         raise ValueError(
