@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 # torch's own, what is saved elsewhere, and what belongs to the machine.
 _LEFT_OUT = {*vars(nn.Module()), "trained_with", "device"}
@@ -29,16 +32,9 @@ def assign(module: nn.Module, saved: dict[str, object], device: torch.device) ->
         if isinstance(value, Tensor) and isinstance(old, np.ndarray):
             value = value.numpy()
         else:
-            value = _moved(value, old.device if isinstance(old, Tensor) else device)
+            target = old.device if isinstance(old, Tensor) else device
+            value = tree_map_only(Tensor, functools.partial(Tensor.to, device=target), value)
         setattr(module, name, value)
-
-
-def _moved(value: object, device: torch.device) -> object:
-    if isinstance(value, (list, tuple)):
-        return type(value)(_moved(item, device) for item in value)
-    if isinstance(value, dict):
-        return {key: _moved(item, device) for key, item in value.items()}
-    return value.to(device) if isinstance(value, Tensor) else value
 
 
 def _can_be_saved(value: object) -> bool:
@@ -47,14 +43,10 @@ def _can_be_saved(value: object) -> bool:
         return all(map(_can_be_saved, value))
     if type(value) is dict:
         return all(type(key) is str and _can_be_saved(item) for key, item in value.items())
-    if isinstance(value, Tensor):
-        return _is_constant_tensor(value)
+    if type(value) is Tensor and value.layout == torch.strided:
+        # One that needs a gradient was computed from weights, and will be computed again.
+        return not (
+            value.requires_grad or value.is_meta or value.is_complex() or value.is_quantized
+        )
     numpy_number = isinstance(value, (np.bool_, np.integer, np.floating))
     return value is None or numpy_number or type(value) in (bool, int, float, str)
-
-
-def _is_constant_tensor(value: object) -> bool:
-    """One that needs a gradient was computed from weights, and will be computed again."""
-    if type(value) is not Tensor or value.layout != torch.strided:
-        return False
-    return not (value.requires_grad or value.is_meta or value.is_complex() or value.is_quantized)

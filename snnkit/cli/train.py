@@ -145,14 +145,18 @@ def train(
 def _recipe(flags: Flags, given: List[str]) -> Recipe:
     chosen = {f.name: flags[f.name] for f in dataclasses.fields(Recipe) if f.name in given}
     if "widths" in chosen:
-        sizes = flags["widths"].split(",")
-        if not all(size.strip().isdecimal() and int(size) for size in sizes):
-            raise ValueError(
-                "--widths must be whole numbers from 1, joined by commas, such as 128,128; got "
-                f"{flags['widths']!r}."
-            )
-        chosen["widths"] = [int(size) for size in sizes]
+        chosen["widths"] = _sizes("widths", flags["widths"], "128,128")
     return Recipe(**chosen)
+
+
+def _sizes(name: str, text: str, example: str) -> List[int]:
+    sizes = re.split("[,x]", text.lower())
+    if not all(size.strip().isdecimal() and int(size) for size in sizes):
+        raise ValueError(
+            f"--{name.replace('_', '-')} must be whole numbers from 1, joined by commas or x, such "
+            f"as {example}; got {text!r}."
+        )
+    return [int(size) for size in sizes]
 
 
 def _rule(flags: Flags) -> Union[str, sk.rules.Truncated]:
@@ -199,13 +203,8 @@ def _load_data(flags: Flags) -> sk.datasets.Data:
     if len(options.get("label", ())) == 1:
         options["label"] = options["label"][0]
     for name in {"image_size", "sensor_size"} & set(options):
-        sizes = options[name].lower().replace(",", "x").split("x")
-        if not all(size.strip().isdecimal() for size in sizes):
-            raise ValueError(
-                f"--{name.replace('_', '-')} must be whole numbers joined by x, such as 32x32, "
-                f"got {options[name]!r}."
-            )
-        options[name] = [*map(int, sizes)] if len(sizes) > 1 else int(sizes[0])
+        sizes = _sizes(name, options[name], "32x32")
+        options[name] = sizes if len(sizes) > 1 else sizes[0]
     return sk.datasets.load(flags["data"], flags["root"], **options)
 
 

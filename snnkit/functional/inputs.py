@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Mapping, Sequence, cast
+from typing import Any, Callable, Mapping, Optional, Sequence
 
 import numpy as np
 import torch
@@ -21,11 +21,8 @@ from snnkit.functional.sequences import (
     time_first,
 )
 
-ENCODERS: dict[str, Callable[[Tensor, int], Tensor] | None] = {
-    "direct": None,
-    "rate": encode.rate,
-    "latency": encode.latency,
-}
+Encoder = Optional[Callable[[Tensor, int], Tensor]]  # None holds each sample as it is
+ENCODERS: dict[str, Encoder] = {"direct": None, "rate": encode.rate, "latency": encode.latency}
 
 
 def network_input(
@@ -37,39 +34,76 @@ def network_input(
     samples first: sequences are turned to have time first, and static samples get the steps and
     the encoding that `net` was trained with.
     """
-    if isinstance(x, Sequences):
-        if steps is not None and x.batch_first and x.dim() == 2 and x.steps.scored.all():
-            return x.plain(), steps, None  # each step's one value serves as a feature
-        if steps is not None and x.batch_first:
-            raise ValueError(
-                f"These samples are sequences, of shape {list(x.shape[1:])} with time first, so "
-                f"they set their own length: leave out steps={steps}."
-            )
-        plain, counted = time_first(x)
-        return plain, steps, counted
     x = x if isinstance(x, Tensor) else without_loader(x)
-    if isinstance(x, (Tensor, list)) or not _is_data(x):
-        return cast(Tensor, x), steps, None  # if it is no tensor, the caller's own check says so
-    trained = getattr(net, "trained_with", None) or {}
-    x = with_trained_columns(x, trained) if is_pair(x) else x
-    x = inputs_of(read_as_trained(x, trained))
-    if isinstance(x, Sequences):
-        return network_input(net, x, steps)
-    steps = trained.get("steps") if steps is None else steps
-    if steps is None and is_temporal(x.shape[1:], net) is not False:
-        return x.transpose(0, 1), None, None
+    if not isinstance(x, (Tensor, list)) and _is_data(x):
+        trained = getattr(net, "trained_with", None) or {}
+        x = inputs_of(read_as_trained(x, trained))
+        if not isinstance(x, Sequences):
+            return (*encoded(x, *steps_and_encoder(net, x, None, steps, None, trained)), None)
+    if not isinstance(x, Sequences):
+        return x, steps, None  # if it is no tensor, the caller's own check says so
+    if steps is not None and x.batch_first:
+        if x.dim() == 2 and x.steps.scored.all():
+            return x.plain(), steps, None  # each step's one value serves as a feature
+        steps_and_encoder(net, x, True, steps, None, {})  # which refuses them
+    plain, counted = time_first(x)
+    return plain, steps, counted
+
+
+def steps_and_encoder(
+    net: nn.Module,
+    x: Tensor,
+    temporal: bool | None,
+    steps: int | None,
+    encoding: str | Encoder,
+    trained: Mapping[str, Any],
+) -> tuple[int | None, Encoder]:
+    """How to show the samples `x`, `[B, ...]`, to `net`; by default, as it was `trained`.
+
+    Static samples need `steps`, and sequences refuse them. `temporal` says which these are.
+    """
+    shape = list(x.shape[1:])
+    if not temporal and shape[1:] != trained.get("layout", {}).get("shape"):
+        if encoding is None and trained.get("encode") == "custom":
+            raise ValueError(
+                "This network was trained with an encoder of your own. Pass it again as encode=, "
+                "or encode='direct' for none. In a plain call, pass what the encoder gives."
+            )
+        steps = trained.get("steps") if steps is None else steps
+        encoding = encoding or trained.get("encode")
+    if not callable(encoding):
+        encoding = ENCODERS[_checks.one_of("encode", encoding or "direct", ENCODERS)]
+    temporal = is_temporal(shape, net) if temporal is None else temporal
+    if steps is None and (temporal is False or (encoding and not temporal)):
+        raise ValueError(
+            f"These samples, of shape {shape}, are taken as static, so they need a number of "
+            "time steps: pass steps=25, say. For sequences [time, ...], leave out encode= and "
+            "wrap the data as datasets.Samples(inputs, labels, temporal=True)."
+        )
+    if temporal and (steps is not None or encoding):
+        extra = f"encode={name_of(encoding)!r}" if steps is None else f"steps={steps}"
+        raise ValueError(
+            f"These samples are sequences, of shape {shape} with time first, so they set "
+            f"their own length and go in as they are: leave out {extra}."
+        )
+    if temporal and len(shape) == 1 and x.is_floating_point():
+        raise ValueError(
+            f"A sequence is [time, features, ...], got shape {shape}. For one feature, add "
+            "an axis: sample[:, None]."
+        )
+    return steps, encoding
+
+
+def name_of(encoder: Encoder) -> str:
+    """What `trained_with` notes of an encoder."""
+    return next((name for name, known in ENCODERS.items() if known is encoder), "custom")
+
+
+def encoded(x: Tensor, steps: int | None, encoder: Encoder) -> tuple[Tensor, int | None]:
+    """A network's arguments for samples `[B, ...]`: a sequence, or samples and their `steps`."""
     if steps is None:
-        raise ValueError(
-            f"These samples, of shape {list(x.shape[1:])}, are static, so they need a number of "
-            "time steps: pass steps=25, say."
-        )
-    if trained.get("encode") == "custom":
-        raise ValueError(
-            "This network was trained with an encoder of your own. Call it on what that encoder "
-            "makes of the inputs, or pass the encoder to evaluate as encode=."
-        )
-    encoder = ENCODERS[trained.get("encode", "direct")]
-    return (x, steps, None) if encoder is None else (encoder(x, steps), None, None)
+        return x.transpose(0, 1), None
+    return (x, steps) if encoder is None else (encoder(x, steps), None)
 
 
 def without_loader(data: Any) -> Any:
@@ -88,6 +122,7 @@ def _is_data(x: object) -> bool:
 
 def read_as_trained(data: Any, trained: dict[str, Any]) -> Any:
     """Loaded data, or a slice of it, with the columns, bands or bins that were `trained` on."""
+    data = with_trained_columns(data, trained) if is_pair(data) else data
     is_slice = isinstance(data, tuple) and hasattr(data, "source")
     samples, index = data.source if is_slice else (getattr(data, "test", data), None)
     if not (trained and hasattr(getattr(samples, "origin", None), "read_as")):
@@ -143,22 +178,26 @@ def is_pair(data: object) -> bool:
     )
 
 
-def inputs_of(data: Any) -> Tensor:
-    """All the inputs of a data set or a pair, samples first. Of a `Data`, those of its test set."""
-    temporal = getattr(data, "temporal", False)
-    data = getattr(data, "test", data)
+def inputs_of(data: Any, part: slice = slice(None)) -> Tensor:
+    """The inputs of a data set or a pair, samples first. Of a `Data`, those of its test set."""
+    temporal, data = getattr(data, "temporal", False), getattr(data, "test", data)
     if is_pair(data):
-        x = data[0]
+        x = data[0][part]
     elif hasattr(data, "sample_shape"):  # `Samples` and `Inputs` give a whole batch at once
-        x = data[:]
-        x = x[0] if isinstance(x, tuple) else x
+        x = _input_in(data[part])
     else:
-        samples = (data[index] for index in range(len(data)))
-        x = [sample[0] if isinstance(sample, (tuple, list)) else sample for sample in samples]
+        x = [_input_in(data[index]) for index in range(len(data))[part]]
     if len(x) == 0:
-        raise ValueError("The data has no samples. It needs at least one.")
+        raise ValueError("The data has no samples. It needs at least one sample.")
     x = x if isinstance(x, Tensor) else as_inputs(x)
     return pad(list(x)) if isinstance(x, list) or (temporal and type(x) is Tensor) else x
+
+
+def _input_in(sample: Any) -> Any:
+    """A sample without its label. A list may be an input too, such as `[[1, 2], [3, 4]]`."""
+    if isinstance(sample, list) and not hasattr(sample[0], "shape"):
+        return sample if np.shape(sample[0]) == np.shape(sample[-1]) else sample[0]
+    return sample[0] if isinstance(sample, (tuple, list)) else sample
 
 
 def as_inputs(

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.data import Subset
 
 from snnkit import _checks
-from snnkit.functional.inputs import inputs_of, is_dataset, without_loader
-from snnkit.functional.sequences import PaddedSample, Sequences, like
+from snnkit.functional.inputs import inputs_of, is_pair, without_loader
+from snnkit.functional.sequences import Sequences, like
 from snnkit.neurons import Values
 
 _CHUNK = 2**20  # values
-
-
-class _UnequalShapes(ValueError):
-    """Samples differ in shape."""
 
 
 class Standardize(nn.Module):
@@ -64,37 +60,45 @@ class Standardize(nn.Module):
         >>> Standardize.from_data(torch.tensor([[1.0, 5.0], [5.0, 5.0]])).std
         tensor([2., 1.])
         """
-        stated = getattr(train, "temporal", None)
-        data = getattr(train, "train", train)
-        data = without_loader(data)
-        if isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], tuple):
-            data = data[0]  # inputs and labels
-        elif is_dataset(data) and isinstance(next(_inputs(data), None), PaddedSample):
-            data = inputs_of(data)
+        temporal = getattr(train, "temporal", None) if temporal is None else temporal
+        data = without_loader(getattr(train, "train", train))
+        data = data[0] if isinstance(data, tuple) and is_pair(data) else data
         if isinstance(data, Sequences):
-            data, stated = data.unpadded(), True
-        if temporal is None:
-            temporal = getattr(data, "temporal", None) if stated is None else stated
-        if temporal is None:
-            try:
-                static = cls.from_data(data, temporal=False)
-            except _UnequalShapes:
-                temporal = True
-            else:
-                _refuse_ambiguous(next(_inputs(data)).shape)
-                return static
+            data, temporal = data.unpadded(), temporal is not False
+        if len(data) == 0:
+            raise ValueError("Standardize.from_data needs at least one sample, got none.")
+        temporal = getattr(data, "temporal", None) if temporal is None else temporal
+        # As a pair or a `Subset`, two rows cannot be taken for inputs and labels.
+        source = Subset(data, range(len(data))) if isinstance(data, (list, tuple)) else data
+        source = (data, data) if hasattr(data, "__array__") else source
+        first = inputs_of(source, slice(1))
+        axis, at_once = 2 if temporal else 1, max(1, _CHUNK // max(1, first.numel()))
         count, mean, spread = 0, torch.zeros(()), torch.zeros(())
-        for chunk in _chunks(_inputs(data), temporal):
-            chunk = _checks.floats("The data", chunk).double()
-            values = chunk.reshape(len(chunk), -1) if chunk.dim() < 2 else chunk
-            values = values.transpose(0, 1).flatten(1)
+        for start in range(0, len(data), at_once):
+            x = inputs_of(source, slice(start, start + at_once))
+            if temporal is None and (isinstance(x, Sequences) or x.shape[1:] != first.shape[1:]):
+                return cls.from_data(data, temporal=True)
+            is_padded = isinstance(x, Sequences) and not x.steps.real.all()
+            if x.shape[axis:] != first.shape[axis:] or (is_padded and not temporal):
+                raise ValueError(
+                    "Samples may differ only in their length in time, but got shapes "
+                    f"{list(first.shape[1:])} and {list(x.shape[1:])}. Give them one size; or, "
+                    "for sequences with time first, pass temporal=True."
+                )
+            x = torch.cat(x.unpadded()) if is_padded else x.flatten(0, axis - 1)
+            x = _checks.floats("The data", x).detach().cpu().double()
+            values = x[None] if x.dim() < 2 else x.transpose(0, 1).flatten(1)
             # Merge this chunk's mean and sum of squared deviations into the running ones.
             size, shift = values.shape[1], values.mean(1) - mean
             spread = spread + values.var(1, unbiased=False) * size
             spread = spread + shift**2 * count * size / (count + size)
             mean, count = mean + shift * size / (count + size), count + size
-        if count == 0:
-            raise ValueError("Standardize.from_data needs at least one sample, got none.")
+        # With other sizes, a layer that was measured along the wrong axis refuses its input.
+        if temporal is None and first.dim() > 2 and first.shape[1] == first.shape[2] > 1:
+            raise ValueError(
+                f"Samples of shape {list(first.shape[1:])} could be sequences [time, features, ...]"
+                " or static [channels, ...]. Say which: from_data(..., temporal=True) or False."
+            )
         std = (spread / count).sqrt()
         constant = std <= 1e-12 * mean.abs()
         blurred = ~constant & (std > 1e-3) & (std < 1e-6 * mean.abs())
@@ -121,47 +125,3 @@ class Standardize(nn.Module):
 
     def extra_repr(self) -> str:
         return f"channels={self.mean.numel()}"
-
-
-def _refuse_ambiguous(shape: torch.Size) -> None:
-    """With other sizes, a layer that was measured along the wrong axis refuses its input."""
-    if len(shape) > 1 and shape[0] == shape[1] > 1:
-        raise ValueError(
-            f"Samples of shape {list(shape)} could be sequences [time, features, ...] or static "
-            "[channels, ...]. Say which: Standardize.from_data(..., temporal=True) or False."
-        )
-
-
-def _inputs(data: Any) -> Iterator[Tensor]:
-    """Each sample's input, without its label."""
-    for index in range(len(data)):
-        x = data[index]
-        if isinstance(x, tuple) or (isinstance(x, list) and not _is_nested_numbers(x)):
-            x = x[0]
-        yield torch.as_tensor(x)
-
-
-def _is_nested_numbers(sample: list) -> bool:
-    """Whether a list is an input, such as `[[1, 2], [3, 4]]`, and not `[input, label]`."""
-    return not hasattr(sample[0], "shape") and np.shape(sample[0]) == np.shape(sample[-1])
-
-
-def _chunks(inputs: Iterator[Tensor], temporal: bool) -> Iterator[Tensor]:
-    """The inputs as `[N, C, ...]`, a few megabytes at a time, with time folded into N."""
-    pending: list[Tensor] = []
-    shape = None
-    for sample in inputs:
-        x = (sample if temporal else sample.unsqueeze(0)).detach()
-        if shape is not None and x.shape[1:] != shape:
-            raise _UnequalShapes(
-                "Samples may differ only in their length in time, but one has the shape "
-                f"{list(sample.shape)} where others end in {list(shape)}. Give them one size; "
-                "or, for sequences with time first, pass temporal=True."
-            )
-        shape = x.shape[1:]
-        pending.append(x)
-        if len(pending) * x.numel() >= _CHUNK:
-            yield torch.cat(pending).cpu()
-            pending = []
-    if pending:
-        yield torch.cat(pending).cpu()

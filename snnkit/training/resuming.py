@@ -48,7 +48,7 @@ def settings(task: Task, train: Split, optimizer: torch.optim.Optimizer) -> dict
         "seed": options.seed,
         "steps": task.steps,
         "classes": task.objective.classes,
-        "encode": task.encoding,
+        "encode": task.trained_with["encode"],
         "precision": task.precision.name,
         "optimizer": type(optimizer).__name__ + by_rule,
         "lr": [float(group["lr"]) for group in groups],

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from snnkit.functional.inputs import encoded
 from snnkit.functional.population import last_scored
 from snnkit.functional.sequences import Steps
 from snnkit.network import Sequential
@@ -77,7 +78,7 @@ class RuleEngine(Engine):
 
     def _gradients(self, batch: Batch) -> StepResult:
         task, net = self._task, self._runner
-        given = task.encoded(batch.inputs)
+        given = encoded(batch.inputs, task.steps, task.encoder)
         x, steps = (
             net._checked_input(*given) if isinstance(net, Sequential) else as_sequence(net, *given)
         )

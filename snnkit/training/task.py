@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from snnkit import _checks
 from snnkit.checkpoint import TrainedWith, trained_with
 from snnkit.functional import encode
-from snnkit.functional.inputs import ENCODERS, is_temporal
+from snnkit.functional.inputs import encoded, name_of, steps_and_encoder
 from snnkit.functional.population import PADDING
 from snnkit.functional.sequences import Steps
 from snnkit.network import Sequential, Sharded
@@ -24,7 +24,8 @@ from snnkit.training.batches import Batch
 from snnkit.training.distributed import World, current_world
 from snnkit.training.lists import ListTraining
 from snnkit.training.objectives import OWN_READOUTS, choose_objective, one_number, washed_out
-from snnkit.training.options import Encoding, Options
+from snnkit.training.options import Encoding as Encoding
+from snnkit.training.options import Options
 from snnkit.training.precision import Precision
 from snnkit.training.rules import as_rule
 from snnkit.training.splits import DataInfo, Split
@@ -53,31 +54,18 @@ class Task:
         self.runner: nn.Module = net if isinstance(net, Temporal) else Sequential(net)
         self.on_accelerator = device.type != "cpu"  # so reading a result makes the host wait
         first, trained = split.first(), trained_with(net)
-        steps = options.steps
-        encoding: Encoding = options.encode
-        has_time = list(first.inputs.shape[2:]) == trained.get("layout", {}).get("shape")
-        if not (split.info.temporal or has_time):
-            if encoding is None and trained.get("encode") == "custom":
-                raise ValueError(
-                    "This network was trained with an encoder of your own. Pass it again as "
-                    "encode=, or pass encode='direct' for none."
-                )
-            steps = trained.get("steps") if steps is None else steps
-            encoding = trained.get("encode") if encoding is None else encoding
-        if not callable(encoding):
-            encoding = ENCODERS[_checks.one_of("encode", encoding or "direct", ENCODERS)]
-        self.steps, self.encoder = steps, encoding
-        self.encoding = next((name for name, e in ENCODERS.items() if e is encoding), "custom")
+        self.steps, self.encoder = steps_and_encoder(
+            net, first.inputs, split.info.temporal, options.steps, options.encode, trained
+        )
         self.washout = trained.get("washout", 0) if options.washout is None else options.washout
         self.precision = Precision(net, options.precision, device)
-        self.check_time_axis(split.info, first)
         self.objective = choose_objective(
             net, split, first.targets, options.classes, options.loss, learning, options.readout
         )
         layout = {"shape": list(first.inputs.shape[1:]), "temporal": self.steps is None}
         self.trained_with = TrainedWith(
             steps=self.steps,
-            encode=self.encoding,
+            encode=name_of(self.encoder),
             classes=self.objective.classes,
             class_names=self.objective.names,
             readout=self.objective.readout_name,
@@ -94,29 +82,6 @@ class Task:
         vars(self.net)["trained_with"] = self.trained_with
         if callable(self.objective.readout):
             OWN_READOUTS[self.net] = self.objective.readout
-
-    def check_time_axis(self, info: DataInfo, batch: Batch) -> None:
-        """Static samples need `steps`, and sequences refuse it."""
-        shape, temporal = list(batch.inputs.shape[1:]), info.temporal
-        if temporal is None:
-            temporal = is_temporal(shape, self.net)
-        if self.steps is None and (temporal is False or (self.encoder and not temporal)):
-            raise ValueError(
-                f"These samples, of shape {shape}, are taken as static, so they need a number of "
-                "time steps: pass steps=25, say. For sequences [time, ...], leave out encode= and "
-                "wrap the data as datasets.Samples(inputs, labels, temporal=True)."
-            )
-        if temporal and (self.steps is not None or self.encoder):
-            extra = f"encode={self.encoding!r}" if self.steps is None else f"steps={self.steps}"
-            raise ValueError(
-                f"These samples are sequences, of shape {shape} with time first, so they set "
-                f"their own length and go in as they are: leave out {extra}."
-            )
-        if temporal and len(shape) == 1 and batch.inputs.is_floating_point():
-            raise ValueError(
-                f"A sequence is [time, features, ...], got shape {shape}. For one feature, add "
-                "an axis: sample[:, None]."
-            )
 
     def prepare(self, split: Split) -> Split:
         """`split`, giving batches that are checked and on the device."""
@@ -176,15 +141,9 @@ class Task:
         `real` is as in `Batch`.
         """
         if real is None:
-            return simulate(runner, *self.encoded(x), request)
+            return simulate(runner, *encoded(x, self.steps, self.encoder), request)
         with padding.left_out(runner, real):
-            return simulate(runner, *self.encoded(x), request)
-
-    def encoded(self, x: Tensor) -> tuple[Tensor, int | None]:
-        """The network's arguments: a sequence, or samples and the steps to hold them for."""
-        if self.steps is None:
-            return x.transpose(0, 1), None
-        return (x, self.steps) if self.encoder is None else (self.encoder(x, self.steps), None)
+            return simulate(runner, *encoded(x, self.steps, self.encoder), request)
 
     def penalty(self, output: Tensor, recorded: Recorded, batch: Batch) -> tuple[Tensor, Recorded]:
         """The regularizer's value on the `recorded` traces, and the neurons' activity in them."""

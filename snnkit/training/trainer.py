@@ -17,6 +17,7 @@ from snnkit._random import derive, seeded
 from snnkit.checkpoint import TrainedWith, file, networks, trained_with
 from snnkit.datasets import Data
 from snnkit.datasets.matching import record_split
+from snnkit.functional.inputs import steps_and_encoder
 from snnkit.training import diagnosis, resuming, validation
 from snnkit.training.batches import Batch
 from snnkit.training.engine import choose_device
@@ -100,7 +101,8 @@ class Trainer:
                 f"patience={options.patience} watches the validation loss, but there is no "
                 "validation data. Pass validation=0.1, say, to hold out a tenth of the data."
             )
-        self.task.check_time_axis(held_out.info, held_out.first())
+        x, temporal = held_out.first().inputs, held_out.info.temporal  # which must be shown alike
+        steps_and_encoder(self.net, x, temporal, self.task.steps, self.task.encoder, {})
         return train, held_out
 
     @property
