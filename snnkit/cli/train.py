@@ -37,7 +37,7 @@ _CHOICES: Dict[str, Any] = {
     "readout": READOUTS,
     "rule": ("bptt", "eprop", "truncated"),
 }
-_MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device", "shard")  # on resuming
+_MAY_CHANGE = ("data", "root", "epochs", "batch_size", "device", "shard", "ignore")  # on resuming
 
 
 def train(
@@ -94,7 +94,9 @@ def train(
     overwrite: bool = Option(False, "--overwrite", help="Let --out replace another network."),
     resume: Optional[str] = Option(None, help="Go on from such a file, with its flags."),
     label: Optional[List[str]] = Option(None, help="The column or array to predict."),
-    ignore: Optional[List[str]] = Option(None, help="A column that is no input; may be repeated."),
+    ignore: Optional[List[str]] = Option(
+        None, help="A column or array to leave out; may be repeated."
+    ),
     decimal: Optional[str] = Option(None, help="'.' or ',', if a table could be read either way."),
     regression: bool = Option(False, "--regression", help="Labels are real values, not classes."),
     temporal: bool = Option(False, "--temporal", help="Each row or array entry is a sequence."),

@@ -136,7 +136,7 @@ class Samples(Dataset[Tuple[Tensor, Any]]):
         lengths = self.lengths[index]
         return chosen.narrow(lengths.dim(), 0, int(lengths.max()))
 
-    def _stored(self, index: Index) -> Tensor | list[Tensor]:
+    def _stored(self, index: Any) -> Tensor | list[Tensor]:
         is_list = isinstance(index, Tensor) and index.dtype == torch.int64 and index.dim() == 1
         if isinstance(self._inputs, Tensor) and is_list and not (index < 0).any():
             return self._inputs.index_select(0, index)  # several times as fast as indexing

@@ -13,7 +13,6 @@ from torch.utils.data import DataLoader, default_collate
 from snnkit import _checks
 from snnkit.functional import encode
 from snnkit.functional.sequences import (
-    PaddedSample,
     Sequences,
     Steps,
     check_shapes,
@@ -210,12 +209,12 @@ def as_inputs(
         inputs = inputs.tolist()
     if not isinstance(inputs, (list, tuple)) or not inputs:
         return convert(inputs)
-    samples = [x if isinstance(x, PaddedSample) else convert(x) for x in inputs]
+    samples = [x if isinstance(x, Tensor) else convert(x) for x in inputs]
     if len({x.shape for x in samples}) == 1:
-        return torch.stack(samples)
+        return as_inputs(torch.stack(samples), convert)  # which may be `Sequences` again
     check_shapes(samples)
     dtype = functools.reduce(torch.promote_types, (x.dtype for x in samples))
-    return [x.to(dtype) for x in samples]
+    return [convert(x).to(dtype) for x in samples]
 
 
 def as_tensor(name: str, values: object) -> Tensor:
@@ -223,7 +222,7 @@ def as_tensor(name: str, values: object) -> Tensor:
     if isinstance(values, Tensor):
         return _checks.tensor(name, values).detach().cpu()
     if isinstance(values, (list, tuple)) and values and isinstance(values[0], Tensor):
-        return torch.stack([as_tensor(name, value) for value in values])
+        return as_tensor(name, torch.stack([torch.as_tensor(value) for value in values]))
     if getattr(getattr(values, "dtype", None), "names", None):
         raise TypeError(
             "Raw events cannot be batched here. Pass the data set itself to fit or evaluate, and "

@@ -152,7 +152,7 @@ class Sequences(Tensor):
             "torch.cat; or use .plain() for the ordinary tensor, padding included."
         )
 
-    def _lengthened(self, result: Tensor, sizes: Sequence[int]) -> Tensor:
+    def _lengthened(self, result: Tensor, sizes: Any) -> Tensor:
         """The result of `F.pad`. What it puts before the steps counts, and the rest is padding."""
         axis = self.dim() - 1 - int(self.batch_first)  # of time, counted from the last
         before, after = [*sizes, *[0] * 2 * self.dim()][2 * axis : 2 * axis + 2]

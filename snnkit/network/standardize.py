@@ -69,13 +69,13 @@ class Standardize(nn.Module):
             raise ValueError("Standardize.from_data needs at least one sample, got none.")
         temporal = getattr(data, "temporal", None) if temporal is None else temporal
         # As a pair or a `Subset`, two rows cannot be taken for inputs and labels.
-        source = Subset(data, range(len(data))) if isinstance(data, (list, tuple)) else data
+        source = Subset(data, range(len(data))) if type(data) in (list, tuple) else data
         source = (data, data) if hasattr(data, "__array__") else source
         first = inputs_of(source, slice(1))
         axis, at_once = 2 if temporal else 1, max(1, _CHUNK // max(1, first.numel()))
         count, mean, spread = 0, torch.zeros(()), torch.zeros(())
         for start in range(0, len(data), at_once):
-            x = inputs_of(source, slice(start, start + at_once))
+            x: Any = inputs_of(source, slice(start, start + at_once))
             if temporal is None and (isinstance(x, Sequences) or x.shape[1:] != first.shape[1:]):
                 return cls.from_data(data, temporal=True)
             is_padded = isinstance(x, Sequences) and not x.steps.real.all()

@@ -40,7 +40,8 @@ class Pair(Samples):
 
     def __init__(self, inputs: Any, labels: Any) -> None:
         x = as_inputs(inputs)
-        is_ragged = isinstance(labels, (list, tuple)) and len({np.shape(y) for y in labels}) > 1
+        rows = labels if isinstance(labels, (list, tuple)) else ()
+        is_ragged = len({np.shape(y) for y in rows if hasattr(y, "__len__")}) > 1
         labels = labels if is_ragged else as_labels(labels)
         self.text = labels if isinstance(labels, list) and not is_ragged else None
         super().__init__(

@@ -60,7 +60,7 @@ class Monitor:
             return min(until_diagnosis, _READ_EVERY)
         return 1 if task.options.callbacks or task.processes.size > 1 else until_diagnosis
 
-    def is_impatient(self) -> bool:
+    def must_read_now(self) -> bool:
         """Whether to read them sooner, since the steps are slow or the user wants to stop."""
         return self.should_stop or time.perf_counter() > self._deadline
 
@@ -72,34 +72,36 @@ class Monitor:
     @contextmanager
     def measuring(self, steps_done: int) -> Iterator[None]:
         """Afterwards, move the steps that were added into the history."""
-        started, self._unread, self._read_so_far = time.perf_counter(), [], steps_done
+        started, self._unread = time.perf_counter(), []
         self._deadline = math.inf if self._task.on_accelerator else started + _READ_AFTER
         try:
             yield
         except BaseException:
             if self._unread and self._task.processes.size == 1:  # several would be out of step
-                self._read(started)
+                self._read(started, steps_done)
             raise
-        self._read(started)
+        self._read(started, steps_done)
 
-    def _read(self, started: float) -> None:
-        all_rows, stops = zip(*self._task.processes.gather((self._rows(), self.wants_stop)))
+    def _read(self, started: float, steps_done: int) -> None:
+        own = self._rows(steps_done + 1), self.wants_stop
+        all_rows, stops = zip(*self._task.processes.gather(own))
         rows = [*map(average, zip(*all_rows))] if self._task.world.size > 1 else all_rows[0]
         speed = sum(row["samples"] for row in rows) / (time.perf_counter() - started)
         self._any_wants_stop = any(stops)
         for row in rows:
             if not math.isfinite(row["loss"]):
-                raise self.non_finite_error(row["step"], diagnosis.BAD_LOSS.format(row["loss"]))
+                symptom = diagnosis.BAD_LOSS.format(row["loss"])
+                raise self.non_finite_error(int(row["step"]), symptom)
             row["images_per_second"] = speed
             self._history.steps.append(row)
             self._undiagnosed += 1
 
-    def _rows(self) -> list[Row]:
+    def _rows(self, first_step: int) -> list[Row]:
         """Score all the unread steps at once, and bring their numbers over in one transfer."""
         task, unread = self._task, self._unread
         rows, answers, targets = [], [], []
-        for epoch, lr, labels, steps, weight, result in unread:
-            step, samples = self._read_so_far + len(rows) + 1, labels.shape[0] if weight else 0
+        for step, (epoch, lr, labels, steps, weight, result) in enumerate(unread, first_step):
+            samples = labels.shape[0] if weight else 0
             rows.append({"step": step, "epoch": epoch, "samples": samples, "lr": lr})
             answers.append(task.scored_rows(result.answers, steps))
             targets.append(task.scored_rows(labels, steps))

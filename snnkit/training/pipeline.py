@@ -154,9 +154,11 @@ class PipelineEngine(Engine):
         own = self._result(loss.detach().cpu(), answers.cpu(), recorded, {})
         columns = {name: float(value) for name, value in own.layers.items()}
         results = self._processes.gather(own._replace(layers=columns))
-        loss, answers, _, ends_in_spikes = results[-1]
-        columns = {name: value for result in results for name, value in result.layers.items()}
-        return StepResult(finite_loss(loss), answers.to(task.device), columns, ends_in_spikes)
+        layers = {name: value for result in results for name, value in result.layers.items()}
+        last = results[-1]
+        return last._replace(
+            loss=finite_loss(last.loss), answers=last.answers.to(task.device), layers=layers
+        )
 
     def _clip(self, most: float) -> None:
         """The norm is that of every stage's gradients."""

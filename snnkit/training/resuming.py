@@ -68,7 +68,7 @@ def data_checksum(train: Split) -> dict[str, int]:
     is_pair = type(train.data) is TensorDataset and len(train.data.tensors) == 2
     if not (is_pair or in_memory(train.data)):
         return {}
-    split = train if isinstance(train, IndexedSplit) else as_split(train.data, "train", 32)
+    split: Any = train if isinstance(train, IndexedSplit) else as_split(train.data, "train", 32)
     checksum = 0
     for batch in replace(split, batch_size=32).batches(World(), 0):
         for part in (batch.inputs, batch.targets):
@@ -81,7 +81,7 @@ def data_checksum(train: Split) -> dict[str, int]:
 def check(saved: Contents, current: dict[str, object], trained: TrainedWith, path: object) -> None:
     """Refuse the first class or setting that differs. What the file lacks cannot be compared."""
     run, before = saved["run"], saved["trained_with"] or {}
-    names = before.get("class_names"), trained.get("class_names")
+    names = before.get("class_names") or [], trained.get("class_names") or []
     if run["steps_done"] and all(names):  # before the first step, they are not this run's
         for number, (old, new) in enumerate(itertools.zip_longest(*names, fillvalue=""), 1):
             if loose_key(old) != loose_key(new):

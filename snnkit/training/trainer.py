@@ -171,7 +171,7 @@ class Trainer:
                 self.steps_done += len(batches)
                 self.monitor.add(epoch + 1, lr, batches, results)
                 task.mark_trained()
-                if self.monitor.is_impatient():
+                if self.monitor.must_read_now():
                     break
 
     def _next_batches(self, count: int) -> list[Batch]:
