@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import sys
 import time
@@ -10,6 +9,7 @@ import warnings
 from contextlib import contextmanager
 from typing import Any, Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -99,7 +99,8 @@ class Monitor:
     def _rows(self, first_step: int) -> list[Row]:
         """Score all the unread steps at once, and bring their numbers over in one transfer."""
         task, unread = self._task, self._unread
-        rows, answers, targets = [], [], []
+        rows: list[dict[str, Any]] = []
+        answers, targets = [], []
         for step, (epoch, lr, labels, steps, weight, result) in enumerate(unread, first_step):
             samples = labels.shape[0] if weight else 0
             rows.append({"step": step, "epoch": epoch, "samples": samples, "lr": lr})
@@ -112,13 +113,15 @@ class Monitor:
         for row, (*_, result) in zip(rows, unread):
             row.update(loss=result.loss, **dict.fromkeys(scores), **result.layers)
 
-        waiting = [(row, name) for row in rows for name in row if torch.is_tensor(row[name])]
-        single = [torch.stack([row[name] for row, name in waiting])] if waiting else []
-        numbers = iter(torch.cat([*single, *scores.values()]).tolist())
-        for row, name in waiting:
-            row[name] = next(numbers)
-        for name, (row, own) in itertools.product(scores, zip(rows, answers)):
-            row[name] = sum(itertools.islice(numbers, own.shape[0])) / own.shape[0]
+        # Each cell is the mean of a run of numbers: one tensor's own, or a step's scores.
+        cells = [(row, name) for row in rows for name in row if isinstance(row[name], Tensor)]
+        single = [torch.stack([row[name] for row, name in cells])] if cells else []
+        numbers = torch.cat([*single, *scores.values()]).cpu().double().numpy()
+        sizes = np.array([1] * len(cells) + [own.shape[0] for own in answers] * len(scores))
+        cells += [(row, name) for name in scores for row in rows]
+        means = np.add.reduceat(numbers, sizes.cumsum() - sizes) / sizes
+        for (row, name), mean in zip(cells, means.tolist()):
+            row[name] = mean
         return rows
 
     def diagnose(self, steps_per_epoch: int) -> None:

@@ -6,6 +6,7 @@ import itertools
 import math
 import zlib
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
