@@ -78,12 +78,10 @@ def test_training_accuracy_at_each_step_leaves_out_the_padding():
 
 
 def test_plots_follow_the_read_out():
-    title = sk.plot.classes.votes_panel(SPIKES, classes=3, readout="first_spike").title
+    title = sk.plot.panels.votes(SPIKES, classes=3, readout="first_spike").title
     assert title == "Winner: 0"
     labels = torch.tensor([[0, 0, 1, 2, 2]])
-    panel = sk.plot.classes.confusion_panel(
-        SPIKES, labels, classes=3, readout="each_step", lengths=[4]
-    )
+    panel = sk.plot.panels.confusion(SPIKES, labels, classes=3, readout="each_step", lengths=[4])
     assert panel.title == "2 of 4 right"
 
 
