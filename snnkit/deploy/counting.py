@@ -13,13 +13,13 @@ from snnkit import _checks
 from snnkit._random import seeded
 from snnkit.checkpoint.networks import trained_with, without_wrappers
 from snnkit.deploy.report import Cost, Energy
-from snnkit.deploy.watching import Product, Watcher
+from snnkit.deploy.watching import Product, Watcher, layers_in
 from snnkit.functional.inputs import network_input
 from snnkit.functional.sequences import Steps
 from snnkit.network import DelayedLinear
 from snnkit.network.delay import Delaying
 from snnkit.network.quantized import Quantized
-from snnkit.neurons import Setting
+from snnkit.neurons import Neuron
 from snnkit.training.task import in_mode, unwrapped
 
 _BATCH = 256  # samples that are run at once
@@ -149,28 +149,22 @@ def _stored(net: nn.Module, called: Collection[str]) -> dict[str, dict[Tensor, i
     A tensor belongs to the innermost such layer, and one that is shared, to the first.
     """
     stored: dict[str, dict[Tensor, int]] = {path: {} for path in called}
-    for name, tensor in (*net.named_parameters(), *net.named_buffers()):
-        # A chip holds the weight in use, however pruning or a parametrisation computes it.
-        name, _, parametrised = f".{name}".partition(".parametrizations.")
-        if parametrised and not parametrised.endswith((".original", ".original0")):
-            continue
-        name = f"{name}.{parametrised.split('.')[0]}" if parametrised else name
-        path, _, attribute = name[1:].rpartition(".")
-        layer = net.get_submodule(path)
-        if isinstance(layer, Setting):
-            if (layer.name, attribute) != ("recurrent", "initial"):
-                continue
-            tensor = layer.value()
-        elif not isinstance(tensor, nn.Parameter):
-            continue
-        elif parametrised:
-            tensor = getattr(layer, attribute)
-        bits = 8 * tensor.element_size()
-        if isinstance(layer, Quantized) and attribute.startswith("unrounded"):
-            bits = layer.bits
-        if isinstance(layer, Delaying) and attribute == "delay":
-            bits = layer.longest.bit_length()
-        while path and path not in called:
+    seen: set[Tensor] = set()
+    for path, layer in layers_in(net):
+        # A chip holds the weight in use, however a parametrisation computes it.
+        tensors = {name: getattr(layer, name) for name in getattr(layer, "parametrizations", ())}
+        tensors.update(layer.named_parameters(recurse=False))
+        if isinstance(layer, Neuron) and layer._setting("recurrent") is not None:
+            tensors["recurrent"] = layer.recurrent
+        while path not in called:
             path = path.rpartition(".")[0]
-        stored[path][tensor] = bits * tensor.numel()
+        for name, tensor in tensors.items():
+            bits = 8 * tensor.element_size()
+            if isinstance(layer, Quantized) and name.startswith("unrounded"):
+                bits = layer.bits
+            if isinstance(layer, Delaying) and name == "delay":
+                bits = layer.longest.bit_length()
+            if tensor not in seen:
+                stored[path][tensor] = bits * tensor.numel()
+        seen.update(tensors.values())
     return stored

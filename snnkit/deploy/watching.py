@@ -82,7 +82,7 @@ class Watcher(TorchFunctionMode):
         """Call the network, with each layer's methods wrapped to tell which is running."""
         net, self._held = self._net, None if steps is None else (steps, len(x))
         with ExitStack() as undo:
-            for path, layer in _layers(net):
+            for path, layer in layers_in(net):
                 names = ("forward", "update") if isinstance(layer, Neuron) else ("forward",)
                 watched = {name: self._watched(path, layer, name) for name in names}
                 self._unwatched[layer] = undo.enter_context(_methods(layer, watched))
@@ -163,7 +163,7 @@ class Watcher(TorchFunctionMode):
         return steps if all(map(first.equal, others)) else 1
 
 
-def _layers(net: nn.Module) -> Iterator[tuple[str, nn.Module]]:
+def layers_in(net: nn.Module) -> Iterator[tuple[str, nn.Module]]:
     """The modules of `net`, but for those that only compute a setting or a weight."""
     for path, layer in net.named_modules():
         if not (isinstance(layer, (Setting, nn.ModuleDict)) or "parametrizations" in path):
@@ -177,4 +177,4 @@ def _has_no_synapse(layer: nn.Module) -> bool:
     """
     if not isinstance(layer, Neuron) or type(layer).forward is not Temporal.forward:
         return False
-    return len([*_layers(layer)]) == 1 and layer._setting("recurrent") is None
+    return len([*layers_in(layer)]) == 1 and layer._setting("recurrent") is None
