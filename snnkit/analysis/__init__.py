@@ -1,7 +1,7 @@
 """The plain functions behind the widgets, which their views call."""
 
 # ruff: noqa: F401
-from snnkit.analysis.answers import attempt, numbers_of
+from snnkit.analysis.answers import attempt, first_difference, follow, numbers_of
 from snnkit.analysis.budget import digit_accuracies, digit_cost, digit_networks
 from snnkit.analysis.coding import (
     break_even,
@@ -20,7 +20,6 @@ from snnkit.analysis.gradients import (
     with_surrogate,
 )
 from snnkit.analysis.hearing import detectors, ear_spikes, lead_tuning, learn_delays
-from snnkit.analysis.kernels import kernel_source
 from snnkit.analysis.plasticity import (
     correlated_spikes,
     cue_network,
@@ -31,9 +30,18 @@ from snnkit.analysis.plasticity import (
     rule_memory,
     stdp_window,
 )
-from snnkit.analysis.printing import equations
+from snnkit.analysis.printing import equations, kernel_source
 from snnkit.analysis.recording import quiet_step, record, scaled, silent_fraction, unpadded
-from snnkit.analysis.responses import drive, f_i_curve, nullclines, rates_in, response, stimulus
+from snnkit.analysis.responses import (
+    drive,
+    f_i_curve,
+    nullclines,
+    rates_in,
+    response,
+    state_of,
+    stimulus,
+    terms,
+)
 from snnkit.analysis.samples import (
     Examples,
     digits,
@@ -42,16 +50,6 @@ from snnkit.analysis.samples import (
     examples,
     sequence_scaling,
 )
-from snnkit.analysis.stepping import (
-    adjusted,
-    channels,
-    first_difference,
-    follow,
-    settings,
-    state_of,
-    terms,
-    threshold_of,
-)
-from snnkit.analysis.tuning import tunables
+from snnkit.analysis.tuning import adjusted, channels, settings, threshold_of, tunables
 
 __all__ = [name for name, it in list(globals().items()) if callable(it)]

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from snnkit.neurons import State
+
 Answer = Callable[..., object]
 T = TypeVar("T")
 
@@ -47,11 +49,6 @@ def call_step(update: Answer, values: Mapping[str, float], names: Sequence[str])
             return call_with(lambda value: torch.tensor(float(value)))
         except Exception:
             raise error from None
-
-
-def step_names(update: Answer) -> Sequence[str]:
-    """The arguments of the lesson that `update` is written for."""
-    return CUBA_STEP if len(inspect.signature(update).parameters) >= len(CUBA_STEP) else LIF_STEP
 
 
 def match_arguments(update: Answer, names: Sequence[str]) -> tuple[Sequence[str], dict[str, str]]:
@@ -144,11 +141,45 @@ def numbers_of(function: Answer, /, *arguments: object, **keywords: object) -> T
     >>> numbers_of(lambda x: [x, 2 * x], 3)
     tensor([3., 6.], dtype=torch.float64)
     """
-    return numbers_from(call(function, *arguments, **keywords))
+    return _numbers_from(call(function, *arguments, **keywords))
 
 
-def numbers_from(result: object) -> Tensor:
+def _numbers_from(result: object) -> Tensor:
     values = as_numbers(result)
     if values is None:
         raise TypeError(f"expected numbers or a tensor, got {type(result).__name__}.")
     return values
+
+
+def follow(update: Answer, x: Tensor, **constants: float) -> State:
+    """Run a function for one step over the inputs `x`, from rest, and return each field as `[T]`.
+
+    `update` takes the arguments of lesson 1 or 2 in order, or names what it needs among u, i, z, x
+    and the `constants`. It gets plain numbers, and returns u, (u, z) or (u, i, z).
+
+    >>> follow(lambda u, x, beta: beta * u + x, torch.ones(3), beta=0.5).membrane
+    tensor([1.0000, 1.5000, 1.7500])
+    """
+    long = len(inspect.signature(update).parameters) >= len(CUBA_STEP)
+    state, names, rows = dict.fromkeys("uiz", 0.0), CUBA_STEP if long else LIF_STEP, []
+    for now in x.flatten().tolist():
+        result = call_step(update, {**constants, **state, "x": now}, names)
+        parts = result if isinstance(result, (tuple, list)) else [result]
+        results = torch.cat([_numbers_from(part).flatten() for part in parts]).tolist()
+        if len(results) not in (1, 2, 3):
+            raise ValueError(f"expected u, (u, z) or (u, i, z), got {len(results)} values.")
+        state.update(zip(("u", "uz", "uiz")[len(results) - 1], results))
+        if len(results) == 1 and "threshold" in constants:
+            state["z"] = float(state["u"] > constants["threshold"])
+        rows.append(list(state.values()))
+    return State(*torch.tensor(rows, dtype=torch.promote_types(x.dtype, torch.float32)).unbind(1))
+
+
+def first_difference(ours: Tensor, theirs: Tensor) -> int | None:
+    """The first position at which two sequences `[T]` differ by more than rounding, or None.
+
+    >>> first_difference(torch.ones(3), torch.tensor([1, 2, 1]))
+    1
+    """
+    apart = ~torch.isclose(ours.float(), theirs.float(), rtol=1e-4, atol=1e-5)
+    return int(apart.nonzero()[0]) if apart.any() else None

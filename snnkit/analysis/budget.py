@@ -46,16 +46,13 @@ def _rate_code(rate: float, steps: int) -> Tensor:
     return encoded(rate * _held_out()[0], steps, "rate").bool()
 
 
-def _given(
-    net: Sequential, steps: int, code: str, rate: float, samples: int
-) -> tuple[Sequential, Tensor, int | None]:
+def _given(net: Sequential, steps: int, code: str, rate: float, samples: int) -> tuple:
     """The `net`, `x` and `steps` of a run on the first test digits."""
     if _checks.one_of("code", code, ("direct", "rate")) == "direct":
         return net, _held_out()[0][:samples], steps
     # Drawing the spikes takes longer than running them, so shorter runs share one draw.
-    spikes = _rate_code(
-        _checks.positive("rate", rate), max(_checks.whole_number("steps", steps), 16)
-    )
+    drawn = max(_checks.whole_number("steps", steps), 16)
+    spikes = _rate_code(_checks.positive("rate", rate), drawn)
     if rate != 1:
         net = Sequential(net[0], copy.deepcopy(net[1]), *list(net)[2:])
         for name, weights in net[1].named_parameters():

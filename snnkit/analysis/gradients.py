@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks
-from snnkit.analysis.stepping import channels
+from snnkit.analysis.tuning import channels
 from snnkit.backends import backend, without_compiling
 from snnkit.functional.surrogate import StraightThrough, Surrogate
 from snnkit.network.copying import copy_of

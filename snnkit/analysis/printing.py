@@ -1,4 +1,4 @@
-"""Any neuron's equations, printed from its traced step, with one step's numbers in them."""
+"""A neuron's traced step in print: as equations with one step's numbers, or as a kernel."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from snnkit import _checks
 from snnkit.analysis.responses import drive
-from snnkit.analysis.stepping import adjusted, channels
-from snnkit.analysis.tuning import tunables
+from snnkit.analysis.tuning import adjusted, channels, check_neuron, tunables
 from snnkit.backends import reference, tracer
+from snnkit.backends import source as cpp
 from snnkit.backends.graph import INPUTS
-from snnkit.neurons import Neuron, Trace
+from snnkit.backends.triton import source as triton
+from snnkit.neurons import Neuron, Trace, as_sequence
 
 _SYMBOLS = {"membrane": "u", "current": "i", "spikes": "z", "recurrent": "v"}
 _SYMBOLS.update(alpha="α", beta="β", rho="ρ", threshold="θ")
@@ -40,6 +42,27 @@ def equations(neuron: Neuron, x: Tensor, t: int) -> list[str]:
         state = ", ".join(f"{k}[{t}] = {number(_first(it[t]))}" for k, it in trace.fields.items())
         return [f"x[{t}] = {number(_first(x[t]))}  gives  {state}", f"It has no equations: {step}."]
     return _Printer(neuron, step, x, trace, t).lines()
+
+
+def kernel_source(neuron: Neuron, x: Tensor | None = None, language: str = "c++") -> str:
+    """The "c++" or "triton" code of one step of `neuron` and its gradient. It needs no compiler.
+
+    Pass an input `x`, `[T, B, ...]`, if the step depends on its shape or dtype. For a neuron that
+    cannot be compiled, a ValueError names the line.
+
+    >>> print(kernel_source(sk.LI(0.9)))
+    struct Step {...
+    """
+    check_neuron(neuron)
+    _checks.one_of("language", language, ("c++", "triton"))
+    if x is None:
+        held = next(iter([*neuron.parameters(), *neuron.buffers()]), torch.empty(0))
+        x = torch.zeros(1, 1, channels(neuron), device=held.device)
+    x, _ = as_sequence(neuron, x, None, torch.get_default_dtype())
+    step = tracer.trace(neuron, x.to(_checks.wide(x.dtype)))
+    if isinstance(step, str):
+        raise ValueError(f"{type(neuron).__name__} has no kernel: {step}.")
+    return cpp.step(step.graph) if language == "c++" else triton.module(step.graph)
 
 
 def number(value: float, decimals: int = 2) -> str:
@@ -192,9 +215,8 @@ class _Printer:
                 sides = [self._text(place, self.names.get, "·"), *self._numbers(place, decimals)]
                 if place == self.spike:
                     sides = [f"({side})" for side in sides]
-                lines.append(
-                    " = ".join([self.names[place], *sides, number(value, decimals) + ending])
-                )
+                result = number(value, decimals) + ending
+                lines.append(" = ".join([self.names[place], *sides, result]))
         return lines
 
     def _numbers(self, place: int, decimals: int) -> list[str]:

@@ -6,18 +6,18 @@ Of a layer with a value for each channel, these functions report the first neuro
 from __future__ import annotations
 
 import math
-from typing import Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import contourpy
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from snnkit import _checks
 from snnkit._random import seeded
-from snnkit.analysis.stepping import channels, check_neuron
+from snnkit.analysis.tuning import channels, check_neuron
 from snnkit.backends import reference, without_compiling
-from snnkit.neurons import Neuron, Trace
+from snnkit.neurons import LI, LIF, CubaLIF, Neuron, Recurrent, Trace
 
 _GRID = 48  # points along each axis of a phase plane
 
@@ -27,6 +27,15 @@ class Rates(NamedTuple):
 
     first: Tensor
     settled: Tensor
+
+
+class Terms(NamedTuple):
+    """Four tensors `[T, B, ...]` that add up to the membrane at each step."""
+
+    before: Tensor
+    leak: Tensor
+    input: Tensor
+    reset: Tensor
 
 
 def stimulus(current: float, steps: int, period: int | None = None) -> Tensor:
@@ -145,3 +154,42 @@ def nullclines(
         gap = np.full((1, 2), math.nan)
         found[name] = np.vstack([gap, *(np.r_[line, gap] for line in branches)])[1:-1]
     return found
+
+
+def is_built_in(neuron: nn.Module) -> bool:
+    """Whether `neuron` follows the equations of LIF, CubaLIF or LI."""
+    built_in = [(kind.update, kind.initial_state) for kind in (LIF, CubaLIF, LI)]
+    kind = type(neuron)
+    return issubclass(kind, Neuron) and (kind.update, kind.initial_state) in built_in
+
+
+def state_of(neuron: nn.Module, trace: Trace) -> dict[str, Tensor]:
+    """The fields of `neuron`'s trace that are worth drawing: not its spikes, or its mere input.
+
+    >>> neuron = sk.CubaLIF(0.5, 0.9)
+    >>> list(state_of(neuron, neuron.run(torch.ones(3, 1, 1))))
+    ['membrane', 'current']
+    """
+    inner = neuron.neuron if isinstance(neuron, Recurrent) else neuron
+    fields = {k: it for k, it in trace.fields.items() if k != "spikes" and it is not trace.spikes}
+    if is_built_in(inner) and not hasattr(inner, "alpha"):
+        fields.pop("current", None)
+    return fields or {"output": trace.output}
+
+
+def terms(neuron: Any, trace: Trace) -> Terms:
+    """Split a built-in neuron's membrane, run from rest, into what was there and what changed it.
+
+    >>> neuron = sk.LIF(0.5)
+    >>> [term[1].item() for term in terms(neuron, neuron.run(torch.full((2, 1, 1), 2.0)))]
+    [2.0, -1.0, 2.0, -1.0]
+    """
+    if not is_built_in(neuron):
+        raise TypeError(f"terms knows LIF, CubaLIF and LI, but got {type(neuron).__name__}.")
+    membrane = trace.fields["membrane"]
+    fired = torch.zeros_like(membrane) if trace.spikes is None else trace.spikes
+    before, fired = (torch.cat([torch.zeros_like(it[:1]), it[:-1]]) for it in (membrane, fired))
+    beta = neuron.setting("beta", membrane[0])
+    threshold = 0 if isinstance(neuron, LI) else neuron.setting("threshold", membrane[0])
+    removed = {"subtract": threshold, "zero": beta * before, "none": 0}[neuron.reset] * fired
+    return Terms(before, (beta - 1) * before + 0, trace.fields["current"], 0 - removed)

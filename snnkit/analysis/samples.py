@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from dataclasses import replace
-from typing import Any, Iterable, Iterator, Sized, Union, cast
+from typing import Any, Iterable, Iterator, Union
 
 import numpy as np
 import torch
@@ -67,11 +67,11 @@ class Examples:
         self.net, self._readout, trained = net or nn.Identity(), readout, trained_with(net)
         self.labelled = not (hasattr(data, "__array__") or isinstance(data, Inputs))
         self.sources = data.names if isinstance(data, Inputs) else None
-        inputs = data[:] if isinstance(data, Inputs) else data
         if self.labelled:
-            self._split = as_split(matched(self.data, trained, "score"), "test", 32)
+            source = matched(self.data, trained, "score")
         else:
-            self._split = as_split((inputs, torch.zeros(len(cast(Sized, data))).long()), "test", 32)
+            source = data[:] if isinstance(data, Inputs) else data, [0] * len(self.data)
+        self._split: Any = as_split(source, "test", 32)
         self._streamed = None
         if not isinstance(self._split, IndexedSplit):
             pairs = (pair for batch in self._split.batches(World(), 0) for pair in _pairs(batch))
@@ -89,14 +89,13 @@ class Examples:
         self.shape = tuple(shape[1:] if temporal else shape)
 
     def __len__(self) -> int:
-        return len(self._streamed or cast(IndexedSplit, self._split).indices)
+        return len(self._streamed or self._split.indices)
 
     def _sample(self, position: int) -> tuple[Tensor, Any]:
         """One input, and its label as a batch of one."""
         if self._streamed:
             return self._streamed[position]
-        split = cast(IndexedSplit, self._split)
-        return next(_pairs(split.fetch(split.indices[[position]])))
+        return next(_pairs(self._split.fetch(self._split.indices[[position]])))
 
     def inputs(self, positions: Iterable[int]) -> Tensor:
         """The inputs `[B, ...]` at these positions. Sequences carry their lengths."""
@@ -124,12 +123,8 @@ class Examples:
         """The number of classes (None in regression), their names, and the read-out."""
         if self.labelled:
             return self.objective.classes, self.objective.names, self.objective.readout
-        trained = trained_with(self.net)
-        return (
-            trained.get("classes"),
-            trained.get("class_names"),
-            self._readout or readout_of(self.net),
-        )
+        trained, readout = trained_with(self.net), self._readout or readout_of(self.net)
+        return trained.get("classes"), trained.get("class_names"), readout
 
     def target(self, position: int) -> Tensor | None:
         """One sample's class as `net` numbers them, or its real values; None if it has no label."""
@@ -140,9 +135,7 @@ class Examples:
     def encoding(self, encode: Encoding = None) -> Encoding:
         """`encode`, or else the code that `net` was trained with."""
         if self.temporal and encode not in (None, "direct"):
-            raise ValueError(
-                "These samples are sequences, which go in as they are: leave out encode."
-            )
+            raise ValueError("These samples are sequences and go in as they are: leave out encode.")
         encode = None if self.temporal else encode or trained_with(self.net).get("encode")
         if encode == "custom":
             raise ValueError(
@@ -162,11 +155,9 @@ class Examples:
             raise ValueError("Training needs labels. Pass a data set, or (inputs, labels).")
         most = min(2048, max(16, 10**8 // self._sample(0)[0].numel()))
         positions = range(0, len(self), math.ceil(len(self) / most))
-        inputs, targets = [self._sample(n)[0] for n in positions], [*map(self.target, positions)]
-        samples, classes = (
-            Samples(inputs, cast(list, targets), temporal=self.temporal),
-            self.objective.classes,
-        )
+        targets: Any = [self.target(n) for n in positions]
+        samples = Samples([self._sample(n)[0] for n in positions], targets, temporal=self.temporal)
+        classes = self.objective.classes
         outputs = classes or samples.labels.shape[-1]
         return Data(samples, samples, outputs, temporal=self.temporal, regression=classes is None)
 

@@ -1,18 +1,20 @@
-"""The numbers of any neuron that a slider can move, and the range that suits each."""
+"""The numbers inside any neuron: read them, find a range for each, and change them in a copy."""
 
 from __future__ import annotations
 
 import math
 import numbers
-from typing import Iterator, NamedTuple
+import warnings
+from typing import Any, NamedTuple
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
-from snnkit.analysis.stepping import only_read
-from snnkit.neurons import Bounded, Neuron, Setting
+from snnkit.network.copying import copy_of
+from snnkit.neurons import Bounded, Neuron, Recurrent, Setting, Values, neurons_in
+from snnkit.neurons.built_in import KINDS, BuiltIn, Spiking
+from snnkit.neurons.reads import settings_read
 from snnkit.neurons.settings import DECAYS
-
-_NOT_SETTINGS = ("typical_input", "features")
 
 
 class Tunable(NamedTuple):
@@ -21,6 +23,96 @@ class Tunable(NamedTuple):
     value: float
     low: float
     high: float
+
+
+def check_neuron(neuron: object) -> Neuron:
+    """Refuse a network, a class or anything else that is not one neuron."""
+    if isinstance(neuron, Neuron):
+        return neuron
+    kind = neuron if isinstance(neuron, type) else type(neuron)
+    got = f"the class {kind.__name__}" if kind is neuron else kind.__name__
+    advice = ""
+    if kind is neuron:
+        advice = f" Make one, as in {kind.__name__}(...)."
+    elif isinstance(neuron, nn.Module) and (inside := [path for path, _ in neurons_in(neuron)]):
+        advice = f" Pass one of its neurons, such as net.get_submodule({inside[0]!r})."
+    elif kind.__module__.startswith("snntorch"):
+        advice = " That is snnTorch's; its Leaky(beta) is sk.LIF(beta)."
+    raise TypeError(f"neuron must be one sk.Neuron, such as sk.LIF(0.9), got {got}.{advice}")
+
+
+def threshold_of(neuron: nn.Module) -> Tensor | None:
+    """The threshold of a built-in neuron, even one inside `Recurrent`. Others have None.
+
+    >>> threshold_of(sk.LIF(0.9))
+    tensor(1.)
+    """
+    if isinstance(neuron, Recurrent):
+        return threshold_of(neuron.neuron)
+    if not isinstance(neuron, Spiking):
+        return None
+    return _only_read(neuron, {"threshold": neuron.threshold.detach()}).get("threshold")
+
+
+def settings(neuron: Neuron) -> dict[str, Any]:
+    """Those settings of a built-in neuron that are one fixed value, by attribute name.
+
+    >>> settings(sk.LI(0.5))
+    {'beta': 0.5}
+    """
+    if not isinstance(neuron, BuiltIn):
+        return {}
+    found = {
+        name: setting.initial.item()
+        for name, setting in neuron.settings.items()
+        if isinstance(setting, Setting) and setting.offset is None and setting.initial.numel() == 1
+    }
+    found.update({k: v for k, v in vars(neuron).items() if k in ("reset", "detach_reset")})
+    return _only_read(neuron, found)
+
+
+def _only_read(neuron: nn.Module, values: dict[str, Any]) -> dict[str, Any]:
+    """`values` without those that a subclass of a built-in neuron inherits, but never reads."""
+    if not isinstance(neuron, BuiltIn) or type(neuron) in KINDS.values():
+        return values
+    read = settings_read(adjusted(neuron), torch.zeros(1, channels(neuron)))
+    return {k: it for k, it in values.items() if read is None or k in (*read, "recurrent")}
+
+
+def adjusted(neuron: Neuron, **values: Values | str) -> Neuron:
+    """A copy of `neuron` on the CPU, with other settings, parameters or plain attributes.
+
+    A name may also be that of a neuron inside it, as in `Recurrent`.
+
+    >>> adjusted(sk.LIF(0.9), beta=0.5).beta
+    tensor(0.5000)
+    """
+    neuron = copy_of(neuron).cpu()
+    for name, value in values.items():
+        parts = (part for part in neuron.modules() if isinstance(part, Neuron))
+        owner = next((part for part in parts if hasattr(part, name)), neuron)
+        if not hasattr(owner, name):
+            warnings.warn(f"This neuron has no setting {name!r}. Check its spelling.", stacklevel=2)
+        held = getattr(owner, name, None)
+        if isinstance(held, Tensor) and owner._setting(name) is None:
+            held.detach().copy_(torch.as_tensor(value))
+        else:
+            setattr(owner, name, value)
+    return neuron
+
+
+def channels(neuron: Neuron) -> int:
+    """How wide an input `neuron` needs: 1, unless it has a value or a weight for each channel.
+
+    >>> channels(sk.AdLIF(8))
+    8
+    """
+    sizes = [m.initial.numel() for m in neuron.modules() if isinstance(m, Setting)]
+    sizes += [m.in_features for m in neuron.modules() if isinstance(m, nn.Linear)][:1]
+    for part in (module for module in neuron.modules() if isinstance(module, Neuron)):
+        own = [*part.parameters(False), *part.buffers(False), *vars(part).values()]
+        sizes += [len(it) for it in own if isinstance(it, Tensor) and it.dim() == 1]
+    return max([1, *sizes])
 
 
 def tunables(neuron: Neuron) -> dict[str, Tunable]:
@@ -33,23 +125,17 @@ def tunables(neuron: Neuron) -> dict[str, Tunable]:
     Tunable(value=0.9, low=0.0, high=1.0)
     """
     found: dict[str, Tunable] = {}
-    for part in neuron.modules():
+    for part in (module for module in neuron.modules() if isinstance(module, Neuron)):
+        classes = type(part).__mro__[: type(part).__mro__.index(Neuron)]
+        places = [getattr(part, "settings", {}), part._parameters, part._buffers, vars(part)]
         own: dict[str, object] = {}
-        for name, held in _attributes(part) if isinstance(part, Neuron) else ():
-            own.setdefault(name, held)
-        for name, held in only_read(part, own).items():
+        for place in (*places, *map(vars, classes)):  # the first that has a name counts
+            own.update({name: held for name, held in place.items() if name not in own})
+        for name, held in _only_read(part, own).items():
             value = _number(held)
-            if value is not None and name[0] != "_" and name not in _NOT_SETTINGS:
+            if value is not None and name[0] != "_" and name not in ("typical_input", "features"):
                 found.setdefault(name, _with_range(name, value, held))
     return found
-
-
-def _attributes(neuron: Neuron) -> Iterator[tuple[str, object]]:
-    yield from neuron.settings.items() if hasattr(neuron, "settings") else ()
-    yield from neuron.named_parameters(recurse=False)
-    yield from neuron.named_buffers(recurse=False)
-    for owner in (neuron, *type(neuron).__mro__[: type(neuron).__mro__.index(Neuron)]):
-        yield from vars(owner).items()
 
 
 def _number(held: object) -> float | None:

@@ -35,7 +35,7 @@ def horizontal_bars(
     {-0.2: 'age', 0.8: 'income'}
     """
     ends = [text.x for it in series for text in it.details() if isinstance(text, Text)]
-    low, high = min([0, *ends]), max([0, *ends])
+    low, high = min([0, *(end for it in series for end in it.right)]), max([0, *ends])
     xlim, ylim = (low, high + (room * (high - low) or 1)), (max(len(names), 1) - 0.6, -0.8)
     yticks = {row - HorizontalBars.HALF: name for row, name in enumerate(names)}
     height = 60 + 36 * max(len(names), 2)

@@ -181,7 +181,7 @@ class HorizontalBars(Boxes):
     def details(self) -> Sequence[Mark]:
         errors = np.nan_to_num(self.error or 0 * self.right)
         spans = zip(self.right - errors, self.right + errors, self.rows)
-        texts = zip(self.right + errors, self.rows, self.texts)
+        texts = zip(np.maximum(self.left, self.right + errors), self.rows, self.texts)
         return [
             *(Line([low, high], row, color=INK, width=1) for low, high, row in spans if low < high),
             *(Text(end, row, f"\N{EN SPACE}{text}", align="left") for end, row, text in texts),

@@ -17,10 +17,12 @@ from snnkit.widgets.widget import Widget
 GOAL = 84  # the per cent that must be right
 
 
-def tradeoff(steps: int, bits: int, encoding: str, rate: float, budget: float, memory: bool) -> Any:
+def trade_off(
+    steps: int, bits: int, encoding: str, rate: float, budget: float, memory: bool
+) -> tuple:
     rate = rate if encoding == "rate" else 1.0
     spiking, ordinary = networks(bits)
-    scores, (relu_score,) = per_cent(spiking, encoding, rate), per_cent(ordinary, "direct", 1.0)[:1]
+    scores, relu_score = per_cent(spiking, encoding, rate), per_cent(ordinary, "direct", 1.0)[0]
     bills = {n: bill(spiking, n, encoding, rate) for n in sorted({steps, 1, 2, 4, 8, 16})}
     relu: Any = bill(ordinary, 1, "direct", 1.0)
     rows = {"spiking": bills[steps], "ReLU, skipping zeros": relu, "ReLU, dense": relu.ordinary}
@@ -87,7 +89,7 @@ def EnergyBudget(**values: Any) -> Widget:
     """
     widths, rates = (32, 8, 4, 3, 2), (1.0, 0.5, 0.25, 0.1)
     for bits, code, rate in itertools.product(widths, ["rate", "direct"], rates):
-        tradeoff(16, bits, code, rate, 25, True)  # measured now, so that no control has to wait
+        trade_off(16, bits, code, rate, 25, True)  # measured now, so that no control has to wait
     controls = {
         "steps": Slider("steps", 16, 1, 16),
         "bits": Menu("bits a weight", widths),
@@ -96,4 +98,4 @@ def EnergyBudget(**values: Any) -> Widget:
         "memory": Entry("fetches, updates", True),
         "rate": Menu("input rate", rates, when=lambda values: values["encoding"] == "rate"),
     }
-    return Widget(tradeoff, controls, values, title="Energy budget")
+    return Widget(trade_off, controls, values, title="Energy budget")

@@ -84,7 +84,11 @@ def their_spikes(encoder: Callable[..., object], x: Tensor, steps: int) -> Tenso
 
 
 def EncoderExplorer(
-    data: Source | None = None, *, encoder: Any = None, fan_out: int = 1000, **values: Any
+    data: Source | None = None,
+    *,
+    encoder: Callable[[Tensor, int], Tensor] | None = None,
+    fan_out: int = 1000,
+    **values: Any,
 ) -> Widget:
     """One sample under the rate, latency and direct codes: what each keeps, and what it costs.
 

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from snnkit import _checks, analysis
 from snnkit.analysis.responses import firing_scale
-from snnkit.analysis.stepping import check_neuron
-from snnkit.analysis.tuning import tunables
+from snnkit.analysis.tuning import check_neuron, tunables
 from snnkit.neurons import Neuron
 from snnkit.neurons.izhikevich import Izhikevich
 from snnkit.plot import panels
@@ -125,7 +124,12 @@ class NeuronLab(Widget):
     """
 
     def __init__(
-        self, neuron: Any = None, *, dt: float | None = None, steps: int = 400, **values: Any
+        self,
+        neuron: Neuron | None = None,
+        *,
+        dt: float | None = None,
+        steps: int = 400,
+        **values: Any,
     ) -> None:
         cell = self._neuron = Izhikevich() if neuron is None else check_neuron(neuron)
         steps, dt = _checks.whole_number("steps", steps, 20, 5000), _step_length(cell, dt)

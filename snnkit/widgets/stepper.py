@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from snnkit import _checks, analysis
-from snnkit.analysis.responses import firing_scale
-from snnkit.analysis.stepping import check_neuron, is_built_in
+from snnkit.analysis.responses import firing_scale, is_built_in
+from snnkit.analysis.tuning import check_neuron
 from snnkit.neurons import LIF, CubaLIF, Neuron, Trace
 from snnkit.plot import panels
 from snnkit.plot.panels import Bars, Boxes, Dots, Line, Panel, Rule

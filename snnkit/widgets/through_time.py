@@ -7,7 +7,7 @@ from typing import Any, Callable
 import torch
 
 from snnkit import _checks, analysis
-from snnkit.analysis.stepping import check_neuron
+from snnkit.analysis.tuning import check_neuron
 from snnkit.neurons import LIF, Neuron
 from snnkit.plot import panels
 from snnkit.plot.panels import Bars, Dots, Line, Panel, Rule, counted

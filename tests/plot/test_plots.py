@@ -253,6 +253,8 @@ def test_animation_is_a_gif_whose_frames_follow_the_spikes(tmp_path, monkeypatch
         (lambda: plot.membrane(a_trace(), fields="voltage"), "fields must be among"),
         (lambda: plot.membrane(a_trace(), neurons=[4]), "from 0 to 3"),
         (lambda: plot.history(a_history([1]), metric="acc"), "metric must be one of"),
+        (lambda: plot.panels.throughput(view="size"), "view must be one of"),
+        (lambda: plot.panels.throughput(network="dsnn"), "network must be one of"),
         (lambda: plot.history({}), "empty dict"),
         (lambda: plot.votes(a_trace(), classes=3), "cannot be shared equally"),
         (lambda: plot.votes(a_trace(), classes=2, class_names="abc"), "Expected 2 class names"),

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from snnkit.plot import svg
+from snnkit.plot import panels, svg
 from snnkit.plot.axis import Axis
 from snnkit.plot.marks import Band, Bars, Dots, Image, Line, Panel, Rule, Text
 
@@ -69,3 +69,17 @@ def test_names_that_would_overprint_are_slanted(count, slanted):
     assert (
         sum("rotate(-45)" in it.get("transform", "") for it in elements(panel, "text")) == slanted
     )
+
+
+def test_the_text_of_a_negative_bar_stands_clear_of_it():
+    bars = panels.HorizontalBars([0, 1], [-2, 1])
+    bars.texts = ["-2", "1"]
+    assert [text.x for text in bars.details()] == [0, 1]
+    assert panels.horizontal_bars([bars], ["a", "b"], "", "").xlim == (-2, 1.75)
+
+
+@pytest.mark.parametrize(
+    ("ylim", "ticks"), [((3, 60), [5, 10, 20, 50]), ((0.5, 2000), [1, 10, 100, 1000])]
+)
+def test_a_logarithmic_axis_has_round_ticks(ylim, ticks):
+    assert list(Axis(Panel([], ylim=ylim, ylog=True), "y").ticks(6)) == pytest.approx(ticks)

@@ -68,6 +68,28 @@ def test_a_mistaken_widget_is_explained(make, message):
         make()
 
 
+@pytest.mark.parametrize(
+    ("form", "kind", "value"),
+    [
+        (ipywidgets.IntSlider(3, max=5), "Slider", 3),
+        (ipywidgets.BoundedFloatText(0.5, max=1), "Slider", 0.5),
+        (ipywidgets.Dropdown(options=(1, 2), value=2), "Menu", 2),
+        (ipywidgets.ToggleButtons(options=[("one", 1), ("two", 2)], value=2), "Menu", 2),
+        (ipywidgets.Checkbox(True), "Entry", True),
+        (torch.arange(3), "Menu", 0),
+        (iter("ab"), "Menu", "a"),
+    ],
+)
+def test_the_controls_of_ipywidgets_and_any_list_of_options_will_do(form, kind, value):
+    widget = explore(lambda x: repr(x), x=form)
+    assert (type(widget.controls["x"]).__name__, widget.text) == (kind, repr(value))
+
+
+def test_a_star_import_brings_the_means_to_make_a_widget():
+    assert {"explore", "Playground", "Widget", *sk.widgets.READY_MADE} <= set(sk.widgets.__all__)
+    assert len(sk.widgets.READY_MADE) == 15
+
+
 def test_a_view_may_return_any_figures_and_pyplot_keeps_none():
     def view(n=2):
         _, axes = sk.plot.subplots(1, 2)
