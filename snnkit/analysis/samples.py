@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from dataclasses import replace
-from typing import Any, Iterable, Iterator, Union
+from typing import Any, Iterable, Iterator, Union, cast
 
 import numpy as np
 import torch
@@ -63,7 +63,7 @@ class Examples:
         readout: Readout | None = None,
         static: bool = False,
     ) -> None:
-        self.data: Any = digits() if data is None else data
+        self.data = cast(Any, digits() if data is None else data)
         self.net, self._readout, trained = net or nn.Identity(), readout, trained_with(net)
         self.labelled = not (hasattr(data, "__array__") or isinstance(data, Inputs))
         self.sources = data.names if isinstance(data, Inputs) else None

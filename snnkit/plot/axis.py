@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Callable, Iterable
+from typing import Callable, Iterable, Literal
 
 import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator
@@ -68,7 +68,7 @@ class Axis:
             low, high = low - (gap if low or self.log else 0), high + gap * (4 if captions else 1)
         return (10**low, 10**high) if self.log else (low, high)
 
-    def locator(self, most: int | str) -> MaxNLocator:
+    def locator(self, most: int | Literal["auto"]) -> MaxNLocator:
         """Chooses round ticks, which are whole if the axis counts things, such as steps."""
         whole = self.panel.has(Image) or all(end % 1 == 0.5 for end in self.limits)
         if self.name == "x" and not whole:

@@ -184,8 +184,8 @@ def _add(mark: Mark, ax: Axes, palette: Callable[[str], str]) -> Artist:
         at, shift = (mark.x, mark.y), (0, 7 if mark.above else 0)
         return ax.annotate(_literal(mark.text), at, shift, textcoords="offset points", **look)
     assert isinstance(mark, Image)
-    colors, scale = mark.colormap(palette), Normalize(*mark.range)
-    image = _VectorImage(ax, cmap=colors, norm=scale, interpolation="nearest", origin="lower")
+    hues, scale = mark.colormap(palette), Normalize(*mark.range)
+    image = _VectorImage(ax, cmap=hues, norm=scale, interpolation="nearest", origin="lower")
     image.set_data(mark.values)
     ax.add_image(image).set_extent((*mark.positions("x")[0], *mark.positions("y")[0]))
     if mark.scale:

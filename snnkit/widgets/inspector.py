@@ -193,7 +193,7 @@ class NetworkInspector(Widget):
         controls: dict[str, Any] = {"sample": sample, "layer": layer, "neuron": neuron}
         if self._steps:
             controls["steps"] = Slider("time steps", self._steps, 1, max(100, self._steps))
-        fixed = {"net": net and self._net, "data": data, "encode": encode, "readout": readout}
+        fixed: Any = {"net": net and self._net, "data": data, "encode": encode, "readout": readout}
         fixed["static"], title = bool(self._steps), "Network inspector"
         values.setdefault("neuron", _by_activity(trace, layer.value, 0.5))
         buttons = {"Busiest neuron": self._busiest}

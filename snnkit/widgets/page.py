@@ -21,7 +21,7 @@ from tqdm.auto import tqdm
 from snnkit import _checks
 from snnkit.plot import svg
 from snnkit.plot.view import View, paragraphs
-from snnkit.widgets.controls import Menu, Slider, SpikeStrip, Values, settled
+from snnkit.widgets.controls import Slider, SpikeStrip, Values, settled
 from snnkit.widgets.run import Run, taken_by
 
 _MOST_FRAMES, _MOST_BYTES = 5000, 100e6
@@ -208,7 +208,7 @@ def _html(view: View) -> str:
 def _options(control: Any, values: list) -> dict[str, int]:
     """The texts of a control's recorded values, numbered in the control's order."""
     if not isinstance(control, SpikeStrip):
-        values = sorted(values, key=control.index if isinstance(control, Menu) else None)
+        values = sorted(values, key=getattr(control, "index", None))
     return {text: n for n, text in enumerate(dict.fromkeys(map(control.text, values)))}
 
 

@@ -194,6 +194,6 @@ def MembraneStepper(
         "inputs": SpikeStrip("input spikes", steps, inputs),
     }
     fixed = {"neuron": neuron, "update": update, "steps": steps}
-    buttons = {"Clear": {"inputs": ()}, "Fill": {"inputs": range(steps)}}
+    buttons: Any = {"Clear": {"inputs": ()}, "Fill": {"inputs": range(steps)}}
     options: Any = {"title": "Membrane stepper", "play": "step", "interval": 0.35}
     return Widget(stepper, controls, values, fixed=fixed, buttons=buttons, **options)
