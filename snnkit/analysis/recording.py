@@ -22,6 +22,7 @@ from snnkit.neurons import Temporal, Trace
 from snnkit.training import Trainer, TrainingWarning
 from snnkit.training.engine import choose_device
 from snnkit.training.precision import weights_dtype
+from snnkit.training.sources import matched
 from snnkit.training.task import Encoding, in_mode, unwrapped
 
 
@@ -36,7 +37,8 @@ def record(net: nn.Module, inputs: Any, *, steps: int | None, encode: Encoding =
     """
     net = unwrapped(net)
     if isinstance(inputs, (Data, Samples, Inputs, Slice)):
-        inputs, trained = inputs_of(inputs), trained_with(net)
+        trained = trained_with(net)
+        inputs = inputs_of(matched(inputs, trained, "score"))
         if not isinstance(inputs, Sequences):
             steps, encode = steps or trained.get("steps"), encode or trained.get("encode")
     _checks.tensor("inputs", inputs)

@@ -1,5 +1,6 @@
 """The plain functions behind the widgets, against arithmetic done by hand."""
 
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -70,3 +71,14 @@ def test_a_misspelled_setting_is_named():
 def test_mistaken_arguments_are_explained(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_record_reads_a_table_with_the_columns_that_were_trained_on(tmp_path):
+    table = pd.DataFrame({"a": torch.rand(20), "b": 9 * torch.rand(20), "label": ["x", "y"] * 10})
+    table.to_csv(tmp_path / "first.csv", index=False)
+    table[["b", "a", "label"]].to_csv(tmp_path / "second.csv", index=False)
+    first, second = (sk.datasets.load(tmp_path / f"{name}.csv") for name in ("first", "second"))
+    net = sk.Sequential(nn.Linear(2, 2), sk.LI(0.5))
+    sk.fit(net, first, steps=2, epochs=1, progress=False)
+    for data in (second, second.test, second.test[:]):
+        assert torch.equal(analysis.record(net, data, steps=None).output, net(first.test))
