@@ -37,39 +37,42 @@ struct FindCall {
   StepFunction step;  // result: null if there are none
 };
 
-// One field of a neuron's state.
+// What the loops must know of one field of a neuron's state.
 struct Field {
-  const void* initial;  // one step; null for zeros
-  void* sequence;       // forward: the result; backward: its gradient
-  void* remainder;      // forward: the last step, if it is carried; backward: initial's gradient
-  int64_t held;     // backward: `sequence` has one step, which stands for all
-  int64_t carried;  // the next step reads it
-  int64_t kept;     // the backward pass reads it
+  int64_t carried;        // the next step reads it
+  int64_t kept;           // the backward pass reads it
+  int64_t kept_to_learn;  // the same, if the settings need gradients too
 };
 
-// Neuron n of a step has the value values[n / inner % count].
-struct Setting {
-  const void* values;
+// Neuron n of a step has value number n / inner % count of a setting.
+struct Spread {
   int64_t count, inner;
-  // One step in size: the caller sums it, so that the result does not depend on the thread count.
-  void* gradient;
 };
+
+using Address = void*;
 
 // A layer of neurons over a sequence. One step is [batch, neurons].
-struct Layer {
+struct Neurons {
   int64_t steps, batch, neurons;
   int64_t held;  // x has one step, which is held
   StepFunction step;
   int64_t field_count, output, setting_count;
   int64_t sequence_count;  // so many of the last settings are [steps, batch, neurons]
-  int64_t learns, traced, reads_input;  // backward: see step.h; and whether it needs x
+  int64_t reads_input;     // the backward pass needs x
   const Field* fields;
-  const Setting* settings;
+  const Spread* spreads;
   const double* numbers;
-  const void* x;
-  void* x_gradient;
-  int64_t finite;  // neuron_forward: if this is set, it is cleared for a NaN or infinity in x
-  Setting scale, shift;  // if they have values, the step gets x * scale + shift in place of x
+  // All of the above is filled in once, and the rest for each call.
+  const Address* inputs;     // x, each field before step 0 (null for zeros), and each setting
+  const Address* sequences;  // forward: each field over time; backward: its gradient
+  // One for each input. Forward: the last step of a field that is carried. Backward: the gradient.
+  // A setting's has a value for each neuron, which the caller sums, so that the result does not
+  // depend on the thread count.
+  const Address* results;
+  int64_t held_gradient;  // the output's gradient has one step, which stands for all
+  int64_t finite;         // neuron_forward's result: x has no NaN or infinity
+  const void* scaling;    // [2, channels]: the step gets x * scaling[0] + scaling[1] in place of x
+  int64_t channels;
 };
 
 // The format to which a synapse's results are rounded (half.h). They are still held as floats.
@@ -153,7 +156,7 @@ struct PoolCall {
 
 // Neurons, and an nn.Linear with few outputs that receives their spikes.
 struct ReadoutCall {
-  Layer layer;
+  Neurons layer;
   Synapses synapses;
   Format format;  // of the spikes' gradient
   SpikeCounts counts;
@@ -161,7 +164,7 @@ struct ReadoutCall {
 
 // Neurons that receive their own spikes of the step before through an nn.Linear.
 struct RecurrentCall {
-  Layer layer;  // backward: its x is `drive`
+  Neurons layer;  // backward: its x is `drive`
   const void *weight, *bias;
   const void* first;  // [batch, neurons]: what is fed back at step 0
   void* drive;        // forward: the input plus the feedback, for the backward pass
@@ -172,8 +175,9 @@ struct RecurrentCall {
 // Neurons that pass on lists of limited length (snnkit.sparse), with a row for each step and
 // sample.
 struct ListCall {
-  Layer layer;
-  Setting threshold;
+  Neurons layer;
+  const void* threshold;
+  Spread spread;  // of the threshold
   int64_t capacity;
   double gradient_threshold;  // as a share of the threshold
   int64_t membrane;           // the field that is compared with it

@@ -1,15 +1,16 @@
 // An nn.Linear on a few dense rows, as for a small batch of held inputs. Its time goes into moving
 // the weights, which a general matrix product would first copy and rearrange.
 
-// The input, as padded rows. The first `whole` columns of the weight can be used in place.
+// The input, as padded rows. The first `whole` columns of the weight, which are a multiple of
+// `unit`, can be used in place.
 template <class T>
 struct FewRows {
-  static constexpr int64_t PAIR = 2 * LANES<T>, BLOCK = 60;  // BLOCK: the outputs of one task
+  static constexpr int64_t PAIR = 2 * LANES<T>, BLOCK = 30;  // BLOCK: the outputs of one task
   const int64_t rows, inputs, whole;
   const Rows<T> x;
 
-  explicit FewRows(const Events& given)
-      : rows(given.rows), inputs(given.width), whole(inputs / PAIR * PAIR),
+  FewRows(const Events& given, int64_t unit)
+      : rows(given.rows), inputs(given.width), whole(inputs / unit * unit),
         x{shared<T>(rows * (whole + PAIR)), whole + PAIR} {
     for (int64_t row = 0; row < rows; ++row) {
       copy_padded(x[row], rows_of<T>(given.values, inputs)[row], inputs, x.stride);
@@ -27,7 +28,7 @@ struct FewRows {
 template <class T>
 void few_rows_forward(LinearCall& call, int threads) {
   const Synapses& s = call.synapses;
-  const FewRows<T> f(call.events);
+  const FewRows<T> f(call.events, LANES<T>);
   f.for_each_block(s.outputs, threads, [&](int64_t first, int64_t size) {
     const Rows<T> given = rows_of<T>(s.weight, f.inputs).from(first);
     const Rows<T> weights{call.format ? scratch<T>(size * f.inputs) : given.data, f.inputs};
@@ -48,7 +49,7 @@ void few_rows_forward(LinearCall& call, int threads) {
 template <class T>
 void few_rows_weight_gradient(LinearCall& call, int threads) {
   const Synapses& s = call.synapses;
-  const FewRows<T> f(call.events);
+  const FewRows<T> f(call.events, 2 * LANES<T>);
   f.for_each_block(s.outputs, threads, [&](int64_t first, int64_t size) {
     const Rows<T> result = rows_of<T>(s.weight_gradient, f.inputs).from(first);
     const Rows<T> arriving = rows_of<T>(s.output, s.outputs).from(0, first);

@@ -17,9 +17,7 @@ void linear_forward(LinearCall& call, int threads) {
   const Lists<T> lists = list_rows<T>(call.events, count, block, threads);
   const int64_t panels = Panel<T>::count(s.outputs), parts = parts_for(threads, panels, rows);
   parallel_for(panels * parts, threads, double(rows + inputs) * s.outputs, [&](int64_t task) {
-    // Panels that run side by side are far apart, so that they share no cache line of the output.
-    const int64_t order = task / parts;
-    const Panel<T> panel(s.outputs, order / 2 + order % 2 * ceil_div(panels, 2));
+    const Panel<T> panel(s.outputs, task / parts);
     const Range range(rows, parts, task % parts);
     const Rows<T> weights{scratch<T>(inputs * panel.width), panel.width};
     const Rows<T> output = rows_of<T>(s.output, s.outputs).from(0, panel.first);

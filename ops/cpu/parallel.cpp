@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <new>
 #include <system_error>
@@ -31,6 +32,7 @@ namespace {
 
 using OpenMPParallel = void (*)(void (*)(void*), void*, unsigned, unsigned);
 OpenMPParallel openmp_parallel = nullptr;
+int (*openmp_thread_number)() = nullptr;
 
 #if defined(SNN_EXACT_MEMORY)  // so that a sanitizer knows where each request ends
 constexpr size_t ALIGNMENT = 1, KEPT_IN_JOB = 0, KEPT_AFTER = 0;
@@ -77,11 +79,16 @@ class Blocks {
 };
 thread_local Blocks task_blocks, call_blocks;
 
+// Each thread has a share of neighbouring tasks, and helps with the others when that is done.
+// PyTorch divides its loops alike, so a core mostly gets the memory that is in its own cache.
 struct Job {
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
   void (*task)(void*, int64_t);
   void* context;
-  int64_t count;
-  std::atomic<int64_t> next{0};
+  std::vector<Share> shares;
   std::atomic<bool> out_of_memory{false};
 };
 
@@ -106,13 +113,15 @@ class FlushToZero {
 #endif
 };
 
-void work(void* argument) {
+void work(Job& job, int thread) {
   [[maybe_unused]] const FlushToZero flush;
-  Job& job = *static_cast<Job*>(argument);
   try {
-    for (int64_t i; (i = job.next++) < job.count;) {
-      job.task(job.context, i);
-      task_blocks.clear(KEPT_IN_JOB);
+    for (size_t k = 0; k < job.shares.size(); ++k) {
+      Job::Share& share = job.shares[(thread + k) % job.shares.size()];
+      for (int64_t i; (i = share.next++) < share.end;) {
+        job.task(job.context, i);
+        task_blocks.clear(KEPT_IN_JOB);
+      }
     }
   } catch (const std::bad_alloc&) {
     job.out_of_memory = true;
@@ -120,29 +129,35 @@ void work(void* argument) {
   task_blocks.clear(KEPT_AFTER);
 }
 
+void work_in_team(void* job) { work(*static_cast<Job*>(job), openmp_thread_number()); }
+
 void work_on_own_threads(Job& job, int threads) {
   std::vector<std::thread> helpers;
   helpers.reserve(threads);
   try {
-    for (int i = 1; i < threads; ++i) helpers.emplace_back(work, &job);
+    for (int i = 1; i < threads; ++i) helpers.emplace_back(work, std::ref(job), i);
   } catch (const std::system_error&) {
     // The threads that did start take over the work.
   }
-  work(&job);
+  work(job, 0);
   for (std::thread& helper : helpers) helper.join();
 }
 
 }  // namespace
 
 void run_tasks(int64_t count, int threads, void (*task)(void*, int64_t), void* context) {
-  Job job;
-  job.task = task, job.context = context, job.count = count;
-  if (threads <= 1 || count <= 1) {
-    work(&job);
+  const int shares = int(std::clamp<int64_t>(count, 1, threads));
+  Job job{task, context, std::vector<Job::Share>(shares)};
+  for (int k = 0; k < shares; ++k) {
+    job.shares[k].next = count * k / shares, job.shares[k].end = count * (k + 1) / shares;
+  }
+  if (shares == 1) {
+    work(job, 0);
   } else if (openmp_parallel) {
-    openmp_parallel(work, &job, threads, 0);  // a smaller team would make OpenMP rebuild its pool
+    // A smaller team would make OpenMP rebuild its pool.
+    openmp_parallel(work_in_team, &job, threads, 0);
   } else {
-    work_on_own_threads(job, int(std::min<int64_t>(threads, count)));
+    work_on_own_threads(job, shares);
   }
   if (job.out_of_memory) throw std::bad_alloc();
 }
@@ -151,7 +166,8 @@ void* scratch_bytes(size_t bytes) { return task_blocks.take(bytes); }
 void* shared_bytes(size_t bytes) { return call_blocks.take(bytes); }
 void release_shared_bytes() { call_blocks.clear(KEPT_AFTER); }
 
-// `parallel` is GOMP_parallel from the runtime that PyTorch has loaded, or null for plain threads.
-SNN_EXPORT void snn_use_openmp(void* parallel) {
+// GOMP_parallel and omp_get_thread_num from PyTorch's runtime, or null for plain threads.
+SNN_EXPORT void snn_use_openmp(void* parallel, void* thread_number) {
   openmp_parallel = reinterpret_cast<OpenMPParallel>(parallel);
+  openmp_thread_number = reinterpret_cast<int (*)()>(thread_number);
 }

@@ -107,21 +107,26 @@ SNN_NOINLINE void multiply(int64_t rows, int64_t depth, int64_t width, const Fac
 template <class T>
 void add_dots(int64_t a_rows, int64_t b_rows, int64_t width, const Rows<T> a, const Rows<T> b,
               const Rows<T> c) {
+  constexpr int BLOCK = SNN_AVX == 512 ? 8 : 4;  // rows of a, whose sums fill the registers
   for (int64_t j = 0; j < b_rows; j += 3) {
-    for (int64_t i = 0; i < a_rows; i += 4) {
-      with_constant<4>(a_rows - i, [=](auto m) {
+    for (int64_t i = 0; i < a_rows; i += BLOCK) {
+      with_constant<BLOCK>(a_rows - i, [=](auto m) {
         with_constant<3>(b_rows - j, [=](auto n) {
           constexpr int M = decltype(m)::value, N = decltype(n)::value;
           Vec<T> sum[M][N] = {};
           for (int64_t k = 0; k < width; k += LANES<T>) {
-            for (int r = 0; r < M; ++r) {
-              for (int s = 0; s < N; ++s) {
-                sum[r][s] = multiply_add(load(a[i + r] + k), load(b[j + s] + k), sum[r][s]);
-              }
+            Vec<T> right[N];
+            SNN_EACH(s, N) {
+              SNN_PREFETCH(b[j + s] + k, N * b.stride * sizeof(T));
+              right[s] = load(b[j + s] + k);
+            }
+            SNN_EACH(r, M) {
+              const Vec<T> left = load(a[i + r] + k);
+              SNN_EACH(s, N) sum[r][s] = multiply_add(left, right[s], sum[r][s]);
             }
           }
-          for (int r = 0; r < M; ++r) {
-            for (int s = 0; s < N; ++s) {
+          SNN_EACH(r, M) {
+            SNN_EACH(s, N) {
               const Vec<T> lanes = sum[r][s];
               c[i + r][j + s] += sum_lanes<T>(&lanes);
             }

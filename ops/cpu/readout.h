@@ -4,7 +4,7 @@
 template <class T>
 void readout_forward(ReadoutCall& call, int threads) {
   constexpr int64_t TILE = 256, TABLE = 16 * PIECE;
-  const Layer& layer = call.layer;
+  const Layer layer(call.layer);
   const Synapses& s = call.synapses;
   const int64_t neurons = layer.neurons, pieces = ceil_div(s.outputs, PIECE);
   const int64_t tasks = least(layer.batch, round_up(ceil_div(layer.batch, 32), threads));
@@ -65,19 +65,16 @@ void readout_forward(ReadoutCall& call, int threads) {
 
 template <class T>
 void readout_backward(ReadoutCall& call, int threads) {
-  constexpr int64_t TILE = 128, SPAN = 1024;  // neurons in the cache at once, and in one task
+  constexpr int64_t TILE = 128, SPAN = 512;  // neurons in the cache at once, and in one task
   constexpr int64_t TABLE = PIECE << WINDOW;
-  const Layer& layer = call.layer;
+  const Layer layer(call.layer);
   const Synapses& s = call.synapses;
   const int64_t neurons = layer.neurons, width = round_up(neurons, STRIP_WIDTH<T>);
   const int64_t outputs = s.outputs, pieces = ceil_div(outputs, PIECE), padded = pieces * PIECE;
   const int64_t spans = ceil_div(neurons, SPAN), windows = ceil_div(layer.steps, WINDOW);
-  const Rows<T> weights{shared<T>(outputs * width), width};
-  for (int64_t o = 0; o < outputs; ++o)
-    copy_padded(weights[o], rows_of<T>(s.weight, neurons)[o], neurons, width);
 
   // The weights' gradient by (piece, neuron), and after it the bias's.
-  const PartialSums<T> partial(layer.batch, (width + 1) * padded);
+  const PartialSums<T> partial(layer.batch / spans, (width + 1) * padded);
   parallel_for(
       partial.groups * spans, threads, double(layer.batch) * neurons * layer.steps,
       [&](int64_t task) {
@@ -88,6 +85,12 @@ void readout_backward(ReadoutCall& call, int threads) {
         for (int64_t p = 0; p < pieces; ++p)
           std::memset(sums[p] + begin * PIECE, 0, (end - begin) * PIECE * sizeof(T));
         if (begin == 0) std::memset(bias_sum, 0, padded * sizeof(T));
+
+        const Rows<T> weights{scratch<T>(outputs * (end - begin)), end - begin};
+        for (int64_t o = 0; o < outputs; ++o) {
+          const T* row = rows_of<T>(s.weight, neurons)[o] + begin;
+          copy_padded(weights[o], row, least(end, neurons) - begin, end - begin);
+        }
 
         Tile<T> tile(layer, least(TILE, neurons), WINDOW * WINDOWS);
         tile.prepare_backward(layer.output);
@@ -121,7 +124,7 @@ void readout_backward(ReadoutCall& call, int threads) {
                                 tables[p] + t / WINDOW * TABLE, places, sums[p] + first * PIECE);
               }
               multiply<T>(steps, outputs, tile.width, {arriving[t], padded, 1},
-                          weights.from(0, first), of_spikes, false);
+                          weights.from(0, first - begin), of_spikes, false);
               for (int64_t row = 0; row < steps; ++row) {
                 round_row(call.format, of_spikes[row], of_spikes[row], tile.width);
               }

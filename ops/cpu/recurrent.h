@@ -74,7 +74,7 @@ void multiply_listed(const Events& a, T* b, uint32_t* ids, int64_t* starts, cons
 template <class T>
 void recurrent_forward(RecurrentCall& call, int threads) {
   constexpr int64_t WIDTH = PANEL_WIDTH<T>;
-  const Layer& layer = call.layer;
+  const Layer layer(call.layer);
   const int64_t n = layer.neurons, panels = Panel<T>::count(n);
   const int64_t stride = (panels | 1) * WIDTH;  // an odd one spreads the rows over the cache
   T* const packed = shared<T>(panels * n * WIDTH);
@@ -128,7 +128,7 @@ void recurrent_forward(RecurrentCall& call, int threads) {
 template <class T>
 void recurrent_backward(RecurrentCall& call, int threads) {
   constexpr int64_t PAIR = 2 * LANES<T>;
-  const Layer& layer = call.layer;
+  const Layer layer(call.layer);
   const int64_t n = layer.neurons, width = round_up(n, PAIR);
   T* const packed = shared<T>(width * n);
   parallel_for(ceil_div(n, 64), threads, double(n) * n, [&](int64_t task) {
@@ -147,8 +147,7 @@ void recurrent_backward(RecurrentCall& call, int threads) {
     tile.prepare_backward();
     tile.replay();
     for (int64_t t = layer.steps; t-- > 0;) {
-      const Field& output = layer.fields[layer.output];
-      if (!output.held) tile.prefetch(output.sequence, t - 1);
+      if (!layer.held_gradient) tile.prefetch(layer.sequence(layer.output), t - 1);
       if (layer.reads_input) tile.prefetch(layer.x, t - 1);
       const T* arriving = tile.given(layer.output, t, 1).data;
       for (int64_t sample = 0; sample < samples; ++sample) {

@@ -70,7 +70,7 @@ class Margins {
 
 template <class T>
 void list_spikes(ListCall& call, int threads) {
-  const Layer& layer = call.layer;
+  const Layer layer(call.layer);
   const int64_t neurons = layer.neurons, words = words_for(neurons);
   const int64_t tasks = least(layer.batch, 4 * threads);
   SharedCounts counts;
@@ -82,7 +82,7 @@ void list_spikes(ListCall& call, int threads) {
     int64_t fired = 0, kept = 0;
     for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
       tile.start(sample * neurons, neurons);
-      tile.spread(call.threshold, thresholds);
+      tile.spread(call.threshold, call.spread, thresholds);
       for (int64_t t = 0; t < layer.steps; ++t) {
         const int64_t steps = least(CHUNK, layer.steps - t),
                       place = (t * layer.batch + sample) * words;

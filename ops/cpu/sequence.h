@@ -15,21 +15,23 @@ void for_each_tile(const Layer& layer, int threads, Body body) {
 }
 
 template <class T>
-void neuron_forward(Layer& layer, int threads) {
+void neuron_forward(Neurons& call, int threads) {
+  const Layer layer(call);
   std::atomic<bool> finite{true};
   for_each_tile<T>(layer, threads, [&](Tile<T>& tile) {
     for (int64_t t = 0; t < layer.steps; t += CHUNK) {
       const int64_t steps = least(CHUNK, layer.steps - t);
       const Rows<T> x = tile.input(t, steps);
       tile.forward(t, steps, x);
-      if (layer.finite && (t == 0 || !layer.held) && !tile.is_finite(x, steps)) finite = false;
+      if ((t == 0 || !layer.held) && !tile.is_finite(x, steps)) finite = false;
     }
   });
-  layer.finite &= finite;
+  call.finite = finite;
 }
 
 template <class T>
-void neuron_backward(Layer& layer, int threads) {
+void neuron_backward(Neurons& call, int threads) {
+  const Layer layer(call);
   for_each_tile<T>(layer, threads, [&](Tile<T>& tile) {
     tile.prepare_backward();
     tile.replay();

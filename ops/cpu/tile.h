@@ -6,6 +6,25 @@ constexpr int STRIP = 4;  // vectors, whose spikes make one word of bits
 template <class T>
 constexpr int64_t STRIP_WIDTH = STRIP * LANES<T>;
 
+// The neurons of a call, with a name for each of its addresses.
+struct Layer : Neurons {
+  const void* const x = inputs[0];
+  void* const x_gradient = result(0);
+  bool learns = false, traced = false;  // for the backward pass, as in step.h
+
+  explicit Layer(const Neurons& given) : Neurons(given) {
+    for (int64_t k = 0; k < field_count; ++k) traced |= k != output && sequence(k);
+    for (int64_t k = 0; k < setting_count; ++k) learns |= traced || setting_gradient(k);
+  }
+
+  const void* initial(int64_t field) const { return inputs[1 + field]; }
+  const void* setting(int64_t k) const { return inputs[1 + field_count + k]; }
+  void* sequence(int64_t field) const { return sequences ? sequences[field] : nullptr; }
+  void* result(int64_t input) const { return results ? results[input] : nullptr; }
+  void* setting_gradient(int64_t k) const { return result(1 + field_count + k); }
+  bool kept(int64_t k) const { return learns ? fields[k].kept_to_learn : fields[k].kept; }
+};
+
 template <class T>
 class Tile {
  public:
@@ -25,7 +44,7 @@ class Tile {
         arriving(after + fields), sequences(arriving + fields) {
     for (int64_t k = 0; k < layer.setting_count; ++k) {
       T* row = static_cast<T*>(settings[k]);
-      const Vec<T> value = splat(*static_cast<const T*>(layer.settings[k].values));
+      const Vec<T> value = splat(*static_cast<const T*>(layer.setting(k)));
       for (int64_t j = 0; j < capacity; j += LANES<T>) store(row + j, value);
     }
   }
@@ -34,23 +53,25 @@ class Tile {
   void start(int64_t place, int64_t neurons) {
     first = place, size = neurons, width = round_up(size, STRIP_WIDTH<T>);
     for (int64_t k = 0; k < fixed; ++k) {
-      if (layer.settings[k].count > 1) spread(layer.settings[k], settings[k]);
+      if (layer.spreads[k].count > 1) spread(layer.setting(k), layer.spreads[k], settings[k]);
     }
-    if (layer.scale.values) {
+    if (layer.scaling) {
       std::memset(scaling.data, 0, 2 * scaling.stride * sizeof(T));
-      spread(layer.scale, scaling[0]), spread(layer.shift, scaling[1]);
+      const Rows<T> given = rows_of<T>(layer.scaling, layer.channels);
+      const Spread by_channel{layer.channels, layer.neurons / layer.channels};
+      spread(given[0], by_channel, scaling[0]), spread(given[1], by_channel, scaling[1]);
     }
     for (int64_t k = 0; k < fields; ++k) {
-      if (layer.fields[k].carried || layer.fields[k].kept) {
-        copy_padded(state[k], part(layer.fields[k].initial, 0).data, size, width);
+      if (layer.fields[k].carried || layer.kept(k)) {
+        copy_padded(state[k], part(layer.initial(k), 0).data, size, width);
       }
       before[k] = {state[k], 0};
     }
   }
 
   // Give each neuron its own value of a setting.
-  void spread(const Setting& setting, void* to) const {
-    const T* values = static_cast<const T*>(setting.values);
+  void spread(const void* from, const Spread& setting, void* to) const {
+    const T* values = static_cast<const T*>(from);
     T* row = static_cast<T*>(to);
     int64_t index = first / setting.inner % setting.count, place = first % setting.inner;
     for (int64_t j = 0, run; j < size; j += run, place = 0) {
@@ -73,7 +94,7 @@ class Tile {
 
   Rows<T> input(int64_t t, int64_t steps) const {
     const Rows<T> x = reading(layer.x, layer.held, t, steps, fields), scaled = slot(fields);
-    if (!layer.scale.values) return x;
+    if (!layer.scaling) return x;
     const T *scale = scaling[0], *shift = scaling[1];
     for (int64_t row = 0; row < (x.stride ? steps : 1); ++row) {
       for (int64_t j = 0, n = width; j < n; j += LANES<T>) {
@@ -98,14 +119,14 @@ class Tile {
   // `also_wanted` can afterwards be read with `last_steps`.
   void forward(int64_t t, int64_t steps, Rows<T> x, int64_t wanted = -1, int64_t also_wanted = -1) {
     for (int64_t k = 0; k < fields; ++k) {
-      void* sequence = layer.fields[k].sequence;
+      void* sequence = layer.sequence(k);
       const bool asked = k == wanted || k == also_wanted;
       after[k] = plain(sequence ? writing(sequence, t, k) : asked ? slot(k) : in_place(k));
     }
     advance(t, steps, x);
-    for (int64_t k = 0; k < fields; ++k) flush(layer.fields[k].sequence, t, steps, k);
+    for (int64_t k = 0; k < fields; ++k) flush(layer.sequence(k), t, steps, k);
     for (int64_t k = 0; t + steps == layer.steps && k < fields; ++k) {
-      write(layer.fields[k].remainder, 0, static_cast<const T*>(before[k].data));
+      write(layer.result(1 + k), 0, static_cast<const T*>(before[k].data));
     }
   }
 
@@ -128,7 +149,7 @@ class Tile {
   void prepare_backward(int64_t also_kept = -1) {
     histories = scratch<Rows<T>>(fields);
     for (int64_t k = 0; k < fields; ++k) {
-      const bool kept = layer.fields[k].kept || k == also_kept;
+      const bool kept = layer.kept(k) || k == also_kept;
       histories[k] = kept ? own_rows(layer.steps + 1) : Rows<T>{};
     }
     sums = pointers(1 + fields + layer.setting_count);
@@ -140,7 +161,7 @@ class Tile {
     for (int64_t k = 0; k < used; ++k) std::memset(sums[k], 0, width * sizeof(T));
     bool needed = false;
     for (int64_t k = 0; k < fields; ++k) {
-      if (layer.fields[k].kept) std::memcpy(histories[k][0], state[k], width * sizeof(T));
+      if (layer.kept(k)) std::memcpy(histories[k][0], state[k], width * sizeof(T));
       needed |= histories[k].data != nullptr;
     }
     for (int64_t t = 0; needed && t < layer.steps; t += chunk) {
@@ -157,20 +178,21 @@ class Tile {
 
   // The gradient that arrives at a field from outside, from step t on.
   Rows<T> given(int64_t field, int64_t t, int64_t steps) const {
-    return reading(layer.fields[field].sequence, layer.fields[field].held, t, steps, field);
+    const bool held = field == layer.output && layer.held_gradient;
+    return reading(layer.sequence(field), held, t, steps, field);
   }
 
   // Undo `steps` steps, back to step t, given the gradient of their output.
   void backward(int64_t t, int64_t steps, Rows<T> of_output) {
     for (int64_t k = 0; k < fields; ++k) {
-      before[k] = plain(layer.fields[k].kept ? histories[k].from(t) : Rows<T>{state[k], 0});
+      before[k] = plain(layer.kept(k) ? histories[k].from(t) : Rows<T>{state[k], 0});
       arriving[k] = plain(k == layer.output || !layer.traced ? of_output : given(k, t, steps));
     }
     void* of_x = layer.held ? nullptr : layer.x_gradient;
     const RowsOf x = layer.reads_input ? plain(input(t, steps)) : RowsOf{sums[0], 0};
     const Pass pass{true,
-                    layer.learns != 0,
-                    layer.traced != 0,
+                    layer.learns,
+                    layer.traced,
                     width,
                     steps,
                     layer.numbers,
@@ -191,9 +213,9 @@ class Tile {
   void finish() const {
     const auto sum = [&](int64_t k) { return static_cast<const T*>(sums[k]); };
     if (layer.held) write(layer.x_gradient, 0, sum(0));
-    for (int64_t k = 0; k < fields; ++k) write(layer.fields[k].remainder, 0, sum(1 + k));
+    for (int64_t k = 0; k < fields; ++k) write(layer.result(1 + k), 0, sum(1 + k));
     for (int64_t k = 0; k < layer.setting_count; ++k) {
-      write(layer.settings[k].gradient, 0, sum(1 + fields + k));
+      write(layer.setting_gradient(k), 0, sum(1 + fields + k));
     }
   }
 
@@ -229,7 +251,7 @@ class Tile {
 
   const RowsOf* read_sequences(int64_t t, int64_t steps) {
     for (int64_t k = 0; k < layer.sequence_count; ++k) {
-      sequences[k] = plain(reading(layer.settings[fixed + k].values, false, t, steps, fields + 2 + k));
+      sequences[k] = plain(reading(layer.setting(fixed + k), false, t, steps, fields + 2 + k));
     }
     return sequences;
   }

@@ -1,4 +1,4 @@
-"""What the CPU's and Triton's fused neurons share: their inputs, and their index in autograd."""
+"""What the CPU's and Triton's fused neurons share: their inputs, and their place in autograd."""
 
 from __future__ import annotations
 
@@ -26,17 +26,15 @@ class Layer(NamedTuple):
     x: Tensor  # [steps, B, ...], or [1, B, ...] if it is held
     state: Sequence[Tensor | None]
     settings: Sequence[Tensor]  # the last `graph.sequences` of them are [steps, B, ...]
-    # Only the CPU's kernels take these two. The gradient of x is then that of the scaled input.
-    scaling: Tensor | None = None  # [2, C]: a scale and a shift for each channel of images x
-    last: Tensors = ()  # memory for each field, to receive the last step of those that are carried
 
     @classmethod
     def of(cls, neuron: Steppable, step: Step, x: Tensor, steps: int, state: AnyState) -> Layer:
         """The layer for a traced neuron, from `state` or else from rest."""
         if state is None and not step.rests_at_zero:
             state = reference.resting_state(neuron, x[0])
-        pairs = () if state is None else zip(state, step.dtypes)
-        fields: list[Tensor | None] = [value.to(x.dtype) for value, dtype in pairs if dtype]
+        fields: list[Tensor | None] = []
+        if state is not None:
+            fields = [value.to(x.dtype) for value, dtype in zip(state, step.dtypes) if dtype]
         fields += [None] * (step.graph.fields - len(fields))
         settings = [without_gaps(setting, x) for setting in step.settings]
         if step.draws:
@@ -50,25 +48,18 @@ class Layer(NamedTuple):
 
     def without_tensors(self) -> Layer:
         """What an operation may keep: only autograd should keep tensors alive."""
-        return Layer(*self[:3], _NOTHING, (), (), *self[6:])
+        return Layer(self.graph, self.numbers, self.steps, _NOTHING, (), ())
 
-    def with_tensors(self, tensors: Tensors) -> Layer:
-        x, *rest = map(dense, tensors)
-        return Layer(*self[:3], x, rest[: self.graph.fields], rest[self.graph.fields :], *self[6:])
-
-    def scaled_input(self) -> Tensor:
-        """What the step gets for `x`."""
-        if self.scaling is None:
-            return self.x
-        scale, shift = self.scaling[..., None, None]
-        return self.x.detach() * scale + shift + (self.x - self.x.detach())
+    def with_tensors(self, tensors: Any) -> Layer:
+        first = 1 + self.graph.fields
+        return self._replace(x=tensors[0], state=tensors[1:first], settings=tensors[first:])
 
     def plain(self, feed_back: Callable[[Tensor | None], Tensor] | None = None) -> list[Tensor]:
         """Each field over time, by torch. `feed_back` maps the last output or None to an input."""
         state = [torch.zeros_like(self.x[0]) if value is None else value for value in self.state]
         states: list[list[Tensor]] = []
         fixed = len(self.settings) - self.graph.sequences
-        inputs = self.scaled_input().expand(self.steps, *self.x.shape[1:])
+        inputs = self.x.expand(self.steps, *self.x.shape[1:])
         for x, *now in zip(inputs, *self.settings[fixed:]):
             if feed_back:
                 x = x + feed_back(state[self.graph.output] if states else None)
@@ -108,17 +99,25 @@ def empty_fields(layer: Layer, record: bool) -> list[Tensor | None]:
     return [empty(layer.x, shape) if want else None for want in wanted]
 
 
-def empty_gradients(layer: Layer, wanted: Sequence[bool]) -> list[Tensor | None]:
+def by_field(graph: Graph, outputs: Tensors) -> Tensors:
+    """An entry for each field, given either that or only the output's."""
+    if len(outputs) == graph.fields:
+        return outputs
+    return [outputs[0] if field == graph.output else None for field in range(graph.fields)]
+
+
+def empty_gradients(inputs: Any, wanted: Sequence[bool]) -> list[Tensor | None]:
     """Memory for the wanted gradients of `layer.tensors`. A setting's has a value per neuron."""
-    x = layer.x
-    return [empty(x, x.shape[bool(n) :]) if want else None for n, want in enumerate(wanted)]
+    x, rest = inputs[0], wanted[1 : len(inputs)]
+    of_x = empty(x) if wanted[0] else None
+    return [of_x, *[empty(x, x.shape[1:]) if want else None for want in rest]]
 
 
-def summed(layer: Layer, gradients: Tensors) -> list[Tensor | None]:
+def summed(graph: Graph, inputs: Any, gradients: Tensors) -> list[Tensor | None]:
     """Those gradients, with each setting's summed over the neurons that share it."""
-    first = 1 + layer.graph.fields
-    pairs = zip(gradients[first:], layer.settings)
-    return [*gradients[:first], *(g if g is None else g.sum_to_size(s.shape) for g, s in pairs)]
+    first = 1 + graph.fields
+    pairs = zip(gradients[first:], inputs[first:])
+    return [*gradients[:first], *[g if g is None else g.sum_to_size(s.shape) for g, s in pairs]]
 
 
 def compact(gradient: Tensor | None) -> Tensor | None:
@@ -164,5 +163,5 @@ class Neurons(Operation):
     ) -> Tensors:
         return self._backward(self.layer.with_tensors(inputs), grad_outputs, wanted)
 
-    def plain(self, inputs: Tensors, kept: Tensors) -> Tensors:
+    def reference(self, inputs: Tensors, kept: Tensors) -> Tensors:
         return self.layer.with_tensors(inputs).plain()

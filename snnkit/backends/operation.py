@@ -36,9 +36,17 @@ def without_autocast() -> ContextManager[object]:
 
 def dense(x: Tensor | None) -> Any:
     """`x` with its values laid out in order in memory, as the kernels expect."""
-    if x is None or (x.is_contiguous() and not x.is_neg()):
-        return x
-    return x.resolve_neg().contiguous()
+    return None if x is None else x.resolve_neg().contiguous()
+
+
+def all_dense(tensors: Tensors) -> list[Any]:
+    """`dense` for each."""
+    return [None if x is None else x.resolve_neg().contiguous() for x in tensors]
+
+
+def with_values(x: Tensor, seen: Tensor | None) -> Tensor:
+    """The values that a kernel saw, or else zeros, with the gradient of `x`."""
+    return x - x.detach() if seen is None else seen.detach() + (x - x.detach())
 
 
 def addresses(tensors: Tensors) -> list[int]:
@@ -46,9 +54,10 @@ def addresses(tensors: Tensors) -> list[int]:
     return [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
 
 
-def empty(like: Tensor, shape: Sequence[int]) -> Tensor:
-    """`like.new_empty(shape)`, for a kernel to fill."""
-    x = like.new_empty(shape)
+def empty(like: Tensor, shape: Sequence[int] | None = None) -> Tensor:
+    """`like.new_empty(shape)`, for a kernel to fill. By default it has the same shape."""
+    same = shape is None and like.is_contiguous()
+    x = torch.empty_like(like) if same else like.new_empty(like.shape if shape is None else shape)
     if _madvise and type(x) is Tensor and x.numel() >= 1 << 20 and _checks.is_readable(x):
         # Ask for 2 MB pages, as NumPy does: writing to fresh 4 kB ones takes longer than computing.
         first = -(-x.data_ptr() // _LARGE_PAGE) * _LARGE_PAGE
@@ -59,13 +68,14 @@ def empty(like: Tensor, shape: Sequence[int]) -> Tensor:
 
 def empty_gradients(tensors: Tensors, wanted: Sequence[bool]) -> list[Any]:
     """An empty tensor for each wanted gradient."""
-    return [
-        empty(x, x.shape) if want and x is not None else None for x, want in zip(tensors, wanted)
-    ]
+    return [empty(x) if want and x is not None else None for x, want in zip(tensors, wanted)]
 
 
 class Operation:
-    """One call of a kernel. `plain` does the same in PyTorch, and serves for second derivatives."""
+    """One call of a kernel, whose two passes get their inputs `dense`, and work outside autograd.
+
+    `reference` does the same in PyTorch, and serves for second derivatives.
+    """
 
     # Whether `kept` holds the values of the first input, so that the input itself need not be
     # kept. The other methods then get zeros in its place.
@@ -73,7 +83,7 @@ class Operation:
     # Inputs whose values the backward pass does not read. As in torch, they may change before it.
     unread: Sequence[int] = ()
     has_weights = False  # whether its last inputs are a synapse's weight and bias
-    half: torch.dtype | None = None  # the format of its results, which a chain sets
+    half: torch.dtype | None = None  # the format of its results, which `InHalf` sets
     rounds_weight = False  # whether its kernels round the weight to that format themselves
     description = ""  # for `explain`
 
@@ -85,12 +95,17 @@ class Operation:
         """The wanted gradients of the inputs, from those of the outputs."""
         raise NotImplementedError
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         """The outputs."""
         raise NotImplementedError
 
     def __call__(self, *inputs: Tensor | None) -> Any:
-        outputs = _Function.apply(self, *inputs)
+        skipped = int(self.forgets_input)
+        return self.apply([*inputs[:skipped], *all_dense(inputs[skipped:])])
+
+    def apply(self, inputs: Tensors) -> Any:
+        """The outputs for inputs that are dense, as one node of autograd."""
+        outputs = _apply(self, *inputs)
         return outputs[:-1] if self.forgets_input else outputs
 
 
@@ -115,12 +130,14 @@ class _Function(torch.autograd.Function):
         operation, wanted, saved = ctx.operation, ctx.needs_input_grad[1:], list(ctx.saved_tensors)
         for index, x in ctx.unread.items():
             saved[index] = x
+        skipped = int(operation.forgets_input)
+        saved[skipped:] = all_dense(saved[skipped:])  # a hook may have stored them otherwise
         inputs, kept = saved[: len(wanted)], saved[len(wanted) :]
         of_zeros = None
         if operation.forgets_input:
             grads, of_zeros = grads[:-1], grads[-1]
         with without_autocast():  # a kernel may read the result of one of torch's products
-            if needs_autograd(grads):
+            if _needs_autograd(grads):
                 found = _differentiate(operation, inputs, kept, grads, wanted)
             else:
                 found = list(operation.backward(inputs, kept, grads, wanted))
@@ -129,17 +146,21 @@ class _Function(torch.autograd.Function):
         return None, *found
 
 
-def needs_autograd(grads: Tensors) -> bool:
+# `_Function.apply`, less its slow search for the tensors of `vmap`, which never get this far.
+_apply = super(torch.autograd.Function, _Function).apply  # type: ignore[misc]
+
+
+def _needs_autograd(grads: Tensors) -> bool:
     """Whether this backward pass is itself being differentiated or batched, or has no work."""
     given = [g for g in grads if g is not None]
-    hidden = any(_checks.is_traced(g) or not torch._C._has_storage(g) for g in given)
+    hidden = any(map(_checks.is_traced, given)) or not all(map(torch._C._has_storage, given))
     return torch.is_grad_enabled() or hidden or not given
 
 
 def _differentiate(
     operation: Operation, inputs: Tensors, kept: Tensors, grads: Tensors, wanted: Sequence[bool]
 ) -> list[Tensor | None]:
-    """Backward through `operation.plain` by autograd, so that it can be differentiated again."""
+    """Backward through `operation.reference` by autograd, so that it can be differentiated again."""
     if all(gradient is None for gradient in grads):
         return [None] * len(inputs)
     again = torch.is_grad_enabled()
@@ -148,7 +169,7 @@ def _differentiate(
         views = [None if x is None else x.view_as(x) for x in inputs]
         pairs = [
             (output, gradient)
-            for output, gradient in zip(operation.plain(views, kept), grads)
+            for output, gradient in zip(operation.reference(views, kept), grads)
             if output is not None and output.requires_grad and gradient is not None
         ]
     if not pairs:

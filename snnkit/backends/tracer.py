@@ -78,6 +78,8 @@ def key_for(shape: torch.Size, like: Tensor) -> tuple[object, ...]:
 class Traced:
     """One trace of a neuron. `found` is its step as it was then, or why it has none."""
 
+    stepper: Any = None  # its kernel for single steps, once `step` has made that
+
     def __init__(self, neuron: Steppable, x: Tensor) -> None:
         self._neuron: Any = weakref.ref(neuron)
         self.snapshot, self.calls = Snapshot(neuron), replay.Calls()

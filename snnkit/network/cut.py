@@ -7,7 +7,8 @@ from contextlib import suppress
 from torch import Tensor, nn
 
 from snnkit import _checks, backends
-from snnkit.backends.cpu import events, readout
+from snnkit.backends.cpu import events
+from snnkit.backends.cpu.lists import FromLists
 from snnkit.network.sequential import Sequential
 from snnkit.network.spike_list import SpikeList
 from snnkit.network.stage import flattens
@@ -21,8 +22,9 @@ def before(lists: SpikeList, x: Tensor) -> tuple[Tensor, Tensor, Activity]:
     _checks.finite("The input of SpikeList", x)
     with suppress(events.Unsupported):
         events.require(not padding.present())
-        spikes, found, operation = lists.fused(readout.Listing, x, len(x))
-        return spikes.reshape(x.shape), operation.listed, found
+        zeros, found, listing = lists.fused(x, len(x))
+        spikes, listed = (it.matrix(zeros.shape[2], x.dtype) for it in (listing.passed, listing.listed))
+        return (zeros + spikes.reshape(zeros.shape)).reshape(x.shape), listed, found
     trace, _, listed = lists._listing(x, len(x), None)
     return trace.output, listed, activity(trace)
 
@@ -39,5 +41,5 @@ def after(
         events.require(layers and not reason)
         weights = events.weights(layers[0], nn.Linear, spikes)
         found = (events.of(x, spikes.shape[-1])[0] for x in (spikes, listed))
-        (spikes,), layers = readout.FromLists(*found)(spikes, *weights), layers[1:]
+        (spikes,), layers = FromLists(*found)(spikes, *weights), layers[1:]
     return simulate(Sequential(*layers), spikes, None, request)

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from snnkit import _checks, backends
-from snnkit.backends import kernel
-from snnkit.backends.cpu import convolution, events, images, linear, readout, recurrent
+from snnkit.backends import cpu, kernel
+from snnkit.backends.cpu import convolution, events, images, linear, lists, readout
 from snnkit.backends.cpu.chain import Chain
 from snnkit.backends.cpu.events import require
 from snnkit.backends.cpu.half import is_native, round_to, rounded
@@ -27,6 +27,15 @@ from snnkit.neurons.recording import Activity, Request
 from snnkit.neurons.temporal import takes_request
 
 _DENSE = "the layer is too small or its input too dense for visiting events to pay"
+
+
+def flatten_layer(flow: Flow, layer: nn.Flatten) -> None:
+    """An `nn.Flatten` that turns each sample into a vector. The layer after it sees past it."""
+    x, source = flow.take(), flow.source
+    require(flattens(layer) and x.dim() > 2)
+    flow.put(x.flatten(2))
+    flow.done([layer], "torch", "an ordinary layer")
+    flow.source = source
 
 
 def linear_layer(flow: Flow, layer: nn.Linear) -> None:
@@ -148,19 +157,16 @@ def _step_of(flow: Flow, layer: Neuron) -> Step:
 
 def _add_neurons(flow: Flow, layer: Neuron, step: Step, scaling: Tensor | None = None) -> None:
     chain, request = flow.chain(), flow.request
-    neurons = kernel.Layer.of(layer, step, chain.x, flow.steps, request.take_state(layer))
-    shape, traced = chain.x.shape[1:], request.record == "traces"
-    last = [chain.x.new_zeros(shape) for _ in neurons.state] if traced else []
-    neurons = kernel.Layer(*neurons[:6], scaling, last)
-    operation: Any
-    if step.feedback:
-        operation, inputs = recurrent.prepare(step.feedback, neurons, record=False)
-    else:
-        operation, inputs = readout.Alone(neurons), neurons.tensors
+    x, traced = chain.x, request.record == "traces"
+    neurons = kernel.Layer.of(layer, step, x, flow.steps, request.take_state(layer))
+    operation, inputs = cpu.operation(step, neurons)
+    last = [x.new_zeros(x.shape[1:]) for _ in neurons.state] if traced else []
+    operation.scaling = scaling
+    operation.last = [field if k in step.graph.carried else None for k, field in enumerate(last)]
     chain.add(operation, *inputs[1:], exact=step.graph.fires)
-    if step.feedback or not operation.finite:
-        _checks.finite(f"The input of {type(layer).__name__}", neurons.scaled_input())
-    flow.done([layer], "cpu", "one kernel runs all the steps")
+    if not operation.finite:
+        _checks.finite(f"The input of {type(layer).__name__}", operation.scaled(x))
+    flow.done([layer], "cpu", operation.description)
 
     spikes = None if getattr(step.dtypes, "spikes", True) is None else chain.x
     if request.record == "rates":
@@ -188,25 +194,26 @@ def neurons_and_readout(flow: Flow, layer: Neuron, *after: Any) -> None:
     flow.done([layer, *after], "cpu", operation.description)
     if flow.request.record == "rates":
         rate = operation.counts.fired / (flow.steps * x.shape[1:].numel())
-        flow.recorded.append((layer, Activity(x.new_tensor(rate), steps=flow.steps)))
+        flow.recorded.append((layer, Activity(rate, steps=flow.steps)))
 
 
-def lists_and_linear(flow: Flow, lists: SpikeList, *after: Any) -> None:
+def lists_and_linear(flow: Flow, layer: SpikeList, *after: Any) -> None:
     """A `SpikeList`, and an `nn.Linear` of any width that follows its lists."""
     x, synapse = flow.take(), after[-1]
-    require(takes_request(lists) and _flat(x, after).shape[2] == synapse.in_features)
+    require(takes_request(layer) and _flat(x, after).shape[2] == synapse.in_features)
     if _checks.is_readable(x):
         require(not _needs_spikes(flow) and not flow.chain().half)
         weights = events.weights(synapse, nn.Linear, _flat(x, after))
-        output, activity, _ = lists.fused(readout.Listed, flow.take(), flow.steps, *weights)
+        zeros, activity, listing = layer.fused(flow.take(), flow.steps)
+        (output,) = lists.FromLists(listing.passed, listing.listed)(zeros, *weights)
     else:  # on an accelerator
         require(flow.request.record in ("nothing", "rates"))
         require(events.computes_as(synapse, nn.Linear))
-        output, activity = lists.through(*_checks.weights_of(synapse), x, flow.steps)
+        output, activity = layer.through(*_checks.weights_of(synapse), x, flow.steps)
     flow.put(output)
-    flow.done([lists, *after], "cpu", readout.Listed.description)
+    flow.done([layer, *after], "cpu", lists.FromLists.description)
     if flow.request.record == "rates":
-        flow.recorded.append((lists, activity))
+        flow.recorded.append((layer, activity))
 
 
 def _needs_spikes(flow: Flow) -> bool:
@@ -216,7 +223,10 @@ def _needs_spikes(flow: Flow) -> bool:
 
 def _flat(x: Tensor, after: tuple[nn.Module, ...]) -> Tensor:
     """`x` as the `[T, B, N]` that the last of the layers `after` gets."""
-    require(all(map(flattens, after[:-1])) and (x.dim() == 3 or (x.dim() > 3 and len(after) > 1)))
+    if len(after) == 1:
+        require(x.dim() == 3)
+        return x
+    require(flattens(after[0]) and x.dim() >= 3)
     return x.flatten(2)
 
 

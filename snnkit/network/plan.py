@@ -19,6 +19,7 @@ from snnkit.neurons.recording import Recorded, Request
 
 # The types of neighbouring layers, and the stage that computes them together, best first.
 _STAGES: list[tuple[tuple[type, ...], Callable[..., None]]] = [
+    ((nn.Flatten,), fusion.flatten_layer),
     ((nn.Linear,), fusion.linear_layer),
     ((nn.Conv2d, nn.MaxPool2d), fusion.convolution_layer),
     ((nn.Conv2d,), fusion.convolution_layer),

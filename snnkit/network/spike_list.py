@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from snnkit import _checks, backends
 from snnkit.backends import Choice, kernel
-from snnkit.backends.cpu import readout
 from snnkit.backends.cpu.events import Unsupported, require
+from snnkit.backends.cpu.lists import Listing, excess
 from snnkit.backends.popart import ops, sparse
 from snnkit.backends.reference import AnyState
 from snnkit.backends.tracer import Step
@@ -128,18 +128,18 @@ class SpikeList(Neuron):
         return Trace(spikes, full.state, spikes, fields, overflow=overflow), choice, listed
 
     def _overflow_of(self, spikes: Tensor) -> Tensor | None:
-        excess = readout.excess(spikes.flatten(2), self.slots(spikes))
-        return self.overflow(padding.mean(excess) * excess.numel(), spikes, len(spikes))
+        lost = excess(spikes.flatten(2), self.slots(spikes))
+        return self.overflow(padding.mean(lost) * lost.numel(), spikes, len(spikes))
 
-    def overflow(self, excess: Tensor, x: Tensor, steps: int) -> Tensor | None:
+    def overflow(self, lost: Tensor, x: Tensor, steps: int) -> Tensor | None:
         """A count of dropped spikes, for each slot. None if every neuron has a slot."""
         slots = self.slots(x)
         if slots == math.prod(x.shape[2:]):
             return None
-        return excess / (steps * x.shape[1] * max(slots, _FEWEST_SLOTS))
+        return lost / (steps * x.shape[1] * max(slots, _FEWEST_SLOTS))
 
-    def fused(self, kind: type[readout.Listed], x: Tensor, steps: int, *weights: Any) -> Any:
-        """The output of a CPU kernel of that `kind`, the activity and the operation."""
+    def fused(self, x: Tensor, steps: int) -> tuple[Tensor, Activity, Listing]:
+        """By the CPU's kernel: its stand-in for the spikes, the activity and the operation."""
         backend, _, step = backends.choose(self.neuron, x, steps)
         if backend != "cpu" or not isinstance(step, Step):
             raise Unsupported("its neuron has no kernel")
@@ -148,15 +148,15 @@ class SpikeList(Neuron):
         layer = kernel.Layer.of(self.neuron, step, x, steps, None)
         field = ranked_field([name for name, dtype in step.dtypes._asdict().items() if dtype])
         threshold = kernel.without_gaps(self.threshold_for(x[0]), x)
-        operation = kind(layer, self.slots(x), self.share, field, threshold)
-        output, excess = operation(*weights, *layer.tensors)
+        operation = Listing(layer, self.slots(x), self.share, field, threshold)
+        zeros, lost = operation(*layer.tensors)
         counts, size = operation.counts, steps * x.shape[1:].numel()
         if counts.non_finite:
             _checks.finite("The input of SpikeList", x)
         rate, dropped = (
             x.new_tensor(n / size) for n in (counts.fired - counts.dropped, counts.dropped)
         )
-        return output, Activity(rate, dropped, self.overflow(excess, x, steps), steps), operation
+        return zeros, Activity(rate, dropped, self.overflow(lost, x, steps), steps), operation
 
     def through(
         self, weight: Tensor, bias: Tensor | None, x: Tensor, steps: int

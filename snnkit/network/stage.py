@@ -82,8 +82,7 @@ class Flow:
     def done(self, layers: Sequence[nn.Module], backend: str | None, reason: str) -> None:
         """Move past `layers`, and tell `explain` which back end, if any, computed them together."""
         self.position += len(layers)
-        if not flattens(layers[-1]):
-            self.source = layers[-1]
+        self.source = layers[-1]
         if backend and self.request.record == "plan":
             choice = Choice(backend, reason)
             self.recorded += [(layer, choice) for layer in layers]
@@ -156,8 +155,6 @@ def checked_output(layer: nn.Module, output: object, axis: int, size: int) -> Te
 
 
 def _per_step(layer: nn.Module, x: Tensor) -> Tensor:
-    if x.dim() > 2 and flattens(layer):
-        return x.flatten(2)
     steps, batch = x.shape[:2]
     folded = x.flatten(0, 1)
     if getattr(layer, "inplace", False):

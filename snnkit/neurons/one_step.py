@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from snnkit import _checks, backends
 from snnkit.backends import reference, tracer
-from snnkit.backends.cpu.neuron import stepper
+from snnkit.backends.cpu.stepping import Stepper
 from snnkit.backends.reference import AnyState
 from snnkit.neurons import tape
 from snnkit.neurons.state import as_state, checked_state, map_state
@@ -45,8 +45,9 @@ def advance(
         kernel = _kernel_for(neuron, x)
         found = kernel and kernel(x, state, owns_input)
         if found:
-            output, after = found
-            return output if only_read else output.clone(), as_state(after, neuron, x.shape[1:])
+            output, fields = found
+            after = as_state(kernel.step.dtypes._make(fields), neuron, x.shape[1:])
+            return output if only_read else output.clone(), after
     _checks.finite(f"The input of {type(neuron).__name__}", x)
     reference.check_parameters(neuron)
     state = checked_state(neuron, state, x) or reference.resting_state(neuron, x)
@@ -54,25 +55,25 @@ def advance(
     return output.to(dtype, copy=True), as_state(map_state(state, torch.clone), neuron, x.shape[1:])
 
 
-def _kernel_for(neuron: Any, x: Tensor) -> Callable[..., Any] | None:
-    """The kernel, with its arguments ready, for as long as the neuron stays as it is.
+def _kernel_for(neuron: Any, x: Tensor) -> Any:
+    """The neuron's `Stepper`, for as long as the neuron stays as it is, or None.
 
     Looking for it takes longer than a step, so a neuron that keeps changing is seldom traced.
     """
-    kept = neuron._kept
-    traced = kept.get(tracer.key_for(x.shape, x))
+    kept, key = neuron._kept, tracer.key_for(x.shape, x)
+    traced = kept.get(key)
     if traced is not None and traced.learns and torch.is_grad_enabled():
         return None
-    step, kernel = kept.get(x.shape, (None, None))
-    if traced is not None and step is not None and traced.current() is step:
-        return kernel
+    known = traced and traced.stepper
+    if known and traced.current() is known.step:
+        return known
     waited = kept["waited"] = kept.get("waited", -1) + 1
     if waited % _PATIENCE:
         return None
     choice = backends.choose(neuron, x[None], 1, waited=waited > 0)
     if choice.backend != "cpu" or tracer.trace(neuron, x[None]) is not choice.step:
         return None  # a step that learns is a new one at each call
-    kept[x.shape] = choice.step, stepper(choice.step, x)
-    if step is None:
+    kept[key].stepper = Stepper(choice.step, x)
+    if not known:
         kept["waited"] = -1  # another shape may follow at once
-    return kept[x.shape][1]
+    return kept[key].stepper

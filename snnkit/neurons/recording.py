@@ -34,7 +34,7 @@ class Request(NamedTuple):
 class Activity(NamedTuple):
     """The spikes that a layer passed on, and those that it dropped, per neuron and step."""
 
-    rate: Tensor | None  # None if it does not fire
+    rate: Tensor | float | None  # None if it does not fire
     dropped: Tensor | None = None  # None unless it is a `SpikeList`
     overflow: Tensor | None = None  # as in `Trace`; only this has a gradient
     steps: int = 1  # its weight, if a neuron got its sequence in pieces

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from torch import Tensor
 
 from snnkit.backends import verification
 from snnkit.backends.cpu import compiler, library, recurrent
-from snnkit.backends.cpu.neuron import backward, forward
-from snnkit.backends.kernel import Layer, Neurons
+from snnkit.backends.cpu.neuron import Neurons
+from snnkit.backends.kernel import Layer, by_field
 from snnkit.backends.operation import Tensors
 from snnkit.backends.reference import Steppable, is_built_in
 from snnkit.backends.tracer import Step
@@ -28,8 +30,20 @@ def unsupported(neuron: Steppable | None, step: Step, x: Tensor, may_compile: bo
     return verification.disagreement(neuron, step, x, run, library.get().instructions)
 
 
+def operation(step: Step, layer: Layer, record: bool = False) -> tuple[Neurons, Tensors]:
+    """The kernel for a layer of neurons, and its inputs."""
+    if step.feedback is None:
+        return Neurons(layer, record), layer.tensors
+    found = recurrent.Recurrent(layer, record)
+    return found, found.inputs(layer, step.feedback)
+
+
 def run(step: Step, layer: Layer, record: bool) -> Tensors:
     """Each field over time, or without `record` only the output."""
-    if step.feedback:
-        return recurrent.run(step.feedback, layer, record)
-    return Neurons(forward, backward, layer, record)(*layer.tensors)
+    neurons, inputs = operation(step, layer, record)
+    return by_field(step.graph, neurons(*inputs))
+
+
+def backward(layer: Layer, grad_outputs: Tensors, wanted: Sequence[bool]) -> Tensors:
+    """The wanted gradients of `layer.tensors`, from those of the fields, outside autograd."""
+    return Neurons(layer).backward(layer.tensors, (), grad_outputs, wanted)

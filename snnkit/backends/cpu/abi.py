@@ -14,11 +14,11 @@ OPERATIONS = re.findall(r"invoke\((\w+)<T>", (_SOURCES / "kernels.h").read_text(
 
 
 def _structures(header: str) -> dict[str, Any]:
-    known: dict[str, Any] = {"double": c_double, "StepFunction": c_void_p}
+    known: dict[str, Any] = {"double": c_double, "StepFunction": c_void_p, "Address": c_void_p}
     for name, body in re.findall(r"struct (\w+) {(.*?)};", re.sub("//.*", "", header), re.DOTALL):
         fields = []
         for kind, names in re.findall(r"(?:const )?(\w+)([^;]+);", body):
-            # An array of doubles or of structures is passed as bytes, and any other by its address.
+            # A small array of one of these types is passed as bytes, and a tensor by its address.
             pointer = c_char_p if kind in known else c_void_p
             for field in names.split(","):
                 own = pointer if "*" in field else known.get(kind, c_int64)

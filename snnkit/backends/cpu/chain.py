@@ -1,4 +1,4 @@
-"""Kernels that follow one another, as a single node of autograd and in any precision.
+"""Kernels that follow one another, as a single node of autograd.
 
 Each kernel runs as soon as it is added, outside autograd. `close` then makes the node, whose
 backward pass goes through them in reverse. At a small batch, a node for each kernel would take
@@ -7,72 +7,58 @@ longer than the kernels do.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 
 import torch
 from torch import Tensor
 
-from snnkit.backends.cpu.half import Half, round_to, rounded
-from snnkit.backends.operation import Operation, Tensors
-
-
-class _Link(NamedTuple):
-    operation: Operation
-    inputs: slice  # its inputs after x, among those of the chain
-    kept: slice  # its x, its rounded weight and what it keeps itself, among what the chain keeps
-    flows: list[bool]  # for each of its outputs, whether that is the next x
+from snnkit.backends.cpu.half import Half, InHalf, rounded
+from snnkit.backends.operation import Operation, Tensors, all_dense, dense, with_values
 
 
 class Chain(Operation):
     """Operations on a sequence, of which `x` is the latest value.
 
-    In `half` precision, `x` stays in float32, and is rounded wherever torch would store it narrow:
-    after each operation. So are the weights, and the gradients of both.
+    In `half` precision, `x` stays in float32, and holds values of that format.
     """
 
     def __init__(self, x: Tensor, half: Half) -> None:
-        self.half, self.x = half, rounded(half, x)
-        self._source: Tensor | None = x
-        self.links: list[_Link] = []
+        self.half, self.x = half, dense(rounded(half, x))
         self.unread: list[int] = []
+        self._source: Tensor | None = x
+        # Each operation, where its further inputs are, and where its x and what it keeps are.
+        self._links: list[tuple[Operation, slice, slice]] = []
         self._inputs: list[Any] = [self.x]
         self._kept: list[Tensor | None] = []
 
     def add(self, operation: Operation, *inputs: Any, exact: bool = False) -> None:
         """Run `operation(x, *inputs)`, which gives a tensor. If `exact`, it needs no rounding."""
-        x, half, first = self.x, self.half, not self.links
-        operation.half, arguments, copy = half, [x, *inputs], None
+        x, first, given = self.x, not self._links, all_dense(inputs)
         # As in torch, a first synapse reads its weight again only for the gradient of x.
         reads_weight = not first or x.requires_grad or len(inputs) > 2
-        with torch.no_grad():
-            if half and operation.has_weights:
-                weight, bias = (w if w is None else w.float() for w in inputs[-2:])
-                if reads_weight or not operation.rounds_weight:
-                    weight = copy = round_to(half, weight)
-                arguments[-2:] = weight, round_to(half, bias)
-            outputs, own = operation.forward(*arguments)
-            (output,) = (y for y in outputs if y is not None)
-            self.x = output if exact else round_to(half, output, operation.has_weights)
+        if self.half:
+            operation = InHalf(operation, self.half, exact, reads_weight)
+        (self.x,), kept = operation.forward(x, *given)
+        if first:
+            learns = [w is not None and w.requires_grad for w in (x, *inputs)]
+            if not (torch.is_grad_enabled() and any(learns)):
+                self._inputs, self._source = [self.x], None  # autograd starts later, if at all
+                return
+            self.forgets_input = operation.forgets_input
 
-        learns = (w is not None and w.requires_grad for w in (x, *inputs))
-        if first and not (torch.is_grad_enabled() and any(learns)):
-            self._inputs, self._source = [self.x], None  # autograd starts later, if at all
-            return
-        start, end = len(self._inputs), len(self._inputs) + len(inputs)
-        kept = None if first or operation.forgets_input else x, copy, *own
-        indices = slice(start, end), slice(len(self._kept), len(self._kept) + len(kept))
-        self.links.append(_Link(operation, *indices, [y is output for y in outputs]))
-        self._inputs += inputs
-        self._kept += kept
+        start, kept_from = len(self._inputs), len(self._kept)
+        self._inputs += given
+        self._kept += None if first or operation.forgets_input else x, *kept
+        end = len(self._inputs)
+        self._links.append((operation, slice(start, end), slice(kept_from, len(self._kept))))
         if operation.has_weights:
-            self.unread += [end - 1] if reads_weight and copy is None else [end - 2, end - 1]
+            self.unread += [end - 1] if reads_weight and not self.half else [end - 2, end - 1]
 
     def close(self) -> Tensor:
         """`x` as a tensor of its format, with its past in autograd."""
         x = self.x
-        if self.links:
-            self.forgets_input = self.links[0].operation.forgets_input
-            (x,) = self(*self._inputs)
+        if self._links:
+            (x,) = self.apply(self._inputs)
         elif self._source is not None:
             return self._source
         return x.to(self.half) if self.half else x
@@ -84,39 +70,20 @@ class Chain(Operation):
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
         found: list[Tensor | None] = [None] * len(inputs)
-        gradient, half = grads[0], self.half
-        for link in reversed(self.links):
-            operation, first = link.operation, link is self.links[0]
-            x, copy, *own = kept[link.kept]
-            arguments = [inputs[0] if first else x, *inputs[link.inputs]]
-            if half and operation.has_weights:
-                weight, bias = (w if w is None else w.float() for w in arguments[-2:])
-                arguments[-2:] = weight if copy is None else copy, bias
-            given = [gradient if flows else None for flows in link.flows]
-            asked = wanted[0] or not first, *wanted[link.inputs]
-            gradient, *rest = operation.backward(arguments, own, given, asked)
-            if half and not first:
-                gradient = round_to(half, gradient, in_place=True)
-            if half and operation.has_weights:
-                count = 1 if operation.rounds_weight else 2
-                rest[-count:] = [round_to(half, g, in_place=True) for g in rest[-count:]]
-            found[link.inputs] = rest
-        return gradient, *found[1:]
+        gradient = grads[0]
+        for link in reversed(self._links):
+            (operation, its_inputs, its_kept), first = link, link is self._links[0]
+            x, *own = kept[its_kept]
+            arguments = inputs[0] if first else x, *inputs[its_inputs]
+            asked = wanted[0] or not first, *wanted[its_inputs]
+            gradient, *found[its_inputs] = operation.backward(arguments, own, [gradient], asked)
+        found[0] = gradient
+        return found
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         x = inputs[0]
-        for link in self.links:
-            (seen, copy, *own), arguments = kept[link.kept], list(inputs[link.inputs])
-            if link is not self.links[0]:
-                x = _with_values(x, seen)
-            if link.operation.has_weights:
-                weight, bias = (rounded(self.half, w) for w in arguments[-2:])
-                arguments[-2:] = weight if copy is None else _with_values(weight, copy), bias
-            outputs = link.operation.plain([x, *arguments], own)
-            x = rounded(self.half, outputs[link.flows.index(True)])
+        for number, (operation, its_inputs, its_kept) in enumerate(self._links):
+            seen, *own = kept[its_kept]
+            x = with_values(x, seen) if number else x
+            (x,) = operation.reference([x, *inputs[its_inputs]], own)
         return [x]
-
-
-def _with_values(x: Tensor, seen: Tensor | None) -> Tensor:
-    """The values that the kernels saw, or else zeros, with the gradient of `x`."""
-    return x - x.detach() if seen is None else seen.detach() + (x - x.detach())

@@ -88,7 +88,7 @@ def choose(
 ) -> Convolution | None:
     """The operation for a supported `layer` and its pooling, if it beats the dense ones.
 
-    With a `offset` for each channel, the events are where `x` differs from that. Padding
+    With an `offset` for each channel, the events are where `x` differs from that. Padding
     would differ from it too, so a padded layer has none.
     """
     stride, padding = _pair(layer.stride), _padding(layer, weight.shape[2:])
@@ -145,15 +145,16 @@ class Convolution(Operation):
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         (x, weight, bias), self.shape = inputs, inputs[0].shape
         if self.offset is not None:
-            bias = (weight * self.offset).sum((1, 2, 3)) + (0 if bias is None else bias)
+            with torch.no_grad():
+                bias = (weight * self.offset).sum((1, 2, 3)) + (0 if bias is None else bias)
         output = empty(x, (*x.shape[:2], weight.shape[0], *self.pooled))
         pools = self.window != NO_POOLING
         kept = *self._found.pop(), x.new_empty(output.numel(), dtype=torch.uint8) if pools else None
-        self._run("conv_forward", x, kept, dense(weight), dense(bias), output)
+        self._run("conv_forward", x, kept, weight, bias, output)
         return [output], kept
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
-        weight, gradient, kept = dense(inputs[1]), dense(grads[0]), list(map(dense, kept))
+        weight, gradient = inputs[1], dense(grads[0])
         x = gradient.new_empty(()).expand(self.shape)
         of_x, of_weight = empty_gradients((x, weight), wanted)
         if of_weight is not None:
@@ -166,7 +167,7 @@ class Convolution(Operation):
             of_weight += of_bias.reshape(-1, 1, 1, 1) * self.offset
         return of_x, of_weight, of_bias if wanted[2] else None
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         zeros, weight, bias = inputs
         x = Events(*kept[:2]).matrix(math.prod(zeros.shape[2:]), zeros.dtype).reshape(zeros.shape)
         x = x + zeros if self.offset is None else x + zeros + self.offset

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,16 +13,14 @@ from snnkit.backends.cpu import abi, library
 from snnkit.backends.cpu.half import Half
 from snnkit.backends.operation import autocast, dense
 
-INDEX_LIMIT = 2**31  # places within one row are 32-bit numbers; wider layers stay with torch
+INDEX_LIMIT = 2**31  # indices within one row are 32-bit numbers; wider layers stay with torch
 VISITED = "only the events in its input are visited"
 _FLOATS = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
-_METHODS: dict[type, Any] = {
-    kind: [(name, getattr(kind, name)) for name in names]
-    for kind, names in (
-        (nn.Linear, ("__call__", "forward")),
-        (nn.Conv2d, ("__call__", "forward", "_conv_forward")),
-    )
+_METHODS_OF = {
+    nn.Linear: attrgetter("__call__", "forward"),
+    nn.Conv2d: attrgetter("__call__", "forward", "_conv_forward"),
 }
+_USUAL_METHODS = {kind: methods_of(kind) for kind, methods_of in _METHODS_OF.items()}
 
 
 class Unsupported(Exception):
@@ -95,18 +94,15 @@ def unsupported_input(x: Tensor) -> str | None:
     return library.problem()
 
 
-def unsupported_weights(weights: Sequence[Any], x: Tensor, half: Half = None) -> str | None:
+def unsupported_weights(weight: Tensor, bias: Tensor | None, x: Tensor, half: Half) -> str | None:
     """Why no synapse kernel can apply this weight and bias to `x` as torch would, or None.
 
     With `half`, `x` is float32 that stands for that format.
     """
-    return unsupported_input(x) or _misfit(weights[0], weights[1], x, half)
-
-
-def _misfit(weight: Tensor, bias: Tensor | None, x: Tensor, half: Half) -> str | None:
-    if x.dtype not in (torch.float32, torch.float64) or autocast() not in (None, half):
+    dtype, cast = x.dtype, autocast()
+    if dtype not in (torch.float32, torch.float64) or cast not in (None, half):
         return "these kernels need float32 or float64, or the format of autocast"
-    dtypes = (x.dtype, half) if autocast() else (half or x.dtype,)
+    dtypes = (dtype, half) if cast else (half or dtype,)
     for tensor in (weight,) if bias is None else (weight, bias):
         plain = type(tensor) in (nn.Parameter, Tensor) and tensor.layout == torch.strided
         if not (plain and tensor.is_cpu and tensor.dtype in dtypes and tensor.numel()):
@@ -118,7 +114,7 @@ def _misfit(weight: Tensor, bias: Tensor | None, x: Tensor, half: Half) -> str |
 
 def computes_as(layer: nn.Module, kind: type) -> bool:
     """Whether `layer` runs torch's code for `kind`, be it pruned, parametrised or quantised."""
-    same = all(getattr(type(layer), name, None) is method for name, method in _METHODS[kind])
+    same = isinstance(layer, kind) and _METHODS_OF[kind](type(layer)) == _USUAL_METHODS[kind]
     return same and _checks.only_reweighted(layer)
 
 
@@ -127,7 +123,7 @@ def weights(layer: nn.Module, kind: type, x: Tensor, half: Half = None) -> tuple
     require(computes_as(layer, kind), "the layer has a hook or its own forward")
     weight, bias = _checks.weights_of(layer)
     require(kind is not nn.Linear or weight.shape[1:] == x.shape[-1:])
-    reason = _misfit(weight, bias, x, half)
+    reason = unsupported_weights(weight, bias, x, half)
     if reason:
         raise Unsupported(reason)
     return weight, bias

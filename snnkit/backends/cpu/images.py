@@ -25,24 +25,24 @@ class BatchNorm(Operation):
 
     def _run(self, name: str, result: Tensor | None, x: Tensor, *rest: Tensor) -> None:
         sizes = x.shape[:2].numel(), x.shape[2], x.shape[3:].numel()
-        tensors = result, self.statistics, *map(dense, (x, *rest))
+        tensors = result, self.statistics, x, *rest
         library.get().run(name, x.dtype, abi.NormCall(*sizes, self.epsilon, *addresses(tensors)))
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         x = inputs[0]
         self.statistics: Tensor = x.new_empty((4, x.shape[2]))
-        result = None if self.deferred else empty(x, x.shape)
+        result = None if self.deferred else empty(x)
         self._run("norm_forward", result, *inputs)
         return [x.detach() if self.deferred else result], ()
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
         # The kernel overwrites the gradient. One that comes from the neurons is ours alone.
-        gradient = grads[0] if self.deferred else empty(inputs[0], inputs[0].shape).copy_(grads[0])
+        gradient = grads[0] if self.deferred else empty(inputs[0]).copy_(grads[0])
         of_weights = empty_gradients(inputs[1:], (True, True))
         self._run("norm_backward", gradient, *inputs, *of_weights)
         return gradient, *of_weights
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         x, weight, bias = inputs
         y = F.batch_norm(x.flatten(0, 1), None, None, weight, bias, True, eps=self.epsilon)
         return [y.reshape(x.shape)]
@@ -60,7 +60,7 @@ class MaxPool(Operation):
         library.get().run(name, image.dtype, call)
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        x, self.shape = dense(inputs[0]), inputs[0].shape
+        x, self.shape = inputs[0], inputs[0].shape
         pooled = empty(x, (*x.shape[:3], x.shape[3] // 2, x.shape[4] // 2))
         winners = torch.empty_like(pooled, dtype=torch.uint8)
         self._run("pool_forward", x, pooled, winners)
@@ -68,10 +68,10 @@ class MaxPool(Operation):
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
         gradient = empty(grads[0], self.shape)
-        self._run("pool_backward", gradient, dense(grads[0]), dense(kept[0]))
+        self._run("pool_backward", gradient, dense(grads[0]), kept[0])
         return [gradient]
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         """Only the gradient: a chain supplies the values."""
         corners = [inputs[0][..., y::2, x::2] for y in (0, 1) for x in (0, 1)]
         return [torch.stack(corners).gather(0, kept[0].long().unsqueeze(0))[0]]

@@ -26,7 +26,6 @@ class Library:
         if self.digest != _files.kernel_digest():
             raise OSError("they were built from other sources than those in ops/")
         self._dll.snn_run.argtypes = [*[ctypes.c_int] * 3, ctypes.c_void_p, ctypes.c_int]
-        self._dll.snn_use_openmp.argtypes = [ctypes.c_void_p]
         self.is_amd = bool(self._dll.snn_is_amd())
         self.portable_bytes = self._dll.snn_portable_bytes()
         self.supported = INSTRUCTIONS[: self._dll.snn_widest_instructions() + 1]
@@ -39,9 +38,9 @@ class Library:
 
     def share_threads(self, share: bool) -> None:
         """Run on PyTorch's OpenMP threads where they can be found, and otherwise on plain ones."""
-        parallel = _torch_openmp() if share else None
-        self._dll.snn_use_openmp(parallel)
-        self.threading = "PyTorch's OpenMP threads" if parallel else "threads of its own"
+        openmp = _torch_openmp() if share else None
+        self._dll.snn_use_openmp(*openmp or (None, None))
+        self.threading = "PyTorch's OpenMP threads" if openmp else "threads of its own"
 
     def run(self, operation: str, dtype: torch.dtype, call: ctypes.Structure) -> None:
         """Run one kernel. The caller keeps the tensors that `call` points to alive."""
@@ -56,13 +55,13 @@ class Library:
             raise MemoryError(f"{operation} ran out of memory. Use fewer steps or a smaller batch.")
 
 
-def _torch_openmp() -> int | None:
-    """The address of GOMP_parallel in the runtime that torch has already loaded."""
+def _torch_openmp() -> tuple[object, object] | None:
+    """Two functions of the OpenMP runtime that torch has already loaded."""
     try:
-        parallel = ctypes.CDLL(torch._C.__file__).GOMP_parallel
+        runtime = ctypes.CDLL(torch._C.__file__)
+        return runtime.GOMP_parallel, runtime.omp_get_thread_num
     except (OSError, AttributeError):
         return None
-    return ctypes.cast(parallel, ctypes.c_void_p).value
 
 
 @functools.lru_cache(maxsize=None)

@@ -128,11 +128,11 @@ class Linear(Operation):
         return [product(found, weight, bias, x.shape[:-1], **self.options)], found
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
-        (_, weight, bias), gradient, found = inputs, dense(grads[0]), Events(*map(dense, kept))
+        (_, weight, bias), gradient, found = inputs, dense(grads[0]), Events(*kept)
         of_weights = weight_gradients(found, weight, bias, gradient, wanted[1:], **self.options)
         return dense_product(gradient, weight.t()) if wanted[0] else None, *of_weights
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         zeros, weight, bias = inputs
         x = Events(*kept).matrix(zeros.shape[-1], zeros.dtype).reshape(zeros.shape) + zeros
         return [F.linear(x if self.offset is None else x + self.offset, weight, bias)]
@@ -147,9 +147,9 @@ class Dense(Operation):
         return [x.to(self.half) if x is not None and is_native(self.half) else x for x in tensors]
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        with without_autocast():
+        with torch.no_grad(), without_autocast():
             x, weight, bias = self._operands(*inputs)
-            output = dense_product(dense(x), weight, bias).to(inputs[0].dtype)
+            output = dense_product(x, weight, bias).to(inputs[0].dtype)
         return [output.detach()], ()  # it is a view, which could not be changed in place
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
@@ -162,7 +162,7 @@ class Dense(Operation):
             rows.sum(0).to(dtype) if wanted[2] else None,
         )
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         return [F.linear(*inputs)]
 
 
@@ -173,7 +173,7 @@ class FewRows(Dense):
     description = "a dense product for a few rows"
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        x, weight, bias = map(dense, inputs)
+        x, weight, bias = inputs
         output = empty(x, (*x.shape[:-1], weight.shape[0]))
         _run("few_rows_forward", x, weight, bias, output, half=self.half)
         return [output], ()
@@ -182,5 +182,5 @@ class FewRows(Dense):
         (x, weight, bias), gradient = inputs, dense(grads[0])
         of_weights = empty_gradients((weight, bias), (True, wanted[2]))
         tensors = weight, None, gradient, None, *of_weights
-        _run("few_rows_weight_gradient", dense(x), *tensors, half=self.half)
+        _run("few_rows_weight_gradient", x, *tensors, half=self.half)
         return dense_product(gradient, weight.t()) if wanted[0] else None, *of_weights

@@ -2,133 +2,116 @@
 
 from __future__ import annotations
 
+import functools
 from array import array
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
-import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from snnkit.backends import kernel, noise, whole_numbers
+from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, compiler, library
+from snnkit.backends.graph import Graph
 from snnkit.backends.kernel import Layer
-from snnkit.backends.operation import Tensors, addresses, dense
-from snnkit.backends.tracer import Step
-
-_FIELD_WORDS = 6  # in a Field of ops/cpu/abi.h, which starts with `initial` and `sequence`
+from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty
 
 
-def describe(layer: Layer, sequences: Tensors = (), gradients: Tensors = ()) -> abi.Layer:
-    """The layer for a kernel.
+def describe(layer: Layer) -> abi.Neurons:
+    """All that a kernel must know of the layer, but where its tensors are."""
+    graph, x = layer.graph, layer.x
+    loops = compiler.address(graph, x.dtype, build=True)
+    spreads = [size for setting in layer.settings for size in kernel.spread(setting, x)]
+    return _described(graph, loops, layer.steps, x.shape, _packed(layer.numbers, "d"), *spreads)
 
-    Going forwards, `sequences` are the fields to fill in. Going backwards they are the gradients
-    that arrive at them, and `gradients` has memory for those of `layer.tensors`.
-    """
-    graph, x, steps, count = layer.graph, layer.x, layer.steps, layer.graph.fields
-    shape, given = x.shape, sequences or [None] * count
-    of_x, *of_rest = addresses(gradients) or [0] * (1 + count + len(layer.settings))
-    traced = any(s is not None for field, s in enumerate(given) if field != graph.output)
-    learns = traced or any(of_rest[count:])
-    history = graph.history(learns) if gradients else ()
-    for k in graph.carried if layer.last and not gradients else ():
-        of_rest[k] = layer.last[k].data_ptr()  # type: ignore[union-attr]
-    scaling = () if layer.scaling is None else addresses(layer.scaling.unbind())
-    fields, settings = array("q"), array("q")  # of the structures Field and Setting
-    for k, (first, sequence) in enumerate(zip(addresses(layer.state), given)):
-        at, held = (0, 0) if sequence is None else (sequence.data_ptr(), sequence.shape[0] != steps)
-        fields.extend((first, at, of_rest[k], held, k in graph.carried, k in history))
-    for setting, of in zip(layer.settings, of_rest[count:]):
-        settings.extend((setting.data_ptr(), *kernel.spread(setting, x), of))
-    return abi.Layer(
-        *(steps, shape[1], shape[2:].numel(), shape[0] != steps),
-        compiler.address(graph, x.dtype, build=True),
-        *(count, graph.output, len(layer.settings), graph.sequences, learns, traced),
-        bool(gradients) and graph.backward_reads_input,
-        *(fields.tobytes(), settings.tobytes(), array("d", layer.numbers).tobytes()),
-        *(x.data_ptr(), of_x, False),
-        *((row, shape[2], shape[3:].numel()) for row in scaling),
+
+@functools.lru_cache(maxsize=1024)
+def _described(
+    graph: Graph, loops: int, steps: int, shape: Any, numbers: bytes, *spreads: int
+) -> abi.Neurons:
+    kinds = graph.carried, graph.history(learns=False), graph.history(learns=True)
+    fields = [field in kind for field in range(graph.fields) for kind in kinds]
+    return abi.Neurons(
+        *(steps, shape[1], shape[2:].numel(), shape[0] != steps, loops),
+        *(graph.fields, graph.output, graph.settings, graph.sequences, graph.backward_reads_input),
+        *(_packed(fields), _packed(spreads), numbers),
     )
 
 
-def forward(layer: Layer, record: bool) -> Tensors:
-    """Each field over time, or without `record` only the output. This is outside autograd."""
-    fields = kernel.empty_fields(layer, record)
-    library.get().run("neuron_forward", layer.x.dtype, describe(layer, fields))
-    return fields
+def _packed(values: Sequence[Any], kind: str = "q") -> bytes:
+    return array(kind, values).tobytes()
 
 
-def backward(layer: Layer, grad_outputs: Tensors, wanted: Sequence[bool]) -> list[Tensor | None]:
-    """The wanted gradients of `layer.tensors`, from those of the fields."""
-    given, gradients = (
-        list(map(kernel.compact, grad_outputs)),
-        kernel.empty_gradients(layer, wanted),
-    )
-    library.get().run("neuron_backward", layer.x.dtype, describe(layer, given, gradients))
-    return kernel.summed(layer, gradients)
+def with_addresses(
+    described: abi.Neurons, inputs: Tensors, sequences: Tensors = (), results: Tensors = ()
+) -> abi.Neurons:
+    """The description for one call. `ops/cpu/abi.h` says what these tensors are."""
+    call = abi.Neurons.from_buffer_copy(described)
+    call.inputs = _packed(addresses(inputs))
+    if sequences:
+        call.sequences = _packed(addresses(sequences))
+    if results:
+        call.results = _packed(addresses(results))
+    return call
 
 
-def stepper(step: Step, like: Tensor) -> Callable[..., Any]:
-    """A function from a `[B, ...]` like this and a state to the output and the next state.
+class Neurons(Operation):
+    """Maps `layer.tensors` to each field over time, or without `record` only to the output."""
 
-    It works outside autograd. All but the addresses is described once. It gives None for tensors
-    that need more care. If it `owns_input`, that stands for a field which would be its copy.
-    """
-    graph, dtypes, feedback = step.graph, step.dtypes, step.feedback
-    shape, dtype = like.shape, like.dtype
-    x = like.new_empty(()).expand(1, *shape)
-    settings = [dense(kernel.without_gaps(setting.detach(), x)) for setting in step.settings]
-    layer = Layer(graph, step.numbers, 1, x, [None] * graph.fields, settings)
-    prepared = describe(layer)
-    table = array("q")
-    for k in range(graph.fields):
-        table.extend((0, 0, 0, 0, k in graph.carried, 0))
-    present = [n for n, kind in enumerate(dtypes) if kind is not None]  # the graph's fields
-    needed = graph.carried | {feedback.field} if feedback else graph.carried
-    read = [(k, present[k]) for k in needed]
-    copies = [graph.forward.nodes[index or 0] == ("x", 0) for index in graph.forward.results]
-    is_mixed = any(kind not in (None, dtype) for kind in dtypes)
-    largest = whole_numbers.largest_start(step, dtype, 1)
+    description = "one kernel runs all the steps"
+    scaling: Tensor | None = None  # [2, C]: the step gets x * scale + shift, for images x
+    finite = False  # whether the kernel has seen that its input has no NaN or infinity
+    last: Tensors = ()  # for each field that is carried, memory to receive its last step
 
-    def fits(x: Tensor, kind: torch.dtype, learning: bool) -> bool:
-        plain = type(x) is Tensor and x.is_cpu and x.dtype is kind and x.shape == shape
-        return plain and x.is_contiguous() and not (x.is_neg() or (learning and x.requires_grad))
+    def __init__(self, layer: Layer, record: bool = False) -> None:
+        self.layer, self.described, self.record = layer.without_tensors(), describe(layer), record
 
-    def advance(x: Tensor, state: Any, owns_input: bool) -> Any:
-        learning, fields, after = torch.is_grad_enabled(), table[:], []
-        if getattr(state, "_fields", None) != dtypes._fields or not fits(x, dtype, learning):
-            return None
-        for _, n in read:
-            if not fits(state[n], dtypes[n], learning):
-                return None
-        if is_mixed:
-            if whole_numbers.size_of([state[n] for _, n in read]) > largest:
-                return None
-            state = {n: state[n].to(dtype) for _, n in read}
-        for k, n in read:
-            fields[_FIELD_WORDS * k] = state[n].data_ptr()
-        if feedback:
-            fed_back = F.linear(state[present[feedback.field]], feedback.weight, feedback.bias)
-            x, owns_input = x + fed_back, True
-        for k, is_copy in enumerate(copies):
-            if is_copy and owns_input:
-                after.append(x)
-                owns_input = False
-            else:
-                after.append(torch.empty_like(x))
-                fields[_FIELD_WORDS * k + 1] = after[k].data_ptr()
-        if step.draws:
-            drawn = noise.drawn(step.draws, layer.x, 1)
-            call = describe(layer._replace(settings=settings + drawn))
-        else:
-            call = abi.Layer.from_buffer_copy(prepared)
-        call.x, call.fields, call.finite = x.data_ptr(), fields.tobytes(), True
-        library.get().run("neuron_forward", dtype, call)
-        if not call.finite:
-            return None
-        output = after[graph.output]
-        if is_mixed or not len(after) == len(present) == len(dtypes):
-            values = iter(after)
-            after = [kind and next(values).type(kind) for kind in dtypes]
-        return output, dtypes._make(after)
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        outputs, call = self.forward_call(inputs)
+        library.get().run("neuron_forward", inputs[0].dtype, call)
+        self.finite = call.finite
+        return outputs, ()
 
-    return advance
+    def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
+        gradients = kernel.empty_gradients(inputs, wanted)
+        library.get().run(
+            "neuron_backward", inputs[0].dtype, self.backward_call(inputs, grads, gradients)
+        )
+        return kernel.summed(self.layer.graph, inputs, gradients)
+
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
+        layer = self.layer.with_tensors([self.scaled(inputs[0]), *inputs[1:]])
+        return self.outputs_among(layer.plain())
+
+    def forward_call(self, inputs: Any) -> tuple[Tensors, abi.Neurons]:
+        """Memory for the outputs, and the description for a kernel that fills it."""
+        x, graph = inputs[0], self.layer.graph
+        shape = (self.layer.steps, *x.shape[1:])
+        outputs = [empty(x, shape) for _ in range(graph.fields if self.record else 1)]
+        last = self.last and [None, *self.last, *[None] * graph.settings]
+        return outputs, self._call(inputs, kernel.by_field(graph, outputs), last)
+
+    def backward_call(self, inputs: Any, grads: Any, gradients: Tensors) -> abi.Neurons:
+        """The description for a kernel that fills `gradients`, from those of the outputs."""
+        graph = self.layer.graph
+        pairs = enumerate(kernel.by_field(graph, grads))
+        given = [kernel.compact(g) if field == graph.output else dense(g) for field, g in pairs]
+        call = self._call(inputs, given, gradients)
+        call.given = given  # which must last as long as the call
+        of_output = given[graph.output]
+        call.held_gradient = of_output is not None and of_output.shape[0] == 1
+        return call
+
+    def _call(self, inputs: Tensors, sequences: Tensors, results: Tensors) -> abi.Neurons:
+        call = with_addresses(self.described, inputs, sequences, results)
+        if self.scaling is not None:
+            call.scaling, call.channels = self.scaling.data_ptr(), self.scaling.shape[1]
+        return call
+
+    def scaled(self, x: Tensor) -> Tensor:
+        """What the step gets for `x`. Its gradient is that of `x`: BatchNorm sees to the rest."""
+        if self.scaling is None:
+            return x
+        scale, shift = self.scaling[..., None, None]
+        return x.detach() * scale + shift + (x - x.detach())
+
+    def outputs_among(self, fields: Tensors) -> Tensors:
+        return fields if self.record else [fields[self.layer.graph.output]]

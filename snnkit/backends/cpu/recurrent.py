@@ -12,17 +12,9 @@ from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, events, library, linear
 from snnkit.backends.cpu.events import Events
 from snnkit.backends.cpu.half import FORMATS, Half, round_to, rounded
-from snnkit.backends.cpu.neuron import describe
+from snnkit.backends.cpu.neuron import Neurons
 from snnkit.backends.kernel import Layer
-from snnkit.backends.operation import (
-    Operation,
-    Tensors,
-    addresses,
-    autocast,
-    dense,
-    empty,
-    without_autocast,
-)
+from snnkit.backends.operation import Tensors, addresses, autocast, empty, without_autocast
 from snnkit.backends.tracer import Feedback
 
 
@@ -31,58 +23,49 @@ def unsupported(feedback: Feedback, fires: bool, x: Tensor) -> str | None:
     if x.dim() != 3 or feedback.weight.shape != (x.shape[2], x.shape[2]):
         return "its recurrent weights are not square over the features of [time, batch, features]"
     half = _format(x) if fires else None  # spikes need no rounding
-    return events.unsupported_weights([feedback.weight, feedback.bias], x, half)
+    return events.unsupported_input(x) or events.unsupported_weights(*feedback[1:], x, half)
 
 
 def _format(x: Tensor) -> Half:
     return autocast() if x.dtype == torch.float32 else None
 
 
-def run(feedback: Feedback, layer: Layer, record: bool) -> Tensors:
-    """Each field over time, or without `record` only the output."""
-    operation, inputs = prepare(feedback, layer, record)
-    return operation(*inputs)
+class Recurrent(Neurons):
+    """`Neurons` with further `inputs`: the weight, the bias, and the feedback at step 0."""
 
+    def __init__(self, layer: Layer, record: bool = False) -> None:
+        super().__init__(layer, record)
+        self.format = _format(layer.x)
 
-def prepare(feedback: Feedback, layer: Layer, record: bool) -> tuple[Operation, Tensors]:
-    """The operation that gives those, and its inputs."""
-    x, before, half = layer.x, layer.state[feedback.field], _format(layer.x)
-    weight, bias = rounded(half, feedback.weight), rounded(half, feedback.bias)
-    if before is not None:
-        with without_autocast():
-            first = rounded(half, F.linear(before, weight, bias))
-    else:
-        first = x.new_zeros(x.shape[1:]) if bias is None else bias.expand(x.shape[1:])
-    return _Recurrent(layer, record, half), (*layer.tensors, weight, bias, first)
-
-
-class _Recurrent(Operation):
-    """Maps (*layer.tensors, weight, bias, the feedback at step 0) to each field over time."""
-
-    def __init__(self, layer: Layer, record: bool, half: Half) -> None:
-        self.layer, self.record, self.format = layer.without_tensors(), record, half
+    def inputs(self, layer: Layer, feedback: Feedback) -> Tensors:
+        x, before, half = layer.x, layer.state[feedback.field], self.format
+        weight, bias = rounded(half, feedback.weight), rounded(half, feedback.bias)
+        if before is not None:
+            with without_autocast():
+                first = rounded(half, F.linear(before, weight, bias))
+        else:
+            first = x.new_zeros(x.shape[1:]) if bias is None else bias.expand(x.shape[1:])
+        return *layer.tensors, weight, bias, first
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        synapses, layer = list(map(dense, inputs[-3:])), self.layer.with_tensors(inputs[:-3])
-        fields = kernel.empty_fields(layer, self.record)
-        output: Any = fields[layer.graph.output]
-        drive = empty(output, output.shape)
-        options = *addresses((*synapses, drive)), layer.graph.fires, FORMATS[self.format]
-        call = abi.RecurrentCall(describe(layer, fields), *options)
-        library.get().run("recurrent_forward", drive.dtype, call)
+        graph, (outputs, neurons) = self.layer.graph, self.forward_call(inputs[:-3])
+        output: Any = kernel.by_field(graph, outputs)[graph.output]
+        drive = empty(output)
+        options = *addresses((*inputs[-3:], drive)), graph.fires, FORMATS[self.format]
+        library.get().run("recurrent_forward", drive.dtype, abi.RecurrentCall(neurons, *options))
         found, self.fired = events.of(output, output.shape[2])
-        return fields, (drive, *found)
+        return outputs, (drive, *found)
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
-        (weight, bias), (drive, bits, values) = map(dense, inputs[-3:-1]), map(dense, kept)
-        layer = self.layer.with_tensors((drive, *inputs[1:-3]))
-        gradients = kernel.empty_gradients(layer, (True, *wanted[1:-3]))
-        given = list(map(kernel.compact, grads))
-        call = abi.RecurrentCall(describe(layer, given, gradients), weight.data_ptr())
-        call.format = FORMATS[self.format]
+        (x, *own, weight, bias, _), (drive, bits, values) = inputs, kept
+        own = drive, *own
+        gradients = kernel.empty_gradients(own, (True, *wanted[1:]))
+        neurons = self.backward_call(own, grads, gradients)
+        neurons.held = False  # though x may be, the drive is not
+        call = abi.RecurrentCall(neurons, weight.data_ptr(), format=FORMATS[self.format])
         library.get().run("recurrent_backward", drive.dtype, call)
 
-        results: Any = kernel.summed(layer, gradients)
+        results: Any = kernel.summed(self.layer.graph, own, gradients)
         of_drive, *of_the_rest = results
         # Each step's output drives the next step.
         earlier = Events(bits[: -drive.shape[1]], None if values is None else values[:-1])
@@ -95,14 +78,13 @@ class _Recurrent(Operation):
         else:
             of_weight = later.t() @ earlier.matrix(len(weight), later.dtype) if wanted[-3] else None
             of_weights = of_weight, later.sum(0) if wanted[-2] else None
-        of_x = of_drive.sum_to_size(inputs[0].shape) if wanted[0] else None
+        of_x = of_drive.sum_to_size(x.shape) if wanted[0] else None
         return of_x, *of_the_rest, *of_weights, of_feedback[0].clone() if wanted[-1] else None
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
-        weight, bias, first = inputs[-3:]
-        layer = self.layer.with_tensors(inputs[:-3])
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
+        *own, weight, bias, first = inputs
 
         def feed_back(last: Tensor | None) -> Tensor:
             return rounded(self.format, first if last is None else F.linear(last, weight, bias))
 
-        return layer.plain(feed_back)
+        return self.outputs_among(self.layer.with_tensors(own).plain(feed_back))
