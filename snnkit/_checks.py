@@ -37,8 +37,9 @@ is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", _never)
 
 def on_ipu() -> bool:
     """Whether PopTorch is tracing this call for an IPU."""
-    poptorch = None if is_compiling() else sys.modules.get("poptorch")
-    running = getattr(poptorch, "isRunningOnIpu", None)  # any folder may have that name
+    if is_compiling() or "poptorch" not in sys.modules:
+        return False
+    running = getattr(sys.modules["poptorch"], "isRunningOnIpu", None)  # any folder may be so named
     return running is not None and running()
 
 
@@ -46,10 +47,10 @@ def is_traced(x: Tensor) -> bool:
     """Whether `x` stands in for real values, as under compile, export, JIT tracing or vmap."""
     return (
         is_compiling()
-        or torch.jit.is_tracing()
+        or torch._C._is_tracing()
         or type(x) not in (Tensor, torch.nn.Parameter)
         or torch._C._are_functorch_transforms_active()
-        or on_ipu()
+        or ("poptorch" in sys.modules and on_ipu())
     )
 
 

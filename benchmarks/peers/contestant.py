@@ -62,7 +62,7 @@ class DenseProducts(Contestant):
 class Fit:
     """A step as `fit` takes it, with its batching, checks, schedule and history."""
 
-    STEPS = 20  # in each timed call, since `fit` reads its results that often
+    STEPS = 100  # in each timed call, since `fit` reads its results that often
 
     def __init__(self, work: Workload) -> None:
         x, labels = (torch.cat(parts * 200) for parts in zip(*work.batches))
@@ -71,8 +71,9 @@ class Fit:
         self.trainer = sk.Trainer(net, (x, labels), epochs=10**4, lr=LR, **options)
 
     def step(self, batch: int) -> None:
-        for _ in range(self.STEPS):
-            self.trainer.advance()
+        last = self.trainer.steps_done + self.STEPS
+        while self.trainer.steps_done < last:
+            self.trainer.advance(last - self.trainer.steps_done)
 
 
 def snnkit(work: Workload, kind: type[Contestant] = Contestant, sparse: bool = False) -> Contestant:

@@ -1,4 +1,4 @@
-"""What the CPU's and Triton's fused neurons share: their inputs, and their place in autograd."""
+"""What the CPU's and Triton's fused neurons share: their inputs, results and gradients."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from snnkit.backends import interpreter, noise, reference
 from snnkit.backends.graph import Graph
-from snnkit.backends.operation import Operation, Tensors, dense, empty
+from snnkit.backends.operation import Tensors, dense, empty
 from snnkit.backends.reference import AnyState, Result, Steppable
 from snnkit.backends.tracer import Step
 
@@ -92,13 +92,6 @@ def spread(setting: Tensor, x: Tensor) -> tuple[int, int]:
     return count, max(math.prod(x.shape[x.dim() - ones :]), 1)
 
 
-def empty_fields(layer: Layer, record: bool) -> list[Tensor | None]:
-    """Memory for each field over time if recording, and otherwise for the output alone."""
-    shape, graph = (layer.steps, *layer.x.shape[1:]), layer.graph
-    wanted = [record or field == graph.output for field in range(graph.fields)]
-    return [empty(layer.x, shape) if want else None for want in wanted]
-
-
 def by_field(graph: Graph, outputs: Tensors) -> Tensors:
     """An entry for each field, given either that or only the output's."""
     if len(outputs) == graph.fields:
@@ -140,28 +133,3 @@ def as_result(step: Step, fields: Tensors, record: bool) -> Result:
     named = {name: x.to(dtype) for (name, dtype), x in zip(present, found) if x is not None}
     last = dtypes._make([named[name][-1] if name in named else None for name in dtypes._fields])
     return Result(output, fires, last, named)
-
-
-class Neurons(Operation):
-    """Maps `layer.tensors` to each field over time, with a device's two passes."""
-
-    def __init__(
-        self,
-        forward: Callable[[Layer, bool], Tensors],
-        backward: Callable[[Layer, Tensors, Sequence[bool]], Tensors],
-        layer: Layer,
-        record: bool,
-    ) -> None:
-        self._forward, self._backward = forward, backward
-        self.layer, self.record = layer.without_tensors(), record
-
-    def forward(self, *inputs: Tensor | None) -> tuple[Tensors, Tensors]:
-        return self._forward(self.layer.with_tensors(inputs), self.record), ()
-
-    def backward(
-        self, inputs: Tensors, kept: Tensors, grad_outputs: Tensors, wanted: Sequence[bool]
-    ) -> Tensors:
-        return self._backward(self.layer.with_tensors(inputs), grad_outputs, wanted)
-
-    def reference(self, inputs: Tensors, kept: Tensors) -> Tensors:
-        return self.layer.with_tensors(inputs).plain()

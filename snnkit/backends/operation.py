@@ -56,8 +56,7 @@ def addresses(tensors: Tensors) -> list[int]:
 
 def empty(like: Tensor, shape: Sequence[int] | None = None) -> Tensor:
     """`like.new_empty(shape)`, for a kernel to fill. By default it has the same shape."""
-    same = shape is None and like.is_contiguous()
-    x = torch.empty_like(like) if same else like.new_empty(like.shape if shape is None else shape)
+    x = like.new_empty(size=like.shape if shape is None else shape)  # the keyword is quicker
     if _madvise and type(x) is Tensor and x.numel() >= 1 << 20 and _checks.is_readable(x):
         # Ask for 2 MB pages, as NumPy does: writing to fresh 4 kB ones takes longer than computing.
         first = -(-x.data_ptr() // _LARGE_PAGE) * _LARGE_PAGE

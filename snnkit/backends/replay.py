@@ -141,14 +141,14 @@ def _filled(args: Any, values: list[Any]) -> list[Any]:
     return found
 
 
-def kind(x: Tensor) -> tuple[object, ...]:
-    """All that a trace may have relied on in a tensor, but for its values."""
-    return x.dtype, x.shape, x.device, x.requires_grad
+def is_at_hand(x: Tensor) -> bool:
+    """Whether the values of `x` can be read at once."""
+    return type(x) in (Tensor, nn.Parameter) and x.is_cpu and x.layout is torch.strided
 
 
 def contents(x: Tensor) -> bytes | None:
-    """The values of `x`, if they are at hand. Its version would miss a change through `.data`."""
-    if type(x) not in (Tensor, nn.Parameter) or not x.is_cpu or x.layout is not torch.strided:
+    """The values of `x`, if they are at hand."""
+    if not is_at_hand(x):
         return None
     x = dense(x)
     return ctypes.string_at(x.data_ptr(), x.numel() * x.element_size())

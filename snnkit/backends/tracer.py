@@ -14,6 +14,7 @@ import sys
 import traceback
 import weakref
 from contextlib import nullcontext
+from operator import attrgetter
 from types import FrameType
 from typing import Any, NamedTuple, Sequence
 
@@ -31,6 +32,8 @@ from snnkit.backends.symbols import MIXES, Recorder, Symbol, Untraceable
 from snnkit.functional import spike, surrogate
 
 _MOST_KEPT = 32  # for one neuron, which has a trace for each shape of its input
+# All that a trace may have relied on in a tensor, but for its values.
+_kind_of = attrgetter("dtype", "shape", "device", "requires_grad")
 
 
 class Feedback(NamedTuple):
@@ -95,20 +98,29 @@ class Traced:
         self._sources = [calls.tensors[slot] for slot in calls.sources]
         used = calls.used.union(self._settings)
         self._read = [calls.tensors[slot] for slot in calls.sources if slot in used]
-        self._kinds = list(map(replay.kind, self._sources))
-        self._first_values = list(map(replay.contents, self._read))
-        self._fixed: tuple[object, Step | None] = None, None  # the last values, and their step
+        self._kinds = list(map(_kind_of, self._sources))
+        self._comparable = not _checks.is_traced(x) and all(map(replay.is_at_hand, self._read))
+        self._first_values = self._values()
+        self._fixed: Any = None, None  # the last values, and their step
         self.learns = any(source.requires_grad for source in self._sources)
-        unread = calls.reads_values and None in self._first_values
-        self.can_replay = calls.can_replay(self.snapshot.tensors) and not unread
+        unknown = calls.reads_values and not self._comparable
+        self.can_replay = calls.can_replay(self.snapshot.tensors) and not unknown
+
+    def _values(self) -> list[Tensor] | None:
+        """Copies of the tensors that it reads. Their versions would miss a change to `.data`."""
+        return [x.detach().clone() for x in self._read] if self._comparable else None
+
+    def _still_has(self, values: list[Tensor] | None) -> bool:
+        return values is not None and all(map(torch.equal, self._read, values))
 
     def holds(self) -> bool:
         """Whether tracing again would give the same, but for the values of the settings."""
-        if not (self.can_replay and self.snapshot.holds()):
-            return False
-        if self.calls.reads_values and list(map(replay.contents, self._read)) != self._first_values:
-            return False
-        return list(map(replay.kind, self._sources)) == self._kinds
+        return (
+            self.can_replay
+            and self.snapshot.holds()
+            and list(map(_kind_of, self._sources)) == self._kinds
+            and (not self.calls.reads_values or self._still_has(self._first_values))
+        )
 
     def current(self) -> Step | str | None:
         """`found` as it would be now, or None if it must be traced again.
@@ -119,18 +131,16 @@ class Traced:
             return None
         if isinstance(self.found, str):
             return self.found
-        values, (known, step) = list(map(replay.contents, self._read)), self._fixed
-        if values != known or None in values:
-            if not reference.are_finite(x for x in self._read if isinstance(x, nn.Parameter)):
-                reference.check_parameters(self._neuron())
-            step, self._fixed = None, (values, None)
-        if self.learns and torch.is_grad_enabled():
+        learning = self.learns and torch.is_grad_enabled()
+        if not learning and self._still_has(self._fixed[0]):
+            return self._fixed[1]
+        if not reference.are_finite([x for x in self._read if isinstance(x, nn.Parameter)]):
+            reference.check_parameters(self._neuron())
+        if learning:
             return self.replayed()
-        if step is None:
-            with torch.no_grad():
-                step = self.replayed()
-            self._fixed = values, step
-        return step
+        with torch.no_grad():
+            self._fixed = self._values(), self.replayed()
+        return self._fixed[1]
 
     def replayed(self) -> Step:
         """The step, with its settings computed again."""

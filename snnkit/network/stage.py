@@ -27,6 +27,7 @@ _DETERMINISTIC = {
     nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh,
 }  # fmt: skip
 _DETERMINISTIC_IN_EVAL = {nn.Dropout, nn.Dropout2d, nn.BatchNorm1d, nn.BatchNorm2d}
+_USUAL = _DETERMINISTIC | _DETERMINISTIC_IN_EVAL
 
 
 def runs_once(layer: nn.Module) -> bool:
@@ -91,19 +92,21 @@ class Flow:
 def call(flow: Flow, layer: nn.Module, reason: str) -> None:
     """Call `layer` as it is. `reason` is what `explain` says if torch computes it."""
     x, steps, request = flow.take(), flow.steps, flow.request
-    held, sequential = x.shape[0] != steps, _wants_sequence(layer)
-    if not is_known(layer):
-        trial.check(flow.net, layer, held_for(steps, x), sequential, bool(request.states))
-    for synapse in _recurrent_synapses(layer) if isinstance(layer, Neuron) else ():
-        trial.check(flow.net, synapse, x, sequential=False, resumes=False)
+    held = x.shape[0] != steps
     recorded: Recorded = []
-    if not sequential:
-        output = _per_step(layer, x if held and runs_once(layer) else held_for(steps, x))
-    elif held and takes_request(layer):
-        output, recorded = simulate(layer, x.squeeze(0), steps, request)
+    if not _wants_sequence(layer):
+        x = x if held and runs_once(layer) else held_for(steps, x)
+        output = on_each_sample(flow.net, layer, x.flatten(0, 1)).unflatten(0, x.shape[:2])
     else:
-        output, recorded = simulate(layer, held_for(steps, x), None, request)
-        flow.steps = checked_output(layer, output, 1, x.shape[1]).shape[0]
+        if not is_known(type(layer)):
+            trial.check(flow.net, layer, held_for(steps, x), True, bool(request.states))
+        for synapse in _recurrent_synapses(layer) if isinstance(layer, Neuron) else ():
+            trial.check(flow.net, synapse, x)
+        if held and takes_request(layer):
+            output, recorded = simulate(layer, x.squeeze(0), steps, request)
+        else:
+            output, recorded = simulate(layer, held_for(steps, x), None, request)
+            flow.steps = _checked_output(layer, output, 1, x.shape[1]).shape[0]
     flow.put(output)
     flow.recorded += recorded
     reason = "its own scan" if isinstance(layer, Temporal) else reason
@@ -115,21 +118,27 @@ def flattens(layer: nn.Module) -> bool:
     return _checks.is_plain(layer, nn.Flatten) and (layer.start_dim, layer.end_dim) == (1, -1)
 
 
-def is_known(layer: nn.Module) -> bool:
-    """Whether `layer` needs no trial: it is a neuron, one of ours, or a usual one of torch's."""
-    kind = _checks.kind_of(layer)
-    if kind in _DETERMINISTIC or isinstance(layer, Neuron):
-        return True
-    if issubclass(kind, Temporal):
+def on_each_sample(net: nn.Module, layer: nn.Module, x: Tensor) -> Tensor:
+    """An ordinary layer of `net` on `[N, ...]`, whose samples may be from different steps."""
+    if not is_known(type(layer)) or trial.always_pools(layer):
+        trial.check(net, layer, x[None])
+    if vars(layer).get("inplace"):
+        x = x.clone()  # it may be the caller's, and the steps of a held input share their memory
+    return _checked_output(layer, layer(x), 0, x.shape[0])
+
+
+def is_known(kind: Any) -> bool:
+    """Whether such a layer needs no trial: a neuron, one of ours, or a usual one of torch's."""
+    if issubclass(kind, Temporal) and not kind._is_neuron:
         return kind.forward is Temporal.forward and kind.scan.__module__.startswith("snnkit.")
-    return kind in _DETERMINISTIC_IN_EVAL and not trial.always_pools(layer)
+    return issubclass(kind, Neuron) or getattr(kind, "plain_type", kind) in _USUAL
 
 
 def _recurrent_synapses(neuron: nn.Module) -> list[nn.Module]:
     """The unfamiliar modules through which a neuron is recurrent."""
     parts = neuron.named_modules()
     found = (part for path, part in parts if path.endswith(("synapse", "settings.recurrent")))
-    return [part for part in found if not isinstance(part, Setting) and not is_known(part)]
+    return [part for part in found if not isinstance(part, Setting) and not is_known(type(part))]
 
 
 def _wants_sequence(layer: nn.Module) -> bool:
@@ -138,7 +147,7 @@ def _wants_sequence(layer: nn.Module) -> bool:
     return any(child is not None and _wants_sequence(child) for child in layer._modules.values())
 
 
-def checked_output(layer: nn.Module, output: object, axis: int, size: int) -> Tensor:
+def _checked_output(layer: nn.Module, output: object, axis: int, size: int) -> Tensor:
     if not isinstance(output, Tensor):
         raise TypeError(
             f"{type(layer).__name__} must return one tensor, got {type(output).__name__}. "
@@ -152,12 +161,3 @@ def checked_output(layer: nn.Module, output: object, axis: int, size: int) -> Te
             "with steps=. Inside your own module, wrap ordinary layers in PerStep."
         )
     return output
-
-
-def _per_step(layer: nn.Module, x: Tensor) -> Tensor:
-    steps, batch = x.shape[:2]
-    folded = x.flatten(0, 1)
-    if getattr(layer, "inplace", False):
-        folded = folded.clone()  # the steps of a held input share their memory
-    output = checked_output(layer, layer(folded), 0, steps * batch)
-    return output.reshape(steps, batch, *output.shape[1:])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
@@ -10,9 +11,9 @@ from torch.nn import functional as F
 
 from snnkit import _checks
 from snnkit.backends.reference import AnyState
-from snnkit.network.stage import checked_output, flattens, is_known
+from snnkit.network.stage import flattens, is_known, on_each_sample
 from snnkit.neurons import NetworkState, Neuron, Temporal, one_step
-from snnkit.neurons.temporal import takes_request
+from snnkit.neurons.temporal import keeps_state
 
 # With a larger batch than this and more multiply-adds, event-driven synapses are worth a plan.
 _LARGEST_BATCH, _MOST_PRODUCTS = 32, 2**26
@@ -21,20 +22,24 @@ _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 def is_plain_call(net: Any, x: Tensor, state: AnyState) -> bool:
     """Whether the call is a plain one, on layers that are well known."""
-    if not one_step.is_plain_call(net, x) or net.input_shape not in (None, x.shape[1:]):
+    layers = net._modules
+    paths = _paths_with_state(tuple(layers), tuple(map(type, layers.values())))
+    if paths is None or not one_step.is_plain_call(net, x):
         return False
-    paths, batch = set(), x.shape[0]
-    for path, layer in net._modules.items():
-        if not is_known(layer) or layer.__dict__.get("inplace"):
-            return False
-        if isinstance(layer, Temporal):
-            has_state = layer._is_neuron or type(layer).scan is not Temporal.scan
-            if not (has_state and takes_request(layer)):
-                return False
-            paths.add(path)
-        elif batch > _LARGEST_BATCH and _is_large(layer, batch):
-            return False
+    batch, *sample = x.shape
+    if net.input_shape not in (None, tuple(sample)):
+        return False
+    if batch > _LARGEST_BATCH and any(_is_large(layer, batch) for layer in layers.values()):
+        return False
     return state is None or (isinstance(state, dict) and state.keys() == paths)
+
+
+@functools.lru_cache(maxsize=256)
+def _paths_with_state(paths: tuple[str, ...], kinds: tuple[Any, ...]) -> set[str] | None:
+    """Which of the layers of these types have a state. None if one is unfamiliar or a network."""
+    found = {path for path, kind in zip(paths, kinds) if keeps_state(kind)}
+    networks = (issubclass(kind, Temporal) and not keeps_state(kind) for kind in kinds)
+    return found if all(map(is_known, kinds)) and not any(networks) else None
 
 
 def _is_large(layer: nn.Module, batch: int) -> bool:
@@ -44,23 +49,20 @@ def _is_large(layer: nn.Module, batch: int) -> bool:
 
 
 def step(net: Any, x: Tensor, state: AnyState) -> tuple[Tensor, NetworkState]:
-    """`net.step(x, state)`, for a plain call."""
-    after, layers, learning = NetworkState(), net._modules, torch.is_grad_enabled()
-    after._owner = layers
-    dense = [
-        type(layer) is nn.Linear and _checks.only_reweighted(layer) for layer in layers.values()
-    ]
-    dense.append(False)  # for what comes before the first layer and after the last
-    for n, (path, layer) in enumerate(layers.items()):
-        if dense[n]:
-            x = F.linear(x, *_checks.weights_of(layer))
-        elif isinstance(layer, Temporal):
-            before = None if state is None else state[path]
-            if isinstance(layer, Neuron):
-                only_read = dense[n + 1] and not learning
-                x, after[path] = one_step.advance(layer, x, before, dense[n - 1], only_read)
-            else:
-                x, after[path] = layer.step(x, before)
+    """`net.step(x, state)`, for a plain call. It copies only what something else may hold."""
+    after, is_new, in_state = NetworkState(), False, False
+    after._owner = net._modules
+    for path, layer in net._modules.items():
+        if type(layer) is nn.Linear and _checks.only_reweighted(layer):
+            x = x.clone() if in_state and torch.is_grad_enabled() else x
+            x, is_new, in_state = F.linear(x, *_checks.weights_of(layer)), True, False
+        elif isinstance(layer, Neuron):
+            x, after[path] = one_step.advance(layer, x, state and state[path], is_new)
+            is_new, in_state = False, True
         elif x.dim() != 2 or not flattens(layer):
-            x = checked_output(layer, layer(x), 0, len(x))
-    return x, after
+            x, is_new, in_state = x.clone() if in_state else x, False, False
+            if isinstance(layer, Temporal):
+                x, after[path] = layer.step(x, state and state[path])
+            else:
+                x = on_each_sample(net, layer, x)
+    return x.clone() if in_state else x, after

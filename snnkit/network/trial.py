@@ -30,7 +30,9 @@ _ANY = "any input"
 _passed: weakref.WeakKeyDictionary[nn.Module, set[Any]] = weakref.WeakKeyDictionary()
 
 
-def check(net: nn.Module, layer: nn.Module, x: Tensor, sequential: bool, resumes: bool) -> None:
+def check(
+    net: nn.Module, layer: nn.Module, x: Tensor, sequential: bool = False, resumes: bool = False
+) -> None:
     """Raise an error if `layer` keeps a state or mixes the samples of `x`, `[T, B, ...]`.
 
     A `sequential` layer gets `x` as it is. If the call `resumes` from a state, such a layer must
@@ -108,7 +110,7 @@ class _Trial:
 
         axis = int(self.sequential)
         if right.shape[axis] != x.shape[axis]:
-            return None  # `checked_output` has a better message
+            return None  # the check of its output has a better message
         kept = torch.randperm(x.shape[axis], device=x.device)[: x.shape[axis] // 2]
         larger = 2 * other if other.is_floating_point() else other  # so that a maximum shows
         mixed = larger.index_copy(axis, kept, x.index_select(axis, kept))

@@ -104,7 +104,8 @@ class Neuron(Temporal):
 
     def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
         if one_step.is_plain_call(self, x):
-            return one_step.advance(self, x, state)
+            output, state = one_step.advance(self, x, state)
+            return output.clone(), state
         return super().step(x, state)
 
     def _simulate(self, x: Tensor, steps: int | None, request: Request) -> tuple[Tensor, Recorded]:

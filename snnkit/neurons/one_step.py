@@ -23,36 +23,37 @@ def is_plain_call(module: Temporal, x: Tensor) -> bool:
     """Whether `step` may take the short way. What is unusual or wrong is left to `run`."""
     if type(x) is not Tensor or _checks.is_traced(x) or _checks.has_tangents():
         return False
-    if x.dtype not in _WIDE or x.layout != torch.strided or x.dim() < 2:
+    if x.layout != torch.strided or not _suits(module, x):
         return False
     if tape.current() is not None or backends.is_forced():
         return False
-    return type(module).run is Temporal.run and takes_request(module) and x.shape[0] > 0
+    return type(module).run is Temporal.run and x.shape[0] > 0
 
 
 def advance(
-    neuron: Any, x: Tensor, state: AnyState, owns_input: bool = False, only_read: bool = False
+    neuron: Any, x: Tensor, state: AnyState, owns_input: bool = False
 ) -> tuple[Tensor, AnyState]:
-    """The neuron's output and next state. Each tensor is a new one, free to be changed in place.
+    """The neuron's next state, whose tensors are all new, and its output, which may be one of them.
 
     Where no gradient is needed, that is one call of the neuron's kernel. A copy is saved if the
-    caller `owns_input`, and another if the output will be `only_read` at once.
+    caller `owns_input`.
     """
-    dtype = x.dtype
-    if dtype not in _WIDE or x.dim() < 2:  # as after a synapse under autocast
-        return Temporal.step(neuron, x, state)
     if state is not None and x.is_cpu and not (x.requires_grad and torch.is_grad_enabled()):
         kernel = _kernel_for(neuron, x)
         found = kernel and kernel(x, state, owns_input)
         if found:
-            output, fields = found
-            after = as_state(kernel.step.dtypes._make(fields), neuron, x.shape[1:])
-            return output if only_read else output.clone(), after
+            return found[0], as_state(found[1], neuron, kernel.sample)
+    if not _suits(neuron, x):  # as after a synapse under autocast
+        return Temporal.step(neuron, x, state)
     _checks.finite(f"The input of {type(neuron).__name__}", x)
     reference.check_parameters(neuron)
     state = checked_state(neuron, state, x) or reference.resting_state(neuron, x)
     output, state = reference.checked_update(neuron, x, state)
-    return output.to(dtype, copy=True), as_state(map_state(state, torch.clone), neuron, x.shape[1:])
+    return output.to(x.dtype), as_state(map_state(state, torch.clone), neuron, x.shape[1:])
+
+
+def _suits(module: Temporal, x: Tensor) -> bool:
+    return x.dtype in _WIDE and x.dim() >= 2 and takes_request(module)
 
 
 def _kernel_for(neuron: Any, x: Tensor) -> Any:
@@ -68,7 +69,7 @@ def _kernel_for(neuron: Any, x: Tensor) -> Any:
     if known and traced.current() is known.step:
         return known
     waited = kept["waited"] = kept.get("waited", -1) + 1
-    if waited % _PATIENCE:
+    if waited % _PATIENCE or not _suits(neuron, x):
         return None
     choice = backends.choose(neuron, x[None], 1, waited=waited > 0)
     if choice.backend != "cpu" or tracer.trace(neuron, x[None]) is not choice.step:

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from snnkit import backends
 from snnkit.backends import registered
 from snnkit.backends.kernel import Layer, without_gaps
-from snnkit.backends.operation import Tensors
+from snnkit.backends.operation import Tensors, all_dense
 from snnkit.backends.tracer import Feedback, Step
 from snnkit.functional.surrogate import BUILT_IN
 from snnkit.neurons import base
@@ -81,7 +81,7 @@ def _backward(*arguments: Any) -> list[Tensor]:
     same = all(a is b for a, b in zip(layer.settings, tensors[2]))
     if backend is not None and step.feedback is None and same and not count:
         asked = [wanted[0], *(False for _ in fields), *wanted[1:-2]]
-        found = backend.backward(layer.with_tensors(layer.tensors), grad_outputs, asked)
+        found = backend.backward(layer.with_tensors(all_dense(layer.tensors)), grad_outputs, asked)
         return [g for g, want in zip(found, asked) if want]
 
     with torch.inference_mode(False):  # which also gives an operator autograd back

@@ -120,7 +120,7 @@ class Temporal(nn.Module):
     ) -> dict[int, list[AnyState]]:
         if state is None:
             return {}
-        if _keeps_state(self):
+        if keeps_state(type(self)):
             return {id(self): [state]}
         paths = [path for path, _ in neurons]
         if not isinstance(state, dict) or set(state) != set(paths):
@@ -151,15 +151,14 @@ def simulate(
     return tape.call_with(inner, module, x, **held), inner.recorded
 
 
-def _keeps_state(module: nn.Module) -> bool:
-    if not isinstance(module, Temporal):
-        return False
-    return module._is_neuron or type(module).scan is not Temporal.scan
+def keeps_state(kind: type) -> bool:
+    """Whether a layer of this type has a state of its own."""
+    return issubclass(kind, Temporal) and (kind._is_neuron or kind.scan is not Temporal.scan)
 
 
 def stateful_in(module: nn.Module, path: str = "") -> list[tuple[str, nn.Module]]:
     """Every layer with a state in `module`, with its path. One used twice is listed twice."""
-    if _keeps_state(module):
+    if keeps_state(type(module)):
         return [(path, module)]
     found = []
     for name, child in module._modules.items():

@@ -12,7 +12,7 @@ from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, compiler, library
 from snnkit.backends.graph import Graph
 from snnkit.backends.kernel import Layer
-from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty
+from snnkit.backends.operation import Operation, Tensors, dense, empty
 
 
 def describe(layer: Layer) -> abi.Neurons:
@@ -20,7 +20,8 @@ def describe(layer: Layer) -> abi.Neurons:
     graph, x = layer.graph, layer.x
     loops = compiler.address(graph, x.dtype, build=True)
     spreads = [size for setting in layer.settings for size in kernel.spread(setting, x)]
-    return _described(graph, loops, layer.steps, x.shape, _packed(layer.numbers, "d"), *spreads)
+    numbers = array("d", layer.numbers).tobytes()
+    return _described(graph, loops, layer.steps, x.shape, numbers, *spreads)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -32,12 +33,12 @@ def _described(
     return abi.Neurons(
         *(steps, shape[1], shape[2:].numel(), shape[0] != steps, loops),
         *(graph.fields, graph.output, graph.settings, graph.sequences, graph.backward_reads_input),
-        *(_packed(fields), _packed(spreads), numbers),
+        *(array("q", fields).tobytes(), array("q", spreads).tobytes(), numbers),
     )
 
 
-def _packed(values: Sequence[Any], kind: str = "q") -> bytes:
-    return array(kind, values).tobytes()
+def _addresses(tensors: Tensors) -> bytes:
+    return array("q", [0 if x is None else x.data_ptr() for x in tensors]).tobytes()
 
 
 def with_addresses(
@@ -45,11 +46,11 @@ def with_addresses(
 ) -> abi.Neurons:
     """The description for one call. `ops/cpu/abi.h` says what these tensors are."""
     call = abi.Neurons.from_buffer_copy(described)
-    call.inputs = _packed(addresses(inputs))
+    call.inputs = _addresses(inputs)
     if sequences:
-        call.sequences = _packed(addresses(sequences))
+        call.sequences = _addresses(sequences)
     if results:
-        call.results = _packed(addresses(results))
+        call.results = _addresses(results)
     return call
 
 

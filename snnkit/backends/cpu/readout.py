@@ -13,7 +13,7 @@ from snnkit.backends.cpu.half import FORMATS
 from snnkit.backends.cpu.neuron import Neurons, with_addresses
 from snnkit.backends.graph import Graph, Program
 from snnkit.backends.kernel import Layer
-from snnkit.backends.operation import Tensors, addresses, dense, empty_gradients
+from snnkit.backends.operation import Tensors, addresses, dense, empty, empty_gradients
 
 NARROW = 32  # outputs, up to which tables of sums beat lists of spikes
 WORTH_TABLES = 128  # neurons, from which tables beat torch's products even without fusion
@@ -34,7 +34,7 @@ class Narrow(Neurons):
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
         *own, weight, bias = inputs
-        output = weight.new_empty((self.layer.steps, own[0].shape[1], weight.shape[0]))
+        output = empty(weight, (self.layer.steps, own[0].shape[1], weight.shape[0]))
         neurons = with_addresses(self.described, own)
         self.counts = self._run("readout_forward", neurons, weight, bias, output)
         return [output], ()

@@ -21,6 +21,7 @@ class Stepper:
 
     def __init__(self, step: Step, x: Tensor) -> None:
         graph, self.step, self.shape, self.dtype = step.graph, step, x.shape, x.dtype
+        self.sample = x.shape[1:]
         self.like = like = x.new_empty(()).expand(1, *x.shape)
         self.settings = [dense(kernel.without_gaps(s.detach(), like)) for s in step.settings]
         settings = self.settings + [like] * graph.sequences
@@ -39,7 +40,7 @@ class Stepper:
         return alike and x.is_contiguous() and not (x.is_neg() or (learning and x.requires_grad))
 
     def __call__(self, x: Tensor, state: AnyState, owns_input: bool) -> tuple[Tensor, Any] | None:
-        """The output and each field of the next state, or None for tensors that need more care.
+        """The output and the next state, or None for tensors that need more care.
 
         If it `owns_input`, that stands for a field which would be its copy.
         """
@@ -69,6 +70,7 @@ class Stepper:
         if reused is not None:
             after[reused] = x
         if self.all_alike:
-            return after[graph.output], after
+            return after[graph.output], dtypes._make(after)
         values = iter(after)
-        return after[graph.output], [kind and next(values).type(kind) for kind in dtypes]
+        fields = [kind and next(values).type(kind) for kind in dtypes]
+        return after[graph.output], dtypes._make(fields)

@@ -14,8 +14,8 @@ from torch import Tensor
 
 from snnkit.backends import kernel, verification
 from snnkit.backends.graph import Graph
-from snnkit.backends.kernel import Layer, Neurons
-from snnkit.backends.operation import Tensors
+from snnkit.backends.kernel import Layer
+from snnkit.backends.operation import Operation, Tensors
 from snnkit.backends.reference import Steppable
 from snnkit.backends.tracer import Step
 from snnkit.backends.triton import source
@@ -38,7 +38,7 @@ def unsupported(neuron: Steppable, step: Step, x: Tensor, may_compile: bool) -> 
 
 def run(step: Step, layer: Layer, record: bool) -> Tensors:
     """Each field over time, or without `record` only the output."""
-    return Neurons(forward, backward, layer, record)(*layer.tensors)
+    return _Neurons(layer, record)(*layer.tensors)
 
 
 @functools.lru_cache(maxsize=None)
@@ -74,17 +74,35 @@ def _launch(layer: Layer, fields: Tensors, *for_backward: object) -> None:
 
 def forward(layer: Layer, record: bool) -> Tensors:
     """The forward pass, outside autograd."""
-    fields = kernel.empty_fields(layer, record)
+    graph, shape = layer.graph, (layer.steps, *layer.x.shape[1:])
+    outputs = [layer.x.new_empty(shape) for _ in range(graph.fields if record else 1)]
+    fields = kernel.by_field(graph, outputs)
     _launch(layer, fields)
     return fields
 
 
 def backward(layer: Layer, grad_outputs: Tensors, wanted: Sequence[bool]) -> Tensors:
     """The wanted gradients of `layer.tensors`, from those of the fields."""
-    x, gradients = layer.x, kernel.empty_gradients(layer, wanted)
+    x, gradients = layer.x, kernel.empty_gradients(layer.tensors, wanted)
     past = [x.new_empty((layer.steps, *x.shape[1:])) for _ in layer.graph.history(learns=True)]
     given: list[object] = []
     for gradient in map(kernel.compact, grad_outputs):
         given += [gradient, 0 if gradient is None or len(gradient) == 1 else x[0].numel()]
     _launch(layer, [None] * layer.graph.fields, *past, *given, *gradients)
-    return kernel.summed(layer, gradients)
+    return kernel.summed(layer.graph, layer.tensors, gradients)
+
+
+class _Neurons(Operation):
+    """Maps `layer.tensors` to each field over time, by those two passes."""
+
+    def __init__(self, layer: Layer, record: bool) -> None:
+        self.layer, self.record = layer.without_tensors(), record
+
+    def forward(self, *inputs: Tensor | None) -> tuple[Tensors, Tensors]:
+        return forward(self.layer.with_tensors(inputs), self.record), ()
+
+    def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
+        return backward(self.layer.with_tensors(inputs), grads, wanted)
+
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
+        return self.layer.with_tensors(inputs).plain()
