@@ -159,7 +159,7 @@ def _needs_autograd(grads: Tensors) -> bool:
 def _differentiate(
     operation: Operation, inputs: Tensors, kept: Tensors, grads: Tensors, wanted: Sequence[bool]
 ) -> list[Tensor | None]:
-    """Backward through `operation.reference` by autograd, so that it can be differentiated again."""
+    """Backward through `operation.reference` by autograd, which can differentiate again."""
     if all(gradient is None for gradient in grads):
         return [None] * len(inputs)
     again = torch.is_grad_enabled()

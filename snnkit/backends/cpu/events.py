@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -94,11 +94,15 @@ def unsupported_input(x: Tensor) -> str | None:
     return library.problem()
 
 
-def unsupported_weights(weight: Tensor, bias: Tensor | None, x: Tensor, half: Half) -> str | None:
+def unsupported_weights(weights: Sequence[Any], x: Tensor, half: Half = None) -> str | None:
     """Why no synapse kernel can apply this weight and bias to `x` as torch would, or None.
 
     With `half`, `x` is float32 that stands for that format.
     """
+    return unsupported_input(x) or _misfit(weights[0], weights[1], x, half)
+
+
+def _misfit(weight: Tensor, bias: Tensor | None, x: Tensor, half: Half) -> str | None:
     dtype, cast = x.dtype, autocast()
     if dtype not in (torch.float32, torch.float64) or cast not in (None, half):
         return "these kernels need float32 or float64, or the format of autocast"
@@ -123,7 +127,7 @@ def weights(layer: nn.Module, kind: type, x: Tensor, half: Half = None) -> tuple
     require(computes_as(layer, kind), "the layer has a hook or its own forward")
     weight, bias = _checks.weights_of(layer)
     require(kind is not nn.Linear or weight.shape[1:] == x.shape[-1:])
-    reason = unsupported_weights(weight, bias, x, half)
+    reason = _misfit(weight, bias, x, half)
     if reason:
         raise Unsupported(reason)
     return weight, bias

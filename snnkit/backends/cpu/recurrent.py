@@ -23,7 +23,7 @@ def unsupported(feedback: Feedback, fires: bool, x: Tensor) -> str | None:
     if x.dim() != 3 or feedback.weight.shape != (x.shape[2], x.shape[2]):
         return "its recurrent weights are not square over the features of [time, batch, features]"
     half = _format(x) if fires else None  # spikes need no rounding
-    return events.unsupported_input(x) or events.unsupported_weights(*feedback[1:], x, half)
+    return events.unsupported_weights(feedback[1:], x, half)
 
 
 def _format(x: Tensor) -> Half:
