@@ -19,12 +19,12 @@ from snnkit.cli import _limits
 from snnkit.datasets import public
 from snnkit.datasets.matching import match
 from snnkit.functional.population import winners
-from snnkit.training.batches import Batch, batch_at
+from snnkit.training.batches import Batch, DataInfo, IndexedSplit
 from snnkit.training.engine import choose_device
 from snnkit.training.evaluation import open_engine, outputs
 from snnkit.training.objectives import scores
 from snnkit.training.options import Options
-from snnkit.training.splits import DataInfo, IndexedSplit
+from snnkit.training.sources import batch_at
 from snnkit.training.task import Task
 
 Rows = List[Sequence[Union[str, float]]]

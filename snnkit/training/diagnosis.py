@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from torch import Tensor, nn
+from torch import nn
 
 from snnkit import _checks
 from snnkit.training.history import DROPPED, RATE, Row
@@ -18,15 +18,6 @@ _IF_SATURATED = (
 BAD_LOSS = (
     "The loss is {}, though the data and weights are finite. Look for a division by zero or a log "
     "of zero in the loss, or lower the learning rate."
-)
-IDLE_RULE = (
-    "On its first batch the rule left no gradient and changed no weight, so nothing was learned. "
-    "Call loss(output).backward() in it, or set each weight's .grad."
-)
-STILL_COUNTING = (
-    "The loss is your own and no read-out is named, so accuracy still counts spikes. If the loss "
-    "rewards something else, pass readout= too, such as 'first_spike', 'max' or a function. "
-    "readout='count' silences this note."
 )
 
 
@@ -77,16 +68,13 @@ def _classes_are(labels: list[str]) -> str:
     return f"Class {listed} is" if len(labels) == 1 else f"Classes {listed} are"
 
 
-def _has_nan(values: Tensor) -> bool:
-    """A buffer may well hold infinity, as a bound or a mask."""
-    return values.is_floating_point() and _checks.is_readable(values) and bool(values.isnan().any())
-
-
 def broken_weights(net: nn.Module) -> str | None:
     """The cause to report if some weights are not finite."""
     weights = [pair for pair in net.named_parameters() if not nn.parameter.is_lazy(pair[1])]
     broken = [name for name, weight in weights if not _checks.all_finite(weight)]
-    broken += [name for name, values in net.named_buffers() if _has_nan(values)]
+    for name, x in net.named_buffers():  # which may well hold infinity, as a bound or a mask
+        if x.is_floating_point() and _checks.is_readable(x) and x.isnan().any():
+            broken.append(name)
     if not broken:
         return None
     return (

@@ -15,10 +15,9 @@ from snnkit.network.copying import copy_of
 from snnkit.neurons import neurons_in
 from snnkit.neurons.recording import Rates, Recorded, Request, rates_by_path
 from snnkit.training import diagnosis, optimizers
-from snnkit.training.batches import Batch
+from snnkit.training.batches import Batch, Split
 from snnkit.training.history import DROPPED, RATE
 from snnkit.training.precision import HALVES, weights_dtype
-from snnkit.training.splits import Split
 from snnkit.training.task import Task, in_mode
 
 # The engines of devices that torch does not drive, by name. Each is made from (the device's name,

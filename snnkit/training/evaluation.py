@@ -14,7 +14,7 @@ from snnkit._random import derive, seeded
 from snnkit.checkpoint import trained_with
 from snnkit.datasets.matching import refuse_other_split
 from snnkit.functional.population import Readout, credit, only_scored
-from snnkit.training.batches import Batch
+from snnkit.training.batches import Batch, Split
 from snnkit.training.distributed import World
 from snnkit.training.engine import ENGINES, Engine, choose_device
 from snnkit.training.objectives import variance
@@ -22,7 +22,6 @@ from snnkit.training.options import Encoding, Loss, Options
 from snnkit.training.pipeline import PipelineEngine
 from snnkit.training.rule_engine import RuleEngine
 from snnkit.training.sources import DataSource, as_split, matched, whole
-from snnkit.training.splits import Split
 from snnkit.training.task import Task, unwrapped
 
 

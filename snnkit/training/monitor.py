@@ -15,12 +15,11 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.training import diagnosis, resuming
-from snnkit.training.batches import Batch
+from snnkit.training.batches import Batch, Split
 from snnkit.training.distributed import World
 from snnkit.training.engine import StepResult
 from snnkit.training.history import History, Row, average
 from snnkit.training.objectives import Regression, variance
-from snnkit.training.splits import Split
 from snnkit.training.task import Task
 
 _READ_EVERY = 20  # steps; a read makes the host wait for an accelerator

@@ -31,9 +31,8 @@ from snnkit.functional.sequences import Steps
 from snnkit.network import SpikeList
 from snnkit.neurons import LI, Neuron
 from snnkit.neurons.built_in import Spiking
-from snnkit.training.batches import Labels
+from snnkit.training.batches import DataInfo, Labels, Split
 from snnkit.training.options import Loss
-from snnkit.training.splits import DataInfo, Split
 
 MAX_CLASSES = 1_000_000
 CLASS_LOSSES = ("count_cross_entropy", "rate_cross_entropy", "count_mse")

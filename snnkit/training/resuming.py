@@ -16,10 +16,10 @@ from snnkit.checkpoint import TrainedWith
 from snnkit.checkpoint.file import Contents
 from snnkit.datasets.labels import loose_key
 from snnkit.training import rules
+from snnkit.training.batches import IndexedSplit, Split, in_memory
 from snnkit.training.distributed import World
 from snnkit.training.history import Row
 from snnkit.training.sources import as_split
-from snnkit.training.splits import IndexedSplit, Split, in_memory
 from snnkit.training.task import Task
 
 # What messages call a setting. Release 0.1.0 saved the first five under these words: keep them.

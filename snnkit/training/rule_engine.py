@@ -15,7 +15,7 @@ from snnkit.network import Sequential
 from snnkit.neurons import as_sequence, held_for, padding, tape
 from snnkit.neurons.recording import Request
 from snnkit.training.batches import Batch
-from snnkit.training.diagnosis import IDLE_RULE, TrainingWarning
+from snnkit.training.diagnosis import TrainingWarning
 from snnkit.training.engine import Engine, StepResult
 from snnkit.training.precision import HALVES
 from snnkit.training.rules import name_of
@@ -94,11 +94,13 @@ class RuleEngine(Engine):
                 "A rule must return the network's output, [time, batch, outputs], for fit to "
                 f"score; got {got}. End it with `return output`."
             )
-        untouched = (
-            w.grad is None and torch.equal(w, old) for w, old in zip(self._weights, before)
-        )
-        if self._untried and all(untouched):
-            warnings.warn(IDLE_RULE, TrainingWarning, stacklevel=2)
+        if before and all(w.grad is None and w.equal(old) for w, old in zip(self._weights, before)):
+            warnings.warn(
+                "On its first batch the rule left no gradient and changed no weight, so nothing "
+                "was learned. Call loss(output).backward() in it, or set each weight's .grad.",
+                TrainingWarning,
+                stacklevel=2,
+            )
         self._untried = False
         loss, answers = task.loss_and_answers(output.detach(), batch)
         result = self._result(self._checked(loss), answers, rates.recorded, {})

@@ -1,4 +1,4 @@
-"""Recognise what the user passed as data."""
+"""From whatever the user passed as data to batches of tensors."""
 
 from __future__ import annotations
 
@@ -15,30 +15,27 @@ from torch.utils import data as torch_data
 from snnkit._random import seeded
 from snnkit.checkpoint import TrainedWith
 from snnkit.datasets import Data, Recordings, Samples
-from snnkit.datasets.containers import Slice
+from snnkit.datasets.containers import Slice, is_for_each_step
 from snnkit.datasets.events import is_events
 from snnkit.datasets.matching import match
 from snnkit.functional.inputs import (
+    as_inputs,
     as_tensor,
     column_names,
     is_dataset,
     is_pair,
     with_trained_columns,
 )
-from snnkit.functional.sequences import Sequences, Steps
+from snnkit.functional.sequences import Sequences, Steps, broadcast, time_first
 from snnkit.training.batches import (
     Batch,
+    DataInfo,
+    IndexedSplit,
     Labels,
-    Pair,
-    as_batch,
-    as_labels,
-    as_pair,
-    batch_at,
-    collate,
-    collate_at,
-    only_at,
+    LoaderSplit,
+    Split,
+    in_memory,
 )
-from snnkit.training.splits import DataInfo, IndexedSplit, LoaderSplit, Split, in_memory
 
 # A sequence is (inputs, labels) or a list of samples. Any other indexable data set will do too.
 DataSource = Union[Data, torch_data.Dataset, torch_data.DataLoader, Sequence[object]]
@@ -95,7 +92,9 @@ def as_split(data: Any, part: str, batch_size: int, trained: TrainedWith | None 
     if isinstance(data, torch_data.DataLoader):
         return _from_loader(data, info)
     if is_pair(data):
-        data, info = _from_pair(data[0], data[1], info)
+        if names := column_names(data[0]):
+            info = replace(info, layout={**info.layout, "columns": [[n, None] for n in names]})
+        data = Pair(*data)
     if not is_dataset(data):
         raise TypeError(
             "data must come from datasets.load, or be a pair (inputs, labels), a Dataset or a "
@@ -111,7 +110,7 @@ def as_split(data: Any, part: str, batch_size: int, trained: TrainedWith | None 
         if not is_events(first):
             if hasattr(data, "sensor_size") and info.temporal is None and np.ndim(first) > 3:
                 info = replace(info, temporal=True)  # frames from Tonic: [T, P, H, W]
-            fetch = functools.partial(collate_at, data)
+            fetch = functools.partial(collate, data)
             return IndexedSplit(info, data, fetch, indices, batch_size, _listed_labels(data, label))
         data = Recordings.from_dataset(data, **(trained or {}).get("layout", {}).get("window", {}))
         info = replace(info, layout={"window": data.window})
@@ -140,19 +139,6 @@ def _info(data: Any, part: str, trained: TrainedWith) -> DataInfo:
     is_whole = origin.regression or len(data.labels.unique()) == len(origin.class_names)
     names = origin.class_names if is_whole or trained.get("class_names") else None
     return DataInfo(temporal, names, origin.regression, origin.layout, groups=origin.groups)
-
-
-def _from_pair(inputs: Any, labels: Any, info: DataInfo) -> tuple[Pair, DataInfo]:
-    listed = (list, tuple, range)
-    if not all(hasattr(p, "__array__") or isinstance(p, listed) for p in (inputs, labels)):
-        raise TypeError(
-            "A pair must be (inputs, labels), as arrays, tensors or lists; got "
-            f"({type(inputs).__name__}, {type(labels).__name__}). For a training and a validation "
-            "set, pass the second as validation=."
-        )
-    if names := column_names(inputs):
-        info = replace(info, layout={**info.layout, "columns": [[name, None] for name in names]})
-    return Pair(inputs, labels), info
 
 
 def _listed_labels(dataset: Any, first_label: Any) -> Labels | None:
@@ -216,3 +202,88 @@ def _with_lengths(x: Tensor, samples: list) -> Tensor:
             steps = Steps.from_lengths(torch.tensor([*map(len, order)]), x.shape[1])
             return steps.attach(x, batch_first=True)
     return x
+
+
+class Pair(Samples):
+    """(inputs, labels) in any form, as `Samples`. But labels may be text, and nothing is scaled."""
+
+    _scales = False
+
+    def __init__(self, inputs: Any, labels: Any) -> None:
+        listed = (list, tuple, range)
+        if not all(hasattr(p, "__array__") or isinstance(p, listed) for p in (inputs, labels)):
+            raise TypeError(
+                "A pair must be (inputs, labels), as arrays, tensors or lists; got "
+                f"({type(inputs).__name__}, {type(labels).__name__}). For a training and a "
+                "validation set, pass the second as validation=."
+            )
+        x = as_inputs(inputs)
+        rows = labels if isinstance(labels, (list, tuple)) else ()
+        is_ragged = len({np.shape(y) for y in rows if hasattr(y, "__len__")}) > 1
+        labels = labels if is_ragged else as_labels(labels)
+        self.text = labels if isinstance(labels, list) and not is_ragged else None
+        super().__init__(
+            x[:, None] if isinstance(x, Tensor) and x.dim() == 1 else x,
+            torch.arange(len(labels)) if self.text else labels,
+        )
+
+
+def batch_at(samples: Samples, indices: Tensor) -> Batch:
+    """The samples at `indices`. Sequences are sorted by length."""
+    if samples.lengths is not None:
+        indices = indices[samples.lengths[indices].argsort(stable=True)]
+    x, labels = samples[indices]
+    text = getattr(samples, "text", None)
+    return as_batch(x, [text[index] for index in labels.tolist()] if text else labels)
+
+
+def collate(dataset: Any, indices: Tensor | None = None) -> Batch:
+    """Stack all or some (input, label) pairs, padding inputs that differ in their length."""
+    samples = dataset if indices is None else [dataset[index] for index in indices.tolist()]
+    pair = Pair(*zip(*map(as_pair, samples)))
+    return batch_at(pair, torch.arange(len(pair)))
+
+
+def as_batch(x: Tensor, labels: Labels) -> Batch:
+    """A `Batch`, with any lengths that `x` carries."""
+    if not isinstance(x, Sequences):
+        return Batch(x, labels)
+    x, steps = time_first(x)
+    labels = labels if steps is None else only_at(labels, steps.scored.t())
+    return Batch(x.transpose(0, 1), labels, steps)
+
+
+def only_at(labels: Labels, scored: Tensor) -> Labels:
+    """Labels for each step, with 0 for whatever stands where `scored`, `[B, T]`, is False."""
+    if isinstance(labels, Tensor) and is_for_each_step(labels) and labels.shape[:2] == scored.shape:
+        return labels.masked_fill(~broadcast(scored, labels), 0)
+    return labels
+
+
+def as_labels(labels: object) -> Labels:
+    """Labels or regression targets, one for each sample: a list if they are text."""
+    first = labels[0] if isinstance(labels, (list, tuple)) and labels else labels
+    if isinstance(first, Tensor):
+        return as_tensor("Labels", labels)
+    array = np.asarray(labels, dtype=None if hasattr(labels, "__array__") else object)
+    if array.dtype.kind not in "OSUT":
+        return as_tensor("Labels", array)
+    values = [y.decode() if isinstance(y, bytes) else y for y in array.ravel().tolist()]
+    if not any(isinstance(y, str) for y in values):
+        return as_tensor("Labels", array.tolist())
+    odd = [(index, y) for index, y in enumerate(values) if not isinstance(y, str)]
+    if odd or array.shape not in ((len(values),), (len(values), 1)):
+        got = "{1!r} at position {0}".format(*odd[0]) if odd else f"shape {list(array.shape)}"
+        raise ValueError(
+            f"Text labels must be one string for each sample, got {got}. Leave out the samples "
+            "that have no label."
+        )
+    return [str(y) for y in values]
+
+
+def as_pair(item: object) -> tuple[Any, Any]:
+    """Check that a sample or a batch is (input, label)."""
+    if not isinstance(item, (tuple, list)) or len(item) != 2:
+        got = type(item).__name__ + (f" of {len(item)}" if isinstance(item, (tuple, list)) else "")
+        raise TypeError(f"Each sample must be a pair (input, label), got a {got}.")
+    return item[0], item[1]

@@ -20,7 +20,7 @@ from snnkit.neurons import NetworkState, Neuron, Temporal, Trace, padding, state
 from snnkit.neurons.recording import Recorded, Request, activity, traces_by_path
 from snnkit.neurons.temporal import simulate
 from snnkit.training import diagnosis
-from snnkit.training.batches import Batch
+from snnkit.training.batches import Batch, DataInfo, Split
 from snnkit.training.distributed import World, current_world
 from snnkit.training.lists import ListTraining
 from snnkit.training.objectives import OWN_READOUTS, choose_objective, one_number, washed_out
@@ -28,7 +28,6 @@ from snnkit.training.options import Encoding as Encoding
 from snnkit.training.options import Options
 from snnkit.training.precision import Precision
 from snnkit.training.rules import as_rule
-from snnkit.training.splits import DataInfo, Split
 
 
 class Task:

@@ -18,8 +18,8 @@ from snnkit.checkpoint import TrainedWith, file, networks, trained_with
 from snnkit.datasets import Data
 from snnkit.datasets.matching import record_split
 from snnkit.functional.inputs import steps_and_encoder
-from snnkit.training import diagnosis, resuming, validation
-from snnkit.training.batches import Batch
+from snnkit.training import resuming, validation
+from snnkit.training.batches import Batch, Split
 from snnkit.training.engine import choose_device
 from snnkit.training.evaluation import open_engine, score
 from snnkit.training.history import History, Row, average
@@ -27,7 +27,6 @@ from snnkit.training.monitor import Monitor
 from snnkit.training.optimizers import make_schedule, scheduled
 from snnkit.training.options import Options, takes_options
 from snnkit.training.sources import DataSource, as_split, matched, whole
-from snnkit.training.splits import Split
 from snnkit.training.task import Task, unwrapped
 
 
@@ -77,7 +76,12 @@ class Trainer:
         self.monitor.check_weights(self.steps_done + 1)
         counts = options.readout is None and task.objective.readout == "count"
         if counts and callable(options.loss) and task.processes.rank == 0:
-            print(diagnosis.STILL_COUNTING, file=sys.stderr)  # no fault, so no warning
+            print(  # no fault, so no warning
+                "The loss is your own and no read-out is named, so accuracy still counts spikes. "
+                "If the loss rewards something else, pass readout= too, such as 'first_spike', "
+                "'max' or a function. readout='count' silences this note.",
+                file=sys.stderr,
+            )
 
     def _split_off_validation(
         self, data: DataSource, train: Split, before: TrainedWith

@@ -22,8 +22,8 @@ from snnkit.datasets import Recordings
 from snnkit.datasets.splitting import digests, whole_groups
 from snnkit.functional.inputs import inputs_of, is_dataset
 from snnkit.functional.sequences import Sequences
+from snnkit.training.batches import IndexedSplit, Split, in_memory
 from snnkit.training.history import History
-from snnkit.training.splits import IndexedSplit, Split, in_memory
 
 _NOTED_SAMPLES = 1024  # of each training set
 

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import snnkit as sk
-from snnkit.training import splits
+from snnkit.training import batches
 from snnkit.training.engine import ENGINES, Engine
 from tests.training.tools import QUICK, blobs, network, same_weights
 
@@ -57,8 +57,8 @@ class TestAnAccelerator:
         assert long.sent[(120, 6)] == 1 and sum(long.sent.values()) == sum(short.sent.values())
 
     def test_data_that_is_too_large_moves_batch_by_batch(self, monkeypatch):
-        monkeypatch.setattr(splits, "_RESIDENT_BYTES", 100)
-        monkeypatch.setattr(splits, "_BULK_VALUES", 1)
+        monkeypatch.setattr(batches, "_RESIDENT_BYTES", 100)
+        monkeypatch.setattr(batches, "_BULK_VALUES", 1)
         traffic, _ = on_stand_in(12)
         assert traffic.sent[(2, 6)] == 6 and (12, 6) not in traffic.sent
 

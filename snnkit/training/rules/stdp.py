@@ -111,11 +111,8 @@ class STDP:
         past = (of_post.output - post) * real  # earlier spikes only
         back = torch.cat([post, past], 1)
         if synapse is None or (type(synapse) is nn.Linear and _checks.is_untouched(synapse)):
-            return [back.flatten(0, -2).T @ sent.flatten(0, -2)], (
-                of_pre.state,
-                of_post.state,
-                None,
-            )
+            change = back.flatten(0, -2).T @ sent.flatten(0, -2)
+            return [change], (of_pre.state, of_post.state, None)
 
         weights = weight_parameters(synapse)
         frozen = [weight.requires_grad_() for weight in weights if not weight.requires_grad]
