@@ -31,12 +31,13 @@ import numpy.random
 import torch
 from torch import Tensor, nn
 
+from snnkit import _checks
+
 _LIBRARIES = ("torch.", "numpy.", "builtins.", "typing.", "snnkit.neurons.", "snnkit.functional.")
 # What snnkit and torch may call on a user's class, beside special methods such as `__call__`.
 _CALLED = {"update", "initial_state", "forward", "setting", "with_feedback", "derivative", "_curve"}
-_UPKEEP = re.compile(
-    "init|new|repr|str|format|eq|hash|dir|state|reduce|copy|del__"
-)  # but not these
+# The special methods that a step has no reason to call.
+_UPKEEP = re.compile("init|new|repr|str|format|eq|hash|dir|state|reduce|copy|del__")
 _DATA = (dict, list, tuple, set, collections.deque, np.ndarray, types.SimpleNamespace)
 _CONSTANTS = {type(None), bool, int, float, str, bytes, torch.dtype, torch.device, torch.Size}
 _WRAPPERS = (types.MethodType, types.BuiltinMethodType, types.MappingProxyType, functools.partial)
@@ -78,6 +79,7 @@ class Snapshot:
         self._tables: list[dict[str, Any]] = []  # of these, only the entry in `_keys` is
         self._keys: list[str] = []
         self._arrays: list[tuple[np.ndarray, np.ndarray]] = []
+        self._values: list[tuple[Tensor, Tensor]] = []
         self.generators: list[tuple[Any, Any]] = []
         self._undoing: list[Callable[[], object]] = []
         self._names = set(_CALLED)  # the attributes that are worth following
@@ -114,8 +116,18 @@ class Snapshot:
         """The context in which `print` is noticed, and shows nothing."""
         return redirect_stdout(self._printed) if "print" in self._keys else nullcontext()
 
+    def keep_values(self) -> None:
+        """Make `restore` put back the values of the tensors too."""
+        real = (x for x in self.tensors.values() if not (_checks.is_traced(x) or x.is_meta))
+        self._values = [(x.data, x.detach().clone()) for x in real if x.layout == torch.strided]
+
     def restore(self) -> None:
         """Put everything back as it was."""
+        for tensor, saved in self._values:
+            if not torch.equal(tensor, saved):
+                tensor.copy_(saved)
+        if not self.effect():
+            return
         self._printed.truncate(self._printed.seek(0))
         self.rewind()
         for undo in self._undoing:
@@ -282,15 +294,13 @@ class Snapshot:
 
 @contextmanager
 def undone(neuron: object, x: Tensor) -> Iterator[Snapshot]:
-    """Whatever `neuron` draws or changes in Python meanwhile, on inputs like `x`, is put back."""
+    """Whatever `neuron` draws or changes meanwhile, on inputs like `x`, is put back."""
     snapshot = Snapshot(neuron)
-    try:
-        with torch.random.fork_rng(
-            [x.device] if x.device.type == "cuda" else []
-        ), snapshot.silenced():
+    snapshot.keep_values()
+    with torch.random.fork_rng([x.device] if x.is_cuda else []), snapshot.silenced():
+        try:
             yield snapshot
-    finally:
-        if snapshot.effect():
+        finally:
             snapshot.restore()
 
 

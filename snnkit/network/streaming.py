@@ -22,12 +22,11 @@ _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 def is_plain_call(net: Any, x: Tensor, state: AnyState) -> bool:
     """Whether the call is a plain one, on layers that are well known."""
-    layers = net._modules
-    paths = _paths_with_state(tuple(layers), tuple(map(type, layers.values())))
-    if paths is None or not one_step.is_plain_call(net, x):
+    if not one_step.is_plain_call(net, x):
         return False
-    batch, *sample = x.shape
-    if net.input_shape not in (None, tuple(sample)):
+    layers, (batch, *sample) = net._modules, x.shape
+    paths = _paths_with_state(tuple(layers), tuple(map(type, layers.values())))
+    if paths is None or net.input_shape not in (None, tuple(sample)):
         return False
     if batch > _LARGEST_BATCH and any(_is_large(layer, batch) for layer in layers.values()):
         return False

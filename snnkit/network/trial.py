@@ -73,16 +73,6 @@ class _Trial:
 
     def __init__(self, layer: nn.Module, sequential: bool, snapshot: Snapshot) -> None:
         self.layer, self.sequential, self.snapshot = layer, sequential, snapshot
-        loose = (it for it in snapshot.tensors.values() if not it.requires_grad)
-        loose = (it for it in loose if not nn.parameter.is_lazy(it) and not it.is_inference())
-        self.values = [(it, it._version, it.clone()) for it in loose]
-
-    def undo(self) -> None:
-        """Put back whatever a copy has changed through a closure or a global."""
-        self.snapshot.restore()
-        for tensor, version, saved in self.values:
-            if tensor._version != version:
-                tensor.copy_(saved)
 
     def fault(self, x: Tensor, resumes: bool) -> str | None:
         """What goes wrong on a few samples, or on as many as `x` has if the layer insists."""
@@ -96,7 +86,7 @@ class _Trial:
                 with suppress(Exception):  # it may refuse such values; its real call says the rest
                     one, other = (_draw(x, leading, large).reshape(shape) for _ in range(2))
                     faults.append(self._fault_on(one, other, resumes))
-            self.undo()
+            self.snapshot.restore()
             if faults:
                 return faults[0] or faults[-1]
         return None
@@ -132,7 +122,7 @@ class _Trial:
         return None
 
     def _copy(self) -> nn.Module:
-        self.undo()
+        self.snapshot.restore()  # an earlier copy may have changed a closure or a global
         memo: dict[int, Any] = {id(it): it for it, _ in self.snapshot.generators}
         for key, tensor in self.snapshot.tensors.items():
             if tensor.grad_fn:  # which deepcopy refuses

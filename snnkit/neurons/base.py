@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable
 
 import torch
 from torch import Tensor, nn
@@ -15,13 +15,6 @@ from snnkit.neurons.recording import Recorded, Request, activity
 from snnkit.neurons.settings import Setting
 from snnkit.neurons.state import Trace, as_state, checked_state, map_state, never_narrow
 from snnkit.neurons.temporal import Temporal, as_sequence
-
-
-class _Kept(Dict[Any, Any]):
-    """A neuron's traces, and the like. They are never saved or copied with it."""
-
-    def __deepcopy__(self, memo: object) -> _Kept:
-        return _Kept()
 
 
 class Neuron(Temporal):
@@ -42,7 +35,7 @@ class Neuron(Temporal):
     """
 
     __slots__ = ("_kept",)
-    _kept: _Kept
+    _kept: dict[Any, Any]  # its traces, which are never saved or copied with it
     _is_neuron = True
     settings: nn.ModuleDict  # its `Setting`s, once it has one
     typical_input = 1.0  # a current that soon makes it fire
@@ -72,7 +65,7 @@ class Neuron(Temporal):
 
     def __getattr__(self, name: str) -> Any:
         if name == "_kept":
-            object.__setattr__(self, name, _Kept())
+            object.__setattr__(self, name, {})
             return self._kept
         found = None if name == "settings" else self._setting(name)
         return super().__getattr__(name) if found is None else found.value()

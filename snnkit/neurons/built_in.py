@@ -18,6 +18,7 @@ from snnkit.neurons.temporal import stateful_in
 
 RESETS = ("subtract", "zero", "none")
 DEFAULT_SURROGATE = FastSigmoid(1)  # the paper's equation 9
+_OPTIONS = ("reset", "detach_reset", "alpha", "beta", "threshold", "recurrent")
 KINDS: dict[str, type[BuiltIn]] = {}  # by name; checkpoints and ops/generate.py read this
 
 
@@ -101,11 +102,12 @@ class BuiltIn(Neuron):
                 return self._install(name, value, learn=False)
         if name == "reset":
             _checks.one_of("reset", value, RESETS)
-        fixed = name in ("reset", "detach_reset") and is_built_in(self)
-        if fixed and name not in reads.defaults(self) and value != getattr(self, name):
+        options = _OPTIONS if type(self) in KINDS.values() else ("reset", "detach_reset")
+        missing = name in options and is_built_in(self) and name not in reads.defaults(self)
+        if missing and not (hasattr(type(self), name) and value == getattr(self, name)):
             raise ValueError(
                 f"{type(self).__name__} has no choice of {name}, so {name}={value!r} would do "
-                "nothing. Use LIF or CubaLIF, or write your own update."
+                "nothing. Use a neuron that has it, such as CubaLIF, or write your own update."
             )
         if name == "surrogate" and not isinstance(value, Surrogate):
             raise TypeError(

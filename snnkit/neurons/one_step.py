@@ -23,7 +23,7 @@ def is_plain_call(module: Temporal, x: Tensor) -> bool:
     """Whether `step` may take the short way. What is unusual or wrong is left to `run`."""
     if type(x) is not Tensor or _checks.is_traced(x) or _checks.has_tangents():
         return False
-    if x.layout != torch.strided or not _suits(module, x):
+    if x.layout != torch.strided or not _is_usual(module, x):
         return False
     if tape.current() is not None or backends.is_forced():
         return False
@@ -38,12 +38,12 @@ def advance(
     Where no gradient is needed, that is one call of the neuron's kernel. A copy is saved if the
     caller `owns_input`.
     """
-    if state is not None and x.is_cpu and not (x.requires_grad and torch.is_grad_enabled()):
+    if x.is_cpu and not (x.requires_grad and torch.is_grad_enabled()):
         kernel = _kernel_for(neuron, x)
         found = kernel and kernel(x, state, owns_input)
         if found:
             return found[0], as_state(found[1], neuron, kernel.sample)
-    if not _suits(neuron, x):  # as after a synapse under autocast
+    if not _is_usual(neuron, x):  # as after a synapse under autocast
         return Temporal.step(neuron, x, state)
     _checks.finite(f"The input of {type(neuron).__name__}", x)
     reference.check_parameters(neuron)
@@ -52,7 +52,7 @@ def advance(
     return output.to(x.dtype), as_state(map_state(state, torch.clone), neuron, x.shape[1:])
 
 
-def _suits(module: Temporal, x: Tensor) -> bool:
+def _is_usual(module: Temporal, x: Tensor) -> bool:
     return x.dtype in _WIDE and x.dim() >= 2 and takes_request(module)
 
 
@@ -69,7 +69,7 @@ def _kernel_for(neuron: Any, x: Tensor) -> Any:
     if known and traced.current() is known.step:
         return known
     waited = kept["waited"] = kept.get("waited", -1) + 1
-    if waited % _PATIENCE or not _suits(neuron, x):
+    if waited % _PATIENCE or not _is_usual(neuron, x):
         return None
     choice = backends.choose(neuron, x[None], 1, waited=waited > 0)
     if choice.backend != "cpu" or tracer.trace(neuron, x[None]) is not choice.step:

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from snnkit import _checks
 from snnkit.backends.reference import AnyState
-from snnkit.backends.replay import contents
 from snnkit.backends.snapshot import undone
 from snnkit.neurons.settings import Setting
 from snnkit.neurons.state import map_state
@@ -109,16 +108,11 @@ def settings_read(neuron: Any, x: Tensor) -> set[str] | None:
     vars(settings)["_modules"] = table(settings._modules)
     vars(watched).update(vars(neuron), _modules={**neuron._modules, "settings": settings})
 
-    with undone(neuron, x) as snapshot, torch.no_grad():
-        tensors = [(tensor.data, tensor.clone()) for tensor in snapshot.tensors.values()]
+    with undone(neuron, x), torch.no_grad():
         try:
             rest = watched.initial_state(x)
             watched.update(x + 1, map_state(rest, torch.ones_like))
             watched.update(x.clone(), rest)
         except Exception:  # the real call raises the neuron's own mistakes
             return None
-        finally:
-            for tensor, saved in tensors:
-                if contents(tensor) != contents(saved):
-                    tensor.copy_(saved)
     return names

@@ -10,7 +10,7 @@ from snnkit import _checks
 from snnkit.backends import Choice
 from snnkit.backends.reference import AnyState
 from snnkit.neurons import padding
-from snnkit.neurons.state import Trace
+from snnkit.neurons.state import NetworkState, Trace, with_owner
 
 
 class Request(NamedTuple):
@@ -92,6 +92,17 @@ def traces_by_path(recorded: Recorded, neurons: list[tuple[str, nn.Module]]) -> 
             )
         traces[path] = trace
     return traces
+
+
+def joined(output: Tensor, traces: dict[str, Trace], modules: dict[str, nn.Module]) -> Trace:
+    """The trace of a network, or of a lone neuron, from those of its `modules` with a state."""
+    if "" in traces:
+        own = traces[""]
+        return Trace(output, own.state, own.spikes, own.fields, overflow=own.overflow)
+    final = with_owner(NetworkState({path: it.state for path, it in traces.items()}), modules)
+    layers = {path: trace for path, trace in traces.items() if modules[path]._is_neuron}
+    last = list(layers.values())[-1] if layers else Trace(output, None)
+    return Trace(output, final, last.spikes, last.fields, layers)
 
 
 class Rates(NamedTuple):

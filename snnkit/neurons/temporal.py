@@ -9,8 +9,8 @@ from snnkit import _checks
 from snnkit.backends.reference import AnyState
 from snnkit.functional.inputs import network_input
 from snnkit.neurons import padding, tape
-from snnkit.neurons.recording import Recorded, Request, activity, traces_by_path
-from snnkit.neurons.state import NetworkState, Trace, with_owner
+from snnkit.neurons.recording import Recorded, Request, activity, joined, traces_by_path
+from snnkit.neurons.state import Trace
 
 _NO_REQUEST = Request()
 
@@ -81,14 +81,7 @@ class Temporal(nn.Module):
             for (neuron, _), trace in zip(recorded, traces.values()):
                 outer.recorded.append((neuron, activity(trace, neuron) if rates else None))
 
-        if "" in traces:
-            own = traces[""]
-            return Trace(output, own.state, own.spikes, own.fields, overflow=own.overflow)
-        modules = dict(neurons)
-        final = with_owner(NetworkState({path: it.state for path, it in traces.items()}), modules)
-        layers = {path: trace for path, trace in traces.items() if modules[path]._is_neuron}
-        last = list(layers.values())[-1] if layers else Trace(output, None)
-        return Trace(output, final, last.spikes, last.fields, layers)
+        return joined(output, traces, dict(neurons))
 
     def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
         """Advance by one step of `[B, ...]`, and return the output and the new state.

@@ -82,6 +82,22 @@ def test_so_is_one_that_is_assigned_later():
         sk.ALIF(0.9, 0.9, 1.0).reset = "zero"
 
 
+@pytest.mark.parametrize(
+    ("neuron", "name"),
+    [
+        (sk.LI(0.9), "threshold"),
+        (sk.LI(0.9), "recurrent"),
+        (sk.LIF(0.9), "alpha"),
+        (sk.AdLIF(2), "beta"),
+    ],
+)
+def test_a_setting_that_only_other_neurons_have_cannot_be_assigned(neuron, name):
+    with pytest.raises(
+        ValueError, match=f"has no choice of {name}, so {name}=0.5 would do nothing"
+    ):
+        setattr(neuron, name, 0.5)
+
+
 def test_finding_that_out_has_no_side_effect():
     class Counting(Floored):
         def update(self, x, state):

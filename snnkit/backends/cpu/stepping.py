@@ -44,12 +44,14 @@ class Stepper:
 
         If it `owns_input`, that stands for a field which would be its copy.
         """
-        graph, _, _, dtypes, _, feedback, draws, _ = self.step
+        graph, _, _, dtypes, rests_at_zero, feedback, draws, _ = self.step
         learning, dtype = torch.is_grad_enabled(), self.dtype
-        if getattr(state, "_fields", None) != dtypes._fields or not self._fits(x, dtype, learning):
+        at_zero = state is None and rests_at_zero and not feedback
+        known = at_zero or getattr(state, "_fields", None) == dtypes._fields
+        if not (known and self._fits(x, dtype, learning)):
             return None
         before: list[Any] = [None] * graph.fields
-        for field, index in self.read:
+        for field, index in () if at_zero else self.read:
             before[field] = state[index]
             if not self._fits(before[field], dtypes[index], learning):
                 return None
