@@ -146,7 +146,7 @@ class _Function(torch.autograd.Function):
 
 
 # `_Function.apply`, less its slow search for the tensors of `vmap`, which never get this far.
-_apply = super(torch.autograd.Function, _Function).apply  # type: ignore[misc]
+_apply = super(torch.autograd.Function, _Function).apply
 
 
 def _needs_autograd(grads: Tensors) -> bool:

@@ -123,9 +123,9 @@ class Snapshot:
 
     def restore(self) -> None:
         """Put everything back as it was."""
-        for tensor, saved in self._values:
-            if not torch.equal(tensor, saved):
-                tensor.copy_(saved)
+        for tensor, copy in self._values:
+            if not torch.equal(tensor, copy):
+                tensor.copy_(copy)
         if not self.effect():
             return
         self._printed.truncate(self._printed.seek(0))
