@@ -8,6 +8,7 @@ import html
 import itertools
 import json
 import math
+import numbers
 import re
 import sysconfig
 import traceback
@@ -123,9 +124,12 @@ def states(widget: Any, grids: Sequence[Values], frames: Any = None) -> list[tup
     for grid in grids or _modest(widget, min(max(4_000_000 // size, 60), 1200)):
         if not isinstance(grid, Mapping):
             raise TypeError(f"A grid is a dict such as {{'beta': [0.5, 0.9]}}, got {grid!r}.")
-        given = grid if frames is None else {"frames": frames, **grid}
-        lists = {name: _listed(values, name) for name, values in given.items()}
-        steps = () if "frames" in widget.controls else lists.pop("frames", ())
+        varied = dict(grid)
+        steps = frames if "frames" in widget.controls else varied.pop("frames", frames)
+        if isinstance(steps, numbers.Integral):  # all up to that one
+            steps = range(_checks.whole_number("frames", steps, 0) + 1)
+        steps = () if steps is None else _listed(steps, "frames")
+        lists = {name: _listed(values, name) for name, values in varied.items()}
         if steps and not widget.has_run:
             raise ValueError("frames= lists the steps of a run, but this view is no generator.")
         products.append((lists, steps, math.prod(map(len, lists.values()))))
