@@ -15,15 +15,15 @@ from torch import Tensor, nn
 from snnkit import datasets
 from snnkit.checkpoint import trained_with
 from snnkit.datasets import Data, Inputs, Samples
+from snnkit.datasets.containers import is_for_each_step
 from snnkit.functional.inputs import is_temporal
 from snnkit.functional.population import Readout
 from snnkit.functional.sequences import Sequences, pad
 from snnkit.network import Standardize
-from snnkit.training.batches import Batch, is_for_each_step
+from snnkit.training.batches import Batch, IndexedSplit
 from snnkit.training.distributed import World
 from snnkit.training.objectives import Objective, choose_objective, readout_of
 from snnkit.training.sources import DataSource, as_split, matched
-from snnkit.training.splits import IndexedSplit
 from snnkit.training.task import Encoding
 
 Source = Union[DataSource, Inputs, Tensor, np.ndarray]  # what `fit` takes, or inputs alone
