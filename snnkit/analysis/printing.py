@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import collections
+import functools
 import math
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, NamedTuple
 
 import torch
 from torch import Tensor
@@ -24,7 +25,19 @@ _SYMBOLS.update(alpha="α", beta="β", rho="ρ", threshold="θ")
 # Each operator's sign, and how tightly it binds.
 _OPERATORS = {"or": ("or", 0), "and": ("and", 1), "gt": (">", 2), "ge": ("≥", 2), "eq": ("is", 2)}
 _OPERATORS.update(add=("+", 3), sub=("−", 3), mul=("×", 4), div=("/", 4))
-_TORCH = {"and": "logical_and", "or": "logical_or", "float32": "clone"}  # where its name differs
+_TORCH = {"and": "logical_and", "or": "logical_or", "max": "maximum", "min": "minimum"}
+
+
+class Term(NamedTuple):
+    """An operation on its `parts`, or else a `value`, which may have a `name`."""
+
+    kind: str
+    parts: tuple = ()
+    value: float = math.nan
+    name: str = ""
+
+
+_ZERO, _ONE = Term("literal", value=0), Term("literal", value=1)
 
 
 def equations(neuron: Neuron, x: Tensor, t: int) -> list[str]:
@@ -41,7 +54,7 @@ def equations(neuron: Neuron, x: Tensor, t: int) -> list[str]:
     if isinstance(step, str):
         state = ", ".join(f"{k}[{t}] = {number(_first(it[t]))}" for k, it in trace.fields.items())
         return [f"x[{t}] = {number(_first(x[t]))}  gives  {state}", f"It has no equations: {step}."]
-    return _Printer(neuron, step, x, trace, t).lines()
+    return _lines(_definitions(neuron, step, x, trace, t))
 
 
 def kernel_source(neuron: Neuron, x: Tensor | None = None, language: str = "c++") -> str:
@@ -74,7 +87,7 @@ def _first(values: Any) -> float:
     return float(torch.as_tensor(values).detach().flatten()[0])
 
 
-def _input_names(neuron: Neuron, step: tracer.Step, x: Tensor) -> dict[tuple[str, int], str]:
+def _setting_names(neuron: Neuron, step: tracer.Step, x: Tensor) -> dict[tuple[str, int], str]:
     """The setting that each input of the step is, found in a copy whose settings all differ."""
     ranges = [(k, it) for k, it in tunables(neuron).items() if isinstance(it.value, float)]
     shares = [(n + math.pi / 4) / len(ranges) for n in range(len(ranges))]
@@ -91,147 +104,135 @@ def _input_names(neuron: Neuron, step: tracer.Step, x: Tensor) -> dict[tuple[str
     }
 
 
-class _Printer:
-    """`names` has the nodes that are written by name, and `values` the number at every node."""
+def _inputs(neuron: Neuron, step: tracer.Step, x: Tensor, trace: Trace, t: int) -> tuple:
+    """The term of each node that the step reads, and of each of its results."""
+    fields = [name for name, dtype in step.dtypes._asdict().items() if dtype is not None]
+    rest, settings = reference.resting_state(neuron, x[0]), _setting_names(neuron, step, x)
+    before = [trace.fields[name][t - 1] if t else getattr(rest, name) for name in fields]
+    taken = {*fields, *settings.values()}
+    short = {k: k if _SYMBOLS.get(k, k) in taken else _SYMBOLS[k] for k in taken}
+    names = {node: short[name] for node, name in settings.items()}
+    names.update({("before", n): f"{short[k]}[{number(t - 1, 0)}]" for n, k in enumerate(fields)})
+    current, names["x", 0] = x[t], f"x[{t}]"
+    if step.feedback:
+        current = current + F.linear(before[step.feedback.field], *step.feedback[1:])
+        names["x", 0] = f"(x[{t}] + R({names['before', step.feedback.field]}))"
+    given = {"x": [current], "before": before, "setting": step.settings, "number": step.numbers}
+    inputs = {
+        (kind, n): Term(kind, (), _first(value), names.get((kind, n), ""))
+        for kind, values in given.items()
+        for n, value in enumerate(values)
+    }
+    after = [*((short[name], trace.fields[name]) for name in fields), ("output", trace.output)]
+    results = [Term("result", (), _first(values[t]), f"{name}[{t}]") for name, values in after]
+    if step.graph.fires:
+        results[step.graph.output] = results[step.graph.output]._replace(kind="spike")
+        if (earlier := ("before", step.graph.output)) in inputs:
+            inputs[earlier] = inputs[earlier]._replace(kind="spike")
+    return inputs, results
 
-    def __init__(self, neuron: Neuron, step: tracer.Step, x: Tensor, trace: Trace, t: int) -> None:
-        self.nodes, results = step.graph.forward
-        fields = [k for k, dtype in step.dtypes._asdict().items() if dtype is not None]
-        rest = reference.resting_state(neuron, x[0])
-        before = [trace.fields[k][t - 1] if t else getattr(rest, k) for k in fields]
-        current, now, earlier = x[t], f"[{t}]", f"[{t - 1}]".replace("-", "−")
-        settings = _input_names(neuron, step, x)
-        taken = {*fields, *settings.values()}
-        short = {k: k if _SYMBOLS.get(k, k) in taken else _SYMBOLS[k] for k in taken}
-        inputs = {key: short[name] for key, name in settings.items()}
-        inputs.update({("before", n): short[k] + earlier for n, k in enumerate(fields)})
-        inputs["x", 0] = f"x{now}"
-        if step.feedback:
-            current = current + F.linear(before[step.feedback.field], *step.feedback[1:])
-            inputs["x", 0] = f"(x{now} + R({inputs['before', step.feedback.field]}))"
-        given = {"x": [current], "before": before, "setting": step.settings, "number": step.numbers}
 
-        self.names: dict[int, str] = {}
-        self.values: dict[int, float] = {}
-        self.whole: set[int | None] = set()  # the spikes
-        for place, (kind, *operands) in enumerate(self.nodes):
-            if kind == "setting" and operands[0] >= len(step.settings):  # a random draw
-                self.names[place], self.values[place] = "noise", math.nan
-            elif kind in INPUTS:
-                own = operands[0] if kind == "literal" else given[kind][operands[0]]
-                self.values[place] = _first(own)
-                if (kind, *operands) in inputs:
-                    self.names[place] = inputs[kind, operands[0]]
-                if kind == "before" and operands[0] == step.graph.output and step.graph.fires:
-                    self.whole.add(place)
-        self.spike = results[step.graph.output] if step.graph.fires else None
-        self.whole.add(self.spike)
+def _definitions(neuron: Neuron, step: tracer.Step, x: Tensor, trace: Trace, t: int) -> dict:
+    """The formula of each field, unless it only feeds another, and of long parts that recur."""
+    (nodes, indices), (inputs, results) = step.graph.forward, _inputs(neuron, step, x, trace, t)
+    uses = collections.Counter(n for kind, *it in nodes if kind not in INPUTS for n in it)
+    kept = (*step.graph.carried, step.graph.output)
+    terms: list[Term] = []
+    found: dict[Term, Term] = {}
+    for index, (kind, *operands) in enumerate(nodes):
+        if kind in INPUTS:
+            other = Term(kind, (), operands[0]) if kind == "literal" else Term(kind, name="noise")
+            terms.append(inputs.get((kind, *operands), other))
+            continue
+        formula = term = _simplified(kind, *(terms[n] for n in operands))
+        field = indices.index(index) if index in indices else None
+        if field is not None and (field in kept or not uses[index]):
+            term = results[field]
+        elif uses[index] > 1 and len(_text(formula)) > 24 and not math.isnan(_value(formula)):
+            count = sum(it.kind == "part" for it in found)
+            term = Term("part", (), float(_value(formula)), f"y{count + 1}")
+        if term is not formula:
+            found[term] = formula
+        terms.append(term)
+    return found
 
-        # A field has a line, unless it only feeds another. So has a long part that is used again.
-        uses = collections.Counter(n for kind, *it in self.nodes if kind not in INPUTS for n in it)
-        after = [trace.fields[k][t] for k in fields] + [trace.output[t]]
-        self.defined: list[int] = []
-        for place, (kind, *_) in enumerate(self.nodes):
-            field = results.index(place) if place in results else None
-            if kind in INPUTS:
-                continue
-            kept = field in (*step.graph.carried, step.graph.output)
-            if field is not None and (kept or not uses[place]):
-                self.names[place] = [*(short[k] for k in fields), "output"][field] + now
-                self.values[place] = _first(after[field])
-            elif uses[place] > 1 and len(self._text(place, self.names.get, "·")) > 24:
-                if math.isnan(value := self._value(place, self.values.get)):
-                    continue
-                self.values[place] = value
-                self.names[place] = f"y{sum(it[0] == 'y' for it in self.names.values()) + 1}"
-            else:
-                continue
-            self.defined.append(place)
 
-    def _value(self, place: int, known: Callable[[int], float | None], top: bool = True) -> Any:
-        """The node's value, from the `known` values of the nodes below it."""
-        kind, *operands = self.nodes[place]
-        if not top and known(place) is not None:
-            return torch.tensor(known(place), dtype=torch.float64)
-        values = [self._value(n, known, top=False) for n in operands]
-        result = getattr(torch, _TORCH.get(kind) or kind)(*values)
-        return float(result) if top else result
+def _simplified(kind: str, *parts: Term) -> Term:
+    """The operation as a person would write it."""
+    if kind == "float32" or (kind == "where" and parts[1:] == (_ONE, _ZERO)):
+        return parts[0]
+    if kind == "mul":  # a setting comes first
+        parts = tuple(sorted(parts, key=lambda part: part.kind not in ("setting", "number")))
+    if kind == "gt" and parts[0].kind == "sub" and parts[1] == _ZERO:
+        parts = parts[0].parts
+    if kind == "where":
+        test, chosen, other = parts
+        if other.kind == "where" and other.parts[0] == Term(test.kind, test.parts[::-1]):
+            other = other.parts[1]  # as torch.maximum is traced, with its ties
+        if test.kind in ("gt", "ge") and {*test.parts} == {chosen, other}:
+            return Term("max" if test.parts[0] == chosen else "min", (other, chosen))
+    return Term(kind, parts)
 
-    def _text(self, place: int, word: Any, times: str, bound: int = 0, top: bool = True) -> str:
-        """The node as a formula, with brackets if it binds less tightly than `bound`."""
-        kind, *operands = self.nodes[place]
 
-        def part(n: int, bound: int = 0) -> str:
-            return self._text(n, word, times, bound, top=False)
+def _symbol(term: Term) -> str:
+    return term.name or f"{term.value:.4g}".replace("-", "−")
 
-        if kind in INPUTS or (not top and place in self.names):
-            text = word(place) or f"{self.values[place]:.4g}".replace("-", "−")
-            return f"({text})" if text[0] == "−" and bound else text
-        if kind == "where":
-            mask, chosen, otherwise = operands
-            test, *compared = self.nodes[mask]
-            if [self.nodes[n] for n in (chosen, otherwise)] == [("literal", 1), ("literal", 0)]:
-                return part(mask, bound)
-            if self.nodes[otherwise][0] == "where":  # as torch.maximum is traced, with its ties
-                opposite = self.nodes[self.nodes[otherwise][1]] == (test, *compared[::-1])
-                otherwise = self.nodes[otherwise][2] if opposite else otherwise
-            if test in ("gt", "ge") and {*compared} == {chosen, otherwise}:
-                extreme = "max" if compared[0] == chosen else "min"
-                return f"{extreme}({part(otherwise)}, {part(chosen)})"
-            return f"({part(chosen)} if {part(mask)} else {part(operands[2])})"
-        if kind not in _OPERATORS:
-            forms = {"neg": f"(−{part(operands[0], 4)})", "float32": part(operands[0], bound)}
-            return forms.get(kind) or f"{kind}({', '.join(map(part, operands))})"
-        (sign, binding), (left, right) = _OPERATORS[kind], self._sides(place)
-        joint = times if kind == "mul" else f" {sign} "
-        text = part(left, binding) + joint + part(right, binding + (kind not in ("add", "mul")))
-        return f"({text})" if binding < bound else text
 
-    def _sides(self, place: int) -> Sequence[int]:
-        """An operator's operands. A setting leads a product, and a − b > 0 becomes a > b."""
-        kind, left, right = self.nodes[place]
-        if kind == "mul" and self.nodes[right][0] in ("setting", "number"):
-            return (left, right) if self.nodes[left][0] in ("setting", "number") else (right, left)
-        moved = (kind, self.nodes[left][0], self.nodes[right]) == ("gt", "sub", ("literal", 0))
-        return self.nodes[left][1:] if moved and left not in self.names else (left, right)
+def _text(term: Term, word: Callable = _symbol, times: str = "·", bound: int = 0) -> str:
+    """The term as a formula, with brackets if it binds less tightly than `bound`."""
 
-    def lines(self) -> list[str]:
-        # If the spike only compares a field with a threshold, that field's line says so.
-        membrane = threshold = None
-        if self.spike in self.defined and self.nodes[self.spike][0] == "where":
-            test = self.nodes[self.spike][1]
-            compared = self._sides(test) if self.nodes[test][0] == "gt" else (None, None)
-            if compared[0] in self.defined and compared[1] in self.values:
-                membrane, threshold = compared
-        lines = []
-        for place in self.defined:
-            value, decimals, ending = self.values[place], 2, ""
-            if place == membrane and threshold is not None:
-                name = self._text(threshold, self.names.get, "·", top=False)
-                decimals, ending = _verdict(value, self.values[threshold], name)
-            elif place == self.spike:
-                decimals, ending = 0, ", so it fires" if value else ", so no spike"
-            if place != self.spike or membrane is None:
-                sides = [self._text(place, self.names.get, "·"), *self._numbers(place, decimals)]
-                if place == self.spike:
-                    sides = [f"({side})" for side in sides]
-                result = number(value, decimals) + ending
-                lines.append(" = ".join([self.names[place], *sides, result]))
-        return lines
+    def part(n: int, bound: int = 0) -> str:
+        return _text(term.parts[n], word, times, bound)
 
-    def _numbers(self, place: int, decimals: int) -> list[str]:
-        """The formula in numbers, with enough digits for them to give the result that is shown."""
-        for digits in range(2, 9):
-            words = {n: f"{it:.{digits + 2}g}".replace("-", "−") for n, it in self.values.items()}
-            for n in self.names:
-                short = _rounded(self.values[n], digits)
-                words[n] = number(short, 0 if n in self.whole else _decimals(short))
-            shown = {n: float(word.replace("−", "-")) for n, word in words.items()}
-            result = self._value(place, shown.get)
-            if number(result, decimals) == number(self.values[place], decimals):
-                break
-        text = self._text(place, words.get, " × ")
-        return [] if "nan" in text else [text]
+    if not term.parts:
+        return f"({word(term)})" if word(term)[0] == "−" and bound else word(term)
+    if term.kind == "where":
+        return f"({part(1)} if {part(0)} else {part(2)})"
+    if term.kind == "neg":
+        return f"(−{part(0, 4)})"
+    if term.kind not in _OPERATORS:
+        return f"{term.kind}({', '.join(map(part, range(len(term.parts))))})"
+    sign, binding = _OPERATORS[term.kind]
+    right = part(1, binding if term.kind in ("add", "mul") else binding + 1)
+    text = part(0, binding) + (times if term.kind == "mul" else f" {sign} ") + right
+    return f"({text})" if binding < bound else text
+
+
+def _value(term: Term, word: Callable[[Term], str] = lambda term: repr(term.value)) -> Tensor:
+    """What the term comes to, if each number in it is as `word` writes it."""
+    if not term.parts:
+        return torch.tensor(float(word(term).replace("−", "-")), dtype=torch.float64)
+    first, *others = (_value(part, word) for part in term.parts)
+    operation = getattr(torch, _TORCH.get(term.kind, term.kind))
+    return operation(first.bool() if term.kind == "where" else first, *others).double()
+
+
+def _lines(definitions: dict[Term, Term]) -> list[str]:
+    # If the spike only compares a field with a threshold, that field's line says so.
+    test = next((formula for it, formula in definitions.items() if it.kind == "spike"), _ZERO)
+    membrane, threshold = test.parts if test.kind == "gt" else (_ZERO, _ZERO)
+    is_simple, lines = membrane in definitions and not threshold.parts, []
+    for term, formula in definitions.items():
+        decimals, ending, form = 2, "", "{}"
+        if is_simple and term == membrane:
+            decimals, ending = _verdict(term.value, threshold.value, _symbol(threshold))
+        elif term.kind == "spike":
+            decimals, ending, form = 0, ", so it fires" if term.value else ", so no spike", "({})"
+        if not (is_simple and term.kind == "spike"):
+            result = number(term.value, decimals)
+            sides = [_text(formula), *_in_numbers(formula, result, decimals)]
+            lines.append(" = ".join([term.name, *map(form.format, sides), result + ending]))
+    return lines
+
+
+def _in_numbers(formula: Term, result: str, decimals: int) -> list[str]:
+    """The formula with enough digits for them to give the `result`; or nothing, if it has noise."""
+    for digits in range(2, 9):
+        word = functools.partial(_rounded, digits=digits)
+        if number(float(_value(formula, word)), decimals) == result:
+            break
+    text = _text(formula, word, " × ")
+    return [] if "nan" in text else [text]
 
 
 def _decimals(value: float) -> int:
@@ -239,11 +240,16 @@ def _decimals(value: float) -> int:
     return next((n for n in range(2, 8) if math.isclose(round(value, n), value, rel_tol=1e-7)), 8)
 
 
-def _rounded(value: float, digits: int) -> float:
+def _rounded(term: Term, digits: int) -> str:
     """A short number such as a setting stays as it is, and a small one keeps some digits."""
+    value = term.value
+    if not term.name:
+        return f"{value:.{digits + 2}g}".replace("-", "−")
     if not math.isfinite(value) or _decimals(value) <= 4:
-        return round(value, 4)
-    return round(value, digits) if abs(value) >= 0.1 else float(f"{value:.{digits}g}")
+        value = round(value, 4)
+    else:
+        value = round(value, digits) if abs(value) >= 0.1 else float(f"{value:.{digits}g}")
+    return number(value, 0 if term.kind == "spike" else _decimals(value))
 
 
 def _verdict(u: float, threshold: float, name: str) -> tuple[int, str]:
