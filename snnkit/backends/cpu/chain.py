@@ -48,7 +48,7 @@ class Chain(Operation):
 
         start, kept_from = len(self._inputs), len(self._kept)
         self._inputs += given
-        self._kept += None if first or operation.forgets_input else x, *kept
+        self._kept += [None if first or operation.forgets_input else x, *kept]
         end = len(self._inputs)
         self._links.append((operation, slice(start, end), slice(kept_from, len(self._kept))))
         if operation.has_weights:
