@@ -7,6 +7,7 @@ import functools
 import os
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from snnkit import _checks, _files
@@ -34,7 +35,7 @@ class Library:
         self.share_threads(True)
         # glibc gives memory back to the system, and faults it in again at every training step,
         # until it has seen a block this large freed. The block itself is never touched.
-        torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
+        np.empty(31 << 20, np.uint8)
 
     def share_threads(self, share: bool) -> None:
         """Run on PyTorch's OpenMP threads where they can be found, and otherwise on plain ones."""

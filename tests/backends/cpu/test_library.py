@@ -42,6 +42,10 @@ def test_a_damaged_library_is_not_used(reloaded, monkeypatch, tmp_path):
         pass
 
 
+def test_loading_them_does_not_count_as_a_networks_memory(reloaded):
+    assert sk.analysis.peak_bytes(library.get) == 0
+
+
 def test_unknown_instructions_are_refused(reloaded, monkeypatch):
     monkeypatch.setenv("SNNKIT_INSTRUCTIONS", "mmx")
     with pytest.raises(ValueError, match=r"SNNKIT_INSTRUCTIONS must be one of .*'mmx'"):
