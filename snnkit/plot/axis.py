@@ -74,7 +74,7 @@ class Axis:
         if self.name == "x" and not whole:
             values = self._values(mark for mark in self.panel.marks if type(mark) is Line)
             whole = len(values) > 0 and not (values % 1).any()
-        return MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1)
+        return MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
 
     def ticks(self, most: int = 0) -> dict[float, str]:
         """About `most` ticks within the limits, or those that were given, as {position: text}."""
