@@ -21,7 +21,7 @@ from snnkit.datasets.matching import match
 from snnkit.functional.population import winners
 from snnkit.training.batches import Batch, DataInfo, IndexedSplit
 from snnkit.training.engine import choose_device
-from snnkit.training.evaluation import open_engine, outputs
+from snnkit.training.evaluation import for_each_batch, open_engine
 from snnkit.training.objectives import scores
 from snnkit.training.options import Options
 from snnkit.training.sources import batch_at
@@ -129,15 +129,16 @@ def _answers(net: nn.Module, inputs: datasets.Inputs, options: Options) -> List[
     task = Task(net, split, choose_device(net, options.device), options)
     if task.world.size > 1:
         raise ValueError("snnkit predict runs in one process. Start it without torchrun.")
-    found: List[Tensor] = []
+
+    def read(batch: Batch, output: Tensor) -> Sequence[Tensor]:
+        answers = scores(net, output.cpu(), classes=options.classes, lengths=batch.steps)
+        if answers.dim() == 3 and batch.steps is not None:
+            return [own[:n] for own, n in zip(answers, batch.steps.lengths)]
+        return answers.unbind()
+
     with closing(open_engine(task, split)) as engine:
         prepared = split.prepared(task.prepare_inputs, task.device)
-        for batch, output in outputs(task, engine, prepared):
-            answers = scores(net, output.cpu(), classes=options.classes, lengths=batch.steps)
-            if answers.dim() == 3 and batch.steps is not None:
-                found += [own[:n] for own, n in zip(answers, batch.steps.lengths)]
-            else:
-                found += answers.unbind()
+        found = [row for rows in for_each_batch(task, engine, prepared, read) for row in rows]
     return [found[index] for index in order.argsort().tolist()]
 
 

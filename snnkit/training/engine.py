@@ -18,7 +18,7 @@ from snnkit.training import diagnosis, optimizers
 from snnkit.training.batches import Batch, Split
 from snnkit.training.history import DROPPED, RATE
 from snnkit.training.precision import HALVES, weights_dtype
-from snnkit.training.task import Task, in_mode
+from snnkit.training.task import Task
 
 # The engines of devices that torch does not drive, by name. Each is made from (the device's name,
 # the task, its data, a seed). `snnkit/__init__.py` adds the IPU's.
@@ -89,7 +89,7 @@ class Engine:
         self._parallel: nn.Module | None = None
         moves = (task.device, stored) != (choose_device(task.net, None), weights_dtype(task.net))
         if moves and not task.learning:  # evaluation leaves the network as it was
-            self._runner = copy_of(task.runner).to(task.device, stored)
+            self._runner = copy_of(task.runner).to(task.device, stored).eval()
 
     def start_training(self) -> torch.optim.Optimizer:
         """Return the optimiser that `train` follows. Refuse an option that cannot be honoured."""
@@ -174,8 +174,8 @@ class Engine:
         nn.utils.clip_grad_norm_(weights, most)
 
     def infer(self, batch: Batch) -> Tensor:
-        """The network's output in evaluation mode."""
-        with in_mode(self._runner, training=False), self._task.precision.autocast():
+        """The network's output. The task's runner is in evaluation mode, with gradients off."""
+        with self._task.precision.autocast():
             return self._task.record(batch.inputs, self._runner, Request(), batch.real)[0]
 
     def sync(self) -> None:

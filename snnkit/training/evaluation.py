@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Iterator
+from typing import Callable, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +22,9 @@ from snnkit.training.options import Encoding, Loss, Options
 from snnkit.training.pipeline import PipelineEngine
 from snnkit.training.rule_engine import RuleEngine
 from snnkit.training.sources import DataSource, as_split, matched, whole
-from snnkit.training.task import Task, unwrapped
+from snnkit.training.task import Task, in_mode, unwrapped
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -106,26 +108,30 @@ def open_engine(task: Task, split: Split) -> Engine:
     return (PipelineEngine if sharded else Engine if task.rule is None else RuleEngine)(task)
 
 
-def outputs(task: Task, engine: Engine, split: Split) -> Iterator[tuple[Batch, Tensor]]:
-    """This process's batches, in order, each with the network's output."""
-    world, seed = task.world, task.options.seed
-    for index, batch in enumerate(split.batches(world, derive(seed, "evaluate"))):
-        if batch.weight:
-            with seeded(derive(seed, "encode", index * world.size + world.rank), task.device):
-                output = engine.infer(batch)
-            yield batch, output
+def for_each_batch(
+    task: Task, engine: Engine, split: Split, read: Callable[[Batch, Tensor], T]
+) -> list[T]:
+    """What `read` makes of each of this process's batches and the network's output for it."""
+    world, seed, found = task.world, task.options.seed, []
+    with in_mode(task.runner, training=False):
+        for index, batch in enumerate(split.batches(world, derive(seed, "evaluate"))):
+            if batch.weight:
+                with seeded(derive(seed, "encode", index * world.size + world.rank), task.device):
+                    output = engine.infer(batch)
+                found.append(read(batch, output))
+    return found
 
 
 def score(task: Task, engine: Engine, split: Split) -> Evaluation:
     """Count each sample once, however the processes share them."""
-    parts = []
-    for batch, output in outputs(task, engine, split):
-        with torch.no_grad():
-            loss, answers = task.loss_and_answers(output, batch)
+
+    def measure(batch: Batch, output: Tensor) -> tuple[Tensor, ...]:
+        loss, answers = task.loss_and_answers(output, batch)
         silent = ~only_scored(output.flatten(2).any(2), batch.steps).bool().any(0)
         rows = [task.scored_rows(values, batch.steps) for values in (answers, batch.targets)]
-        parts.append((*rows, loss.expand(len(answers)), silent))
+        return (*rows, loss.expand(len(answers)), silent)
 
+    parts = for_each_batch(task, engine, split, measure)
     on_host = [[values.cpu() for values in part] for part in parts]
     gathered = [part for one_process in task.world.gather(on_host) for part in one_process]
     answers, targets, losses, silent = (torch.cat(values) for values in zip(*gathered))

@@ -22,7 +22,7 @@ from snnkit.training.batches import Batch
 from snnkit.training.engine import Engine, StepResult, finite_loss
 from snnkit.training.exchange import Link, Lists
 from snnkit.training.precision import HALVES
-from snnkit.training.task import Task, in_mode
+from snnkit.training.task import Task
 
 
 class _Pass(NamedTuple):
@@ -168,9 +168,8 @@ class PipelineEngine(Engine):
             gradient.mul_(min(1.0, most / (math.sqrt(sum(squares)) + 1e-6)))  # as torch clips
 
     def infer(self, batch: Batch) -> Tensor:
-        with in_mode(self._runner, training=False):
-            self._stage.real = batch.real
-            output, _ = self._task.record(batch.inputs, self._stage, Request())
+        self._stage.real = batch.real
+        output, _ = self._task.record(batch.inputs, self._stage, Request())
         self._net.bytes_sent += self._stage.finish()
         return self._processes.gather(output.cpu())[-1].to(self._task.device)
 

@@ -36,10 +36,11 @@ class BatchLoss:
         self.is_sum_over_steps = matches and objective.readout in ("last", "each_step")
         if objective.each_step and batch.targets.shape[1] != len(x):
             self.is_sum_over_steps = False  # so that the whole loss says what is wrong
-        steps = batch.steps or Steps.from_lengths(torch.full([x.shape[1]], len(x)), len(x))
-        last = torch.arange(len(x))[:, None] == last_scored(steps)
-        self._counted = steps.scored if objective.each_step else last  # [T, B]
-        self._terms = self._counted.sum(0) * x.shape[1]  # of each sample, times the batch's size
+        if self.is_sum_over_steps:
+            steps = batch.steps or Steps.from_lengths(torch.full([x.shape[1]], len(x)), len(x))
+            last = torch.arange(len(x))[:, None] == last_scored(steps)
+            self._counted = steps.scored if objective.each_step else last  # [T, B]
+            self._terms = self._counted.sum(0) * x.shape[1]  # each sample's, times the batch size
 
     def __call__(self, output: Tensor) -> Tensor:
         return self._task.loss_and_answers(output, self._batch)[0]

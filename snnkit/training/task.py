@@ -16,8 +16,8 @@ from snnkit.functional.inputs import encoded, name_of, steps_and_encoder
 from snnkit.functional.population import PADDING
 from snnkit.functional.sequences import Steps
 from snnkit.network import Sequential, Sharded
-from snnkit.neurons import NetworkState, Neuron, Temporal, Trace, padding, stateful_in
-from snnkit.neurons.recording import Recorded, Request, activity, traces_by_path
+from snnkit.neurons import Neuron, Temporal, padding, stateful_in
+from snnkit.neurons.recording import Recorded, Request, activity, joined, traces_by_path
 from snnkit.neurons.temporal import simulate
 from snnkit.training import diagnosis
 from snnkit.training.batches import Batch, DataInfo, Split
@@ -147,17 +147,14 @@ class Task:
     def penalty(self, output: Tensor, recorded: Recorded, batch: Batch) -> tuple[Tensor, Recorded]:
         """The regularizer's value on the `recorded` traces, and the neurons' activity in them."""
         assert self.options.regularizer is not None
-        modules = stateful_in(self.net)
-        traces = traces_by_path(recorded, modules)
-        state = NetworkState({path: trace.state for path, trace in traces.items()})
-        neurons = {path: module for path, module in modules if isinstance(module, Neuron)}
-        layers = {path: trace for path, trace in traces.items() if path in neurons}
-        last = [Trace(output, None), *layers.values()][-1]
-        whole = Trace(output, state, last.spikes, last.fields, layers)
+        modules = dict(stateful_in(self.net))
+        traces = traces_by_path(recorded, [*modules.items()])
+        whole = joined(output, traces, modules)
+        layers = {path: own for path, own in traces.items() if isinstance(modules[path], Neuron)}
         if batch.steps is not None:
             whole = padding.with_lengths(whole, batch.steps)
         with padding.left_out(self.net, batch.real):
-            rates: Recorded = [(neurons[path], activity(trace)) for path, trace in layers.items()]
+            rates: Recorded = [(modules[path], activity(trace)) for path, trace in layers.items()]
         return one_number(self.options.regularizer(whole), "regularizer"), rates
 
     def scored_rows(self, values: Tensor, steps: Steps | None) -> Tensor:

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from snnkit import _checks
-from snnkit.functional.population import real_steps
-from snnkit.functional.sequences import Steps, broadcast, time_first
+from snnkit.functional.population import only_scored, with_steps
+from snnkit.functional.sequences import Steps, time_first
 from snnkit.network import DelayedLinear, PerStep
 from snnkit.network.delay import Delaying
 from snnkit.network.quantized import weight_parameters
@@ -107,13 +107,14 @@ class STDP:
         earlier = traces or (None, None, None)
         of_pre = _filter(self.tau_plus, pre.device).run(pre, earlier[0])
         of_post = _filter(self.tau_minus, pre.device).run(post, earlier[1])
-        sent = torch.cat([self.a_plus * of_pre.output, -self.a_minus * pre], 1) / pre.shape[1]
-        past = (of_post.output - post) * real  # earlier spikes only
-        back = torch.cat([post, past], 1)
+        past = only_scored(of_post.output - post, real)  # earlier spikes only
+        plus, minus = self.a_plus / pre.shape[1], -self.a_minus / pre.shape[1]
         if synapse is None or (type(synapse) is nn.Linear and _checks.is_untouched(synapse)):
-            change = back.flatten(0, -2).T @ sent.flatten(0, -2)
-            return [change], (of_pre.state, of_post.state, None)
+            strengthened = post.flatten(0, -2).T @ of_pre.output.flatten(0, -2)
+            weakened = past.flatten(0, -2).T @ pre.flatten(0, -2)
+            return [plus * strengthened + minus * weakened], (of_pre.state, of_post.state, None)
 
+        sent, back = torch.cat([plus * of_pre.output, minus * pre], 1), torch.cat([post, past], 1)
         weights = weight_parameters(synapse)
         frozen = [weight.requires_grad_() for weight in weights if not weight.requires_grad]
         try:
@@ -145,7 +146,7 @@ class STDP:
                 weight.clamp_(*bounds)
 
     def __call__(self, net: Temporal, x: Tensor, loss: LossFunction) -> Tensor:
-        real = real_steps(x, getattr(loss, "lengths", None))
+        steps = with_steps(x, getattr(loss, "lengths", None))[1]
         plastic: list[tuple[nn.Module, Tensor, Tensor]] = []  # each synapse, its pre and post
         waiting: list[tuple[nn.Module, Tensor, Tensor]] = []  # each layer, its input and output
         passed: list[nn.Module] = []  # the layers that the loss does not reach
@@ -156,7 +157,7 @@ class STDP:
                 waiting.append((layer, x, output))
             else:
                 output = output.detach()
-                fired = trace.fields.get("spikes", output).detach() * broadcast(real, output)
+                fired = only_scored(trace.fields.get("spikes", output).detach(), steps)
                 plastic += _synapses_onto(layer, fired, waiting)
                 passed += [layer, *(before for before, _, _ in waiting)]
                 waiting = []
@@ -164,8 +165,8 @@ class STDP:
         _check_all_learn(passed, [synapse for synapse, _, _ in plastic])
         if x.requires_grad:
             loss(x).backward()
-        mark = Steps(real, real).attach
-        found = [self._changes(s, mark(pre), mark(post), None)[0] for s, pre, post in plastic]
+        mark = steps.attach if steps else lambda spikes: spikes
+        found = [self._changes(s, pre, mark(post), None)[0] for s, pre, post in plastic]
         for (synapse, _, _), changes in zip(plastic, found):
             self._add(synapse, changes)
         return x
@@ -223,7 +224,7 @@ def _check_all_learn(layers: list[nn.Module], plastic: list[nn.Module]) -> None:
 
 
 def _checked_spikes(pre: Tensor, post: Tensor, synapse: Any) -> tuple[Tensor, Tensor, Any]:
-    """Both with time first and in one wide dtype, and a mask that leaves out any padding."""
+    """Both with time first and in one wide dtype, and the steps that are not padding."""
     if not (synapse is None or isinstance(synapse, _SYNAPSES)):
         raise TypeError(
             "STDP changes the weight of an nn.Linear, a convolution or a DelayedLinear; got this "
@@ -244,5 +245,5 @@ def _checked_spikes(pre: Tensor, post: Tensor, synapse: Any) -> tuple[Tensor, Te
             f"neurons, but pre has {pre.shape[-1]} and post {post.shape[-1]}."
         )
     dtype, steps = _checks.wide(torch.promote_types(pre.dtype, post.dtype)), first or second
-    real = True if steps is None else broadcast(steps.real, post)
-    return pre.to(dtype), post.to(dtype) * real, real
+    real = steps and Steps(steps.real, steps.real)  # spikes pair up whether or not they are scored
+    return pre.to(dtype), only_scored(post.to(dtype), real), real
