@@ -58,7 +58,7 @@ class Trainer:
         self.task = task = Task(net, train, choose_device(net, options.device), options, True)
         task.trained_with["split"] = record_split(whole(data), before)
         self._unprepared, held_out = self._split_off_validation(data, train, before)
-        validation.note_samples(task.trained_with["split"], self._unprepared, held_out)
+        self._unnoted: tuple[Split, Split | None] | None = self._unprepared, held_out
         self.batch_size = train.batch_size  # of this process
         self.steps_per_epoch = self._unprepared.updates(task.world)
         self.epochs, self.steps_done = options.epochs, 0
@@ -135,6 +135,9 @@ class Trainer:
 
         Reading the results of many steps takes little longer than reading those of one.
         """
+        if self._unnoted:  # only now, since a widget makes many trainers that never take a step
+            validation.note_samples(self.task.trained_with["split"], *self._unnoted)
+            self._unnoted = None
         try:
             if not self._training:
                 self._stopping.use_last()
