@@ -102,15 +102,15 @@ def weights_of(layer: Any) -> tuple[Tensor, Tensor | None]:
 
 def kind_of(layer: nn.Module) -> type:
     """The type of `layer`; for a quantised one, the type that it computes like."""
-    return getattr(type(layer), "plain_type", type(layer))
+    return getattr(type(layer), "base_type", type(layer))
 
 
-def is_plain(layer: nn.Module, kind: type) -> bool:
+def is_exactly(layer: nn.Module, kind: type) -> bool:
     """Whether `layer` is exactly a `kind`. Pruning adds a hook; parametrising, a subclass."""
     return kind_of(layer) is kind and is_untouched(layer)
 
 
-def wide(dtype: torch.dtype) -> torch.dtype:
+def compute_dtype(dtype: torch.dtype) -> torch.dtype:
     """The dtype for decays, state and counts: float32, or float64 for float64 data."""
     return torch.float64 if dtype == torch.float64 else torch.float32
 
@@ -170,7 +170,7 @@ def floats(name: str, x: object, dtype: torch.dtype | None = None) -> Tensor:
 def all_finite(x: Tensor) -> bool:
     """Whether `x` has no NaN or infinity. A finite sum settles it in one quick pass."""
     x = x.detach()
-    return math.isfinite(x.sum(dtype=wide(x.dtype))) or bool(x.isfinite().all())
+    return math.isfinite(x.sum(dtype=compute_dtype(x.dtype))) or bool(x.isfinite().all())
 
 
 def finite(name: str, x: Tensor) -> None:

@@ -31,7 +31,7 @@ class OwnLIF(sk.Neuron):
 def compare(steps: int, batch: int, width: int, least: int) -> dict[str, Any]:
     """The median time of a forward and backward pass of the neurons alone."""
     torch.manual_seed(0)
-    x, arriving = (
+    x, grad_output = (
         (0.4 * torch.rand(steps, batch, width)).requires_grad_(),
         torch.rand(steps, batch, width),
     )
@@ -39,7 +39,7 @@ def compare(steps: int, batch: int, width: int, least: int) -> dict[str, Any]:
     def passes(neuron: nn.Module, backend: str, _: int = 0) -> tuple[Tensor, Tensor]:
         with sk.backend(backend):
             spikes = neuron(x)
-        return spikes, torch.autograd.grad(spikes, x, arriving)[0]
+        return spikes, torch.autograd.grad(spikes, x, grad_output)[0]
 
     field = {
         "snnkit": functools.partial(passes, sk.LIF(0.9), "cpu"),

@@ -23,7 +23,7 @@ struct Pass {
   // stride is 0, only with the last step. Going backwards, row t of `before` is the state before
   // step t, and it has one row more than there are steps.
   const RowsOf *before, *after;
-  const RowsOf* arriving;  // the gradients of the fields
+  const RowsOf* grad_output;  // the gradients of the fields
   RowsOf x_gradient;       // summed over the steps if its stride is 0
   void* const* carried;    // for each field, the gradient of the state that has been reached
   void* const* learned;    // for each setting, the sum of its gradients so far

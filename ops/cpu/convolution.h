@@ -4,7 +4,7 @@ template <class T>
 void conv_forward(ConvCall& c, int threads) {
   const Geometry g(c);
   const Synapses& s = c.synapses;
-  const Place* places = list_places(c);
+  const Position* positions = list_places(c);
   const int64_t panels = Panel<T>::count(s.outputs), tasks = least(c.events.rows, 16 * threads);
 
   // For each panel, a row of weights for each input of a field, and then the bias.
@@ -25,7 +25,7 @@ void conv_forward(ConvCall& c, int threads) {
   });
 
   parallel_for(tasks, threads, double(c.events.rows) * g.cells * s.outputs, [&](int64_t task) {
-    Fields<T> fields(c, places);
+    Fields<T> fields(c, positions);
     const Rows<T> pooled{scratch<T>(g.cells * PANEL_WIDTH<T>), PANEL_WIDTH<T>};
     T *sums = scratch<T>(PANEL_WIDTH<T>), *winners = scratch<T>(PANEL_WIDTH<T>);
     const Range images(c.events.rows, tasks, task);
@@ -37,17 +37,18 @@ void conv_forward(ConvCall& c, int threads) {
         for (int64_t cell = 0; cell < g.cells; ++cell) {
           const int64_t top = cell / c.pooled.x * c.window.y, left = cell % c.pooled.x * c.window.x;
           T* best = pooled[cell];
-          for (int64_t y = 0, place = 0; y < c.window.y; ++y) {
-            for (int64_t x = 0; x < c.window.x; ++x, ++place) {
-              T* to = place ? sums : best;
+          for (int64_t y = 0, position = 0; y < c.window.y; ++y) {
+            for (int64_t x = 0; x < c.window.x; ++x, ++position) {
+              T* to = position ? sums : best;
               sum_rows(panel.vectors, fields.at(top + y, left + x), weights, weights[g.field], to);
               round_row(c.format, to, to, panel.width);
-              for (int64_t j = 0; place && j < panel.width; j += LANES<T>) {
+              for (int64_t j = 0; position && j < panel.width; j += LANES<T>) {
                 const Vec<T> sum = load(sums + j), leader = load(best + j);
                 const auto wins = beats(sum, leader);
                 store(best + j, choose(wins, sum, leader));
                 store(winners + j,
-                      choose(wins, splat(T(place)), place > 1 ? load(winners + j) : Vec<T>{}));
+                      choose(wins, splat(T(position)),
+                             position > 1 ? load(winners + j) : Vec<T>{}));
               }
             }
           }

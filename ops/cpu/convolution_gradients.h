@@ -38,13 +38,13 @@ void spread_from_winners(const ConvCall& c, const PaddedLayout<T>& layout, int64
                          Rows<T> weights, T* factors, uint32_t* ids, uint32_t* ends, T* sums) {
   const Geometry g(c);
   const int64_t outputs = c.synapses.outputs, fields = g.cells * g.area;
-  const T* arriving = rows_of<T>(c.synapses.output, outputs * g.cells)[image];
+  const T* grad_output = rows_of<T>(c.synapses.output, outputs * g.cells)[image];
   const uint8_t* winners = c.winners + image * g.cells * outputs;
   for (int64_t field = 0; field < fields; ++field) ends[field] = uint32_t(field * outputs);
   for (int64_t o = 0; o < outputs; ++o) {
     for (int64_t cell = 0; cell < g.cells; ++cell) {
       const uint32_t slot = ends[cell * g.area + winners[cell * outputs + o]]++;
-      ids[slot] = uint32_t(o), factors[slot] = arriving[o * g.cells + cell];
+      ids[slot] = uint32_t(o), factors[slot] = grad_output[o * g.cells + cell];
     }
   }
   for (int64_t y = 0; y < c.kernel.y; ++y) {
@@ -66,13 +66,13 @@ void spread_from_all(const ConvCall& c, const PaddedLayout<T>& layout, int64_t i
                      Rows<T> weights, T* sums) {
   constexpr int64_t PAIR = 2 * LANES<T>, GROUP = 10 * ROW_BLOCK;
   const int64_t outputs = c.synapses.outputs, cells = Geometry(c).cells;
-  const T* arriving = rows_of<T>(c.synapses.output, outputs * cells)[image];
+  const T* grad_output = rows_of<T>(c.synapses.output, outputs * cells)[image];
   alignas(64) T products[GROUP * PAIR];
   for (int64_t first = 0; first < cells; first += GROUP) {
     const int64_t count = least(GROUP, cells - first);
     for (int64_t y = 0; y < c.kernel.y; ++y) {
       for (int64_t j = 0; j < layout.run; j += PAIR) {
-        multiply<T>(count, outputs, PAIR, {arriving + first, 1, cells},
+        multiply<T>(count, outputs, PAIR, {grad_output + first, 1, cells},
                     weights.from(y * outputs, j), {products, PAIR}, false);
         for (int64_t n = 0; n < count; ++n) {
           T* to = sums + layout.fields[first + n] + y * layout.row + j;
@@ -162,7 +162,7 @@ struct Taps {
       : stride(stride), phases(least(stride, kernel)), count(ceil_div(kernel, stride)) {}
 
   // Later places meet earlier outputs, so they are stored in reverse.
-  int64_t tap(int64_t place) const { return count - 1 - place / stride; }
+  int64_t tap(int64_t position) const { return count - 1 - position / stride; }
 };
 
 // Each channel's weights receive the gradients around its events. The gradient is laid out by (row,
@@ -177,7 +177,7 @@ void sum_over_events(const ConvCall& c, const Taps& down, const Taps& across, Ra
   const int64_t columns = (c.image.x + 2 * c.padding.x) / across.stride + across.count;
   const int64_t phases = down.phases * across.phases, run = across.count * width;
   const Rows<T> gradient{zeroed_scratch<T>(rows * columns * width), width};
-  const Rows<T> arriving{scratch<T>(g.cells * width), width};
+  const Rows<T> grad_output{scratch<T>(g.cells * width), width};
 
   // Each phase has a list, and a last one takes the inputs that no kernel meets.
   uint32_t *place_of = scratch<uint32_t>(g.pixels), *phase_of = scratch<uint32_t>(g.pixels);
@@ -205,12 +205,12 @@ void sum_over_events(const ConvCall& c, const Taps& down, const Taps& across, Ra
 
   for (int64_t image = images.begin; image < images.end; ++image) {
     transpose(outputs, g.cells, rows_of<T>(c.synapses.output, g.cells).from(image * outputs),
-              arriving);
+              grad_output);
     for (int64_t cell = 0; cell < g.cells; ++cell) {
       const Extent corner = PaddedLayout<T>::position(c, cell, 0);
-      const T* from = arriving[cell];
-      for (int64_t y = 0, place = 0; y < c.window.y; ++y) {
-        for (int64_t x = 0; x < c.window.x; ++x, ++place) {
+      const T* from = grad_output[cell];
+      for (int64_t y = 0, position = 0; y < c.window.y; ++y) {
+        for (int64_t x = 0; x < c.window.x; ++x, ++position) {
           T* to =
               gradient[(corner.y + y + down.count - 1) * columns + corner.x + x + across.count - 1];
           if (!c.winners) {
@@ -218,7 +218,8 @@ void sum_over_events(const ConvCall& c, const Taps& down, const Taps& across, Ra
             continue;
           }
           const uint8_t* winners = c.winners + (image * g.cells + cell) * outputs;
-          for (int64_t o = 0; o < outputs; ++o) to[o] = from[o] * T(winners[o] == uint8_t(place));
+          for (int64_t o = 0; o < outputs; ++o)
+            to[o] = from[o] * T(winners[o] == uint8_t(position));
         }
       }
     }

@@ -101,18 +101,18 @@ struct Lists {
   }
 };
 
-// Write the columns of a row's events to `ids` from `place` on, and where each block of `block`
+// Write the columns of a row's events to `ids` from `position` on, and where each block of `block`
 // columns starts to `starts`. Returns the place after the last.
-SNN_INLINE int64_t list_row(const Events& events, int64_t row, int64_t block, int64_t place,
+SNN_INLINE int64_t list_row(const Events& events, int64_t row, int64_t block, int64_t position,
                             uint32_t* ids, int64_t* starts) {
   const uint64_t* bits = events.bits + row * words_for(events.width);
-  starts[0] = place;
-  for (int64_t edge = block, word = 0, before = place; edge < events.width; edge += block) {
+  starts[0] = position;
+  for (int64_t edge = block, word = 0, before = position; edge < events.width; edge += block) {
     for (; word < edge / 64; ++word) before += count_bits(bits[word]);
     *++starts = before + count_bits(bits[word] & ((uint64_t(1) << edge % 64) - 1));
   }
-  for_each_event(events, row, [&](int64_t column) { ids[place++] = uint32_t(column); });
-  return place;
+  for_each_event(events, row, [&](int64_t column) { ids[position++] = uint32_t(column); });
+  return position;
 }
 
 // With the columns in blocks of `block`, list r * blocks + b holds the columns within block b of
@@ -159,9 +159,9 @@ Lists<T> list_columns(const Events& events, int64_t count, int64_t blocks, int t
     for (int64_t row = range.begin; row < range.end; ++row) {
       const List<T> list = by_row[row];
       for (int64_t e = 0; e < list.count; ++e) {
-        const int64_t place = next[list.ids[e]]++;
-        lists.ids[place] = uint32_t(row - range.begin);
-        if (list.factors) lists.values[place] = list.factors[e];
+        const int64_t position = next[list.ids[e]]++;
+        lists.ids[position] = uint32_t(row - range.begin);
+        if (list.factors) lists.values[position] = list.factors[e];
       }
     }
   });

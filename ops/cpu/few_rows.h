@@ -52,12 +52,12 @@ void few_rows_weight_gradient(LinearCall& call, int threads) {
   const FewRows<T> f(call.events, 2 * LANES<T>);
   f.for_each_block(s.outputs, threads, [&](int64_t first, int64_t size) {
     const Rows<T> result = rows_of<T>(s.weight_gradient, f.inputs).from(first);
-    const Rows<T> arriving = rows_of<T>(s.output, s.outputs).from(0, first);
+    const Rows<T> grad_output = rows_of<T>(s.output, s.outputs).from(0, first);
     for (int64_t o = 0; s.bias_gradient && o < size; ++o) {
       T& sum = static_cast<T*>(s.bias_gradient)[first + o] = 0;
-      for (int64_t row = 0; row < f.rows; ++row) sum += arriving[row][o];
+      for (int64_t row = 0; row < f.rows; ++row) sum += grad_output[row][o];
     }
-    const Factors<T> transposed{arriving.data, 1, s.outputs};
+    const Factors<T> transposed{grad_output.data, 1, s.outputs};
     multiply(size, f.rows, f.whole, transposed, f.x, result, false);
     if (f.whole != f.inputs) {
       const Rows<T> rest{scratch<T>(size * f.PAIR), f.PAIR};

@@ -24,20 +24,20 @@ SNN_INLINE int64_t weight_place(const ConvCall& c, int64_t y, int64_t in_run) {
 }
 
 // For each input of an image, in torch's order: its pixel, and its place within its row.
-struct Place {
+struct Position {
   uint32_t pixel, in_row;
 };
 
-const Place* list_places(const ConvCall& c) {
-  Place *const places = shared<Place>(c.events.width), *place = places;
+const Position* list_places(const ConvCall& c) {
+  Position *const positions = shared<Position>(c.events.width), *position = positions;
   for (int64_t channel = 0; channel < c.channels; ++channel) {
     for (int64_t y = 0; y < c.image.y; ++y) {
       for (int64_t x = 0; x < c.image.x; ++x) {
-        *place++ = {uint32_t(y * c.image.x + x), uint32_t(x * c.channels + channel)};
+        *position++ = {uint32_t(y * c.image.x + x), uint32_t(x * c.channels + channel)};
       }
     }
   }
-  return places;
+  return positions;
 }
 
 template <class T>
@@ -45,13 +45,13 @@ class Fields {
   static constexpr int64_t BURST = 16;  // events are copied in whole bursts, to save branches
   const ConvCall& c;
   const Geometry g;
-  const Place* const places;
+  const Position* const positions;
   uint32_t *const found, *const starts, *const sorted, *const ids, *const row_starts;
   T *sorted_values = nullptr, *values = nullptr;
 
  public:
-  Fields(const ConvCall& c, const Place* places)
-      : c(c), g(c), places(places), found(scratch<uint32_t>(c.events.width)),
+  Fields(const ConvCall& c, const Position* positions)
+      : c(c), g(c), positions(positions), found(scratch<uint32_t>(c.events.width)),
         starts(scratch<uint32_t>(g.pixels + 2)),
         sorted(zeroed_scratch<uint32_t>(c.events.width + BURST)),
         ids(scratch<uint32_t>(g.columns * c.image.y * g.run + BURST)),
@@ -102,14 +102,14 @@ class Fields {
     int64_t count = 0;
     for_each_event(c.events, image, [&](int64_t input) {
       found[count++] = uint32_t(input);
-      ++starts[places[input].pixel + 2];
+      ++starts[positions[input].pixel + 2];
     });
     for (int64_t p = 2; p < g.pixels + 2; ++p) starts[p] += starts[p - 1];
     const T* x = rows_of<T>(c.events.values, c.events.width).from(image).data;
     for (int64_t e = 0; e < count; ++e) {
-      const Place place = places[found[e]];
-      const uint32_t slot = starts[place.pixel + 1]++;
-      sorted[slot] = place.in_row;
+      const Position position = positions[found[e]];
+      const uint32_t slot = starts[position.pixel + 1]++;
+      sorted[slot] = position.in_row;
       if (x) sorted_values[slot] = x[found[e]];
     }
   }

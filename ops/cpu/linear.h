@@ -64,7 +64,7 @@ void linear_weight_gradient(LinearCall& call, int threads) {
   parallel_for(panels * parts, threads, double(rows + inputs) * s.outputs, [&](int64_t task) {
     const Panel<T> panel(s.outputs, task / parts);
     const Range mine(inputs, parts, task % parts);
-    const Rows<T> arriving = rows_of<T>(s.output, s.outputs).from(0, panel.first);
+    const Rows<T> grad_output = rows_of<T>(s.output, s.outputs).from(0, panel.first);
     const Rows<T> packed{scratch<T>(ceil_div(rows, blocks) * panel.width), panel.width};
     const Rows<T> sums{scratch<T>((mine.end - mine.begin) * panel.width), panel.width};
     T* bias = zeroed_scratch<T>(panel.width);
@@ -73,10 +73,10 @@ void linear_weight_gradient(LinearCall& call, int threads) {
       for (int64_t row = range.begin; row < range.end; ++row) {
         T* to = packed[row - range.begin];
         const bool whole = panel.size == panel.width;
-        if (!whole) copy_padded(to, arriving[row], panel.size, panel.width);
+        if (!whole) copy_padded(to, grad_output[row], panel.size, panel.width);
         for (int64_t j = 0; j < panel.width; j += LANES<T>) {
-          SNN_PREFETCH(arriving[row], (8 * arriving.stride + j) * sizeof(T));
-          const Vec<T> gradient = load((whole ? arriving[row] : to) + j);
+          SNN_PREFETCH(grad_output[row], (8 * grad_output.stride + j) * sizeof(T));
+          const Vec<T> gradient = load((whole ? grad_output[row] : to) + j);
           store(to + j, gradient);
           store(bias + j, load(bias + j) + gradient);
         }
@@ -112,12 +112,12 @@ void linear_listed_gradient(LinearCall& call, int threads) {
   });
   parallel_for(tasks, threads, double(rows) * (inputs + width), [&](int64_t task) {
     const Range range(rows, tasks, task);
-    T* arriving = scratch<T>(width);
+    T* grad_output = scratch<T>(width);
     int64_t* ids = scratch<int64_t>(inputs);
     for (int64_t row = range.begin; row < range.end; ++row) {
       T* result = rows_of<T>(s.input_gradient, inputs)[row];
       std::memset(result, 0, inputs * sizeof(T));
-      copy_padded(arriving, rows_of<T>(s.output, s.outputs)[row], s.outputs, width);
+      copy_padded(grad_output, rows_of<T>(s.output, s.outputs)[row], s.outputs, width);
       int64_t count = 0;
       for_each_event(call.events, row, [&](int64_t column) { ids[count++] = column; });
       for (int64_t e = 0; e < count; e += 6) {
@@ -126,7 +126,7 @@ void linear_listed_gradient(LinearCall& call, int threads) {
           Vec<T> sum[n] = {};
           for (int64_t j = 0; j < width; j += LANES<T>) {
             for (int k = 0; k < n; ++k) {
-              sum[k] = multiply_add(load(arriving + j), load(weights[ids[e + k]] + j), sum[k]);
+              sum[k] = multiply_add(load(grad_output + j), load(weights[ids[e + k]] + j), sum[k]);
             }
           }
           for (int k = 0; k < n; ++k) {

@@ -10,7 +10,7 @@ constexpr int64_t PANEL_WIDTH = PANEL * LANES<T>;
 template <class T>
 constexpr int64_t HOT_ROWS = 24576 / (PANEL_WIDTH<T> * sizeof(T));
 
-SNN_INLINE bool is_crowded(int64_t events, int64_t places) { return events > places / 16; }
+SNN_INLINE bool is_crowded(int64_t events, int64_t positions) { return events > positions / 16; }
 
 // Row numbers, each with a factor; null factors are all 1. `shift` is added to every number.
 template <class T>

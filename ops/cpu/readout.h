@@ -95,19 +95,19 @@ void readout_backward(ReadoutCall& call, int threads) {
         Tile<T> tile(layer, least(TILE, neurons), WINDOW * WINDOWS);
         tile.prepare_backward(layer.output);
         const Rows<T> of_spikes{scratch<T>(tile.chunk * tile.capacity), tile.capacity};
-        const Rows<T> arriving{zeroed_scratch<T>(windows * WINDOW * padded), padded};
+        const Rows<T> grad_output{zeroed_scratch<T>(windows * WINDOW * padded), padded};
         const Rows<T> tables{scratch<T>(pieces * windows * TABLE), windows * TABLE};
-        int32_t* places = scratch<int32_t>(WINDOWS * tile.capacity);
+        int32_t* positions = scratch<int32_t>(WINDOWS * tile.capacity);
 
         for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
           for (int64_t t = 0; t < layer.steps; ++t) {
             const T* given = rows_of<T>(s.output, outputs)[t * layer.batch + sample];
-            std::memcpy(arriving[t], given, outputs * sizeof(T));
+            std::memcpy(grad_output[t], given, outputs * sizeof(T));
           }
           for (int64_t p = 0; p < pieces; ++p) {
             for (int64_t window = 0; window < windows; ++window) {
               T* table = tables[p] + window * TABLE;
-              const Rows<T> rows = arriving.from(window * WINDOW, p * PIECE);
+              const Rows<T> rows = grad_output.from(window * WINDOW, p * PIECE);
               tabulate<WINDOW>(table, [=](int64_t t, int64_t column) { return rows[t][column]; });
               // A bias is a neuron that always fires.
               for (int64_t o = 0; begin == 0 && o < PIECE; ++o)
@@ -121,9 +121,9 @@ void readout_backward(ReadoutCall& call, int threads) {
               const int64_t steps = least(tile.chunk, layer.steps - t);
               for (int64_t p = 0; p < pieces; ++p) {
                 add_fired_steps(steps, tile.width, tile.history(layer.output, t),
-                                tables[p] + t / WINDOW * TABLE, places, sums[p] + first * PIECE);
+                                tables[p] + t / WINDOW * TABLE, positions, sums[p] + first * PIECE);
               }
-              multiply<T>(steps, outputs, tile.width, {arriving[t], padded, 1},
+              multiply<T>(steps, outputs, tile.width, {grad_output[t], padded, 1},
                           weights.from(0, first - begin), of_spikes, false);
               for (int64_t row = 0; row < steps; ++row) {
                 round_row(call.format, of_spikes[row], of_spikes[row], tile.width);

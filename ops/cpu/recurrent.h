@@ -149,9 +149,9 @@ void recurrent_backward(RecurrentCall& call, int threads) {
     for (int64_t t = layer.steps; t-- > 0;) {
       if (!layer.held_gradient) tile.prefetch(layer.sequence(layer.output), t - 1);
       if (layer.reads_input) tile.prefetch(layer.x, t - 1);
-      const T* arriving = tile.given(layer.output, t, 1).data;
+      const T* grad_output = tile.given(layer.output, t, 1).data;
       for (int64_t sample = 0; sample < samples; ++sample) {
-        const T* outer = arriving + sample * n;
+        const T* outer = grad_output + sample * n;
         T* inner = fed_back[sample];
         round_row(call.format, inner, inner, n);
         for (int64_t j = 0; j < n; ++j) total[sample * n + j] = outer[j] + inner[j];

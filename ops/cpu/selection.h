@@ -85,7 +85,7 @@ void list_spikes(ListCall& call, int threads) {
       tile.spread(call.threshold, call.spread, thresholds);
       for (int64_t t = 0; t < layer.steps; ++t) {
         const int64_t steps = least(CHUNK, layer.steps - t),
-                      place = (t * layer.batch + sample) * words;
+                      position = (t * layer.batch + sample) * words;
         if (t % CHUNK == 0) {
           const Rows<T> x = tile.input(t, steps);
           tile.forward(t, steps, x, layer.output, call.membrane);
@@ -94,7 +94,7 @@ void list_spikes(ListCall& call, int threads) {
         margins.set(tile.last_steps(layer.output)[t % CHUNK],
                     tile.last_steps(call.membrane)[t % CHUNK], thresholds,
                     T(call.gradient_threshold));
-        uint64_t *listed = call.listed + place, *passed = call.passed + place;
+        uint64_t *listed = call.listed + position, *passed = call.passed + position;
         margins.mark_largest(call.capacity, listed);
         fired += margins.mark_above(0, passed);
         for (int64_t w = 0; w < words; ++w) kept += count_bits(passed[w] &= listed[w]);

@@ -70,7 +70,7 @@ void steps_backward(const Pass& pass) {
   V number[Step::NUMBERS + 1];
   Rows<T> past[F], given[F];
   SNN_EACH(k, Step::NUMBERS) number[k] = splat(T(pass.numbers[k]));
-  SNN_EACH(k, F) past[k] = typed<T>(pass.before[k]), given[k] = typed<T>(pass.arriving[k]);
+  SNN_EACH(k, F) past[k] = typed<T>(pass.before[k]), given[k] = typed<T>(pass.grad_output[k]);
 
   for (int64_t j = 0; j < width; j += N * L) {
     V carried[N][F], setting[N][S + 1], learned[N][S + 1], total[N];
@@ -87,15 +87,15 @@ void steps_backward(const Pass& pass) {
       V of_x[N];
       SNN_EACH(n, N) {
         const int64_t at = j + n * L;
-        V before[F], after[F], arriving[F], of_setting[S + 1];
+        V before[F], after[F], grad_output[F], of_setting[S + 1];
         read_sequences<Step, T>(pass, t, at, setting[n]);
         SNN_EACH(k, F) {
           // What the step does not read, the compiler does not load. Nor does it add minus zero.
           before[k] = load(past[k][t] + at), after[k] = load(past[k][t + 1] + at);
-          arriving[k] = Step::GETS_GRADIENT[k] ? carried[n][k] : -V{};
-          if (TRACED || k == Step::OUTPUT) arriving[k] += load(given[k][t] + at);
+          grad_output[k] = Step::GETS_GRADIENT[k] ? carried[n][k] : -V{};
+          if (TRACED || k == Step::OUTPUT) grad_output[k] += load(given[k][t] + at);
         }
-        Step::backward(load(x[t] + at), before, setting[n], number, after, arriving, of_x[n],
+        Step::backward(load(x[t] + at), before, setting[n], number, after, grad_output, of_x[n],
                        carried[n], of_setting);
         total[n] += of_x[n];
         SNN_EACH(k, LEARNED) learned[n][k] += of_setting[k];

@@ -70,21 +70,21 @@ constexpr int WINDOW = 5;   // the steps in one pattern over time
 constexpr int WINDOWS = 6;  // the patterns that are added at once
 
 // For each neuron, add to its row of `to` the rows of the steps at which it fired. `tables` has one
-// table for every WINDOW steps, and `places` is memory for WINDOWS rows of `width`.
+// table for every WINDOW steps, and `positions` is memory for WINDOWS rows of `width`.
 template <class T>
 void add_fired_steps(int64_t steps, int64_t width, const Rows<T> spikes, const T* tables,
-                     int32_t* places, T* to) {
+                     int32_t* positions, T* to) {
   const int64_t windows = ceil_div(steps, WINDOW);
   for (int64_t window = 0; window < windows; ++window) {
     const Rows<T> z = spikes.from(window * WINDOW);
     with_constant<WINDOW>(steps - window * WINDOW, [=](auto constant) {
       constexpr int n = constant;
       for (int64_t j = 0; j < width; j += LANES<T>) {
-        Vec<T> place = splat(T((window << WINDOW) * PIECE));
+        Vec<T> position = splat(T((window << WINDOW) * PIECE));
         for (int t = 0; t < n; ++t) {
-          place = multiply_add(load(z[t] + j), splat(T(PIECE << t)), place);
+          position = multiply_add(load(z[t] + j), splat(T(PIECE << t)), position);
         }
-        store_whole<T>(places + window * width + j, place);
+        store_whole<T>(positions + window * width + j, position);
       }
     });
   }
@@ -93,7 +93,7 @@ void add_fired_steps(int64_t steps, int64_t width, const Rows<T> spikes, const T
     for (int64_t j = 0; j < width; ++j) {
       Piece<T> sum;
       sum.get(to + j * PIECE);
-      for (int window = 0; window < n; ++window) sum.add(tables + places[window * width + j]);
+      for (int window = 0; window < n; ++window) sum.add(tables + positions[window * width + j]);
       sum.put(to + j * PIECE);
     }
   });

@@ -41,7 +41,7 @@ class Tile {
         fixed(layer.setting_count - layer.sequence_count),
         staging(own_rows((fields + 2 + layer.sequence_count) * chunk)),
         before(scratch<RowsOf>(3 * fields + layer.sequence_count)), after(before + fields),
-        arriving(after + fields), sequences(arriving + fields) {
+        grad_output(after + fields), sequences(grad_output + fields) {
     for (int64_t k = 0; k < layer.setting_count; ++k) {
       T* row = static_cast<T*>(settings[k]);
       const Vec<T> value = splat(*static_cast<const T*>(layer.setting(k)));
@@ -49,9 +49,9 @@ class Tile {
     }
   }
 
-  // Take up `neurons` neurons from `place` on, in their initial state.
-  void start(int64_t place, int64_t neurons) {
-    first = place, size = neurons, width = round_up(size, STRIP_WIDTH<T>);
+  // Take up `neurons` neurons from `position` on, in their initial state.
+  void start(int64_t position, int64_t neurons) {
+    first = position, size = neurons, width = round_up(size, STRIP_WIDTH<T>);
     for (int64_t k = 0; k < fixed; ++k) {
       if (layer.spreads[k].count > 1) spread(layer.setting(k), layer.spreads[k], settings[k]);
     }
@@ -73,14 +73,14 @@ class Tile {
   void spread(const void* from, const Spread& setting, void* to) const {
     const T* values = static_cast<const T*>(from);
     T* row = static_cast<T*>(to);
-    int64_t index = first / setting.inner % setting.count, place = first % setting.inner;
-    for (int64_t j = 0, run; j < size; j += run, place = 0) {
+    int64_t index = first / setting.inner % setting.count, position = first % setting.inner;
+    for (int64_t j = 0, run; j < size; j += run, position = 0) {
       if (setting.inner == 1) {
         run = least(setting.count - index, size - j);
         std::memcpy(row + j, values + index, run * sizeof(T));
         index = 0;
       } else {
-        run = least(setting.inner - place, size - j);
+        run = least(setting.inner - position, size - j);
         std::fill_n(row + j, run, values[index]);
         index = (index + 1) % setting.count;
       }
@@ -121,7 +121,7 @@ class Tile {
     for (int64_t k = 0; k < fields; ++k) {
       void* sequence = layer.sequence(k);
       const bool asked = k == wanted || k == also_wanted;
-      after[k] = plain(sequence ? writing(sequence, t, k) : asked ? slot(k) : in_place(k));
+      after[k] = untyped(sequence ? writing(sequence, t, k) : asked ? slot(k) : in_place(k));
     }
     advance(t, steps, x);
     for (int64_t k = 0; k < fields; ++k) flush(layer.sequence(k), t, steps, k);
@@ -167,7 +167,7 @@ class Tile {
     for (int64_t t = 0; needed && t < layer.steps; t += chunk) {
       const int64_t steps = least(chunk, layer.steps - t);
       for (int64_t k = 0; k < fields; ++k) {
-        after[k] = plain(histories[k].data ? histories[k].from(t + 1) : in_place(k));
+        after[k] = untyped(histories[k].data ? histories[k].from(t + 1) : in_place(k));
       }
       advance(t, steps, input(t, steps));
     }
@@ -185,11 +185,11 @@ class Tile {
   // Undo `steps` steps, back to step t, given the gradient of their output.
   void backward(int64_t t, int64_t steps, Rows<T> of_output) {
     for (int64_t k = 0; k < fields; ++k) {
-      before[k] = plain(layer.kept(k) ? histories[k].from(t) : Rows<T>{state[k], 0});
-      arriving[k] = plain(k == layer.output || !layer.traced ? of_output : given(k, t, steps));
+      before[k] = untyped(layer.kept(k) ? histories[k].from(t) : Rows<T>{state[k], 0});
+      grad_output[k] = untyped(k == layer.output || !layer.traced ? of_output : given(k, t, steps));
     }
     void* of_x = layer.held ? nullptr : layer.x_gradient;
-    const RowsOf x = layer.reads_input ? plain(input(t, steps)) : RowsOf{sums[0], 0};
+    const RowsOf x = layer.reads_input ? untyped(input(t, steps)) : RowsOf{sums[0], 0};
     const Pass pass{true,
                     layer.learns,
                     layer.traced,
@@ -201,8 +201,8 @@ class Tile {
                     x,
                     before,
                     after,
-                    arriving,
-                    of_x ? plain(writing(of_x, t, fields + 1)) : RowsOf{sums[0], 0},
+                    grad_output,
+                    of_x ? untyped(writing(of_x, t, fields + 1)) : RowsOf{sums[0], 0},
                     sums + 1,
                     sums + 1 + fields};
     layer.step(&pass);
@@ -228,7 +228,7 @@ class Tile {
   // A slot of `chunk` rows for each field, the input, its gradient, and each further sequence.
   const Rows<T> staging;
   const Rows<T> scaling = own_rows(2);  // the layer's scale and shift, for each neuron
-  RowsOf *const before, *const after, *const arriving, *const sequences;
+  RowsOf *const before, *const after, *const grad_output, *const sequences;
   Rows<T>* histories = nullptr;  // row t is the state before step t
   void** sums = nullptr;         // the gradients of a held input, the state and the settings
 
@@ -245,20 +245,20 @@ class Tile {
     return found;
   }
 
-  static RowsOf plain(Rows<T> rows) { return {rows.data, rows.stride}; }
+  static RowsOf untyped(Rows<T> rows) { return {rows.data, rows.stride}; }
   Rows<T> slot(int64_t number) const { return staging.from(number * chunk); }
   Rows<T> in_place(int64_t k) const { return {layer.fields[k].carried ? state[k] : nullptr, 0}; }
 
   const RowsOf* read_sequences(int64_t t, int64_t steps) {
     for (int64_t k = 0; k < layer.sequence_count; ++k) {
-      sequences[k] = plain(reading(layer.setting(fixed + k), false, t, steps, fields + 2 + k));
+      sequences[k] = untyped(reading(layer.setting(fixed + k), false, t, steps, fields + 2 + k));
     }
     return sequences;
   }
 
   void advance(int64_t t, int64_t steps, Rows<T> x) {
     const Pass pass{false,    false,  false, width, steps, layer.numbers, settings,
-                    read_sequences(t, steps), plain(x), before, after};
+                    read_sequences(t, steps), untyped(x), before, after};
     layer.step(&pass);
     for (int64_t k = 0; k < fields; ++k) before[k] = {last_steps(k).from(steps - 1).data, 0};
   }

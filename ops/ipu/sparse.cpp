@@ -138,9 +138,9 @@ struct Grid {
   template <class Function>
   void addVertices(poplar::ComputeSet set, const std::string& vertex, Function fields) const {
     const std::string name = call.tiles.compile(call.source, vertex);
-    for (const Share& place : call.tiles.share(bands * groups))
-      call.tiles.addVertex(set, place.tile, name,
-                           fields(place.begin / groups, place.begin % groups),
+    for (const Share& share : call.tiles.share(bands * groups))
+      call.tiles.addVertex(set, share.tile, name,
+                           fields(share.begin / groups, share.begin % groups),
                            {{"rows", rows}, {"slots", slots}, {"own", own}});
   }
 };

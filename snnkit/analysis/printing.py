@@ -72,7 +72,7 @@ def kernel_source(neuron: Neuron, x: Tensor | None = None, language: str = "c++"
         held = next(iter([*neuron.parameters(), *neuron.buffers()]), torch.empty(0))
         x = torch.zeros(1, 1, channels(neuron), device=held.device)
     x, _ = as_sequence(neuron, x, None, torch.get_default_dtype())
-    step = tracer.trace(neuron, x.to(_checks.wide(x.dtype)))
+    step = tracer.trace(neuron, x.to(_checks.compute_dtype(x.dtype)))
     if isinstance(step, str):
         raise ValueError(f"{type(neuron).__name__} has no kernel: {step}.")
     return cpp.step(step.graph) if language == "c++" else triton.module(step.graph)

@@ -127,10 +127,10 @@ def tunables(neuron: Neuron) -> dict[str, Tunable]:
     found: dict[str, Tunable] = {}
     for part in (module for module in neuron.modules() if isinstance(module, Neuron)):
         classes = type(part).__mro__[: type(part).__mro__.index(Neuron)]
-        places = [getattr(part, "settings", {}), part._parameters, part._buffers, vars(part)]
+        tables = [getattr(part, "settings", {}), part._parameters, part._buffers, vars(part)]
         own: dict[str, object] = {}
-        for place in (*places, *map(vars, classes)):  # the first that has a name counts
-            own.update({name: held for name, held in place.items() if name not in own})
+        for table in (*tables, *map(vars, classes)):  # the first that has a name counts
+            own.update({name: held for name, held in table.items() if name not in own})
         for name, held in _only_read(part, own).items():
             value = _number(held)
             if value is not None and name[0] != "_" and name not in ("typical_input", "features"):

@@ -15,7 +15,7 @@ Operand = Union["Value", float]
 
 # The step's input; a field of the state before and after the step; a tensor and a Python number
 # that the step reads; a constant; and the gradient that arrives at a field after the step.
-INPUTS = frozenset({"x", "before", "after", "setting", "number", "literal", "arriving"})
+INPUTS = frozenset({"x", "before", "after", "setting", "number", "literal", "grad_output"})
 # Only while tracing: a recurrent synapse's output, x plus that, and a random number.
 INPUTS |= {"feedback", "drive", "draw"}
 OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|"}
@@ -26,23 +26,23 @@ class Builder:
     """Collects nodes. One that was added before is used again."""
 
     def __init__(self) -> None:
-        self.places: dict[Node, int] = {}
+        self.indices: dict[Node, int] = {}
 
     def node(self, *node: Any) -> Value:
-        return Value(self, self.places.setdefault(node, len(self.places)))
+        return Value(self, self.indices.setdefault(node, len(self.indices)))
 
     def apply(self, operation: str, *operands: Operand) -> Value:
         values = [x if isinstance(x, Value) else self.node("literal", float(x)) for x in operands]
-        return self.node(operation, *[value.place for value in values])
+        return self.node(operation, *[value.index for value in values])
 
 
 class Value:
     """A node with Python's operators, so that formulas can be written as usual."""
 
-    __slots__ = ("builder", "place")
+    __slots__ = ("builder", "index")
 
     def __init__(self, builder: Builder, index: int) -> None:
-        self.builder, self.place = builder, index
+        self.builder, self.index = builder, index
 
     def apply(self, operation: str, *others: Operand) -> Value:
         return self.builder.apply(operation, self, *others)
@@ -152,8 +152,8 @@ def pruned(nodes: Sequence[Node], results: Sequence[int | None], gradients: bool
             moved[index] = moved[node[1]]
         else:
             rest = node[1:] if node[0] in INPUTS else [moved[n] for n in node[1:]]
-            moved[index] = builder.node(node[0], *rest).place
-    return Program(tuple(builder.places), tuple(map(moved.get, results)))
+            moved[index] = builder.node(node[0], *rest).index
+    return Program(tuple(builder.indices), tuple(map(moved.get, results)))
 
 
 class Graph:
@@ -176,7 +176,7 @@ class Graph:
         self.backward = self._gradients()
         self.backward_reads_input = bool(self.backward.reads("x"))
         # The fields whose gradient leads anywhere. Spikes made with no surrogate have none.
-        self.differentiable = self.backward.reads("arriving")
+        self.differentiable = self.backward.reads("grad_output")
 
     def _gradients(self) -> Program:
         """The gradients of the input, of each field before the step, and of each setting."""
@@ -197,7 +197,7 @@ class Graph:
                 gradients[index] = gradients[index] + g if index in gradients else g
 
         for field, result in enumerate(self.program.results):
-            add(result, builder.node("arriving", field))
+            add(result, builder.node("grad_output", field))
         for index, (operation, *rest) in reversed(list(enumerate(nodes))):
             if index in gradients and operation in _CHAIN_RULE:
                 operands = (values[n] for n in rest)
@@ -205,10 +205,10 @@ class Graph:
                 for operand, g in zip(rest, found):
                     add(operand, g)
 
-        of_input = {nodes[n]: g.place for n, g in gradients.items() if n is not None}
+        of_input = {nodes[n]: g.index for n, g in gradients.items() if n is not None}
         wanted = [("x", 0), *(("before", k) for k in range(self.fields))]
         wanted += [("setting", k) for k in range(self.settings)]
-        return pruned(list(builder.places), list(map(of_input.get, wanted)), gradients=False)
+        return pruned(list(builder.indices), list(map(of_input.get, wanted)), gradients=False)
 
     @functools.lru_cache(maxsize=1024)  # noqa: B019 (graphs are few, and cached themselves)
     def history(self, learns: bool) -> set[int]:

@@ -54,7 +54,7 @@ class Layer(NamedTuple):
         first = 1 + self.graph.fields
         return self._replace(x=tensors[0], state=tensors[1:first], settings=tensors[first:])
 
-    def plain(self, feed_back: Callable[[Tensor | None], Tensor] | None = None) -> list[Tensor]:
+    def interpret(self, feed_back: Callable[[Tensor | None], Tensor] | None = None) -> list[Tensor]:
         """Each field over time, by torch. `feed_back` maps the last output or None to an input."""
         state = [torch.zeros_like(self.x[0]) if value is None else value for value in self.state]
         states: list[list[Tensor]] = []

@@ -32,7 +32,7 @@ class Result(NamedTuple):
 
 def integrate(neuron: Steppable, x: Tensor, steps: int, state: AnyState, record: bool) -> Result:
     """Run over `x`, which is `[steps, B, ...]`, or `[1, B, ...]` to hold it for every step."""
-    inputs = x.to(_checks.wide(x.dtype)).unbind()
+    inputs = x.to(_checks.compute_dtype(x.dtype)).unbind()
     if state is None:
         state = resting_state(neuron, inputs[0])
 

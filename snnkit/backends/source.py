@@ -9,7 +9,7 @@ _FUNCTIONS = ("abs", "floor", "exp", "log", "sqrt", "tanh", "sigmoid", "sin", "c
 CPP = {
     **{name: f"{{}} {symbol} {{}}" for name, symbol in OPERATORS.items()},
     **{name: f"math::{name}({{}})" for name in _FUNCTIONS},
-    **{name: f"{name}[{{}}]" for name in ("before", "after", "setting", "number", "arriving")},
+    **{name: f"{name}[{{}}]" for name in ("before", "after", "setting", "number", "grad_output")},
     "x": "x",
     "literal": "math::constant<V>({!r})",
     "neg": "-{}",
@@ -50,7 +50,7 @@ def step(graph: Graph, name: str = "Step") -> str:
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {{
 {body(graph.backward, ["of_x =", *gradients], "    ")}  }}
 }};

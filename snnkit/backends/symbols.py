@@ -70,7 +70,7 @@ class Symbol(Tensor):
             slope = v.apply("slope", *map(recorder.number, code[:3]))
         else:
             slope = recorder.operand(shape.derivative(self))
-        operation, *operands = list(recorder.builder.places)[v.place]
+        operation, *operands = list(recorder.builder.indices)[v.index]
         # a - b > 0 is a > b, which is known one operation sooner.
         fires = recorder.builder.node("gt", *operands) if operation == "sub" else v > 0
         return recorder.result(fires.where(1, 0).with_slopes(v, slope), self.dtype)
@@ -141,7 +141,7 @@ class Recorder:
         """The step's input, or a field of the state."""
         value = self.builder.node(kind, number)
         if kind == "before":
-            self.inputs[value.place] = number
+            self.inputs[value.index] = number
         self._check(dtype)
         return self.symbol(_truth(value) if dtype == torch.bool else value, dtype, shared=True)
 
@@ -293,8 +293,8 @@ class Recorder:
         self, name: str, formula: Callable[..., Value], args: Sequence[Any], kwargs: dict[str, Any]
     ) -> Symbol:
         if name == "add" and self.feedback and not kwargs:
-            places = {x.value.place for x in args if type(x) is Symbol}
-            if places == {self.builder.node(kind, 0).place for kind in ("x", "feedback")}:
+            indices = {x.value.index for x in args if type(x) is Symbol}
+            if indices == {self.builder.node(kind, 0).index for kind in ("x", "feedback")}:
                 return self.result(self.builder.node("drive", 0), self.dtype)
         if name in ("maximum", "minimum") and not (len(args) == 2 and isinstance(args[1], Tensor)):
             raise Untraceable("it takes a maximum or minimum across neurons")
@@ -389,7 +389,7 @@ class Recorder:
         return len(self.shape)
 
     def _linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Symbol:
-        field = self.inputs.get(x.value.place) if type(x) is Symbol else None
+        field = self.inputs.get(x.value.index) if type(x) is Symbol else None
         if field is None or self.feedback or Symbol in (type(weight), type(bias)):
             raise Untraceable(MIXES)
         self.feedback = field, weight, bias

@@ -233,7 +233,7 @@ def _recorded(neuron: Steppable, x: Tensor, calls: replay.Calls) -> Step:
     results = [value for value in (*after, output) if value is not None]
     if any(getattr(value, "shape", None) != recorder.shape for value in results):
         raise Untraceable("its output and each field of its state must have the input's shape")
-    indices = [recorder.operand(value).place for value in results]
+    indices = [recorder.operand(value).index for value in results]
     for setting in recorder.settings:
         _check_setting(setting, x)
 
@@ -246,7 +246,7 @@ def _recorded(neuron: Steppable, x: Tensor, calls: replay.Calls) -> Step:
     passed_on = next((k for k in same if names[k] == "spikes"), same[0] if same else len(names))
     sizes = len(recorder.settings), len(recorder.numbers), len(recorder.draws)
     graph = _graph(
-        tuple(recorder.builder.places), (*indices[: len(names) + (not same)],), passed_on, *sizes
+        tuple(recorder.builder.indices), (*indices[: len(names) + (not same)],), passed_on, *sizes
     )
     numbers, draws = tuple(recorder.numbers), tuple(recorder.draws)
     return Step(graph, recorder.settings, numbers, dtypes, rests_at_zero, feedback, draws)
@@ -259,8 +259,8 @@ def _state_layout(neuron: Steppable, x: Tensor, calls: replay.Calls) -> tuple[An
     try:
         with calls:
             rest = reference.resting_state(neuron, now)
-        zero = recorder.operand(0).with_slopes().place
-        at_zero = all(v is None or (type(v) is Symbol and v.value.place == zero) for v in rest)
+        zero = recorder.operand(0).with_slopes().index
+        at_zero = all(v is None or (type(v) is Symbol and v.value.index == zero) for v in rest)
     except Exception:  # it may do anything, since it runs only once
         with torch.random.fork_rng([x.device] if x.is_cuda else []), torch.no_grad():
             rest, at_zero = reference.resting_state(neuron, x[0]), False
@@ -297,8 +297,8 @@ def _graph(nodes: tuple[Node, ...], results: tuple[int, ...], output: int, *size
         builder.node("x", 0)
     for node in program.nodes:
         operands = node[1:] if node[0] in INPUTS else [moved[n] for n in node[1:]]
-        moved.append(builder.node(*renamed.get(node, (node[0], *operands))).place)
-    program = Program(tuple(builder.places), tuple(moved[n or 0] for n in program.results))
+        moved.append(builder.node(*renamed.get(node, (node[0], *operands))).index)
+    program = Program(tuple(builder.indices), tuple(moved[n or 0] for n in program.results))
     return interned(program, output, settings + draws, numbers, draws)
 
 
@@ -342,9 +342,9 @@ def surrogate_curves() -> list[Program]:
             slope = recorder.operand(shape.derivative(recorder.input("x", 0, torch.float32)))
         nodes = [
             ("literal", recorder.numbers[node[1]]) if node[0] == "number" else node
-            for node in recorder.builder.places
+            for node in recorder.builder.indices
         ]
-        curves.append(pruned(nodes, [slope.place], gradients=False))
+        curves.append(pruned(nodes, [slope.index], gradients=False))
     return curves
 
 

@@ -111,7 +111,7 @@ def _both_ways(
         settings = [kernel.without_gaps(s.detach(), x) for s in step.settings] + noise
         layer = kernel.Layer(graph, step.numbers, _STEPS, x, [None] * graph.fields, settings)
         found = run(step._replace(feedback=None), layer, record)
-        pairs = [pair for pair in zip(layer.plain(), found) if pair[1] is not None]
+        pairs = [pair for pair in zip(layer.interpret(), found) if pair[1] is not None]
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     with undone(neuron, x), torch.no_grad():
         state = None if step.rests_at_zero else reference.resting_state(neuron, x[0].detach())

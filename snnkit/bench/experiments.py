@@ -26,8 +26,8 @@ def flops(**options: Any) -> pd.DataFrame:
     [794000, 19850000]
     """
     sweep = Sweep("flops", **options)
-    twins = [{"DSNN": "DNN", "CSNN": "CNN"}[name] for name in sweep.networks or NETWORKS]
-    points = sweep.points(network=twins, protocol=["paper"], neuron=["ReLU"], steps=[1])
+    ordinary = [{"DSNN": "DNN", "CSNN": "CNN"}[name] for name in sweep.networks or NETWORKS]
+    points = sweep.points(network=ordinary, protocol=["paper"], neuron=["ReLU"], steps=[1])
     return sweep.run(measure.flops, points + sweep.points())
 
 

@@ -56,6 +56,6 @@ class StepByStep(Temporal):
 
 def advance(neuron: Neuron, x: Tensor, state: Any) -> tuple[Tensor, Any]:
     """One step of a neuron's equations, from rest if `state` is None."""
-    drive = x.to(_checks.wide(x.dtype))
+    drive = x.to(_checks.compute_dtype(x.dtype))
     output, state = neuron.update(drive, neuron.initial_state(drive) if state is None else state)
     return output.to(x.dtype), state

@@ -137,7 +137,7 @@ def _append(done: list[Any], layer: Any, scale: Any, x: Tensor, y: Tensor) -> An
 def _is_synapse(layer: nn.Module, x: Tensor) -> bool:
     """Whether `layer` weighs the channels of a tensor like `x`, by a weight that can be changed."""
     kinds = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
-    return x.dim() < 6 and _checks.is_plain(layer, kinds[x.dim() - 2])
+    return x.dim() < 6 and _checks.is_exactly(layer, kinds[x.dim() - 2])
 
 
 def _is_max_pool(layer: nn.Module) -> bool:

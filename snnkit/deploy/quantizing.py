@@ -80,7 +80,7 @@ def _check(where: str, layer: nn.Module) -> None:
 
 def _kind(layer: nn.Module) -> type:
     kind = parametrize.type_before_parametrizations(layer)
-    return getattr(kind, "plain_type", kind)
+    return getattr(kind, "base_type", kind)
 
 
 def _round(layer: Any, weight: Tensor, bits: int) -> None:

@@ -90,7 +90,7 @@ class Lowered:
         builder, into = Builder(), into or self.new("output", x.shape)
         arrays = [a if isinstance(a, Array) else self.constant(a, x) for a in (x, *more)]
         result = formula(*(builder.node("x", a) for a in arrays))
-        self.add("elementwise", program=pruned(list(builder.places), [result.place]), into=[into])
+        self.add("elementwise", program=pruned(list(builder.indices), [result.index]), into=[into])
         return into
 
     def layer(self, layer: Any, x: Array, path: str) -> Array:

@@ -38,7 +38,9 @@ def rate(x: Tensor, steps: int, *, generator: torch.Generator | None = None) -> 
     """
     x = _intensities("rate", x)
     shape = (_checks.whole_number("steps", steps), *x.shape)
-    draws = torch.rand(shape, dtype=_checks.wide(x.dtype), device=x.device, generator=generator)
+    draws = torch.rand(
+        shape, dtype=_checks.compute_dtype(x.dtype), device=x.device, generator=generator
+    )
     return (draws < x).to(x.dtype)
 
 
@@ -50,7 +52,7 @@ def latency(x: Tensor, steps: int) -> Tensor:
     """
     x = _intensities("latency", x)
     steps = _checks.whole_number("steps", steps)
-    when = torch.round((1 - x.to(_checks.wide(x.dtype))) * (steps - 1))
+    when = torch.round((1 - x.to(_checks.compute_dtype(x.dtype))) * (steps - 1))
     clock = torch.arange(steps, device=x.device).reshape(steps, *[1] * x.dim())
     return ((clock == when) & (x > 0)).to(x.dtype)
 
@@ -73,7 +75,7 @@ def delta(x: Tensor, threshold: float) -> Tensor:
         raise ValueError(f"encode.delta expects a signal [time, ...], got shape {list(x.shape)}.")
     _checks.finite("The input of encode.delta", x)
 
-    signal = x.to(_checks.wide(x.dtype))
+    signal = x.to(_checks.compute_dtype(x.dtype))
     level, spikes = torch.zeros_like(signal[0]), []
     for height in (signal - signal[0]) / threshold:
         gap = height - level
@@ -96,7 +98,9 @@ def tuning_curves(x: Tensor, neurons: int, *, low: float = 0, high: float = 1) -
     neurons = _checks.whole_number("neurons", neurons, least=2)
     if not -math.inf < low < high < math.inf:
         raise ValueError(f"low must be below high, and both finite; got low={low}, high={high}.")
-    preferred = torch.linspace(low, high, neurons, dtype=_checks.wide(x.dtype), device=x.device)
+    preferred = torch.linspace(
+        low, high, neurons, dtype=_checks.compute_dtype(x.dtype), device=x.device
+    )
     distance = (x.unsqueeze(-1) - preferred) * (neurons - 1) / (high - low)
     return like(given, torch.exp(-(distance**2) / 2).to(x.dtype))
 
@@ -136,7 +140,7 @@ def spectrogram(
         )
     _checks.finite("The input of encode.spectrogram", sound)
 
-    signal = sound.to(_checks.wide(sound.dtype)).reshape(len(sound), -1).T
+    signal = sound.to(_checks.compute_dtype(sound.dtype)).reshape(len(sound), -1).T
     signal = signal - signal.mean(1, keepdim=True)  # a microphone's offset is not sound
     signal = signal / signal.abs().max().clamp(min=1e-30)
     width = max(2, round(max(_WINDOW, 2 * hop) * sample_rate))
@@ -156,5 +160,5 @@ def spectrogram(
 
 def _mel_filters(hertz: Tensor, bands: int, highest: float) -> Tensor:
     """`[frequencies, bands]`: triangles that each reach to their neighbours' peaks."""
-    place = torch.log1p(hertz / 700) / math.log1p(highest / 700) * (bands + 1)
-    return (1 - (place[:, None] - torch.arange(1, bands + 1)).abs()).clamp(min=0)
+    position = torch.log1p(hertz / 700) / math.log1p(highest / 700) * (bands + 1)
+    return (1 - (position[:, None] - torch.arange(1, bands + 1)).abs()).clamp(min=0)

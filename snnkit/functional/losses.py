@@ -130,7 +130,10 @@ def van_rossum(spikes: Tensor, target: Tensor, *, tau: float = 10.0) -> Tensor:
             "spikes and target must have one shape, [time, batch, ...], with at least one of "
             f"each; got {list(spikes.shape)} and {list(target.shape)}. Put time first in both."
         )
-    decay, dtype = math.exp(-1 / _checks.positive("tau", tau)), _checks.wide(spikes.dtype)
+    decay, dtype = (
+        math.exp(-1 / _checks.positive("tau", tau)),
+        _checks.compute_dtype(spikes.dtype),
+    )
     trace = difference = only_scored(spikes.to(dtype) - target.to(dtype), steps)
     # Each pass doubles how far back the trace reaches, so 10,000 steps take 14 passes.
     for power in range((len(trace) - 1).bit_length()):
@@ -177,5 +180,5 @@ def firing_rate(spikes: Tensor, *, target: float) -> Tensor:
             "spikes must be [time, batch, neurons, ...], with at least one of each, got shape "
             f"{list(spikes.shape)}. Pass a layer's spikes: net.run(x).layers[path].spikes."
         )
-    rates = spikes.to(_checks.wide(spikes.dtype)).mean((0, 1))
+    rates = spikes.to(_checks.compute_dtype(spikes.dtype)).mean((0, 1))
     return ((rates - _rate("target", target)) ** 2).mean()

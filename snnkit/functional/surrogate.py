@@ -49,7 +49,7 @@ class Surrogate:
     def derivative(self, v: Tensor) -> Tensor:
         """dz/dv, in the shape and dtype of `v`."""
         v = _checks.floats("v", v)
-        return self._curve(v.to(_checks.wide(v.dtype))).to(v.dtype)
+        return self._curve(v.to(_checks.compute_dtype(v.dtype))).to(v.dtype)
 
     def _curve(self, v: Tensor) -> Tensor:
         raise NotImplementedError("Use a built-in surrogate, or surrogate.Custom(derivative).")

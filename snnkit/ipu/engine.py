@@ -22,11 +22,10 @@ from snnkit.network import Sharded, SpikeList
 from snnkit.network.copying import copy_of
 from snnkit.neurons import neurons_in
 from snnkit.neurons.recording import Recorded, Request, rates_by_path
-from snnkit.training.batches import Batch
+from snnkit.training.batches import Batch, Split
 from snnkit.training.engine import Engine, StepResult, layer_columns
 from snnkit.training.lists import overflow_in
 from snnkit.training.optimizers import delays_in, make_optimizer
-from snnkit.training.splits import Split
 from snnkit.training.task import Task
 
 

@@ -153,7 +153,7 @@ class _EveryLag(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor, None]:
         (history,), steps = ctx.saved_tensors, len(grad_output)
-        others, wide = (0, 1, *range(3, history.dim())), _checks.wide(history.dtype)
+        others, wide = (0, 1, *range(3, history.dim())), _checks.compute_dtype(history.dtype)
         starts = range(len(history) - steps, -1, -1)
         sums = [(grad_output * history[n : n + steps]).sum(others, dtype=wide) for n in starts]
         return torch.stack(sums, 1), None

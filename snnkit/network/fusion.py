@@ -109,7 +109,7 @@ def batch_norm_layer(flow: Flow, layer: Any, deferred: bool = False) -> Any:
     A held input stays held, since its statistics are those of one step.
     """
     require(
-        layer.training and layer.momentum is not None and _checks.is_plain(layer, nn.BatchNorm2d)
+        layer.training and layer.momentum is not None and _checks.is_exactly(layer, nn.BatchNorm2d)
     )
     chain, operation = flow.chain(), images.BatchNorm(layer.eps, deferred)
     x, tensors = chain.x, (layer.weight, layer.bias, layer.running_mean, layer.running_var)

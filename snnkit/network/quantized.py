@@ -19,13 +19,13 @@ def nearest_level(weight: Tensor, scale: Tensor, bits: int) -> Tensor:
 
 
 class Quantized(nn.Module):
-    """A layer that computes as its `plain_type` does, with `weight = integers * scale`.
+    """A layer that computes as its `base_type` does, with `weight = integers * scale`.
 
     Training moves `unrounded`, in which small updates add up, and `limit`, the size of the lowest
     level. Learning the scale like this follows Esser et al., arXiv 1902.08153.
     """
 
-    plain_type: type
+    base_type: type
     bits: int
     unrounded: Tensor
     limit: nn.Parameter
@@ -60,7 +60,7 @@ class Quantized(nn.Module):
 
 # The quantised form of each kind of synapse, such as QuantizedLinear. Pickle finds them by name.
 QUANTIZED: dict[type, type] = {
-    plain: type(f"Quantized{plain.__name__}", (Quantized, plain), {"plain_type": plain})
+    plain: type(f"Quantized{plain.__name__}", (Quantized, plain), {"base_type": plain})
     for plain in (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, DelayedLinear)
 }
 globals().update({kind.__name__: kind for kind in QUANTIZED.values()})

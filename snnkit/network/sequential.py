@@ -40,7 +40,7 @@ class Sequential(Temporal, nn.Sequential):
         return held_for(steps, x), recorded
 
     def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
-        if type(self) is Sequential and streaming.is_plain_call(self, x, state):
+        if type(self) is Sequential and streaming.has_fast_path(self, x, state):
             return streaming.step(self, x, state)
         return super().step(x, state)
 

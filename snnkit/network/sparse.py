@@ -44,8 +44,8 @@ def convert(
         block = copy.copy(block)
         block._modules = copy.copy(block._modules)
         layers = list(block._modules.items())
-        for place, (name, layer) in enumerate(layers):
-            after = (later for _, later in layers[place + 1 :] if not isinstance(later, nn.Flatten))
+        for index, (name, layer) in enumerate(layers):
+            after = (later for _, later in layers[index + 1 :] if not isinstance(later, nn.Flatten))
             neuron = layer.neuron if isinstance(layer, SpikeList) else layer
             if isinstance(layer, Sequential):
                 block._modules[name] = converted(layer)
@@ -74,7 +74,7 @@ def _fires_into(neuron: nn.Module | None, synapse: nn.Module | None) -> bool:
     step = tracer.trace(
         neuron,
         synapse.weight.new_zeros(
-            (1, 1, synapse.in_features), dtype=_checks.wide(synapse.weight.dtype)
+            (1, 1, synapse.in_features), dtype=_checks.compute_dtype(synapse.weight.dtype)
         ),
     )
     return isinstance(step, tracer.Step) and step.graph.fires

@@ -102,7 +102,7 @@ class SpikeList(Neuron):
         """The neuron's own trace, its back end, and the margins by which neurons are ranked."""
         full, choice = base.integrate(self.neuron, x, steps, state, record=True)
         u = list(full.fields.values())[ranked_field(list(full.fields))].detach()
-        u = u.to(_checks.wide(x.dtype))
+        u = u.to(_checks.compute_dtype(x.dtype))
         threshold = self.threshold_for(u[0])
         margins = u - threshold
         silent = margins.clamp(max=0)

@@ -115,7 +115,7 @@ def call(flow: Flow, layer: nn.Module, reason: str) -> None:
 
 def flattens(layer: nn.Module) -> bool:
     """Whether `layer` only turns each sample into a vector."""
-    return _checks.is_plain(layer, nn.Flatten) and (layer.start_dim, layer.end_dim) == (1, -1)
+    return _checks.is_exactly(layer, nn.Flatten) and (layer.start_dim, layer.end_dim) == (1, -1)
 
 
 def on_each_sample(net: nn.Module, layer: nn.Module, x: Tensor) -> Tensor:
@@ -131,7 +131,7 @@ def is_known(kind: Any) -> bool:
     """Whether such a layer needs no trial: a neuron, one of ours, or a usual one of torch's."""
     if issubclass(kind, Temporal) and not kind._is_neuron:
         return kind.forward is Temporal.forward and kind.scan.__module__.startswith("snnkit.")
-    return issubclass(kind, Neuron) or getattr(kind, "plain_type", kind) in _USUAL
+    return issubclass(kind, Neuron) or getattr(kind, "base_type", kind) in _USUAL
 
 
 def _recurrent_synapses(neuron: nn.Module) -> list[nn.Module]:

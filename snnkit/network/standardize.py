@@ -30,7 +30,7 @@ class Standardize(nn.Module):
         super().__init__()
         for name, values in (("mean", mean), ("std", std)):
             value = torch.as_tensor(values).detach()
-            value = value.to(_checks.wide(value.dtype), copy=True)
+            value = value.to(_checks.compute_dtype(value.dtype), copy=True)
             if value.dim() > 1:
                 raise ValueError(
                     f"{name} must be one number, or one per feature or channel, got shape "

@@ -20,9 +20,9 @@ _LARGEST_BATCH, _MOST_PRODUCTS = 32, 2**26
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
-def is_plain_call(net: Any, x: Tensor, state: AnyState) -> bool:
+def has_fast_path(net: Any, x: Tensor, state: AnyState) -> bool:
     """Whether the call is a plain one, on layers that are well known."""
-    if not one_step.is_plain_call(net, x):
+    if not one_step.has_fast_path(net, x):
         return False
     layers, (batch, *sample) = net._modules, x.shape
     paths = _paths_with_state(tuple(layers), tuple(map(type, layers.values())))

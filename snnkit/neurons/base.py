@@ -96,7 +96,7 @@ class Neuron(Temporal):
         return super()._apply(convert, *args, **kwargs)
 
     def step(self, x: Tensor, state: AnyState = None) -> tuple[Tensor, AnyState]:
-        if one_step.is_plain_call(self, x):
+        if one_step.has_fast_path(self, x):
             output, state = one_step.advance(self, x, state)
             return output.clone(), state
         return super().step(x, state)
@@ -123,7 +123,7 @@ def integrate(
     neuron: Neuron, x: Tensor, steps: int, state: AnyState, record: bool
 ) -> tuple[Trace, Choice]:
     """Run `neuron` over a sequence that may be held, on the back end that suits it."""
-    widened = x.to(_checks.wide(x.dtype))
+    widened = x.to(_checks.compute_dtype(x.dtype))
     choice = choose(neuron, widened, steps, state)
     result = backends.integrate(neuron, choice, widened, steps, state, record)
     output, fields = result.output.to(x.dtype), result.fields

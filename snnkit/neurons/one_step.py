@@ -19,7 +19,7 @@ _PATIENCE = 64  # the steps that are taken without a kernel, before one is looke
 _WIDE = (torch.float32, torch.float64)
 
 
-def is_plain_call(module: Temporal, x: Tensor) -> bool:
+def has_fast_path(module: Temporal, x: Tensor) -> bool:
     """Whether `step` may take the short way. What is unusual or wrong is left to `run`."""
     if type(x) is not Tensor or _checks.is_traced(x) or _checks.has_tangents():
         return False

@@ -44,10 +44,10 @@ def _fields(step: Step, layer: Layer, backend: Any, record: bool) -> Tensors:
     if backend is not None:
         return backend.run(step, layer, record)
     if step.feedback is None:
-        return layer.plain()
+        return layer.interpret()
     field, weight, bias = step.feedback
     first: Any = torch.zeros_like(layer.x[0]) if layer.state[field] is None else layer.state[field]
-    return layer.plain(lambda last: F.linear(first if last is None else last, weight, bias))
+    return layer.interpret(lambda last: F.linear(first if last is None else last, weight, bias))
 
 
 def _forward(*arguments: Any) -> list[Any]:

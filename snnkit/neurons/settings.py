@@ -79,7 +79,7 @@ class Setting(nn.Module):
     def __init__(self, name: str, values: Values, learn: bool) -> None:
         super().__init__()
         self.name = name
-        self.dtype = _checks.wide(torch.get_default_dtype())
+        self.dtype = _checks.compute_dtype(torch.get_default_dtype())
         self.register_buffer("initial", self._validated(values, learn))
         offset = nn.Parameter(torch.zeros_like(self.initial, dtype=self.dtype))
         self.register_parameter("offset", offset if learn else None)
@@ -147,7 +147,7 @@ class Setting(nn.Module):
     def _apply(self, fn: Callable[[Tensor], Tensor], *args: Any, **kwargs: Any) -> Setting:
         """Follow `.to()`, `.half()` and the like, but never round: float16 turns 0.9999 into 1."""
         probe = fn(torch.zeros((), dtype=self.dtype, device=self.initial.device))
-        self.dtype = _checks.wide(probe.dtype)
+        self.dtype = _checks.compute_dtype(probe.dtype)
         widest = torch.float32 if probe.device.type in ("mps", "ipu") else torch.float64
         if probe.device.type == "ipu":  # PopTorch later copies this host tensor's bytes as float32
             self.initial.data = self.initial.data.float()

@@ -36,8 +36,8 @@ def with_owner(state: AnyState, owner: object) -> AnyState:
 
 def never_narrow(before: Tensor, after: Tensor) -> Tensor:
     """`after`, or if it was cast below float32, `before` on its device."""
-    if after.is_floating_point() and after.dtype != _checks.wide(after.dtype):
-        return before.to(after.device, _checks.wide(before.dtype))
+    if after.is_floating_point() and after.dtype != _checks.compute_dtype(after.dtype):
+        return before.to(after.device, _checks.compute_dtype(before.dtype))
     return after
 
 
@@ -75,7 +75,7 @@ class _NeuronMethods(_Methods):
             return known
         fields = [x for x in self if x is not None]
         like = next((x for x in fields if x.is_floating_point()), fields[0])
-        x = like.new_zeros((len(like), *known), dtype=_checks.wide(like.dtype))
+        x = like.new_zeros((len(like), *known), dtype=_checks.compute_dtype(like.dtype))
         return reference.resting_state(neuron, x)
 
     def _replace(self: Any, **fields: Any) -> Any:
@@ -255,7 +255,7 @@ def checked_state(neuron: Steppable, state: AnyState, x: Tensor) -> AnyState:
     if state is None:
         return None
     owner = type(neuron).__name__
-    rest = reference.resting_state(neuron, x.detach().to(_checks.wide(x.dtype)))
+    rest = reference.resting_state(neuron, x.detach().to(_checks.compute_dtype(x.dtype)))
     if not reference.is_state(state) or state._fields != rest._fields:
         raise TypeError(
             f"The state of {owner} is a named tuple of {', '.join(rest._fields)}; got "

@@ -61,7 +61,7 @@ def checked_kind(layer: nn.Module) -> type:
         if not _checks.all_finite(values):
             raise Unsupported("it has weights that are NaN or infinite.")
     kind = parametrize.type_before_parametrizations(layer)
-    return getattr(kind, "plain_type", kind)
+    return getattr(kind, "base_type", kind)
 
 
 def input_shape_of(net: nn.Module, stated: Sequence[int] | None) -> Shape:

@@ -205,7 +205,7 @@ class Regression:
         self, output: Tensor, targets: Tensor, steps: Steps | None = None
     ) -> tuple[Tensor, Tensor]:
         """The mean loss, and the predictions `[B, K]` or `[B, T, K]`."""
-        output = output.to(_checks.wide(output.dtype))
+        output = output.to(_checks.compute_dtype(output.dtype))
         answers = output.transpose(0, 1) if self.each_step else output[-1]
         if answers.shape != targets.shape:
             raise ValueError(
@@ -229,7 +229,7 @@ class Regression:
 
     def step_losses(self, output: Tensor, targets: Tensor) -> Tensor:
         """`[B, T]`: the loss of each step's output against its own target, or the sample's."""
-        answers = output.transpose(0, 1).to(_checks.wide(output.dtype))
+        answers = output.transpose(0, 1).to(_checks.compute_dtype(output.dtype))
         targets = targets if self.each_step else targets[:, None].expand_as(answers)
         return self._loss(answers, targets.to(answers.dtype), reduction="none").flatten(2).mean(2)
 

@@ -103,7 +103,7 @@ class Task:
                 )
             targets = targets.masked_fill(~steps.scored.t(), PADDING)
         if targets.is_floating_point():
-            targets = targets.to(_checks.wide(self.precision.stored))
+            targets = targets.to(_checks.compute_dtype(self.precision.stored))
         return Batch(x, self._moved(targets), steps, weight)
 
     def prepare_inputs(self, batch: Batch) -> Batch:

@@ -47,12 +47,15 @@ def draw(rule: rules.STDP, shared: float, path: torch.Tensor, lag: int) -> tuple
         means.append(Line(range(len(path)), path[:, group].mean(1), name, color))
     when = f"{counted(abs(lag), 'step')} {'before' if lag > 0 else 'after'}" if lag else "with"
     window = Panel(curves, "One pair of spikes", "lag (steps)", "change", ylim=(-0.055, 0.055))
-    arriving = Panel(dots, "The first round's inputs", "step", "input", ylim=(-1, 40))
+    inputs_panel = Panel(dots, "The first round's inputs", "step", "input", ylim=(-1, 40))
     weights = Panel(bars, "Weights", "input", "weight", ylim=(0, 1.05))
     learning = Panel(means, "Learning", "round of 200 steps", "mean weight", (-1, 100), (0, 1.05))
     together, apart = path[-1, :10].mean(), path[-1, 10:].mean()
     return (
-        *([it.set(height=160) for it in row] for row in ([window, arriving], [weights, learning])),
+        *(
+            [it.set(height=160) for it in row]
+            for row in ([window, inputs_panel], [weights, learning])
+        ),
         f"An input {when} the neuron's spike changes the weight by {changes[lag + 60]:+.4f}.",
         f"After {counted(len(path) - 1, 'round')}, the correlated inputs weigh {together:.2f} "
         f"on average, and the others {apart:.2f}. All fire equally often.",

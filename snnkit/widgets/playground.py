@@ -88,9 +88,9 @@ def _traced(neuron: Any, x: torch.Tensor, names: list[str]) -> Any:
         fields = {name: value for name, value in rest._asdict().items() if value is not None}
         before = {n: recorder.input("before", k, fields[n].dtype) for k, n in enumerate(fields)}
         output, after = reference.checked_update(neuron, now, rest._replace(**before))
-        results = [recorder.operand(v).place for v in (*after, output) if v is not None]
-        resting = [recorder.operand(v).place for v in fields.values()]
-    nodes, sizes = list(recorder.builder.places), (len(recorder.settings), len(recorder.numbers))
+        results = [recorder.operand(v).index for v in (*after, output) if v is not None]
+        resting = [recorder.operand(v).index for v in fields.values()]
+    nodes, sizes = list(recorder.builder.indices), (len(recorder.settings), len(recorder.numbers))
     graph, start = Graph(pruned(nodes, results), len(fields), *sizes), pruned(nodes, resting, False)
     if start.reads("x"):
         raise ValueError(f"The playground cannot run {facts['name']}: initial_state reads x.")

@@ -51,20 +51,20 @@ class Layer {
     this.states = rows(steps + 1, neuron.fields * size);
     this.spikes = this.states.slice(1).map((state) => state.subarray(state.length - size));
     this.spikeGradients = rows(steps, size);
-    this.arriving = new Float64Array(neuron.fields * size);
-    this.leaving = new Float64Array((1 + neuron.fields) * size); // the current's, then the fields'
-    this.stateGradient = this.leaving.subarray(size);
+    this.gradOutput = new Float64Array(neuron.fields * size);
+    this.gradInput = new Float64Array((1 + neuron.fields) * size); // the current's, then the fields'
+    this.stateGradient = this.gradInput.subarray(size);
   }
 
   /** Run one of the neuron's printed functions at step `t`. */
   call(program, t, results) {
-    const { size, currents, states, arriving, numbers, neuron } = this;
+    const { size, currents, states, gradOutput, numbers, neuron } = this;
     program(
       size,
       currents[t],
       states[t],
       states[t + 1],
-      arriving,
+      gradOutput,
       numbers,
       neuron.settings,
       results,
@@ -95,25 +95,25 @@ class Layer {
 
   /** From `spikeGradients`, add to the weights' gradients, and fill in the input's if given. */
   backward(input, inputGradients) {
-    const { size, inputs, neuron, arriving, leaving } = this;
+    const { size, inputs, neuron, gradOutput, gradInput } = this;
     const [weight, weightGradient] = [this.weight.values, this.weight.gradient];
-    leaving.fill(0);
+    gradInput.fill(0);
     for (let t = this.steps - 1; t >= 0; t--) {
-      arriving.set(this.stateGradient);
-      arriving.set(this.spikeGradients[t], arriving.length - size);
-      this.call(neuron.backward, t, leaving);
-      for (let o = 0; o < size; o++) this.bias.gradient[o] += leaving[o] *= neuron.gain;
+      gradOutput.set(this.stateGradient);
+      gradOutput.set(this.spikeGradients[t], gradOutput.length - size);
+      this.call(neuron.backward, t, gradInput);
+      for (let o = 0; o < size; o++) this.bias.gradient[o] += gradInput[o] *= neuron.gain;
       const x = input[t];
       for (let i = 0; i < inputs; i++) {
         const value = x[i];
         if (value === 0) continue;
-        for (let o = 0; o < size; o++) weightGradient[i * size + o] += value * leaving[o];
+        for (let o = 0; o < size; o++) weightGradient[i * size + o] += value * gradInput[o];
       }
       if (!inputGradients) continue;
       const gradient = inputGradients[t];
       for (let i = 0; i < inputs; i++) {
         let sum = 0;
-        for (let o = 0; o < size; o++) sum += weight[i * size + o] * leaving[o];
+        for (let o = 0; o < size; o++) sum += weight[i * size + o] * gradInput[o];
         gradient[i] = sum;
       }
     }

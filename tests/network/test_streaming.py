@@ -30,7 +30,7 @@ def network(name="LIF"):
 def stepped(net, x, state=None):
     outputs = []
     for now in x:
-        assert streaming.is_plain_call(net, now, state)
+        assert streaming.has_fast_path(net, now, state)
         output, state = net.step(now, state)
         outputs.append(output)
     return torch.stack(outputs), state

@@ -17,9 +17,9 @@ struct Step_7b7233a56dbac4b {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
-    const auto v0 = arriving[0];
+    const auto v0 = grad_output[0];
     of_x = v0;
     of_before[0] = V{};
   }
@@ -81,7 +81,7 @@ struct Step_189ab957427347b {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -117,9 +117,9 @@ struct Step_189ab957427347b {
     const auto v31 = surrogate_slope(v27, v28, v29, v30);
     const auto v32 = v23 == v11;
     const auto v33 = choose(v32, v9, v11);
-    const auto v34 = arriving[0];
-    const auto v35 = arriving[1];
-    const auto v36 = arriving[3];
+    const auto v34 = grad_output[0];
+    const auto v35 = grad_output[1];
+    const auto v36 = grad_output[3];
     const auto v37 = v36 * v33;
     const auto v38 = v37 * v31;
     const auto v39 = -v38;
@@ -205,7 +205,7 @@ struct Step_6485db161111f2f {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -242,9 +242,9 @@ struct Step_6485db161111f2f {
     const auto v32 = surrogate_slope(v28, v29, v30, v31);
     const auto v33 = v24 == v12;
     const auto v34 = choose(v33, v10, v12);
-    const auto v35 = arriving[0];
-    const auto v36 = arriving[1];
-    const auto v37 = arriving[3];
+    const auto v35 = grad_output[0];
+    const auto v36 = grad_output[1];
+    const auto v37 = grad_output[3];
     const auto v38 = v37 * v34;
     const auto v39 = v38 * v32;
     const auto v40 = -v39;
@@ -324,7 +324,7 @@ struct Step_263f0a2f19162c6 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = x;
     const auto v1 = before[0];
@@ -355,9 +355,9 @@ struct Step_263f0a2f19162c6 {
     const auto v26 = v23 + v25;
     const auto v27 = setting[6];
     const auto v28 = setting[7];
-    const auto v29 = arriving[0];
-    const auto v30 = arriving[1];
-    const auto v31 = arriving[2];
+    const auto v29 = grad_output[0];
+    const auto v30 = grad_output[1];
+    const auto v31 = grad_output[2];
     const auto v32 = v30 * v28;
     const auto v33 = v30 * v26;
     const auto v34 = v30 * v27;
@@ -448,7 +448,7 @@ struct Step_336267bfc347070 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = x;
     const auto v1 = before[0];
@@ -482,9 +482,9 @@ struct Step_336267bfc347070 {
     const auto v29 = v26 + v28;
     const auto v30 = setting[7];
     const auto v31 = setting[8];
-    const auto v32 = arriving[0];
-    const auto v33 = arriving[1];
-    const auto v34 = arriving[2];
+    const auto v32 = grad_output[0];
+    const auto v33 = grad_output[1];
+    const auto v34 = grad_output[2];
     const auto v35 = v33 * v31;
     const auto v36 = v33 * v29;
     const auto v37 = v33 * v30;
@@ -561,7 +561,7 @@ struct Step_24e408500de5cdc {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -575,9 +575,9 @@ struct Step_24e408500de5cdc {
     const auto v9 = number[1];
     const auto v10 = number[2];
     const auto v11 = surrogate_slope(v7, v8, v9, v10);
-    const auto v12 = arriving[0];
-    const auto v13 = arriving[1];
-    const auto v14 = arriving[2];
+    const auto v12 = grad_output[0];
+    const auto v13 = grad_output[1];
+    const auto v14 = grad_output[2];
     const auto v15 = v14 * v11;
     const auto v16 = -v15;
     const auto v17 = v12 + v15;
@@ -637,7 +637,7 @@ struct Step_15964db96888c7e {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -652,9 +652,9 @@ struct Step_15964db96888c7e {
     const auto v10 = number[1];
     const auto v11 = number[2];
     const auto v12 = surrogate_slope(v8, v9, v10, v11);
-    const auto v13 = arriving[0];
-    const auto v14 = arriving[1];
-    const auto v15 = arriving[2];
+    const auto v13 = grad_output[0];
+    const auto v14 = grad_output[1];
+    const auto v15 = grad_output[2];
     const auto v16 = v15 * v12;
     const auto v17 = -v16;
     const auto v18 = v13 + v16;
@@ -714,7 +714,7 @@ struct Step_d878fc49632e5c1 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -728,9 +728,9 @@ struct Step_d878fc49632e5c1 {
     const auto v9 = number[1];
     const auto v10 = number[2];
     const auto v11 = surrogate_slope(v7, v8, v9, v10);
-    const auto v12 = arriving[0];
-    const auto v13 = arriving[1];
-    const auto v14 = arriving[2];
+    const auto v12 = grad_output[0];
+    const auto v13 = grad_output[1];
+    const auto v14 = grad_output[2];
     const auto v15 = v14 * v11;
     const auto v16 = -v15;
     const auto v17 = v12 + v15;
@@ -791,7 +791,7 @@ struct Step_aa50c2a9797c322 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -806,9 +806,9 @@ struct Step_aa50c2a9797c322 {
     const auto v10 = number[1];
     const auto v11 = number[2];
     const auto v12 = surrogate_slope(v8, v9, v10, v11);
-    const auto v13 = arriving[0];
-    const auto v14 = arriving[1];
-    const auto v15 = arriving[2];
+    const auto v13 = grad_output[0];
+    const auto v14 = grad_output[1];
+    const auto v15 = grad_output[2];
     const auto v16 = v15 * v12;
     const auto v17 = -v16;
     const auto v18 = v13 + v16;
@@ -870,7 +870,7 @@ struct Step_a1f62e20a19ccef {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -886,9 +886,9 @@ struct Step_a1f62e20a19ccef {
     const auto v11 = number[1];
     const auto v12 = number[2];
     const auto v13 = surrogate_slope(v9, v10, v11, v12);
-    const auto v14 = arriving[0];
-    const auto v15 = arriving[1];
-    const auto v16 = arriving[2];
+    const auto v14 = grad_output[0];
+    const auto v15 = grad_output[1];
+    const auto v16 = grad_output[2];
     const auto v17 = v16 * v13;
     const auto v18 = -v17;
     const auto v19 = v14 + v17;
@@ -946,7 +946,7 @@ struct Step_e8b4113b9723dc2 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -963,9 +963,9 @@ struct Step_e8b4113b9723dc2 {
     const auto v12 = number[1];
     const auto v13 = number[2];
     const auto v14 = surrogate_slope(v10, v11, v12, v13);
-    const auto v15 = arriving[0];
-    const auto v16 = arriving[1];
-    const auto v17 = arriving[2];
+    const auto v15 = grad_output[0];
+    const auto v16 = grad_output[1];
+    const auto v17 = grad_output[2];
     const auto v18 = v17 * v14;
     const auto v19 = -v18;
     const auto v20 = v15 + v18;
@@ -1023,7 +1023,7 @@ struct Step_f1868e14393a483 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -1040,9 +1040,9 @@ struct Step_f1868e14393a483 {
     const auto v12 = number[1];
     const auto v13 = number[2];
     const auto v14 = surrogate_slope(v10, v11, v12, v13);
-    const auto v15 = arriving[0];
-    const auto v16 = arriving[1];
-    const auto v17 = arriving[2];
+    const auto v15 = grad_output[0];
+    const auto v16 = grad_output[1];
+    const auto v17 = grad_output[2];
     const auto v18 = v17 * v14;
     const auto v19 = -v18;
     const auto v20 = v15 + v18;
@@ -1102,7 +1102,7 @@ struct Step_0adc2e6ac7bc06f {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -1120,9 +1120,9 @@ struct Step_0adc2e6ac7bc06f {
     const auto v13 = number[1];
     const auto v14 = number[2];
     const auto v15 = surrogate_slope(v11, v12, v13, v14);
-    const auto v16 = arriving[0];
-    const auto v17 = arriving[1];
-    const auto v18 = arriving[2];
+    const auto v16 = grad_output[0];
+    const auto v17 = grad_output[1];
+    const auto v18 = grad_output[2];
     const auto v19 = v18 * v15;
     const auto v20 = -v19;
     const auto v21 = v16 + v19;
@@ -1180,7 +1180,7 @@ struct Step_e74ffe40704d5f0 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -1193,9 +1193,9 @@ struct Step_e74ffe40704d5f0 {
     const auto v8 = number[1];
     const auto v9 = number[2];
     const auto v10 = surrogate_slope(v6, v7, v8, v9);
-    const auto v11 = arriving[0];
-    const auto v12 = arriving[1];
-    const auto v13 = arriving[2];
+    const auto v11 = grad_output[0];
+    const auto v12 = grad_output[1];
+    const auto v13 = grad_output[2];
     const auto v14 = v13 * v10;
     const auto v15 = -v14;
     const auto v16 = v11 + v14;
@@ -1250,7 +1250,7 @@ struct Step_4a21af0677fb305 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -1265,9 +1265,9 @@ struct Step_4a21af0677fb305 {
     const auto v10 = number[1];
     const auto v11 = number[2];
     const auto v12 = surrogate_slope(v8, v9, v10, v11);
-    const auto v13 = arriving[0];
-    const auto v14 = arriving[1];
-    const auto v15 = arriving[2];
+    const auto v13 = grad_output[0];
+    const auto v14 = grad_output[1];
+    const auto v15 = grad_output[2];
     const auto v16 = v15 * v12;
     const auto v17 = -v16;
     const auto v18 = v13 + v16;
@@ -1369,7 +1369,7 @@ struct Step_31fb2d24d7fbc7e {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = x;
     const auto v1 = before[0];
@@ -1434,9 +1434,9 @@ struct Step_31fb2d24d7fbc7e {
     const auto v60 = number[13];
     const auto v61 = surrogate_slope(v57, v58, v59, v60);
     const auto v62 = v51 > v56;
-    const auto v63 = arriving[0];
-    const auto v64 = arriving[1];
-    const auto v65 = arriving[2];
+    const auto v63 = grad_output[0];
+    const auto v64 = grad_output[1];
+    const auto v65 = grad_output[2];
     const auto v66 = choose(v62, v63, v4);
     const auto v67 = choose(v62, v4, v63);
     const auto v68 = v65 * v61;
@@ -1585,7 +1585,7 @@ struct Step_8403260dec0e6b3 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = x;
     const auto v1 = before[0];
@@ -1653,9 +1653,9 @@ struct Step_8403260dec0e6b3 {
     const auto v63 = number[13];
     const auto v64 = surrogate_slope(v60, v61, v62, v63);
     const auto v65 = v54 > v59;
-    const auto v66 = arriving[0];
-    const auto v67 = arriving[1];
-    const auto v68 = arriving[2];
+    const auto v66 = grad_output[0];
+    const auto v67 = grad_output[1];
+    const auto v68 = grad_output[2];
     const auto v69 = choose(v65, v66, v4);
     const auto v70 = choose(v65, v4, v66);
     const auto v71 = v68 * v64;
@@ -1746,12 +1746,12 @@ struct Step_9f22efc8ceb2eb5 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = setting[0];
-    const auto v2 = arriving[0];
-    const auto v3 = arriving[1];
+    const auto v2 = grad_output[0];
+    const auto v3 = grad_output[1];
     const auto v4 = v3 + v2;
     const auto v5 = v2 * v1;
     const auto v6 = v2 * v0;
@@ -1793,7 +1793,7 @@ struct Step_1035130e677cf25 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -1805,9 +1805,9 @@ struct Step_1035130e677cf25 {
     const auto v7 = number[1];
     const auto v8 = number[2];
     const auto v9 = surrogate_slope(v5, v6, v7, v8);
-    const auto v10 = arriving[0];
-    const auto v11 = arriving[1];
-    const auto v12 = arriving[2];
+    const auto v10 = grad_output[0];
+    const auto v11 = grad_output[1];
+    const auto v12 = grad_output[2];
     const auto v13 = v12 * v9;
     const auto v14 = -v13;
     const auto v15 = v10 + v13;
@@ -1860,7 +1860,7 @@ struct Step_69157bd9dee89a6 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -1873,9 +1873,9 @@ struct Step_69157bd9dee89a6 {
     const auto v8 = number[1];
     const auto v9 = number[2];
     const auto v10 = surrogate_slope(v6, v7, v8, v9);
-    const auto v11 = arriving[0];
-    const auto v12 = arriving[1];
-    const auto v13 = arriving[2];
+    const auto v11 = grad_output[0];
+    const auto v12 = grad_output[1];
+    const auto v13 = grad_output[2];
     const auto v14 = v13 * v10;
     const auto v15 = -v14;
     const auto v16 = v11 + v14;
@@ -1928,7 +1928,7 @@ struct Step_5741c9547663bf5 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -1940,9 +1940,9 @@ struct Step_5741c9547663bf5 {
     const auto v7 = number[1];
     const auto v8 = number[2];
     const auto v9 = surrogate_slope(v5, v6, v7, v8);
-    const auto v10 = arriving[0];
-    const auto v11 = arriving[1];
-    const auto v12 = arriving[2];
+    const auto v10 = grad_output[0];
+    const auto v11 = grad_output[1];
+    const auto v12 = grad_output[2];
     const auto v13 = v12 * v9;
     const auto v14 = -v13;
     const auto v15 = v10 + v13;
@@ -1996,7 +1996,7 @@ struct Step_c7bf2b23a5369a3 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -2009,9 +2009,9 @@ struct Step_c7bf2b23a5369a3 {
     const auto v8 = number[1];
     const auto v9 = number[2];
     const auto v10 = surrogate_slope(v6, v7, v8, v9);
-    const auto v11 = arriving[0];
-    const auto v12 = arriving[1];
-    const auto v13 = arriving[2];
+    const auto v11 = grad_output[0];
+    const auto v12 = grad_output[1];
+    const auto v13 = grad_output[2];
     const auto v14 = v13 * v10;
     const auto v15 = -v14;
     const auto v16 = v11 + v14;
@@ -2066,7 +2066,7 @@ struct Step_715ac7d985c1753 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -2080,9 +2080,9 @@ struct Step_715ac7d985c1753 {
     const auto v9 = number[1];
     const auto v10 = number[2];
     const auto v11 = surrogate_slope(v7, v8, v9, v10);
-    const auto v12 = arriving[0];
-    const auto v13 = arriving[1];
-    const auto v14 = arriving[2];
+    const auto v12 = grad_output[0];
+    const auto v13 = grad_output[1];
+    const auto v14 = grad_output[2];
     const auto v15 = v14 * v11;
     const auto v16 = -v15;
     const auto v17 = v12 + v15;
@@ -2133,7 +2133,7 @@ struct Step_f46969d8633e39d {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -2148,9 +2148,9 @@ struct Step_f46969d8633e39d {
     const auto v10 = number[1];
     const auto v11 = number[2];
     const auto v12 = surrogate_slope(v8, v9, v10, v11);
-    const auto v13 = arriving[0];
-    const auto v14 = arriving[1];
-    const auto v15 = arriving[2];
+    const auto v13 = grad_output[0];
+    const auto v14 = grad_output[1];
+    const auto v15 = grad_output[2];
     const auto v16 = v15 * v12;
     const auto v17 = -v16;
     const auto v18 = v13 + v16;
@@ -2201,7 +2201,7 @@ struct Step_b8808a07adaeb75 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -2216,9 +2216,9 @@ struct Step_b8808a07adaeb75 {
     const auto v10 = number[1];
     const auto v11 = number[2];
     const auto v12 = surrogate_slope(v8, v9, v10, v11);
-    const auto v13 = arriving[0];
-    const auto v14 = arriving[1];
-    const auto v15 = arriving[2];
+    const auto v13 = grad_output[0];
+    const auto v14 = grad_output[1];
+    const auto v15 = grad_output[2];
     const auto v16 = v15 * v12;
     const auto v17 = -v16;
     const auto v18 = v13 + v16;
@@ -2271,7 +2271,7 @@ struct Step_27e56bd93680ba6 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -2287,9 +2287,9 @@ struct Step_27e56bd93680ba6 {
     const auto v11 = number[1];
     const auto v12 = number[2];
     const auto v13 = surrogate_slope(v9, v10, v11, v12);
-    const auto v14 = arriving[0];
-    const auto v15 = arriving[1];
-    const auto v16 = arriving[2];
+    const auto v14 = grad_output[0];
+    const auto v15 = grad_output[1];
+    const auto v16 = grad_output[2];
     const auto v17 = v16 * v13;
     const auto v18 = -v17;
     const auto v19 = v14 + v17;
@@ -2340,7 +2340,7 @@ struct Step_e1beccad51ba570 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = setting[0];
@@ -2351,9 +2351,9 @@ struct Step_e1beccad51ba570 {
     const auto v6 = number[1];
     const auto v7 = number[2];
     const auto v8 = surrogate_slope(v4, v5, v6, v7);
-    const auto v9 = arriving[0];
-    const auto v10 = arriving[1];
-    const auto v11 = arriving[2];
+    const auto v9 = grad_output[0];
+    const auto v10 = grad_output[1];
+    const auto v11 = grad_output[2];
     const auto v12 = v11 * v8;
     const auto v13 = -v12;
     const auto v14 = v9 + v12;
@@ -2401,7 +2401,7 @@ struct Step_ff47222469f33ec {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[2];
@@ -2414,9 +2414,9 @@ struct Step_ff47222469f33ec {
     const auto v8 = number[1];
     const auto v9 = number[2];
     const auto v10 = surrogate_slope(v6, v7, v8, v9);
-    const auto v11 = arriving[0];
-    const auto v12 = arriving[1];
-    const auto v13 = arriving[2];
+    const auto v11 = grad_output[0];
+    const auto v12 = grad_output[1];
+    const auto v13 = grad_output[2];
     const auto v14 = v13 * v10;
     const auto v15 = -v14;
     const auto v16 = v11 + v14;
@@ -2473,7 +2473,7 @@ struct Step_908b80a69454afd {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -2489,9 +2489,9 @@ struct Step_908b80a69454afd {
     const auto v11 = number[1];
     const auto v12 = number[2];
     const auto v13 = surrogate_slope(v9, v10, v11, v12);
-    const auto v14 = arriving[0];
-    const auto v15 = arriving[1];
-    const auto v16 = arriving[2];
+    const auto v14 = grad_output[0];
+    const auto v15 = grad_output[1];
+    const auto v16 = grad_output[2];
     const auto v17 = v15 * v6;
     const auto v18 = v15 * v1;
     const auto v19 = v15 * v7;
@@ -2562,7 +2562,7 @@ struct Step_67cbe97037dd522 {
 
   template <class V>
   static SNN_INLINE void backward(V x, const V* before, const V* setting, const V* number,
-                                  const V* after, const V* arriving, V& of_x, V* of_before,
+                                  const V* after, const V* grad_output, V& of_x, V* of_before,
                                   V* of_setting) {
     const auto v0 = before[0];
     const auto v1 = before[1];
@@ -2579,9 +2579,9 @@ struct Step_67cbe97037dd522 {
     const auto v12 = number[1];
     const auto v13 = number[2];
     const auto v14 = surrogate_slope(v10, v11, v12, v13);
-    const auto v15 = arriving[0];
-    const auto v16 = arriving[1];
-    const auto v17 = arriving[2];
+    const auto v15 = grad_output[0];
+    const auto v16 = grad_output[1];
+    const auto v17 = grad_output[2];
     const auto v18 = v16 * v6;
     const auto v19 = v16 * v1;
     const auto v20 = v16 * v7;

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from snnkit._checks import is_plain
+from snnkit._checks import is_exactly
 from snnkit.backends.cpu import abi, events, library
 from snnkit.backends.cpu.events import Events
 from snnkit.backends.cpu.half import FORMATS
@@ -25,7 +25,7 @@ def _pair(size: int | Sequence[int]) -> Pair:
 
 def pooling_window(layer: nn.Module | None) -> Pair:
     """The window of a max pooling that can be fused, or NO_POOLING."""
-    if not isinstance(layer, nn.MaxPool2d) or not is_plain(layer, nn.MaxPool2d):
+    if not isinstance(layer, nn.MaxPool2d) or not is_exactly(layer, nn.MaxPool2d):
         return NO_POOLING
     if layer.ceil_mode or layer.return_indices:
         return NO_POOLING

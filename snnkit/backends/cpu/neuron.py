@@ -80,7 +80,7 @@ class Neurons(Operation):
 
     def reference(self, inputs: Any, kept: Any) -> Tensors:
         layer = self.layer.with_tensors([self.scaled(inputs[0]), *inputs[1:]])
-        return self.outputs_among(layer.plain())
+        return self.outputs_among(layer.interpret())
 
     def forward_call(self, inputs: Any) -> tuple[Tensors, abi.Neurons]:
         """Memory for the outputs, and the description for a kernel that fills it."""

@@ -87,4 +87,4 @@ class Recurrent(Neurons):
         def feed_back(last: Tensor | None) -> Tensor:
             return rounded(self.format, first if last is None else F.linear(last, weight, bias))
 
-        return self.outputs_among(self.layer.with_tensors(own).plain(feed_back))
+        return self.outputs_among(self.layer.with_tensors(own).interpret(feed_back))

@@ -105,4 +105,4 @@ class _Neurons(Operation):
         return backward(self.layer.with_tensors(inputs), grads, wanted)
 
     def reference(self, inputs: Any, kept: Any) -> Tensors:
-        return self.layer.with_tensors(inputs).plain()
+        return self.layer.with_tensors(inputs).interpret()

@@ -16,7 +16,7 @@ _FUNCTIONS = ("abs", "floor", "exp", "log", "sin", "cos", "sigmoid")
 _TRITON = {
     **{name: f"{{}} {symbol} {{}}" for name, symbol in OPERATORS.items()},
     **{name: f"tl.{name}({{}})" for name in _FUNCTIONS},
-    **{name: f"{name}_{{}}" for name in ("before", "after", "setting", "number", "arriving")},
+    **{name: f"{name}_{{}}" for name in ("before", "after", "setting", "number", "grad_output")},
     "x": "x",
     "literal": "tl.full(x.shape, {!r}, x.dtype)",
     "neg": "-{}",
@@ -96,7 +96,7 @@ def kernel(
             setting_{sequence} = read(Setting_{sequence}, at, inside, zero)
             after_{kept}, before_{kept} = before_{kept}, read(Past_{kept}, at, inside, zero)
             given_{field} = read(Given_{field}, n + t * stride_{field}, inside, zero)
-            arriving_{field} = carried_{field} + given_{field}
+            grad_output_{field} = carried_{field} + given_{field}
             {backward}
             if HELD:
                 total += of_x

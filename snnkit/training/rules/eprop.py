@@ -167,7 +167,7 @@ class _Layer:
         if backend in PASSES:
             self.fields = PASSES[backend].run(step._replace(feedback=None), layer, True)
         else:
-            self.fields = layer.plain()
+            self.fields = layer.interpret()
         output = self.fields[graph.output]
         if below is not None and not self.reads_out:  # within each step, and not through time
             past = [torch.cat([a[None], b[:-1]]).detach() for a, b in zip(self.before, self.fields)]

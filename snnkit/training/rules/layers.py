@@ -11,9 +11,9 @@ from snnkit.neurons import Neuron, stateful_in
 
 def chain(net: nn.Module, rule: str, takes: type | tuple[type, ...] = Neuron) -> list[nn.Module]:
     """The layers in the order that they run: those with no state, and those that `rule` `takes`."""
-    if _checks.is_plain(net, PerStep):
+    if _checks.is_exactly(net, PerStep):
         return [net.get_submodule("layer")]
-    if _checks.is_plain(net, Sequential):
+    if _checks.is_exactly(net, Sequential):
         assert isinstance(net, Sequential)
         return [layer for part in net for layer in chain(part, rule, takes)]
     if stateful_in(net) and not isinstance(net, takes):

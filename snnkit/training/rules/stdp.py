@@ -244,6 +244,9 @@ def _checked_spikes(pre: Tensor, post: Tensor, synapse: Any) -> tuple[Tensor, Te
             f"This synapse joins {synapse.in_features} inputs to {synapse.out_features} "
             f"neurons, but pre has {pre.shape[-1]} and post {post.shape[-1]}."
         )
-    dtype, steps = _checks.wide(torch.promote_types(pre.dtype, post.dtype)), first or second
+    dtype, steps = (
+        _checks.compute_dtype(torch.promote_types(pre.dtype, post.dtype)),
+        first or second,
+    )
     real = steps and Steps(steps.real, steps.real)  # spikes pair up whether or not they are scored
     return pre.to(dtype), only_scored(post.to(dtype), real), real

@@ -1,5 +1,0 @@
-"""Moved to `batches`."""
-
-from snnkit.training.batches import IndexedSplit, Split
-
-__all__ = ["IndexedSplit", "Split"]
