@@ -16,6 +16,7 @@ from snnkit import _checks
 from snnkit._random import derive, seeded
 from snnkit.checkpoint import TrainedWith, file, networks, trained_with
 from snnkit.datasets import Data
+from snnkit.datasets.labels import loose_key
 from snnkit.datasets.matching import record_split
 from snnkit.functional.inputs import steps_and_encoder
 from snnkit.training import resuming, validation
@@ -58,7 +59,7 @@ class Trainer:
         self.task = task = Task(net, train, choose_device(net, options.device), options, True)
         task.trained_with["split"] = record_split(whole(data), before)
         self._unprepared, held_out = self._split_off_validation(data, train, before)
-        self._unnoted: tuple[Split, Split | None] | None = self._unprepared, held_out
+        self._samples_noted = False
         self.batch_size = train.batch_size  # of this process
         self.steps_per_epoch = self._unprepared.updates(task.world)
         self.epochs, self.steps_done = options.epochs, 0
@@ -91,8 +92,10 @@ class Trainer:
         if isinstance(options.validation, numbers.Real):
             # Releases up to 0.2.0 noted no samples. A resumed run holds out what it did before.
             is_old = "steps" in before and "labels_crc32" in trained["split"] and not options.resume
-            share = float(options.validation)
-            return validation.hold_out(train, share, options.seed, trained["split"], is_old)
+            old, new = ({*map(loose_key, t.get("class_names") or ())} for t in (before, trained))
+            is_new_task = bool(old and new) and old.isdisjoint(new)
+            share, unknown_past = float(options.validation), is_old and not is_new_task
+            return validation.hold_out(train, share, options.seed, trained["split"], unknown_past)
         if options.validation is not None:
             given = matched(options.validation, trained, "score")
             held_out = as_split(given, "test", options.batch_size, trained)
@@ -135,9 +138,9 @@ class Trainer:
 
         Reading the results of many steps takes little longer than reading those of one.
         """
-        if self._unnoted:  # only now, since a widget makes many trainers that never take a step
-            validation.note_samples(self.task.trained_with["split"], *self._unnoted)
-            self._unnoted = None
+        if not self._samples_noted:  # only now: a widget makes many trainers that never step
+            validation.note_samples(self.task.trained_with["split"], self._unprepared)
+            self._samples_noted = True
         try:
             if not self._training:
                 self._stopping.use_last()

@@ -1,7 +1,7 @@
 """Hold out samples that a network has never trained on, and keep its best weights on them.
 
-A network notes digests of the samples that it has only validated on, and of enough training
-samples to know that data again: in another order, in part, or in another form.
+A network notes digests of the samples that it has trained on, and of those that it has only
+validated on. So it knows them again in another order, in part, or in another form.
 """
 
 from __future__ import annotations
@@ -10,30 +10,32 @@ import base64
 import copy
 import math
 from dataclasses import replace
-from typing import Any, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import IterableDataset, Subset, TensorDataset
+from torch.utils.data import ConcatDataset, IterableDataset, Subset, TensorDataset
 
 from snnkit._random import derive, shuffled
 from snnkit.datasets import Recordings
+from snnkit.datasets.common import notify
 from snnkit.datasets.splitting import digests, whole_groups
 from snnkit.functional.inputs import inputs_of, is_dataset
 from snnkit.functional.sequences import Sequences
 from snnkit.training.batches import IndexedSplit, Split, in_memory
 from snnkit.training.history import History
 
-_NOTED_SAMPLES = 1024  # of each training set
+_MOST_NOTED = 100_000  # training samples; of more, the lowest digests are a random sample
 
 
 def hold_out(
     split: Split, share: float, seed: int, noted: dict[str, Any], unknown_past: bool
 ) -> tuple[Split, Split]:
-    """What is left, and a random `share`. `noted` is the network's `trained_with["split"]`.
+    """What is left, and a random `share` from the samples that the network has not trained on.
 
-    Of data that it may have trained on, only samples that were held out before can be again.
+    `noted` is its `trained_with["split"]`. Where that cannot tell which they are, only samples
+    that were held out before can be again.
     """
     if not isinstance(split, IndexedSplit):
         raise ValueError(
@@ -45,15 +47,16 @@ def hold_out(
     trained, validated = _noted(noted, "trained_sample"), _noted(noted, "validated")
     unseen = np.ones(total, bool)
     if unknown_past or len(trained):
-        keys = digests(_contents(split.data, order))
-        if unknown_past or np.isin(keys, np.union1d(trained, validated)).any():
-            unseen = ~np.isin(groups, groups[~np.isin(keys, validated)])
+        keys = _digests(split.data, order)
+        seen = np.isin(keys, trained)
+        seen |= unknown_past or (len(trained) == _MOST_NOTED and seen.any())
+        unseen = ~np.isin(groups, groups[seen & ~np.isin(keys, validated)])
     if not unseen.any():
         raise ValueError(
             f"validation={share} would hold out samples that this network may have trained on, so "
             "their score would say nothing of new data. Pass other data as validation=, or hold "
-            "out a share from a network's first fit on. If it has seen none of this data, set "
-            'net.trained_with["split"] = {}.'
+            "out a share from a network's first fit on. If it has seen none of this data, or its "
+            'weights have been reset since, set net.trained_with["split"] = {}.'
         )
     size = round(total * share) if 0 < share < 1 else 0
     held, unseen_first = np.zeros(total, bool), np.argsort(~unseen, kind="stable")
@@ -63,24 +66,26 @@ def hold_out(
             "validation must be a data set, or a share between 0 and 1 that leaves samples on "
             f"both sides, such as 0.1; got {share} of {total} samples."
         )
+    if 2 * unseen.sum() < size:
+        notify(f"validation={share} holds out only {unseen.sum():,}: the rest were trained on.")
     chosen = torch.as_tensor(held & unseen)
     return replace(split, indices=order[~chosen]), replace(split, indices=order[chosen])
 
 
-def note_samples(noted: dict[str, Any], train: Split, held_out: Split | None) -> None:
+def note_samples(noted: dict[str, Any], train: Split) -> None:
     """Add to `noted` what `hold_out` will need to know of a run on `train`."""
     if not is_dataset(train.data) or isinstance(train.data, IterableDataset):
         return
     indices = train.indices if isinstance(train, IndexedSplit) else torch.arange(len(train.data))
-    some = digests(_contents(train.data, shuffled(indices, 0)[:_NOTED_SAMPLES]))
-    trained, validated = (
-        np.union1d(_noted(noted, "trained_sample"), some),
-        _noted(noted, "validated"),
-    )
-    if len(validated):
-        validated = np.setdiff1d(validated, digests(_contents(train.data, indices)))
-    if isinstance(held_out, IndexedSplit) and held_out.data is train.data:
-        validated = np.union1d(validated, digests(_contents(train.data, held_out.indices)))
+    try:
+        keys = _digests(train.data, indices)
+    except (TypeError, ValueError):
+        return  # only a `collate_fn` can read these samples, so `hold_out` never gets them
+    trained = np.union1d(_noted(noted, "trained_sample"), keys)[:_MOST_NOTED]
+    validated = np.setdiff1d(_noted(noted, "validated"), keys)
+    if len(indices) < len(train.data):  # the others are held out
+        others = torch.as_tensor(np.setdiff1d(np.arange(len(train.data)), indices))
+        validated = np.union1d(validated, _digests(train.data, others))
     for name, keys in (("trained_sample", trained), ("validated", validated)):
         noted[name] = base64.b64encode(keys.astype("<u8").tobytes()).decode()
 
@@ -89,19 +94,28 @@ def _noted(noted: dict[str, Any], name: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(noted.get(name, "")), "<u8")
 
 
-def _contents(data: Any, indices: Tensor) -> Iterator[bytes]:
-    """Each input's bytes. A class of the user's may be slow or augment, so it goes by position."""
+def _digests(data: Any, indices: Tensor) -> np.ndarray:
+    """Each input's digest. A class of the user's may be slow or augment, so it goes by position."""
     if type(data) is Subset:
-        yield from _contents(data.dataset, torch.as_tensor(data.indices)[indices])
-    elif isinstance(data, Recordings):
-        yield from data.subset(indices).contents()
-    elif in_memory(data) or type(data) in (TensorDataset, list, tuple):
-        for part in indices.split(256) if len(indices) else ():
-            x = inputs_of(data[part] if in_memory(data) else Subset(data, part.tolist())).float()
-            samples = x.unpadded() if isinstance(x, Sequences) else x.numpy(force=True)
-            yield from (np.asarray(sample).tobytes() for sample in samples)
-    else:
-        yield from (f"{type(data).__name__} {len(data)} {n}".encode() for n in indices.tolist())
+        return _digests(data.dataset, torch.as_tensor(data.indices)[indices])
+    if type(data) is ConcatDataset:
+        keys = np.zeros(len(indices), "<u8")
+        for part, start in zip(data.datasets, [0, *data.cumulative_sizes]):
+            inside = (start <= indices) & (indices < start + len(part))
+            if inside.any():
+                keys[inside.numpy()] = _digests(part, indices[inside] - start)
+        return keys
+    if isinstance(data, Recordings):
+        return digests(data.subset(indices).contents())
+    if not (in_memory(data) or type(data) in (TensorDataset, list, tuple)):
+        return digests(f"{type(data).__name__} {len(data)} {n}".encode() for n in indices.tolist())
+    found = []
+    for at in indices.split(256):
+        batch = Subset(data, at.tolist()) if type(data) in (list, tuple) else (data[at][0], at)
+        x = inputs_of(batch).float()
+        samples = x.unpadded() if isinstance(x, Sequences) else x.numpy(force=True)
+        found.append(digests(np.asarray(sample).tobytes() for sample in samples))
+    return np.concatenate(found)
 
 
 class EarlyStopping:

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, Subset, TensorDataset
+from torch.utils.data import ConcatDataset, DataLoader, Subset, TensorDataset
 
 import snnkit as sk
 from tests.training.tools import (
@@ -89,6 +89,10 @@ class Own(list):
         (lambda x, y: (x, y), lambda x, y: sk.datasets.Samples(x.flip(0)[:70], y.flip(0)[:70])),
         (lambda x, y: (x[:50].numpy(), y[:50]), lambda x, y: [*zip(x, y)]),
         (lambda x, y: Own(zip(x, y)), lambda x, y: Subset(Own(zip(x, y)), range(10, 96))),
+        (
+            lambda x, y: (x, y),
+            lambda x, y: ConcatDataset([TensorDataset(x[9:], y[9:]), [(x[0], y[0])]]),
+        ),
     ],
 )
 def test_further_training_never_validates_on_what_was_trained_on(first, second, tmp_path):
@@ -111,6 +115,59 @@ def test_a_share_of_data_that_was_all_trained_on_is_refused(wrap):
     with pytest.raises(ValueError, match="samples that this network may have trained on"):
         sk.fit(net, blobs(), validation=0.2, **QUICK)
     assert len(rows_seen(net, blobs(50, seed=1), validation=0.2)[1]) == 10
+
+
+@pytest.mark.parametrize("most_noted", [100_000, 500])
+def test_a_small_part_of_a_large_training_set_is_known(most_noted, monkeypatch):
+    monkeypatch.setattr("snnkit.training.validation._MOST_NOTED", most_noted)
+    net, (x, y), size = network(), blobs(9000), 2 if most_noted > 9000 else 300
+    sk.Trainer(net, (x, y), steps=2).step()
+    for start in range(0, 20 * size, size):
+        with pytest.raises(ValueError, match="may have trained on"):
+            sk.Trainer(net, (x[start : start + size], y[start : start + size]), validation=0.5)
+    assert len(rows_seen(net, blobs(50, seed=1), validation=0.2)[1]) == 10
+
+
+def test_new_data_that_shares_some_rows_with_the_old_is_validated_on_the_others(capsys):
+    net, (x, y) = network(), blobs(100)
+    trained = rows_seen(net, (x[:50], y[:50]))[0]
+    for seed in range(3):
+        more, held = rows_seen(net, (x, y), validation=0.2, seed=seed)
+        trained |= more
+        assert len(held) == 20 and not held & trained
+    assert len(rows_seen(net, (x, y), validation=0.5)[1]) == 20
+    assert "holds out only 20" in capsys.readouterr().err
+
+
+def test_a_network_that_noted_no_samples_validates_only_on_another_task():
+    net, (x, y) = network(), blobs()
+    names, others = ([words[n] for n in y] for words in ("abc", "xyz"))
+    sk.fit(net, (x, names), **QUICK)
+    del net.trained_with["split"]  # as release 0.2.0 stored it
+    with pytest.raises(ValueError, match="may have trained on"):
+        sk.fit(net, (x, names), validation=0.25, **QUICK)
+    new = blobs(seed=1)[0], others
+    held = rows_seen(net, new, validation=0.25)[1]
+    assert len(held) == 24 and rows_seen(net, new, validation=0.25, seed=1)[1] == held
+
+
+@pytest.mark.parametrize("stored", [lambda x: {"x": x}, lambda x: repr(x.tolist())])
+def test_samples_that_only_a_collate_fn_can_read_are_trained_on(stored):
+    x, y = blobs()
+
+    def collate(samples):
+        numbers = [number for _, number in samples]
+        return x[numbers], y[numbers]
+
+    loader = DataLoader([(stored(row), n) for n, row in enumerate(x)], 16, collate_fn=collate)
+    assert len(rows_seen(network(), loader)[0]) == 96
+
+
+def test_scoring_the_training_set_does_not_make_it_unseen():
+    net, samples = network(), sk.datasets.Samples(*blobs())
+    sk.fit(net, samples, validation=samples, **QUICK)
+    with pytest.raises(ValueError, match="may have trained on"):
+        sk.fit(net, samples, validation=0.2, **QUICK)
 
 
 def test_a_second_run_resumes_with_the_samples_that_it_held_out(tmp_path):
