@@ -62,9 +62,10 @@ class Sequences(Tensor):
 
     A slice of a data set is one, with samples first. So is a network's output for sequences of
     unequal length, with time first. Arithmetic, indexing and transposing keep the lengths. Over
-    time, `sum`, `mean`, `max`, `std` and the like pass over the padding, as `mse_loss` does, and
-    `output[-1]` is each sample's own last step. What would mix the padding with the data, such as
-    `flatten()`, is refused. `.plain()` is the ordinary tensor.
+    time, `sum`, `mean`, `max`, `std` and the like pass over the padding, as `mse_loss` does.
+    `output[-1]` is each sample's own last step, and `output[:, 0]` the first sample's own steps.
+    What would mix the padding with the data, such as `flatten()`, is refused. `.plain()` is the
+    ordinary tensor.
 
     >>> x = pad([torch.ones(2, 1), torch.ones(4, 1)])
     >>> x.shape, (2 * x).lengths, x.mean()
@@ -111,6 +112,8 @@ class Sequences(Tensor):
 
             if name in _JOINS:
                 return _joined(result, inputs, dim or 0)
+            if name == "unbind" and dim == 1 and not x.batch_first:
+                return tuple(x.unpadded())
             if name == "unbind":
                 are_samples = x.batch_first and not dim
                 return tuple(map(x._sample, result, range(len(x)))) if are_samples else result
@@ -184,6 +187,10 @@ class Sequences(Tensor):
             return by_time[own, torch.arange(len(own))][index[:axis] + index[axis + 1 :]]
         if self.batch_first and len(index) == 1 and isinstance(index[0], (int, np.integer)):
             return self._sample(result, index[0])
+        is_one_sample = len(index) > 1 and isinstance(index[1], (int, np.integer))
+        if not self.batch_first and is_one_sample and isinstance(at, slice):
+            real = self.steps.real[index[:2]]
+            return result if real.all() else result[real]
         if not _keeps_two_axes(index, self.dim()):
             moves_axes = any(part is None for part in index[:2])
             return self._unmarked("indexing with None", result) if moves_axes else result

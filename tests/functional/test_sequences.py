@@ -110,6 +110,14 @@ def test_what_would_mix_padding_with_data_is_refused(change):
     assert_close(change(sk.pad(whole)), change(torch.stack(whole)))
 
 
+def test_one_sample_of_an_output_has_only_its_own_steps():
+    output = sk.pad(SAMPLES).transpose(0, 1) + 1
+    for number, sample in enumerate(SAMPLES):
+        assert torch.equal(output[:, number], sample + 1)
+        assert torch.equal(output[1:, number, 0], sample[1:, 0] + 1)
+        assert torch.equal(output.unbind(1)[number], sample + 1)
+
+
 def test_a_summary_of_sequences_is_a_static_sample():
     x = sk.pad([torch.rand(3, 3), torch.rand(3, 3)])
     for static in (x.mean(1), x[..., 0]):
