@@ -38,9 +38,8 @@ def rate(x: Tensor, steps: int, *, generator: torch.Generator | None = None) -> 
     """
     x = _intensities("rate", x)
     shape = (_checks.whole_number("steps", steps), *x.shape)
-    draws = torch.rand(
-        shape, dtype=_checks.compute_dtype(x.dtype), device=x.device, generator=generator
-    )
+    dtype = _checks.compute_dtype(x.dtype)
+    draws = torch.rand(shape, dtype=dtype, device=x.device, generator=generator)
     return (draws < x).to(x.dtype)
 
 
@@ -98,9 +97,8 @@ def tuning_curves(x: Tensor, neurons: int, *, low: float = 0, high: float = 1) -
     neurons = _checks.whole_number("neurons", neurons, least=2)
     if not -math.inf < low < high < math.inf:
         raise ValueError(f"low must be below high, and both finite; got low={low}, high={high}.")
-    preferred = torch.linspace(
-        low, high, neurons, dtype=_checks.compute_dtype(x.dtype), device=x.device
-    )
+    dtype = _checks.compute_dtype(x.dtype)
+    preferred = torch.linspace(low, high, neurons, dtype=dtype, device=x.device)
     distance = (x.unsqueeze(-1) - preferred) * (neurons - 1) / (high - low)
     return like(given, torch.exp(-(distance**2) / 2).to(x.dtype))
 

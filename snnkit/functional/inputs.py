@@ -12,13 +12,7 @@ from torch.utils.data import DataLoader, default_collate
 
 from snnkit import _checks
 from snnkit.functional import encode
-from snnkit.functional.sequences import (
-    Sequences,
-    Steps,
-    check_shapes,
-    pad,
-    time_first,
-)
+from snnkit.functional.sequences import Sequences, Steps, check_shapes, pad, time_first
 
 Encoder = Optional[Callable[[Tensor, int], Tensor]]  # None holds each sample as it is
 ENCODERS: dict[str, Encoder] = {"direct": None, "rate": encode.rate, "latency": encode.latency}

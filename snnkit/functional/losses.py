@@ -130,10 +130,8 @@ def van_rossum(spikes: Tensor, target: Tensor, *, tau: float = 10.0) -> Tensor:
             "spikes and target must have one shape, [time, batch, ...], with at least one of "
             f"each; got {list(spikes.shape)} and {list(target.shape)}. Put time first in both."
         )
-    decay, dtype = (
-        math.exp(-1 / _checks.positive("tau", tau)),
-        _checks.compute_dtype(spikes.dtype),
-    )
+    decay = math.exp(-1 / _checks.positive("tau", tau))
+    dtype = _checks.compute_dtype(spikes.dtype)
     trace = difference = only_scored(spikes.to(dtype) - target.to(dtype), steps)
     # Each pass doubles how far back the trace reaches, so 10,000 steps take 14 passes.
     for power in range((len(trace) - 1).bit_length()):

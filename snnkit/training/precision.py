@@ -51,9 +51,8 @@ class Precision:
         name = str(own if precision is None else precision).replace("torch.", "")
         self.name = _checks.one_of("precision", name, PRECISIONS)
         self.dtype: torch.dtype = getattr(torch, self.name)
-        self.stored = (
-            own if self.dtype == own else _checks.compute_dtype(self.dtype)
-        )  # of the weights
+        # The weights' dtype.
+        self.stored = own if self.dtype == own else _checks.compute_dtype(self.dtype)
 
     def require(self) -> Precision:
         """Return this precision if torch can run it on the device, and refuse it if not."""

@@ -224,7 +224,7 @@ def _check_all_learn(layers: list[nn.Module], plastic: list[nn.Module]) -> None:
 
 
 def _checked_spikes(pre: Tensor, post: Tensor, synapse: Any) -> tuple[Tensor, Tensor, Any]:
-    """Both with time first and in one wide dtype, and the steps that are not padding."""
+    """Both with time first and in at least float32, and the steps that are not padding."""
     if not (synapse is None or isinstance(synapse, _SYNAPSES)):
         raise TypeError(
             "STDP changes the weight of an nn.Linear, a convolution or a DelayedLinear; got this "
@@ -244,9 +244,7 @@ def _checked_spikes(pre: Tensor, post: Tensor, synapse: Any) -> tuple[Tensor, Te
             f"This synapse joins {synapse.in_features} inputs to {synapse.out_features} "
             f"neurons, but pre has {pre.shape[-1]} and post {post.shape[-1]}."
         )
-    dtype, steps = (
-        _checks.compute_dtype(torch.promote_types(pre.dtype, post.dtype)),
-        first or second,
-    )
+    dtype = _checks.compute_dtype(torch.promote_types(pre.dtype, post.dtype))
+    steps = first or second
     real = steps and Steps(steps.real, steps.real)  # spikes pair up whether or not they are scored
     return pre.to(dtype), only_scored(post.to(dtype), real), real
