@@ -181,5 +181,5 @@ def first_difference(ours: Tensor, theirs: Tensor) -> int | None:
     >>> first_difference(torch.ones(3), torch.tensor([1, 2, 1]))
     1
     """
-    apart = ~torch.isclose(ours.float(), theirs.float(), rtol=1e-4, atol=1e-5)
-    return int(apart.nonzero()[0]) if apart.any() else None
+    differs = ~torch.isclose(ours.float(), theirs.float(), rtol=1e-4, atol=1e-5)
+    return int(differs.nonzero()[0]) if differs.any() else None

@@ -82,14 +82,14 @@ class Axis:
         if self.names is not None:
             return {at: str(text) for at, text in self.names.items() if low <= at <= high}
         if self.log and high > 100 * low:
-            places = np.array(LogLocator(numticks=max(most, 3)).tick_values(low, high))
+            ticks = np.array(LogLocator(numticks=max(most, 3)).tick_values(low, high))
         elif self.log and high > 3 * low:  # a shorter stretch may hold no 1, 2 or 5
-            places = np.array(LogLocator(subs=[1, 2, 5], numticks=9).tick_values(low, high))
+            ticks = np.array(LogLocator(subs=[1, 2, 5], numticks=9).tick_values(low, high))
         else:
-            places = np.array(self.locator(max(most, 2)).tick_values(low, high))
-            places[np.abs(places) < 1e-9 * (high - low)] = 0
+            ticks = np.array(self.locator(max(most, 2)).tick_values(low, high))
+            ticks[np.abs(ticks) < 1e-9 * (high - low)] = 0
         slack = 1e-9 * (low if self.log else high - low)
-        return {at: number(at) for at in places if low - slack <= at <= high + slack}
+        return {at: number(at) for at in ticks if low - slack <= at <= high + slack}
 
     def scaled(self, values: ArrayLike) -> np.ndarray:
         return np.log10(np.maximum(values, 1e-300)) if self.log else np.asarray(values, float)

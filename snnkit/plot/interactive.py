@@ -113,8 +113,8 @@ def _hue(color: str) -> str:
 
 
 def _text(mark: Text, x: Axis, y: Axis) -> Json:
-    place = {"x": float(x.scaled(mark.x)), "y": float(y.scaled(mark.y)), "yshift": 9 * mark.above}
-    return {"text": _literal(mark.text), "xanchor": mark.align, "showarrow": False, **place}
+    at = {"x": float(x.scaled(mark.x)), "y": float(y.scaled(mark.y)), "yshift": 9 * mark.above}
+    return {"text": _literal(mark.text), "xanchor": mark.align, "showarrow": False, **at}
 
 
 def _trace(mark: Mark) -> Json:
@@ -138,14 +138,14 @@ def _trace(mark: Mark) -> Json:
         color = _hue(mark.colors[0])
         hatch = {"shape": mark.pattern, "solidity": 0.35, "bgcolor": _CLEAR, "fgcolor": color}
         look = {"marker": {"color": color, "line": {"color": color}, "pattern": hatch}}
-        place = {"x": (mark.right - mark.left).tolist(), "y": mark.rows.tolist(), "base": mark.left}
+        at = {"x": (mark.right - mark.left).tolist(), "y": mark.rows.tolist(), "base": mark.left}
         bars = {"type": "bar", "orientation": "h", "width": 2 * mark.HALF}
-        return {**bars, **place, **look, **_hover_and_error(mark, "error_x", _INK)}
+        return {**bars, **at, **look, **_hover_and_error(mark, "error_x", _INK)}
     if isinstance(mark, Boxes):
         (left, right), (bottom, top) = mark.positions("x"), mark.positions("y")
         colors = {"color": [_color(color, mark.opacity) for color in mark.colors]}
-        place = {"x": (left + right) / 2, "width": right - left, "y": top - bottom, "base": bottom}
-        return {"type": "bar", "marker": colors, **place}
+        at = {"x": (left + right) / 2, "width": right - left, "y": top - bottom, "base": bottom}
+        return {"type": "bar", "marker": colors, **at}
     assert isinstance(mark, Image)
     (height, width), (low, high) = mark.cell, mark.range
     cells = {"x0": (width - 1) / 2, "dx": width, "y0": (height - 1) / 2, "dy": height}

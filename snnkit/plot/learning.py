@@ -143,8 +143,8 @@ def _series(run: Any, metric: str, per: str) -> tuple[np.ndarray, np.ndarray]:
         hint = " For validation metrics, pass validation= to fit." if unscored else ""
         listed = ", ".join(map(str, rows[0]))
         raise ValueError(f"metric must be one of {listed}; got {metric!r}.{hint}")
-    places = [row.get(per, number) for number, row in enumerate(rows, 1)]
-    return array(places), array([row.get(metric, np.nan) for row in rows])
+    x = [row.get(per, number) for number, row in enumerate(rows, 1)]
+    return array(x), array([row.get(metric, np.nan) for row in rows])
 
 
 def _smoothed(values: np.ndarray, window: int) -> np.ndarray:

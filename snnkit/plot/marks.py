@@ -17,6 +17,7 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgba
 from numpy.typing import ArrayLike
 from torch.nn import functional as F
 
+from snnkit import _checks
 from snnkit.plot.style import BLUE, GREY, INK, ORANGE, as_color
 
 _SHADES, _MOST_CELLS = 64, 25_000  # of an image as vectors; more would take many megabytes
@@ -89,6 +90,7 @@ class Line(Mark):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _checks.one_of("marker", self.marker, tuple("os^Dv|_"))
         if type(self) is Line and len(self.x) == 1:  # a line through one point would not show
             self.dots = True
 
@@ -151,8 +153,8 @@ class Boxes(Mark):
         return np.array([x, y + y[::-1]]).T
 
     def details(self) -> Sequence[Mark]:
-        places = zip((self.left + self.right) / 2, np.maximum(self.bottom, self.top), self.texts)
-        return [Text(x, y, text, above=True) for x, y, text in places]
+        positions = zip((self.left + self.right) / 2, np.maximum(self.bottom, self.top), self.texts)
+        return [Text(x, y, text, above=True) for x, y, text in positions]
 
 
 class Bars(Boxes):

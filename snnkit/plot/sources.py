@@ -51,8 +51,8 @@ def tensor(source: Any) -> Tensor:
         source = inputs_of(source)
         source = source if isinstance(source, Sequences) else source[None]  # static: one step
     if isinstance(source, Sequences):
-        plain, steps = time_first(source.detach())
-        return plain if steps is None else steps.attach(plain)
+        padded, steps = time_first(source.detach())
+        return padded if steps is None else steps.attach(padded)
     try:
         values = source if isinstance(source, Tensor) else torch.tensor(np.array(source))
     except (TypeError, ValueError, RuntimeError):
@@ -77,8 +77,8 @@ def labels(source: Any) -> Tensor:
 
 def real_steps(values: Tensor) -> Tensor:
     """`[T, B, ...]` as `[steps, ...]`: the steps of all samples, without their padding."""
-    plain, steps = time_first(values.detach())
-    return plain.flatten(0, 1) if steps is None else plain[steps.real]
+    padded, steps = time_first(values.detach())
+    return padded.flatten(0, 1) if steps is None else padded[steps.real]
 
 
 def spikes(source: Source, layer: str | int | None = None) -> Tensor:

@@ -163,8 +163,8 @@ def _literal(words: str) -> str:
 
 def _add(mark: Mark, ax: Axes, palette: Callable[[str], str]) -> Artist:
     if isinstance(mark, Rule):  # which goes on across the axes when their limits change
-        add, places = (ax.axhline, mark.y) if mark.x is None else (ax.axvline, mark.x)
-        rules = [add(at, color=palette(mark.color), ls="--", lw=1.1) for at in places]
+        add, positions = (ax.axhline, mark.y) if mark.x is None else (ax.axvline, mark.x)
+        rules = [add(at, color=palette(mark.color), ls="--", lw=1.1) for at in positions]
         return rules[0]
     if isinstance(mark, Line):
         color, width = palette(mark.color), 0.64 * mark.width * rcParams["lines.linewidth"]

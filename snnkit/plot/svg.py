@@ -225,8 +225,8 @@ def _moved(x: float, y: float, elements: str) -> str:
 def _text(x: float, y: float, words: str, align: str = "center", more: str = "") -> str:
     """Words, centred on the height `y`. They stay text, whatever characters they hold."""
     anchor = {"left": "start", "center": "middle", "right": "end"}[align]
-    place = f'x="{x:.1f}" y="{y + 4.5:.1f}" text-anchor="{anchor}"'
-    return f"<text {place}{more}>{html.escape(str(words))}</text>"
+    position = f'x="{x:.1f}" y="{y + 4.5:.1f}" text-anchor="{anchor}"'
+    return f"<text {position}{more}>{html.escape(str(words))}</text>"
 
 
 def _shape(mark: Mark, x: Scale = np.asarray, y: Scale = np.asarray) -> str:

@@ -66,8 +66,8 @@ def timeline(line: toy.Timeline, title: str) -> Panel:
                 marks.append(Boxes(starts, ends, 100 * busy, 100, "idle", "grey", opacity=0.3))
                 marks.append(Boxes(starts, ends, 0, 100 * busy, kind, color))
             else:
-                apart = ends - 0.06 * (ends - starts)  # a gap, to tell them apart
-                marks.append(Boxes(starts, apart, 0, 100, kind, color, opacity=0.55))
+                shortened = ends - 0.06 * (ends - starts)  # a gap, to tell them apart
+                marks.append(Boxes(starts, shortened, 0, 100, kind, color, opacity=0.55))
     xlabel, xlim = "µs into one time step (modelled)", (0, line.phases[-1].end)
     return Panel(marks, title, xlabel, "lanes (%)", xlim, (0, 100))
 

@@ -56,11 +56,11 @@ def digit_network() -> nn.Module:
 def layer_panels(cell: nn.Module, trace: Trace, path: str, index: int) -> tuple[Panel, Panel, str]:
     """The whole layer, one neuron's state, and both in words."""
     shape = tuple(trace.output.shape[2:]) or (1,)
-    place = [int(n) for n in np.unravel_index(index, shape)]
+    position = [int(n) for n in np.unravel_index(index, shape)]
     threshold = analysis.threshold_of(cell)
     if threshold is not None:  # one number, or one for each channel
         threshold = threshold.reshape(*threshold.shape, *[1] * (len(shape) - threshold.dim()))
-        threshold = threshold.expand(shape)[tuple(place)]
+        threshold = threshold.expand(shape)[tuple(position)]
     fields = [name for name in analysis.state_of(cell, trace) if name in trace.fields]
     single = panels.membrane(trace, neurons=index, threshold=threshold, fields=fields)
     kind = type(cell).__name__
@@ -73,7 +73,7 @@ def layer_panels(cell: nn.Module, trace: Trace, path: str, index: int) -> tuple[
     else:
         whole = panels.raster(trace, key=False).set(title=f"Spikes of layer {path}")
         fired = trace.spikes.reshape(len(trace.spikes), -1) != 0
-        at, silent = f", at {place}," if len(shape) > 1 else "", 1 - fired.any(0).float().mean()
+        at, silent = f", at {position}," if len(shape) > 1 else "", 1 - fired.any(0).float().mean()
         line += (
             f" fires on {fired.float().mean():.1%} of steps, and {silent:.0%} of it is silent for "
             f"this sample. Neuron {index}{at} fires on {int(fired[:, index].sum())} of "
@@ -136,8 +136,8 @@ def answer(trace: Trace, examples: analysis.Examples, sample: int) -> tuple[Pane
     for label, values, shift in (("prediction", found, -0.2), ("target", target, 0.2)):
         if values is not None:
             texts, color = [f"{it:.4g}" for it in values.tolist()], "blue" if shift < 0 else "grey"
-            places = np.arange(len(names)) + shift
-            panel = panel.add(Bars(places, values, label, color, 0.38, texts=texts))
+            x = np.arange(len(names)) + shift
+            panel = panel.add(Bars(x, values, label, color, 0.38, texts=texts))
             words.append(f"The {label} is {', '.join(texts)}.")
     return panel, " ".join(words)
 

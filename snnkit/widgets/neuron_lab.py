@@ -108,7 +108,9 @@ def phase_plane(cell: Neuron, fields: dict[str, Tensor], current: float) -> Pane
     return Panel(marks, "Phase plane", xlabel, ylabel, xlim, ylim)
 
 
-class NeuronLab(Widget):
+def NeuronLab(
+    neuron: Neuron | None = None, *, dt: float | None = None, steps: int = 400, **values: Any
+) -> Widget:
     """Any neuron's trace, f-I curve and phase plane, with a slider for each of its settings.
 
     Args:
@@ -122,52 +124,37 @@ class NeuronLab(Widget):
     >>> print(NeuronLab(sk.Izhikevich(), current=10).text)
     5 spikes in 200 ms...
     """
+    cell = Izhikevich() if neuron is None else check_neuron(neuron)
+    steps, dt = _checks.whole_number("steps", steps, 20, 5000), _step_length(cell, dt)
+    # The time axis depends on an Izhikevich's dt, so that gets no slider.
+    own = {k: it for k, it in tunables(cell).items() if (k, it.value) != ("dt", dt)}
+    keys = {name: f"{name}_" if name in TAKEN else name for name in own}
+    given = {k: values[key] for k, key in keys.items() if is_number(values.get(key))}
+    start = analysis.adjusted(cell, **given)
+    reach, current, fields = _first_look(start, steps)
+    current = values["current"] if is_number(values.get("current")) else current
+    widest, tick = max(reach, abs(current)), float(dt or 1)
+    label, longest = f"period ({'ms' if dt else 'steps'})", steps // 4 * tick
+    controls: dict[str, Any] = {
+        "input": Menu("input", ["held", "pulses"]),
+        "current": Slider("current", float(current), -widest, 2 * widest),
+        "period": Slider(label, min(20 * tick, longest), tick, longest, tick),
+    }
+    controls["period"].when = lambda values: values["input"] == "pulses"
+    if len(fields) > 2:
+        controls["against"] = Menu("plot against", fields[1:])
+    asked = tunables(start)
+    for name, (value, low, high) in own.items():
+        if name in asked and not low <= asked[name].value <= high:  # a keyword widens a guess
+            low, high = min(low, asked[name].low), max(high, asked[name].high)
+        step = 1.0 if isinstance(value, int) else 0
+        controls[keys[name]] = Slider(name, float(value), low, high, step)
+    fixed = {"neuron": neuron, "dt": dt, "steps": steps, "reach": reach}
 
-    def __init__(
-        self,
-        neuron: Neuron | None = None,
-        *,
-        dt: float | None = None,
-        steps: int = 400,
-        **values: Any,
-    ) -> None:
-        cell = self._neuron = Izhikevich() if neuron is None else check_neuron(neuron)
-        steps, dt = _checks.whole_number("steps", steps, 20, 5000), _step_length(cell, dt)
-        # The time axis depends on an Izhikevich's dt, so that gets no slider.
-        self._own = {k: it for k, it in tunables(cell).items() if (k, it.value) != ("dt", dt)}
-        self._keys = {name: f"{name}_" if name in TAKEN else name for name in self._own}
-        given = {k: values[key] for k, key in self._keys.items() if is_number(values.get(key))}
-        start = analysis.adjusted(cell, **given)
-        reach, current, fields = _first_look(start, steps)
-        current = values["current"] if is_number(values.get("current")) else current
-        widest, tick = max(reach, abs(current)), float(dt or 1)
-        label, longest = f"period ({'ms' if dt else 'steps'})", steps // 4 * tick
-        controls: dict[str, Any] = {
-            "input": Menu("input", ["held", "pulses"]),
-            "current": Slider("current", float(current), -widest, 2 * widest),
-            "period": Slider(label, min(20 * tick, longest), tick, longest, tick),
-        }
-        controls["period"].when = lambda values: values["input"] == "pulses"
-        if len(fields) > 2:
-            controls["against"] = Menu("plot against", fields[1:])
-        asked = tunables(start)
-        for name, (value, low, high) in self._own.items():
-            if name in asked and not low <= asked[name].value <= high:  # a keyword widens a guess
-                low, high = min(low, asked[name].low), max(high, asked[name].high)
-            step = 1.0 if isinstance(value, int) else 0
-            controls[self._keys[name]] = Slider(name, float(value), low, high, step)
-        fixed = {"neuron": neuron, "dt": dt, "steps": steps, "reach": reach}
-        super().__init__(lab, controls, values, fixed=fixed, title="Neuron lab")
+    def settings() -> Values:
+        return {keys[name]: it.value for name, it in tunables(cell).items() if name in keys}
 
-    def follow(self) -> Values:
-        """The sliders follow a setting that a cell has changed."""
-        now = {**self._own, **tunables(self._neuron)}
-        changed = {k: now[k].value for k, it in self._own.items() if now[k].value != it.value}
-        for name, value in changed.items():
-            slider: Any = self.controls[self._keys[name]]
-            slider.low, slider.high = min(slider.low, value), max(slider.high, value)
-        self._own = {name: now[name] for name in self._own}
-        return {self._keys[name]: value for name, value in changed.items()}
+    return Widget(lab, controls, values, fixed=fixed, title="Neuron lab", follows=settings)
 
 
 def _first_look(neuron: Neuron, steps: int) -> tuple[float, float, list[str]]:

@@ -50,15 +50,15 @@ def draw(rule: rules.STDP, shared: float, path: torch.Tensor, lag: int) -> tuple
     inputs_panel = Panel(dots, "The first round's inputs", "step", "input", ylim=(-1, 40))
     weights = Panel(bars, "Weights", "input", "weight", ylim=(0, 1.05))
     learning = Panel(means, "Learning", "round of 200 steps", "mean weight", (-1, 100), (0, 1.05))
-    together, apart = path[-1, :10].mean(), path[-1, 10:].mean()
+    correlated, others = path[-1, :10].mean(), path[-1, 10:].mean()
     return (
         *(
             [it.set(height=160) for it in row]
             for row in ([window, inputs_panel], [weights, learning])
         ),
         f"An input {when} the neuron's spike changes the weight by {changes[lag + 60]:+.4f}.",
-        f"After {counted(len(path) - 1, 'round')}, the correlated inputs weigh {together:.2f} "
-        f"on average, and the others {apart:.2f}. All fire equally often.",
+        f"After {counted(len(path) - 1, 'round')}, the correlated inputs weigh {correlated:.2f} "
+        f"on average, and the others {others:.2f}. All fire equally often.",
     )
 
 

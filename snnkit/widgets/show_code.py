@@ -161,11 +161,11 @@ def reached(view: Callable[..., Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     functions = [view] if _definition(view)[0] else []
     for function in functions:  # which grows
-        plain = inspect.unwrap(function)
-        cells = zip(plain.__code__.co_freevars, plain.__closure__ or ())
+        inner = inspect.unwrap(function)
+        cells = zip(inner.__code__.co_freevars, inner.__closure__ or ())
         enclosed = {name: it.cell_contents for name, it in cells if "empty" not in repr(it)}
         for name in _definition(function)[1]:
-            scope = enclosed if name in enclosed else plain.__globals__
+            scope = enclosed if name in enclosed else inner.__globals__
             if name in scope and name not in found:
                 found[name] = scope[name]
                 functions += [scope[name]] if _is_helper(name, scope[name], view) else []
@@ -192,10 +192,10 @@ def _home(name: str, value: Any) -> str | None:
 
 def _definition(function: Any) -> tuple[str, list[str]]:
     """The statement that defines `function`, or "" if that is unknown, and the names it reads."""
-    plain = inspect.unwrap(function) if inspect.isroutine(function) else None
-    if not inspect.isfunction(plain) or inspect.ismethod(function):
+    inner = inspect.unwrap(function) if inspect.isroutine(function) else None
+    if not inspect.isfunction(inner) or inspect.ismethod(function):
         return "", []
-    return _read(plain.__code__, plain.__code__.co_filename)
+    return _read(inner.__code__, inner.__code__.co_filename)
 
 
 @functools.lru_cache(maxsize=512)

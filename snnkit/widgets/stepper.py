@@ -93,8 +93,8 @@ def this_step(neuron: Neuron, trace: Trace, t: int) -> Panel:
     errors = {n: abs(sum(round(y, n) for y in parts) - round(tops[-1], n)) for n in (2, 3, 4)}
     decimals = next((n for n, error in errors.items() if error < 1e-6), 5)
     texts = [f"{round(y, decimals) + 0:.{decimals}f}".replace("-", "−") for y in (*parts, tops[-1])]
-    places, colors = torch.arange(5), ["blue", "orange", "green", "red", "blue"]
-    boxes = Boxes(places - 0.35, places + 0.35, [0, *tops[:3], 0], tops, color=colors, texts=texts)
+    x, colors = torch.arange(5), ["blue", "orange", "green", "red", "blue"]
+    boxes = Boxes(x - 0.35, x + 0.35, [0, *tops[:3], 0], tops, color=colors, texts=texts)
     joints = [Line([n + 0.35, n + 0.65], tops[n], color="grey", width=1) for n in range(4)]
     names = [f"u[{t - 1}]".replace("-", "−"), "leak", "input", "reset", f"u[{t}]"]
     marks = [*threshold_rule(neuron), *joints, boxes]
@@ -111,8 +111,9 @@ def written_for(update: Any) -> str:
 
 def compared(panel: Panel, update: Any, shown: Neuron, x: Tensor, settings: dict) -> tuple:
     """The panel with the student's membrane on it, and where that leaves the reference."""
-    own = analysis.settings(shown)
-    numbers = {"beta": settings["beta"], "threshold": settings["threshold"]}
+    tunables = analysis.tunables(shown) if is_built_in(shown) else {}  # learned settings too
+    own = {**{name: it.value for name, it in tunables.items()}, **analysis.settings(shown)}
+    numbers = {name: own.get(name, settings[name]) for name in ("beta", "threshold")}
     numbers.update(alpha=own.get("alpha", 0.0), v=own.get("recurrent", 0.0))
     run = functools.partial(analysis.follow, x=x.double(), **numbers)
     theirs, note = analysis.attempt("update", update, run)
@@ -168,7 +169,12 @@ def MembraneStepper(
     if _checks.whole_number("steps", steps, least=2) > 1000:
         raise ValueError(f"steps must be at most 1000, got {steps}. Try plot.membrane.")
     inputs, weight = [t for t in (2, 10, 18, 20) if t < steps], 0.6
-    own = {} if neuron is None else analysis.settings(check_neuron(neuron))
+
+    def settings() -> dict[str, Any]:  # by the names of their controls
+        own = {} if neuron is None else analysis.settings(check_neuron(neuron))
+        return {"v" if name == "recurrent" else name: it for name, it in own.items()}
+
+    own = settings()
     if neuron is not None and not is_built_in(neuron):  # open on a weight that fires it
         x = torch.zeros(steps)
         x[inputs] = weight = 0.6 * neuron.typical_input
@@ -178,7 +184,7 @@ def MembraneStepper(
         shown = [*(kinds or KINDS), "side by side", *(["yours"] if setting in own else [])]
         return lambda values: values["kind"] in shown
 
-    threshold, v = own.get("threshold", 1.0), own.get("recurrent", 0.8)
+    threshold, v = own.get("threshold", 1.0), own.get("v", 0.8)
     reach, resets = max(2.0, 2 * threshold, abs(v)), ["subtract", "zero", "none"]
     kinds, lowest = [*KINDS, "side by side"], min(0.1, threshold)
     alpha = own.get("alpha", 0.6)
@@ -190,10 +196,12 @@ def MembraneStepper(
         "threshold": Slider("threshold θ", threshold, lowest, reach, when=used("threshold")),
         "reset": Menu("reset", resets, own.get("reset", "subtract"), when=used("reset")),
         "alpha": Slider("current decay α", alpha, 0.0, 1.0, when=used("alpha", KINDS[1])),
-        "v": Slider("self-weight v", v, -reach, reach, when=used("recurrent", KINDS[2])),
+        "v": Slider("self-weight v", v, -reach, reach, when=used("v", KINDS[2])),
         "inputs": SpikeStrip("input spikes", steps, inputs),
     }
     fixed = {"neuron": neuron, "update": update, "steps": steps}
     buttons: Any = {"Clear": {"inputs": ()}, "Fill": {"inputs": range(steps)}}
     options: Any = {"title": "Membrane stepper", "play": "step", "interval": 0.35}
-    return Widget(stepper, controls, values, fixed=fixed, buttons=buttons, **options)
+    return Widget(
+        stepper, controls, values, fixed=fixed, buttons=buttons, follows=settings, **options
+    )

@@ -83,8 +83,8 @@ def race(slope: float, surrogate: Any, derivative: Any, net: Any, data: Any) -> 
 
 def as_surrogate(derivative: Callable[..., Tensor], slope: float) -> Surrogate:
     """A student's derivative, which gets the slope if it has an argument for one."""
-    plain = inspect.isfunction(inspect.unwrap(derivative))
-    others = list(inspect.signature(derivative).parameters.values())[1:] if plain else []
+    is_function = inspect.isfunction(inspect.unwrap(derivative))
+    others = list(inspect.signature(derivative).parameters.values())[1:] if is_function else []
     named = [it for it in others if it.kind in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY)]
     given = {it.name: slope for it in named[:1] if it.default is it.empty}
     given = {"slope": slope} if "slope" in [it.name for it in named] else given

@@ -42,7 +42,8 @@ def through_time(
     top, log = 1.1 * max(1.0, float(reach.nan_to_num(0, 0).max())), axis == "logarithmic"
     backward = backward.set(xlim=forward.xlim, ylim=(1e-6, 2 * top) if log else (0, top), ylog=log)
     by_lag = reach[: loss_step + 1].flip(0)
-    backward, verdict = compared(backward, gradient, settings.get("beta"), by_lag, truncation)
+    beta = settings.get("beta", getattr(analysis.tunables(cell).get("beta"), "value", None))
+    backward, verdict = compared(backward, gradient, beta, by_lag, truncation)
 
     kept, each = min(steps, truncation or steps), analysis.bytes_per_step(cell)
     lengths, millions = torch.arange(1, max(steps, 100) + 1), batch_size * width / 1e6
@@ -67,6 +68,8 @@ def through_time(
 
 def compared(panel: Panel, gradient: Any, beta: Any, ours: torch.Tensor, window: int) -> tuple:
     """The panel with the student's gradient on it, and at which lag that leaves autograd's."""
+    if gradient and beta is None:
+        return panel, "This neuron has no beta to give your gradient, so that is not drawn."
     lags = range(len(ours))
 
     def at_each_lag(function: Any) -> torch.Tensor:
@@ -79,7 +82,7 @@ def compared(panel: Panel, gradient: Any, beta: Any, ours: torch.Tensor, window:
     lag = analysis.first_difference(ours[: window or None], theirs[: window or None])
     if lag is None:
         return panel, "Your gradient matches autograd at every step."
-    if analysis.first_difference((beta or 0) ** torch.tensor(lags), theirs) is None:
+    if analysis.first_difference(beta ** torch.tensor(lags), theirs) is None:
         others = f"This neuron's has other paths too, so they part at lag {lag}."
         return panel, f"Your gradient is right for the leak alone. {others}"
     values = f"it is {theirs[lag]:.3g}, and autograd's {ours[lag]:.3g}"
@@ -122,4 +125,5 @@ def GradientThroughTime(
     width = _checks.whole_number("width", width)
     batch_size = _checks.whole_number("batch_size", batch_size)
     fixed = {"neuron": neuron, "gradient": gradient, "width": width, "batch_size": batch_size}
-    return Widget(through_time, controls, values, fixed=fixed, title="Gradient through time")
+    title, follows = "Gradient through time", lambda: analysis.settings(cell)
+    return Widget(through_time, controls, values, fixed=fixed, title=title, follows=follows)

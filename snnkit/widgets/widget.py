@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from snnkit import _checks
 from snnkit.plot.view import View, write_page
 from snnkit.widgets import page
-from snnkit.widgets.controls import Control, Values, close, declared, settled
+from snnkit.widgets.controls import Control, Slider, Values, close, declared, settled
 from snnkit.widgets.run import Run
 from snnkit.widgets.screen import Screen
 from snnkit.widgets.show_code import Script, fingerprint, reached
@@ -74,6 +74,7 @@ class Widget:
         fixed: the view's other arguments.
         buttons: for each label, values to set or a function to call. A generator function is
             slow work: each string that it yields goes on the button, and redraws the view.
+        follows: a function that gives values by name. When one changes, its control moves too.
         play: a whole-number slider for Back, Step and Play to move.
         interval, work: the seconds between Play's ticks, and for which each goes on taking steps.
 
@@ -95,6 +96,7 @@ class Widget:
         fixed: Values | None = None,
         title: str = "",
         buttons: Mapping[str, Values | Callable[[], Any]] | None = None,
+        follows: Callable[[], Values] = dict,
         play: str | None = None,
         interval: float = 0.08,
         work: float = 0,
@@ -102,6 +104,7 @@ class Widget:
         self.function, self.controls, self.fixed = view, dict(controls), dict(fixed or {})
         self.title = title or getattr(view, "__name__", "view").strip("<>").replace("_", " ")
         self.play, self.interval, self.work = play, interval, work
+        self._follows, self._followed = follows, follows()
         self.error: BaseException | None = None
         self._run: Run | None = None  # None until the view has been called with the present values
         self._script, self._acting = Script(self.fixed), False
@@ -262,7 +265,13 @@ class Widget:
     def follow(self) -> Values:
         """Bring `fixed` up to date with the notebook, and return values that must change too."""
         self.fixed.update(self._script.functions())
-        return {}
+        before, now = self._followed, self._follows()
+        self._followed = now
+        changed = {k: now[k] for k in self.controls if k in now and now[k] != before.get(k)}
+        for name, value in changed.items():
+            if isinstance(slider := self.controls[name], Slider) and not callable(slider.high):
+                slider.low, slider.high = min(slider.low, value), max(slider.high, value)
+        return changed
 
     def rests(self) -> bool:
         """Whether Play and `step` should stop at this frame, though the run can go on."""
@@ -271,6 +280,7 @@ class Widget:
     def _inputs(self) -> list[object]:
         """Something that differs once what the view reads does. A run has its own networks."""
         found = [*self.fixed.values(), *self._script.outdated()]
+        found += [it for given in self.fixed.values() for it in reached(given).values()]
         if self.has_run:
             return [it for it in found if inspect.isfunction(it)]
         return [*map(fingerprint, [*found, *reached(self.function).values()])]

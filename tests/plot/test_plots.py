@@ -255,6 +255,7 @@ def test_animation_is_a_gif_whose_frames_follow_the_spikes(tmp_path, monkeypatch
         (lambda: plot.history(a_history([1]), metric="acc"), "metric must be one of"),
         (lambda: plot.panels.throughput(view="size"), "view must be one of"),
         (lambda: plot.panels.throughput(network="dsnn"), "network must be one of"),
+        (lambda: plot.panels.Dots(0, 0, marker="x"), "marker must be one of"),
         (lambda: plot.history({}), "empty dict"),
         (lambda: plot.votes(a_trace(), classes=3), "cannot be shared equally"),
         (lambda: plot.votes(a_trace(), classes=2, class_names="abc"), "Expected 2 class names"),

@@ -1,5 +1,7 @@
 """What a control shows is what its widget uses."""
 
+import functools
+
 import pytest
 import torch
 from IPython.core.interactiveshell import InteractiveShell
@@ -113,6 +115,34 @@ def test_a_script_gets_the_view_of_the_network_or_neuron_as_it_is_now():
     neuron.beta = [0.1, 0.1]
     assert "fires on 0.0% of steps" in inspector.text and "0.01 at step 0" in gradients.text
     check_code(inspector)
+
+
+@pytest.mark.parametrize("name", ["MembraneStepper", "GradientThroughTime", "NeuronLab"])
+def test_the_controls_follow_a_setting_that_a_cell_changes(name):
+    kind, neuron = getattr(sk.widgets, name), sk.LIF(0.9, recurrent=0.2)
+    widget = kind(neuron)
+    neuron.beta, neuron.threshold, neuron.recurrent = 0.5, 0.05, -3.0
+    assert widget.text == kind(neuron, **widget.values).text and widget.values["beta"] == 0.5
+    if name == "MembraneStepper":
+        assert (widget.values["threshold"], widget.values["v"]) == (0.05, -3)
+    widget.set(beta=0.7)  # the slider still has the last word
+    widget.refresh()
+    assert widget.values["beta"] == 0.7
+
+
+def test_a_students_function_gets_the_neurons_own_beta_even_if_it_is_learned():
+    neuron = sk.LIF(0.9, threshold=1.2, learn=["beta", "threshold"])
+
+    def update(u, x, z, beta, threshold):
+        return beta * u + x - threshold * z
+
+    def gradient(beta, lag):
+        return beta**lag
+
+    assert "matches the reference" in sk.widgets.MembraneStepper(neuron, update=update).text
+    through_time = functools.partial(sk.widgets.GradientThroughTime, gradient=gradient, drive=0)
+    assert "matches autograd" in through_time(neuron).text
+    assert "This neuron has no beta" in through_time(sk.Izhikevich()).text
 
 
 def test_a_reloaded_page_finds_play_off():

@@ -72,6 +72,29 @@ def test_the_code_names_the_variables_that_hold_the_objects_now():
         InteractiveShell.clear_instance()
 
 
+def test_a_widget_follows_the_helpers_of_the_function_that_it_was_given():
+    shell = InteractiveShell.instance()
+    given = """
+import snnkit as sk
+def update(u, x, z, beta, threshold):
+    return decayed(u, beta) + x - threshold * z
+def derivative(v):
+    return decayed(v.abs().neg().exp(), 1)
+stepper = sk.widgets.MembraneStepper(update=update)
+race = sk.widgets.SurrogateComparison(derivative=derivative)"""
+    try:
+        shell.run_cell("def decayed(u, beta):\n    return ... * u", store_history=True)
+        shell.run_cell(given, store_history=True)
+        stepper, race = shell.user_ns["stepper"], shell.user_ns["race"]
+        assert "not finished" in words(stepper) and "not finished" in words(race)
+        shell.run_cell("def decayed(u, beta):\n    return beta * u", store_history=True)
+        assert "matches the reference" in words(stepper) and "With yours" in words(race)
+        shell.run_cell("race.step(2)\nunrelated = 1")
+        assert "at step 2 of" in words(race)
+    finally:
+        InteractiveShell.clear_instance()
+
+
 def test_a_network_that_no_variable_holds_is_reached_while_its_widget_lives():
     variables = notebook(
         "studio = sk.widgets.TrainingStudio(data=mine)",
