@@ -64,6 +64,18 @@ def test_the_fast_products_have_the_gradients_of_the_convolution(draw, monkeypat
         assert ("linear_weight_gradient" in calls) == (draw in (INPUTS["sparse"], INPUTS["graded"]))
 
 
+@each_layer
+def test_second_derivatives_follow_the_equation(make):
+    layer, x = make().double(), torch.randn(12, 2, 70).double().requires_grad_()
+    sources = [x, *(p for name, p in layer.named_parameters() if name != "delay")]
+
+    def second(y):
+        (of_x,) = torch.autograd.grad(y.square().sum(), x, create_graph=True)
+        return torch.autograd.grad(of_x.square().sum(), sources)
+
+    torch.testing.assert_close(second(layer(x)), second(by_hand(layer, x)))
+
+
 def test_one_delay_learns_as_a_synapse_of_weight_one_does():
     one, many = sk.Delay(4, 6), sk.DelayedLinear(4, 4, 6)
     many.weight.data, many.delay.data = torch.eye(4), one.delay.data.repeat(4, 1)

@@ -37,7 +37,7 @@ class Product(Operation):
         # What each synapse reads, in a history that is laid out as [inputs, longest + 1].
         self.rows = self.order * (longest + 1) + longest - ascending
 
-    def plain(self, inputs: Any, kept: Any) -> Tensors:
+    def reference(self, inputs: Any, kept: Any) -> Tensors:
         history, weight, taps = inputs
         return [convolve(history, weight, taps, self.lags, self.longest)]
 
