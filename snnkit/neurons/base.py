@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, Dict
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,13 @@ from snnkit.neurons.recording import Recorded, Request, activity
 from snnkit.neurons.settings import Setting
 from snnkit.neurons.state import Trace, as_state, checked_state, map_state, never_narrow
 from snnkit.neurons.temporal import Temporal, as_sequence
+
+
+class _Kept(Dict[Any, Any]):
+    """A neuron's traces. They are never saved or copied with it."""
+
+    def __deepcopy__(self, memo: object) -> _Kept:
+        return _Kept()  # a parametrised module is copied slot by slot, without `__getstate__`
 
 
 class Neuron(Temporal):
@@ -35,7 +42,7 @@ class Neuron(Temporal):
     """
 
     __slots__ = ("_kept",)
-    _kept: dict[Any, Any]  # its traces, which are never saved or copied with it
+    _kept: _Kept
     _is_neuron = True
     settings: nn.ModuleDict  # its `Setting`s, once it has one
     typical_input = 1.0  # a current that soon makes it fire
@@ -65,7 +72,7 @@ class Neuron(Temporal):
 
     def __getattr__(self, name: str) -> Any:
         if name == "_kept":
-            object.__setattr__(self, name, {})
+            object.__setattr__(self, name, _Kept())
             return self._kept
         found = None if name == "settings" else self._setting(name)
         return super().__getattr__(name) if found is None else found.value()

@@ -189,6 +189,16 @@ def test_a_delay_is_no_recurrent_synapse():
         sk.LIF(0.9, recurrent=sk.DelayedLinear(4, 4, 3))
 
 
+def test_a_parametrised_neuron_that_has_run_is_copied_without_its_traces():
+    neuron, x = AdaptiveLIF(), torch.rand(20, 3, 4)
+    nn.utils.parametrize.register_parametrization(neuron, "strength", nn.Softplus())
+    right = neuron(x).detach()
+    other = copy.deepcopy(neuron)
+    assert torch.equal(other(x), right)
+    other.parametrizations.strength.original.data.fill_(9)
+    assert torch.equal(neuron(x), right) and other(x).sum() < right.sum()
+
+
 def test_a_neuron_that_has_run_is_copied_and_freed_as_any_module_is():
     neuron, x = sk.LIF(0.9, recurrent=nn.Linear(4, 4)), torch.rand(5, 3, 4)
     right = neuron(x).detach()
