@@ -122,7 +122,7 @@ def on_each_sample(net: nn.Module, layer: nn.Module, x: Tensor) -> Tensor:
     """An ordinary layer of `net` on `[N, ...]`, whose samples may be from different steps."""
     if not is_known(type(layer)) or trial.always_pools(layer):
         trial.check(net, layer, x[None])
-    if vars(layer).get("inplace"):
+    if getattr(layer, "inplace", False):
         x = x.clone()  # it may be the caller's, and the steps of a held input share their memory
     return _checked_output(layer, layer(x), 0, x.shape[0])
 

@@ -80,6 +80,18 @@ def test_random_layers_redraw_at_each_step_of_a_held_input(make):
     assert x.min() == x.max() == 1
 
 
+def test_a_layer_whose_class_says_inplace_leaves_the_input_alone():
+    class Doubling(nn.Module):
+        inplace = True
+
+        def forward(self, x):
+            return x.mul_(2)
+
+    net, x = sk.Sequential(Doubling(), sk.LI(0)), torch.ones(3, 2, 4)
+    assert net(x).unique() == net.step(x[0])[0].unique() == 2
+    assert x.unique() == 1
+
+
 def test_batch_norm_pools_time_and_batch():
     norm, x = nn.BatchNorm1d(4, momentum=1), torch.randn(5, 3, 4)
     sk.Sequential(norm, sk.LIF(0.9))(x)
