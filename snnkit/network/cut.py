@@ -23,9 +23,8 @@ def before(lists: SpikeList, x: Tensor) -> tuple[Tensor, Tensor, Activity]:
     with suppress(events.Unsupported):
         events.require(not padding.present())
         zeros, found, listing = lists.fused(x, len(x))
-        spikes, listed = (
-            it.matrix(zeros.shape[2], x.dtype) for it in (listing.passed, listing.listed)
-        )
+        spikes = listing.passed.matrix(zeros.shape[2], x.dtype)
+        listed = listing.listed.matrix(zeros.shape[2], x.dtype)
         return (zeros + spikes.reshape(zeros.shape)).reshape(x.shape), listed, found
     trace, _, listed = lists._listing(x, len(x), None)
     return trace.output, listed, activity(trace)

@@ -60,8 +60,8 @@ class Quantized(nn.Module):
 
 # The quantised form of each kind of synapse, such as QuantizedLinear. Pickle finds them by name.
 QUANTIZED: dict[type, type] = {
-    plain: type(f"Quantized{plain.__name__}", (Quantized, plain), {"base_type": plain})
-    for plain in (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, DelayedLinear)
+    base: type(f"Quantized{base.__name__}", (Quantized, base), {"base_type": base})
+    for base in (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, DelayedLinear)
 }
 globals().update({kind.__name__: kind for kind in QUANTIZED.values()})
 

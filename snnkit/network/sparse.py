@@ -71,10 +71,6 @@ def _fires_into(neuron: nn.Module | None, synapse: nn.Module | None) -> bool:
         return False
     if isinstance(neuron, Spiking):
         return True
-    step = tracer.trace(
-        neuron,
-        synapse.weight.new_zeros(
-            (1, 1, synapse.in_features), dtype=_checks.compute_dtype(synapse.weight.dtype)
-        ),
-    )
+    dtype = _checks.compute_dtype(synapse.weight.dtype)
+    step = tracer.trace(neuron, synapse.weight.new_zeros((1, 1, synapse.in_features), dtype=dtype))
     return isinstance(step, tracer.Step) and step.graph.fires

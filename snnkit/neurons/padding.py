@@ -75,9 +75,8 @@ def mean_for(x: Tensor, stepped: nn.Module | None = None) -> Callable[[Tensor], 
             _active.steps_done[stepped] += len(x)
         counted = real[steps][:, samples * real.shape[1] // x.shape[1]]
     counted = counted.to(x.device)
-    share = (
-        (counted if stepped is None else real).to(x.device, _checks.compute_dtype(x.dtype)).mean()
-    )
+    whole = counted if stepped is None else real
+    share = whole.to(x.device, _checks.compute_dtype(x.dtype)).mean()
     return lambda y: (y.reshape(*counted.shape, -1).mean(2) * counted).mean() / share
 
 

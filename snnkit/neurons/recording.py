@@ -48,9 +48,8 @@ def activity(trace: Trace, stepped: nn.Module | None = None) -> Activity:
     dropped = trace.fields.get("dropped")
     counts = dropped is not None and dropped.dim() == 2  # [T, B], unlike a state's field
     lost = mean(trace.dropped) / spikes.shape[2:].numel() if counts else None
-    return Activity(
-        mean(spikes.to(_checks.compute_dtype(spikes.dtype))), lost, trace.overflow, len(spikes)
-    )
+    rate = mean(spikes.to(_checks.compute_dtype(spikes.dtype)))
+    return Activity(rate, lost, trace.overflow, len(spikes))
 
 
 # Each layer in the order called. None marks a neuron that a user's module ran by `run` or `step`.

@@ -20,7 +20,7 @@ from torch.nn import functional as F
 
 from snnkit import _checks, _files
 from snnkit.datasets.common import check_size
-from snnkit.network import Delay, DelayedLinear, Residual
+from snnkit.network import Delay, DelayedLinear, Residual, Standardize
 from snnkit.network.quantized import Quantized
 from snnkit.neurons import LI, LIF, CubaLIF, Recurrent
 from snnkit.nir import common
@@ -207,7 +207,7 @@ class _Builder:
 # How each kind of layer that is one node becomes it.
 _NODES: dict[type, Callable[[_Builder, Any], Node]] = {
     **dict.fromkeys(_SYNAPSES, _Builder.synapse),
-    **dict.fromkeys(common.SCALINGS, _Builder.scaling),
+    **dict.fromkeys((Standardize, nn.BatchNorm1d, nn.BatchNorm2d), _Builder.scaling),
     nn.Flatten: _Builder.flatten,
     nn.AvgPool2d: _Builder.pooling,
     Delay: _Builder.delay,

@@ -187,9 +187,7 @@ def neuron(
                 "no neuron of snnkit's does."
             )
         return first.layers(dtype) + neuron(others, threshold, reset, None, dtype)
-    for (
-        stage
-    ) in stages:  # a gain on the input fires the same spikes as a threshold lower by as much
+    for stage in stages:  # a gain fires the same spikes as a threshold that is lower by as much
         threshold = threshold / stage.gain
     kind: Any = CubaLIF if others else LIF
     made = kind(

@@ -89,7 +89,7 @@ def test_a_held_input_is_its_expansion(make):
 
 @every_neuron
 @every_dtype
-def test_output_keeps_the_dtype_and_state_is_compute_dtype(make, dtype):
+def test_output_keeps_the_dtype_and_state_is_at_least_float32(make, dtype):
     neuron, x = make(), torch.rand(30, 3, 4).to(dtype).requires_grad_()
     wide = torch.float64 if dtype == torch.float64 else torch.float32
     trace, right = neuron.run(x), neuron.run(x.to(wide))

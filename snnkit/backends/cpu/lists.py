@@ -43,10 +43,8 @@ class Listing(Neurons):
         call = abi.ListCall(neurons, *threshold, *self.options, *addresses(bits))
         library.get().run("list_spikes", x.dtype, call)
         self.counts, (self.listed, self.passed) = call.counts, map(Events, bits)
-        return [
-            x.new_zeros(()).expand(steps, batch, width),
-            x.new_tensor(call.counts.dropped),
-        ], bits
+        zeros = x.new_zeros(()).expand(steps, batch, width)
+        return [zeros, x.new_tensor(call.counts.dropped)], bits
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
         of_spikes, of_excess = grads

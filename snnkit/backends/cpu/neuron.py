@@ -73,9 +73,8 @@ class Neurons(Operation):
 
     def backward(self, inputs: Any, kept: Any, grads: Any, wanted: Sequence[bool]) -> Tensors:
         gradients = kernel.empty_gradients(inputs, wanted)
-        library.get().run(
-            "neuron_backward", inputs[0].dtype, self.backward_call(inputs, grads, gradients)
-        )
+        call = self.backward_call(inputs, grads, gradients)
+        library.get().run("neuron_backward", inputs[0].dtype, call)
         return kernel.summed(self.layer.graph, inputs, gradients)
 
     def reference(self, inputs: Any, kept: Any) -> Tensors:
