@@ -130,6 +130,8 @@ class Sequences(Tensor):
                 each = func(*args, **{**kwargs, "reduction": "none"})
                 if each.shape == x.shape:
                     return getattr(each[x._spread(x.steps.real)], kwargs["reduction"])()
+            if name == "einsum" and _keeps_steps(*args):
+                return x._marked(name, result)
             mixes = name in _MIXING or (name == "stack" and (dim or 0) % result.dim() < 2)
             if mixes or (name in _ALONG_AN_AXIS and int(x.batch_first) in x._axes(dim)):
                 return x._unmarked(name, result)
@@ -276,6 +278,13 @@ def _joined(whole: Tensor, parts: Sequence[Tensor], dim: int) -> Tensor:
         size = (part.shape[1], part.shape[0]) if first.batch_first else part.shape[:2]
         masks.append(getattr(part, "steps", [torch.ones(size, dtype=torch.bool)] * 2))
     return Steps(*(torch.cat(each, axis) for each in zip(*masks))).attach(whole, first.batch_first)
+
+
+def _keeps_steps(equation: str, *operands: Any) -> bool:
+    """Whether an `einsum` leaves the first two axes of each `Sequences` where they are."""
+    terms, _, result = str(equation).replace(" ", "").partition("->")
+    own = [term for term, x in zip(terms.split(","), operands) if isinstance(x, Sequences)]
+    return all(term[:2] == result[:2] for term in own)
 
 
 def _keeps_two_axes(index: tuple, dims: int) -> bool:

@@ -44,6 +44,7 @@ def saved_and_loaded(x):
         (lambda x: F.pad(x, (0, 0, 0, -1)), [2, 3, 3]),
         (lambda x: F.pad(sk.pad([x[1, :4] + 0] * 2), (0, 0, 0, 3)), [4, 4]),
         (lambda x: torch.stack([x, x], -1).softmax(2).reshape(3, 4, 6), [2, 4, 3]),
+        (lambda x: torch.einsum("btf, fk -> btk", x, torch.ones(3, 2)), [2, 4, 3]),
         (copy.deepcopy, [2, 4, 3]),
         (saved_and_loaded, [2, 4, 3]),
         (lambda x: x[0], None),
@@ -101,6 +102,7 @@ def test_steps_that_cannot_be_told_from_padding_are_refused():
         *(lambda x: x.softmax(1), lambda x: x.sort(1), lambda x: x.median(1), torch.norm),
         *(lambda x: torch.stack([x, x, x]), lambda x: torch.einsum("btf->bf", x)),
         *(lambda x: F.pad(x, (0, 0, 0, 0, 0, 1)), lambda x: nn.BatchNorm1d(4)(x)),
+        lambda x: torch.einsum("btf,bsf->bts", x, x),
     ],
 )
 def test_what_would_mix_padding_with_data_is_refused(change):
