@@ -18,12 +18,12 @@ from torch import Tensor, nn
 from torch.utils.data import ConcatDataset, IterableDataset, Subset, TensorDataset
 
 from snnkit._random import derive, shuffled
-from snnkit.datasets import Recordings
+from snnkit.datasets import Recordings, Samples
 from snnkit.datasets.common import notify
 from snnkit.datasets.splitting import digests, whole_groups
 from snnkit.functional.inputs import inputs_of, is_dataset
 from snnkit.functional.sequences import Sequences
-from snnkit.training.batches import IndexedSplit, Split, in_memory
+from snnkit.training.batches import IndexedSplit, Split
 from snnkit.training.history import History
 
 _MOST_NOTED = 100_000  # training samples; of more, the lowest digests are a random sample
@@ -95,24 +95,26 @@ def _noted(noted: dict[str, Any], name: str) -> np.ndarray:
 
 
 def _digests(data: Any, indices: Tensor) -> np.ndarray:
-    """Each input's digest. A class of the user's may be slow or augment, so it goes by position."""
+    """Each stored input's digest. An unknown class may be slow or augment: it goes by position."""
     if type(data) is Subset:
         return _digests(data.dataset, torch.as_tensor(data.indices)[indices])
     if type(data) is ConcatDataset:
         keys = np.zeros(len(indices), "<u8")
-        for part, start in zip(data.datasets, [0, *data.cumulative_sizes]):
-            inside = (start <= indices) & (indices < start + len(part))
+        ends = data.cumulative_sizes
+        for part, start, end in zip(data.datasets, [0, *ends], ends):
+            inside = (start <= indices) & (indices < end)
             if inside.any():
                 keys[inside.numpy()] = _digests(part, indices[inside] - start)
         return keys
     if isinstance(data, Recordings):
         return digests(data.subset(indices).contents())
-    if not (in_memory(data) or type(data) in (TensorDataset, list, tuple)):
+    if not (isinstance(data, Samples) or type(data) in (TensorDataset, list, tuple)):
         return digests(f"{type(data).__name__} {len(data)} {n}".encode() for n in indices.tolist())
     found = []
+    stored = Samples.__getitem__ if isinstance(data, Samples) else TensorDataset.__getitem__
     for at in indices.split(256):
-        batch = Subset(data, at.tolist()) if type(data) in (list, tuple) else (data[at][0], at)
-        x = inputs_of(batch).float()
+        is_list = type(data) in (list, tuple)
+        x = inputs_of(Subset(data, at.tolist()) if is_list else (stored(data, at)[0], at)).float()
         samples = x.unpadded() if isinstance(x, Sequences) else x.numpy(force=True)
         found.append(digests(np.asarray(sample).tobytes() for sample in samples))
     return np.concatenate(found)

@@ -82,6 +82,12 @@ class Own(list):
     """A data set of the user's own class."""
 
 
+class Augmented(sk.datasets.Samples):
+    def __getitem__(self, index):
+        x, y = super().__getitem__(index)
+        return x + 0.01 * torch.rand(6) * (torch.arange(6) > 0), y
+
+
 @pytest.mark.parametrize(
     ("first", "second"),
     [
@@ -89,6 +95,7 @@ class Own(list):
         (lambda x, y: (x, y), lambda x, y: sk.datasets.Samples(x.flip(0)[:70], y.flip(0)[:70])),
         (lambda x, y: (x[:50].numpy(), y[:50]), lambda x, y: [*zip(x, y)]),
         (lambda x, y: Own(zip(x, y)), lambda x, y: Subset(Own(zip(x, y)), range(10, 96))),
+        (lambda x, y: (x, y), Augmented),
         (
             lambda x, y: (x, y),
             lambda x, y: ConcatDataset([TensorDataset(x[9:], y[9:]), [(x[0], y[0])]]),
