@@ -13,7 +13,7 @@ from snnkit._random import seeded
 from snnkit.checkpoint import trained_with
 from snnkit.datasets import Data, Inputs, Samples
 from snnkit.datasets.containers import Slice
-from snnkit.functional.inputs import ENCODERS, inputs_of
+from snnkit.functional.inputs import ENCODERS, inputs_of, read_as_trained
 from snnkit.functional.population import Lengths, real_steps
 from snnkit.functional.sequences import Sequences, time_first
 from snnkit.network import DelayedLinear, Sequential
@@ -22,7 +22,6 @@ from snnkit.neurons import Temporal, Trace
 from snnkit.training import Trainer, TrainingWarning
 from snnkit.training.engine import choose_device
 from snnkit.training.precision import weights_dtype
-from snnkit.training.sources import matched
 from snnkit.training.task import Encoding, in_mode, unwrapped
 
 
@@ -38,7 +37,7 @@ def record(net: nn.Module, inputs: Any, *, steps: int | None, encode: Encoding =
     net = unwrapped(net)
     if isinstance(inputs, (Data, Samples, Inputs, Slice)):
         trained = trained_with(net)
-        inputs = inputs_of(matched(inputs, trained, "score"))
+        inputs = inputs_of(read_as_trained(inputs, trained))
         if not isinstance(inputs, Sequences):
             steps, encode = steps or trained.get("steps"), encode or trained.get("encode")
     _checks.tensor("inputs", inputs)

@@ -91,7 +91,7 @@ def confusion(
     """How often each class is taken for each other. Ties get a column of their own.
 
     `source` is a `Trace`, outputs `[T, B, N]` or predictions `[B]`, and `labels` is `[B]` or the
-    data set that they are from.
+    data set that they are from, whose classes are matched to `class_names` by name.
     `lengths` has each sample's number of steps, if the batch is padded. `readout` is as in `fit`;
     with "each_step", `labels` is `[B, T]` and every step counts.
 
@@ -101,7 +101,7 @@ def confusion(
     """
     classes = _checks.whole_number("classes", classes)
     names, answers = sources.names(class_names, classes), _output(source)
-    truth = sources.labels(labels)
+    truth = sources.labels(labels, classes, None if class_names is None else names)
     if answers.dim() != 1:
         lengths = getattr(answers, "lengths", None) if lengths is None else lengths
         scores = population.read_out(answers, classes=classes, readout=readout, lengths=lengths)

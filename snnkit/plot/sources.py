@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Mapping, Union
+from typing import Any, Iterable, Mapping, Sequence, Union
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from snnkit import _checks
 from snnkit.datasets import Data, Inputs, Samples
 from snnkit.datasets.containers import Slice
+from snnkit.datasets.labels import find_classes
 from snnkit.functional.inputs import inputs_of
 from snnkit.functional.sequences import Sequences, time_first
 from snnkit.neurons import Trace
@@ -68,11 +69,25 @@ def tensor(source: Any) -> Tensor:
     return _checks.tensor("The values", values.detach())
 
 
-def labels(source: Any) -> Tensor:
-    """Labels or targets, samples first: as they are given, or those of a data set or a slice."""
+def labels(source: Any, classes: int = 0, class_names: Sequence[str] | None = None) -> Tensor:
+    """Labels or targets, samples first: as they are given, or those of a data set or a slice.
+
+    A file numbers only the classes that it has, so its labels are found among `class_names`.
+    """
     source = source.test if isinstance(source, Data) else source
     source = source[:] if isinstance(source, Samples) else source
-    return tensor(source[1] if isinstance(source, Slice) else source).cpu()
+    if not isinstance(source, Slice):
+        return tensor(source).cpu()
+    own = getattr(source.source[0].origin, "class_names", ()) if classes else ()
+    found = find_classes(own, class_names or ())
+    if own and None not in found.values():
+        return torch.tensor([found[name] for name in own])[source[1]]
+    if 0 < len(own) < classes:
+        raise ValueError(
+            f"This data has {len(own)} of the {classes} classes, and numbers them in its own way. "
+            'Pass the names of all, as in class_names=net.trained_with["class_names"].'
+        )
+    return tensor(source[1]).cpu()
 
 
 def real_steps(values: Tensor) -> Tensor:

@@ -82,3 +82,23 @@ def test_record_reads_a_table_with_the_columns_that_were_trained_on(tmp_path):
     sk.fit(net, first, steps=2, epochs=1, progress=False)
     for data in (second, second.test, second.test[:]):
         assert torch.equal(analysis.record(net, data, steps=None).output, net(first.test))
+
+
+def test_a_file_with_only_some_classes_is_drawn_as_it_is_scored(tmp_path):
+    torch.manual_seed(0)
+    kinds = torch.arange(90) % 3
+    table = pd.DataFrame((torch.eye(3)[kinds] + torch.rand(90, 3) / 9).numpy(), columns=list("abc"))
+    table["label"] = ["cat", "dog", "owl"] * 30
+    table.to_csv(tmp_path / "all.csv", index=False)
+    table.query("label != 'cat'").to_csv(tmp_path / "some.csv", index=False)
+    whole, some = (sk.datasets.load(tmp_path / f"{name}.csv") for name in ("all", "some"))
+    net = sk.Sequential(nn.Linear(3, 3), sk.LI(0.5))
+    sk.fit(net, whole, steps=2, epochs=30, lr=0.1, progress=False)
+    for data in (some, some.test, some.test[:]):
+        trace = analysis.record(net, data, steps=None)
+        assert torch.equal(trace.output, net(data))  # the same samples as the labels are of
+        names = net.trained_with["class_names"]
+        panel = sk.plot.panels.confusion(trace, data, classes=3, class_names=names)
+        assert panel.title == "12 of 12 right"
+        with pytest.raises(ValueError, match="2 of the 3 classes"):
+            sk.plot.panels.confusion(trace, data, classes=3)
