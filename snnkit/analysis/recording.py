@@ -37,7 +37,7 @@ def record(net: nn.Module, inputs: Any, *, steps: int | None, encode: Encoding =
     net = unwrapped(net)
     if isinstance(inputs, (Data, Samples, Inputs, Slice)):
         trained = trained_with(net)
-        inputs = inputs_of(read_as_trained(inputs, trained))
+        inputs = inputs_of(read_as_trained(inputs, dict(trained)))
         if not isinstance(inputs, Sequences):
             steps, encode = steps or trained.get("steps"), encode or trained.get("encode")
     _checks.tensor("inputs", inputs)
