@@ -124,7 +124,7 @@ class Snapshot:
     def restore(self) -> None:
         """Put everything back as it was."""
         for tensor, copy in self._values:
-            if not torch.equal(tensor, copy):
+            if not torch.allclose(tensor, copy, rtol=0, atol=0, equal_nan=True):
                 tensor.copy_(copy)
         if not self.effect():
             return

@@ -34,7 +34,7 @@ _STAGES: list[tuple[tuple[type, ...], Callable[..., None]]] = [
 ]
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=32)  # few, since a parametrised layer's type keeps that layer alive
 def plan(kinds: tuple[type, ...]) -> list[list[tuple[Callable[..., None], slice]]]:
     """For each of the layers of these types, the stages that can start there, and their layers."""
     return [

@@ -33,7 +33,7 @@ def has_fast_path(net: Any, x: Tensor, state: AnyState) -> bool:
     return state is None or (isinstance(state, dict) and state.keys() == paths)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=32)
 def _paths_with_state(paths: tuple[str, ...], kinds: tuple[Any, ...]) -> set[str] | None:
     """Which of the layers of these types have a state. None if one is unfamiliar or a network."""
     found = {path for path, kind in zip(paths, kinds) if keeps_state(kind)}

@@ -190,3 +190,13 @@ def test_noise_is_not_taken_for_mixing_nor_a_maximum_overlooked(seed):
 def test_a_layer_in_torchscript_runs():
     layer, x = nn.Linear(4, 4), torch.rand(5, 3, 4)
     torch.testing.assert_close(sk.Sequential(torch.jit.script(layer))(x), layer(x))
+
+
+def test_a_buffer_that_is_not_a_number_is_not_taken_for_a_change():
+    class Masking(nn.Module):
+        def forward(self, x):
+            return torch.where(self.fill.isnan(), x, self.fill)
+
+    layer, x = Masking(), torch.rand(5, 2, 3)
+    layer.register_buffer("fill", torch.tensor(torch.nan).expand(3))
+    assert torch.equal(sk.Sequential(layer)(x), x)
