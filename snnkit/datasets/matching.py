@@ -6,7 +6,6 @@ So it knows them again under another seed, in another order, or in a file that h
 
 from __future__ import annotations
 
-import base64
 import zlib
 from dataclasses import replace
 from typing import Any, Iterable, Mapping
@@ -68,8 +67,7 @@ def record_split(data: Any, trained: Trained) -> dict[str, Any]:
     held = _keys(trained, "held_out")
     if not origin.own_split:
         held = np.union1d(held, origin.keys[origin.sides == TEST])
-    for name, keys in (("trained", used), ("held_out", held)):
-        split[name] = base64.b64encode(keys.astype("<u8").tobytes()).decode()
+    splitting.note_digests(split, trained=used, held_out=held)
     return split
 
 
@@ -87,7 +85,7 @@ def refuse_other_split(inputs: Iterable[Any], trained: Trained) -> None:
 
 
 def _keys(trained: Trained, name: str) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(trained.get("split", {}).get(name, "")), "<u8")
+    return splitting.noted_digests(trained.get("split", {}), name)
 
 
 def _linked_to(origin: Origin, keys: np.ndarray) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
-from typing import Iterable, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,6 +17,17 @@ TRAIN, TEST = 0, 1  # the sides of a split
 def digests(contents: Iterable[bytes]) -> np.ndarray:
     """A 64-bit number for each content. Equal numbers mean equal contents."""
     return np.frombuffer(b"".join(hashlib.sha256(x).digest()[:8] for x in contents), "<u8")
+
+
+def noted_digests(split: Mapping[str, Any], name: str) -> np.ndarray:
+    """The digests that a network's `trained_with["split"]` has under `name`."""
+    return np.frombuffer(base64.b64decode(split.get(name, "")), "<u8")
+
+
+def note_digests(split: dict[str, Any], **digests: np.ndarray) -> None:
+    """Put digests there, as text."""
+    for name, keys in digests.items():
+        split[name] = base64.b64encode(keys.astype("<u8").tobytes()).decode()
 
 
 def sample_digests(parts: Sequence[Samples]) -> np.ndarray:

@@ -6,7 +6,6 @@ validated on. So it knows them again in another order, in part, or in another fo
 
 from __future__ import annotations
 
-import base64
 import copy
 import math
 from dataclasses import replace
@@ -20,7 +19,7 @@ from torch.utils.data import ConcatDataset, IterableDataset, Subset, TensorDatas
 from snnkit._random import derive, shuffled
 from snnkit.datasets import Recordings, Samples
 from snnkit.datasets.common import notify
-from snnkit.datasets.splitting import digests, whole_groups
+from snnkit.datasets.splitting import digests, note_digests, noted_digests, whole_groups
 from snnkit.functional.inputs import inputs_of, is_dataset
 from snnkit.functional.sequences import Sequences
 from snnkit.training.batches import IndexedSplit, Split
@@ -44,7 +43,7 @@ def hold_out(
         )
     order, total = shuffled(split.indices, derive(seed, "validation")), len(split.indices)
     groups = np.arange(total) if split.info.groups is None else split.info.groups[order.numpy()]
-    trained, validated = _noted(noted, "trained_sample"), _noted(noted, "validated")
+    trained, validated = noted_digests(noted, "trained_sample"), noted_digests(noted, "validated")
     unseen = np.ones(total, bool)
     if unknown_past or len(trained):
         keys = _digests(split.data, order)
@@ -81,17 +80,12 @@ def note_samples(noted: dict[str, Any], train: Split) -> None:
         keys = _digests(train.data, indices)
     except (TypeError, ValueError):
         return  # only a `collate_fn` can read these samples, so `hold_out` never gets them
-    trained = np.union1d(_noted(noted, "trained_sample"), keys)[:_MOST_NOTED]
-    validated = np.setdiff1d(_noted(noted, "validated"), keys)
+    trained = np.union1d(noted_digests(noted, "trained_sample"), keys)[:_MOST_NOTED]
+    validated = np.setdiff1d(noted_digests(noted, "validated"), keys)
     if len(indices) < len(train.data):  # the others are held out
         others = torch.as_tensor(np.setdiff1d(np.arange(len(train.data)), indices))
         validated = np.union1d(validated, _digests(train.data, others))
-    for name, keys in (("trained_sample", trained), ("validated", validated)):
-        noted[name] = base64.b64encode(keys.astype("<u8").tobytes()).decode()
-
-
-def _noted(noted: dict[str, Any], name: str) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(noted.get(name, "")), "<u8")
+    note_digests(noted, trained_sample=trained, validated=validated)
 
 
 def _digests(data: Any, indices: Tensor) -> np.ndarray:
