@@ -117,7 +117,7 @@ def compute_dtype(dtype: torch.dtype) -> torch.dtype:
 
 def whole_number(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
     """Return `value` as an int from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):  # int is quicker
         raise TypeError(f"{name} must be a whole number, got {value!r}.")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, got {value}.")
@@ -150,7 +150,8 @@ def tensor(name: str, x: object) -> Tensor:
         )
     if is_compiling():
         return x
-    x = x.plain() if hasattr(x, "plain") else x  # `Sequences`, without their lengths
+    if type(x) is not Tensor and hasattr(x, "plain"):
+        x = x.plain()  # `Sequences`, without their lengths
     return x if x.layout == torch.strided else x.to_dense()
 
 
