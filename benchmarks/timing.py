@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import platform
 import time
 from typing import Any, Callable
 
@@ -9,6 +11,14 @@ import torch
 from torch import Tensor, nn
 
 ROUNDS = 10
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning memory, which doubles JAX's small steps in some runs."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_max = -1, -2, -4  # as in malloc.h
+        for option, value in ((trim_threshold, 2**31 - 1), (top_pad, 2**27), (mmap_max, 0)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def interleaved(

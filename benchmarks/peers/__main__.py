@@ -10,6 +10,7 @@ import tempfile
 from benchmarks.peers import comparison, report
 from benchmarks.peers.report import OWN_ROWS
 from benchmarks.peers.workloads import WORKLOADS
+from benchmarks.timing import keep_freed_memory
 
 
 def main() -> None:
@@ -24,6 +25,7 @@ def main() -> None:
     parser.add_argument("--dry", action="store_true", help="print, but rewrite no file")
     options = parser.parse_args()
 
+    keep_freed_memory()
     complete = set(options.peers) == set(comparison.PEERS) and not options.dry
     results = json.loads(report.RESULTS.read_text()) if report.RESULTS.exists() else {}
     with tempfile.TemporaryDirectory() as cache:
