@@ -151,7 +151,7 @@ def tensor(name: str, x: object) -> Tensor:
     if is_compiling():
         return x
     if type(x) is not Tensor and hasattr(x, "plain"):
-        x = x.plain()  # `Sequences`, without their lengths
+        return x.plain()  # `Sequences`, without their lengths
     return x if x.layout == torch.strided else x.to_dense()
 
 
