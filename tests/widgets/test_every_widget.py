@@ -98,7 +98,7 @@ def test_memory_is_flat_over_60_widgets():
             widget.close()
             opened.append(weakref.ref(widget))
         del widget
-        gc.collect()
+        gc.collect(), gc.collect()  # Python 3.8 frees a half-finished run only the second time
         tensors = [item for item in gc.get_objects() if type(item) is torch.Tensor]
         return open_models(), len(tensors), sys.getallocatedblocks()
 
