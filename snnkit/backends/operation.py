@@ -41,7 +41,7 @@ def dense(x: Tensor | None) -> Any:
 
 def all_dense(tensors: Tensors) -> list[Any]:
     """`dense` for each."""
-    return [None if x is None else x.resolve_neg().contiguous() for x in tensors]
+    return list(map(dense, tensors))
 
 
 def with_values(x: Tensor, seen: Tensor | None) -> Tensor:

@@ -19,7 +19,8 @@ from torch import Tensor
 
 from snnkit.backends import tracer
 from snnkit.backends.graph import INPUTS, Graph, Program
-from snnkit.backends.kernel import Layer
+from snnkit.backends.kernel import Layer, by_field
+from snnkit.backends.operation import Tensors
 from snnkit.backends.reference import Steppable
 from snnkit.backends.source import CPP
 from snnkit.backends.tracer import Step, Traced
@@ -45,15 +46,14 @@ def describe(neuron: Steppable, x: Tensor) -> Step | str:
     return found if isinstance(found, str) else found[0].replayed()._replace(text=found[1])
 
 
-def run(step: Step, layer: Layer, record: bool) -> list[Tensor | None]:
+def run(step: Step, layer: Layer, record: bool) -> Tensors:
     """The whole sequence as one node of torch's graph: each field, or only the output."""
     state = [value for value in layer.state if value is not None]
     weight, bias = step.feedback[1:] if step.feedback is not None else (None, None)
     found = torch.ops.snnkit.sequence(
         layer.x, state, list(layer.settings), weight, bias, step.text, layer.steps, record
     )
-    fields = range(step.graph.fields)
-    return found if record else [found[0] if k == step.graph.output else None for k in fields]
+    return by_field(step.graph, found)
 
 
 def as_text(step: Step) -> str:

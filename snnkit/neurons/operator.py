@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from snnkit import backends
 from snnkit.backends import registered
-from snnkit.backends.kernel import Layer, without_gaps
+from snnkit.backends.kernel import Layer, by_field, without_gaps
 from snnkit.backends.operation import Tensors, all_dense
 from snnkit.backends.tracer import Feedback, Step
 from snnkit.functional.surrogate import BUILT_IN
@@ -75,9 +75,7 @@ def _backward(*arguments: Any) -> list[Tensor]:
     *tensors, text, steps, record, given, wanted = arguments
     flat, (step, layer, backend) = _flat(*tensors), _layer(*tensors, text, steps)
     fields, count = range(step.graph.fields), len(tensors[1])
-    grad_outputs = (
-        given if record else [given[0] if k == step.graph.output else None for k in fields]
-    )
+    grad_outputs = by_field(step.graph, given)
     same = all(a is b for a, b in zip(layer.settings, tensors[2]))
     if backend is not None and step.feedback is None and same and not count:
         asked = [wanted[0], *(False for _ in fields), *wanted[1:-2]]

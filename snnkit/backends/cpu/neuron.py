@@ -12,7 +12,7 @@ from snnkit.backends import kernel
 from snnkit.backends.cpu import abi, compiler, library
 from snnkit.backends.graph import Graph
 from snnkit.backends.kernel import Layer
-from snnkit.backends.operation import Operation, Tensors, dense, empty
+from snnkit.backends.operation import Operation, Tensors, addresses, dense, empty
 
 
 def describe(layer: Layer) -> abi.Neurons:
@@ -37,8 +37,8 @@ def _described(
     )
 
 
-def _addresses(tensors: Tensors) -> bytes:
-    return array("q", [0 if x is None else x.data_ptr() for x in tensors]).tobytes()
+def _packed(tensors: Tensors) -> bytes:
+    return array("q", addresses(tensors)).tobytes()
 
 
 def with_addresses(
@@ -46,11 +46,11 @@ def with_addresses(
 ) -> abi.Neurons:
     """The description for one call. `ops/cpu/abi.h` says what these tensors are."""
     call = abi.Neurons.from_buffer_copy(described)
-    call.inputs = _addresses(inputs)
+    call.inputs = _packed(inputs)
     if sequences:
-        call.sequences = _addresses(sequences)
+        call.sequences = _packed(sequences)
     if results:
-        call.results = _addresses(results)
+        call.results = _packed(results)
     return call
 
 
